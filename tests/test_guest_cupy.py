@@ -140,6 +140,12 @@ def test_a_strict_capture_of_a_process_that_has_loaded_no_kernel(cuda, run_pytho
 
 CAPTURABLE = {
     "concat": lambda gtc, x, ids: gtc.concat([x[i : i + 1] for i in range(100)]),
+    "arange": lambda gtc, x, ids: gtc.arange(0, 1, 0.1),
+    "argsort": lambda gtc, x, ids: gtc.argsort(x[:99], 0),
+    "cumulative_sum": lambda gtc, x, ids: gtc.cumulative_sum(x, 0, include_initial=True),
+    "stack": lambda gtc, x, ids: gtc.stack([x[:, 0], ids], 1),
+    "sum": lambda gtc, x, ids: gtc.sum(x.T),
+    "sum of nothing": lambda gtc, x, ids: gtc.sum(x[:0], 0),
     "create_seq_ids": lambda gtc, x, ids: gtc.create_seq_ids(3, 4),
     "detect with no ids": lambda gtc, x, ids: gtc.detect(x, None, x[0])[1],
     "full": lambda gtc, x, ids: gtc.full(3, 2.5),
@@ -172,6 +178,7 @@ REFUSED = {
     "pass fill=": lambda gtc, x, ids: gtc.take_rows(x, ids),
     "row_ranges.*size=": lambda gtc, x, ids: gtc.row_ranges(ids.view(bool)),
     "copy_rows.*fill=": lambda gtc, x, ids: gtc.copy_rows(x, ids.reshape(-1, 2)),
+    "nonzero.*outside the capture": lambda gtc, x, ids: gtc.nonzero(x),
     "windows.*outside the capture": lambda gtc, x, ids: gtc.windows(ids, ids, 4),
     "offset_seq_ids.*outside the capture": lambda gtc, x, ids: gtc.offset_seq_ids(ids, 1),
     "reduce_max.*on the host": lambda gtc, x, ids: gtc.reduce_max(x, IDS),

@@ -15,6 +15,8 @@ import (
 const (
 	// A line is cut into pieces of between so many elements: the fewer lines there are, the longer.
 	shortestPiece, longestPiece = 1024, 4 * tileLen
+	// Few lines are cut into at least fewPieces, for the threads to share.
+	fewPieces = 8
 	// widePanel is the most lines that are folded side by side.
 	widePanel = 4096
 	// sweptBytes is the least that a kernel should read from each of its streams, for them to be prefetched.
@@ -23,13 +25,13 @@ const (
 	distantRows = 5 << 10
 )
 
-// ReduceAxes folds the lines along the longest of the axes, a piece at a time. If that leaves several partial results
-// for each result, those are the lines of the next pass.
+// ReduceAxes folds the lines along the last long axis, or else the longest, a piece at a time. If that leaves several
+// partial results for each result, those are the lines of the next pass.
 func (queue) ReduceAxes(p core.AxesPlan) error {
 	rank, folded := len(p.X.Shape), p.X.Shape[p.From:p.To]
 	kept, longest, results := rank-len(folded), 0, p.X.Size()/p.Length()
 	for axis, length := range folded {
-		if length >= folded[longest] {
+		if length >= min(folded[longest], shortestPiece) {
 			longest = axis
 		}
 	}
@@ -97,19 +99,32 @@ func newAxisJob(p *core.AxesPlan, x core.View, first bool) axisJob {
 	numbered := core.View{DType: core.Int64, Layout: core.RowMajor(append(slices.Clone(x.Shape[:last]), 1), nil)}
 	j := axisJob{tables: tablesOf(core.PlanLines(numbered, x, last)), length: p.Length()}
 	j.lineFold = newLineFold(p.Op, x.DType, j.Len, j.liesAlongLines(), first)
-	// The pieces of a sum of floats must not depend on the strides.
-	j.pieceLen = min(max(pieceLen*8>>bits.Len(uint(numbered.Size())), shortestPiece), longestPiece)
+	j.cutIntoPieces(numbered.Size())
+	j.cutIntoItems()
+	j.batches = ceilDiv(j.Len/j.pieceLen, j.batchLen) + j.pieces - j.Len/j.pieceLen
+	j.panels = ceilDiv(j.cols(), j.panelCols)
+	if j.combine == simd.Sum && !j.along && j.batchLen == 1 { // whose bits are the same in any panel
+		j.panels = max(j.panels, min(workers.Threads()/(j.count*j.batches), j.cols()/panelCols))
+		j.panelCols = ceilDiv(j.cols(), j.panels*vectorLanes) * vectorLanes
+		j.panels = ceilDiv(j.cols(), j.panelCols)
+	}
+	return j
+}
+
+// cutIntoPieces looks at the strides only where they cannot change how a sum rounds.
+func (j *axisJob) cutIntoPieces(lines int) {
+	j.pieceLen = min(max(pieceLen*8>>bits.Len(uint(lines)), shortestPiece), longestPiece)
 	switch {
-	case x.DType != j.input:
-		j.pieceLen = min(j.pieceLen, tileLen)
-	case j.along && j.leafLen == 0:
+	case j.leafLen > 0 && lines >= widePanel/2 && j.Len <= longestPiece/2, j.leafLen == 0 && j.along:
 		j.pieceLen = longestPiece
+	case j.leafLen == 0 && lines < fewPieces*widePanel:
+		j.pieceLen = min(j.pieceLen, max(ceilDiv(j.Len, fewPieces), groupedRows))
+	}
+	if j.Starts.SrcType != j.input {
+		j.pieceLen = min(j.pieceLen, tileLen)
 	}
 	j.pieceLen = min(j.pieceLen, j.Len)
-	j.cutIntoItems()
-	j.pieces, j.panels = ceilDiv(j.Len, j.pieceLen), ceilDiv(j.cols(), j.panelCols)
-	j.batches = ceilDiv(j.Len/j.pieceLen, j.batchLen) + j.pieces - j.Len/j.pieceLen
-	return j
+	j.pieces = ceilDiv(j.Len, j.pieceLen)
 }
 
 // cutIntoItems makes items large enough to hold several streams or, if they are to be packed, small enough to cache.

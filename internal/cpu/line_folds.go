@@ -53,10 +53,11 @@ func newLineFold(op core.ReduceOp, dtype core.DType, length int, along, first bo
 		fallthrough
 	case core.ReduceMax, core.ReduceMin:
 		f.finisher = folds[core.ReduceMax][dtype] // which only stores
-		if f.arithmetic = newExtreme(combine, dtype, comparedType(dtype)); isShort {
+		if isShort {
 			f.arithmetic = newExtreme(combine, dtype, transposedType(dtype))
-		} else if dtype == core.Bool {
-			f.acc = core.Uint8 // so that a cast makes the results 0 or 1
+		} else {
+			f.arithmetic = newExtremeFold(combine, dtype).arithmetic
+			f.input = dtype
 		}
 	case core.ReduceSum, core.ReduceMean:
 		f.finisher = folds[op][op.ResultType(dtype)]
@@ -80,6 +81,8 @@ func transposedType(dtype core.DType) core.DType {
 // addedType holds every value of dtype, and has kernels that add.
 func addedType(op core.ReduceOp, dtype core.DType, isShort bool) core.DType {
 	switch {
+	case dtype.IsFloat() && !isShort:
+		return dtype
 	case op.Rounds(dtype) && (dtype.Size() < 4 || dtype == core.Float32):
 		return core.Float32
 	case op.Rounds(dtype):
@@ -96,7 +99,7 @@ func leafLenOf(op core.ReduceOp, dtype core.DType, first bool) int {
 	switch {
 	case !op.Rounds(dtype):
 		return 0
-	case addedType(op, dtype, false) == core.Float32: // whose float64 sums have precision to spare
+	case addedType(op, dtype, true) == core.Float32: // whose float64 sums have precision to spare
 		return longestPiece
 	case first:
 		return leafSteps * simd.SumLanes

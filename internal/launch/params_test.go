@@ -45,6 +45,11 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 		return o.Fill(core.CopyPlan{Src: onHost, DstType: dtype, Shape: []int{5}, DstStrides: []int{1}, SrcStrides: []int{0}})
 	})
 	add(func(o Operations) error { return o.Add(vector(5), 1) })
+	add(func(o Operations) error { return o.Range(core.RangePlan{DType: dtype, Len: 5}) })
+	add(func(o Operations) error {
+		line := core.View{Addr: aligned, DType: dtype, Layout: core.RowMajor([]int{5}, nil)}
+		return o.CumulativeSum(core.PlanLines(line, line, 0))
+	})
 	add(func(o Operations) error {
 		step := core.Step{Function: core.Cast, DType: dtype, Result: dtype, Operands: []core.Value{0}}
 		program := &core.Program{Numbers: []core.DType{dtype}, Steps: []core.Step{step}}

@@ -21873,6 +21873,3320 @@ skip1219:
 	VZEROUPPER
 	RET
 
+// func maxAlongFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, F16C
+TEXT ·maxAlongFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1222
+
+step1223:
+	VCVTPH2PS (BX), Y0
+	VCVTPH2PS (SI), Y1
+	VCVTPH2PS (DI), Y2
+	VCVTPH2PS (R8), Y3
+	MOVQ      $+8, R9
+	MOVQ      p_Cols+32(FP), R10
+	SUBQ      $0x08, R10
+	JMP       test1225
+
+vector1224:
+	VCVTPH2PS (BX)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (SI)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VCVTPH2PS (DI)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VCVTPH2PS (R8)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test1225:
+	CMPQ       R9, R10
+	JL         vector1224
+	VCVTPH2PS  (BX)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VCVTPH2PS  (SI)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VCVTPH2PS  (DI)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VCVTPH2PS  (R8)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1223
+
+skip1222:
+	VZEROUPPER
+	RET
+
+// func maxDownFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·maxDownFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1226:
+	CMPQ DX, $+4
+	JLT  skip1227
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test1229
+
+vector1228:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VCVTPH2PS (R10), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test1229:
+	CMPQ      DI, R8
+	JL        vector1228
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VCVTPH2PS (R8), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1226
+
+skip1227:
+count1230:
+	CMPQ DX, $+3
+	JLT  skip1231
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1233
+
+vector1232:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1233:
+	CMPQ      CX, DI
+	JL        vector1232
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1230
+
+skip1231:
+count1234:
+	CMPQ DX, $+2
+	JLT  skip1235
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1237
+
+vector1236:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1237:
+	CMPQ      CX, DI
+	JL        vector1236
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1234
+
+skip1235:
+count1238:
+	CMPQ DX, $+1
+	JLT  skip1239
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1241
+
+vector1240:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1241:
+	CMPQ      CX, DI
+	JL        vector1240
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1238
+
+skip1239:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·maxDownStreamsFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1242:
+	CMPQ CX, $+1
+	JLT  skip1243
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1245
+
+vector1244:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test1245:
+	CMPQ      SI, DI
+	JL        vector1244
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1242
+
+skip1243:
+	VZEROUPPER
+	RET
+
+// func minAlongFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, F16C
+TEXT ·minAlongFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1246
+
+step1247:
+	VCVTPH2PS (BX), Y0
+	VCVTPH2PS (SI), Y1
+	VCVTPH2PS (DI), Y2
+	VCVTPH2PS (R8), Y3
+	MOVQ      $+8, R9
+	MOVQ      p_Cols+32(FP), R10
+	SUBQ      $0x08, R10
+	JMP       test1249
+
+vector1248:
+	VCVTPH2PS (BX)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (SI)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VCVTPH2PS (DI)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VCVTPH2PS (R8)(R9*2), Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test1249:
+	CMPQ       R9, R10
+	JL         vector1248
+	VCVTPH2PS  (BX)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VCVTPH2PS  (SI)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VCVTPH2PS  (DI)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VCVTPH2PS  (R8)(R10*2), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1247
+
+skip1246:
+	VZEROUPPER
+	RET
+
+// func minDownFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·minDownFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1250:
+	CMPQ DX, $+4
+	JLT  skip1251
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test1253
+
+vector1252:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VCVTPH2PS (R10), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R10)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test1253:
+	CMPQ      DI, R8
+	JL        vector1252
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VCVTPH2PS (R8), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R8)(CX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1250
+
+skip1251:
+count1254:
+	CMPQ DX, $+3
+	JLT  skip1255
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1257
+
+vector1256:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1257:
+	CMPQ      CX, DI
+	JL        vector1256
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*2), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1254
+
+skip1255:
+count1258:
+	CMPQ DX, $+2
+	JLT  skip1259
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1261
+
+vector1260:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (R9)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1261:
+	CMPQ      CX, DI
+	JL        vector1260
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VCVTPH2PS (DI)(AX*1), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1258
+
+skip1259:
+count1262:
+	CMPQ DX, $+1
+	JLT  skip1263
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1265
+
+vector1264:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1265:
+	CMPQ      CX, DI
+	JL        vector1264
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1262
+
+skip1263:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·minDownStreamsFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1266:
+	CMPQ CX, $+1
+	JLT  skip1267
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1269
+
+vector1268:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test1269:
+	CMPQ      SI, DI
+	JL        vector1268
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1266
+
+skip1267:
+	VZEROUPPER
+	RET
+
+// func maxAlongBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxAlongBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1270
+
+step1271:
+	VPMOVZXWD (BX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPMOVZXWD (SI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPMOVZXWD (DI), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VPMOVZXWD (R8), Y3
+	VPSLLD    $0x10, Y3, Y3
+	MOVQ      $+8, R9
+	MOVQ      p_Cols+32(FP), R10
+	SUBQ      $0x08, R10
+	JMP       test1273
+
+vector1272:
+	VPMOVZXWD (BX)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (SI)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VPMOVZXWD (DI)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VPMOVZXWD (R8)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMAXPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test1273:
+	CMPQ       R9, R10
+	JL         vector1272
+	VPMOVZXWD  (BX)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPMOVZXWD  (SI)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VPMOVZXWD  (DI)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VPMOVZXWD  (R8)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMAXPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMAXPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1271
+
+skip1270:
+	VZEROUPPER
+	RET
+
+// func maxDownBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1274:
+	CMPQ DX, $+4
+	JLT  skip1275
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test1277
+
+vector1276:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VPMOVZXWD (R10), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(CX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test1277:
+	CMPQ      DI, R8
+	JL        vector1276
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VPMOVZXWD (R8), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(CX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1274
+
+skip1275:
+count1278:
+	CMPQ DX, $+3
+	JLT  skip1279
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1281
+
+vector1280:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1281:
+	CMPQ      CX, DI
+	JL        vector1280
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1278
+
+skip1279:
+count1282:
+	CMPQ DX, $+2
+	JLT  skip1283
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1285
+
+vector1284:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1285:
+	CMPQ      CX, DI
+	JL        vector1284
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1282
+
+skip1283:
+count1286:
+	CMPQ DX, $+1
+	JLT  skip1287
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1289
+
+vector1288:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1289:
+	CMPQ      CX, DI
+	JL        vector1288
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1286
+
+skip1287:
+	VZEROUPPER
+	RET
+
+// func maxDownStreamsBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·maxDownStreamsBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1290:
+	CMPQ CX, $+1
+	JLT  skip1291
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1293
+
+vector1292:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test1293:
+	CMPQ      SI, DI
+	JL        vector1292
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1290
+
+skip1291:
+	VZEROUPPER
+	RET
+
+// func minAlongBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minAlongBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1294
+
+step1295:
+	VPMOVZXWD (BX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPMOVZXWD (SI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPMOVZXWD (DI), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VPMOVZXWD (R8), Y3
+	VPSLLD    $0x10, Y3, Y3
+	MOVQ      $+8, R9
+	MOVQ      p_Cols+32(FP), R10
+	SUBQ      $0x08, R10
+	JMP       test1297
+
+vector1296:
+	VPMOVZXWD (BX)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y0, Y4, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (SI)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVAPS   Y1, Y1
+	VPMOVZXWD (DI)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VPMOVZXWD (R8)(R9*2), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VCMPPS    $0x07, Y4, Y4, Y5
+	VMINPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VMOVAPS   Y3, Y3
+	ADDQ      $0x08, R9
+
+test1297:
+	CMPQ       R9, R10
+	JL         vector1296
+	VPMOVZXWD  (BX)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VPMOVZXWD  (SI)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VPMOVZXWD  (DI)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VPMOVZXWD  (R8)(R10*2), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y4
+	VCMPPS     $0x07, Y0, Y0, Y5
+	VMINPS     Y4, Y0, Y4
+	VBLENDVPS  Y5, Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y1, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y4
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y4, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y3, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y0, Y0, Y2
+	VMINPS     Y1, Y0, Y1
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*4), R11
+	MOVL       R10, (R11)
+	ADDQ       $0x04, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1295
+
+skip1294:
+	VZEROUPPER
+	RET
+
+// func minDownBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1298:
+	CMPQ DX, $+4
+	JLT  skip1299
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x08, R8
+	JMP  test1301
+
+vector1300:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*4), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VPMOVZXWD (R10), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R10)(CX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x08, DI
+
+test1301:
+	CMPQ      DI, R8
+	JL        vector1300
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VPMOVZXWD (R8), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R8)(CX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1298
+
+skip1299:
+count1302:
+	CMPQ DX, $+3
+	JLT  skip1303
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1305
+
+vector1304:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1305:
+	CMPQ      CX, DI
+	JL        vector1304
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1302
+
+skip1303:
+count1306:
+	CMPQ DX, $+2
+	JLT  skip1307
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1309
+
+vector1308:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (R9)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1309:
+	CMPQ      CX, DI
+	JL        vector1308
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VPMOVZXWD (DI)(AX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1306
+
+skip1307:
+count1310:
+	CMPQ DX, $+1
+	JLT  skip1311
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1313
+
+vector1312:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*4), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, CX
+
+test1313:
+	CMPQ      CX, DI
+	JL        vector1312
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*4), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1310
+
+skip1311:
+	VZEROUPPER
+	RET
+
+// func minDownStreamsBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·minDownStreamsBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1314:
+	CMPQ CX, $+1
+	JLT  skip1315
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x08, DI
+	JMP  test1317
+
+vector1316:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x08, SI
+
+test1317:
+	CMPQ      SI, DI
+	JL        vector1316
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x07, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVAPS   Y0, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1314
+
+skip1315:
+	VZEROUPPER
+	RET
+
+// func sumAlongFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2, F16C
+TEXT ·sumAlongFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1318
+
+step1319:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1320
+
+step1321:
+	VCVTPH2PS (BX)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VCVTPH2PS 8(BX)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VCVTPH2PS (SI)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VCVTPH2PS 8(SI)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VCVTPH2PS (DI)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VCVTPH2PS 8(DI)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VCVTPH2PS (R8)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VCVTPH2PS 8(R8)(R10*2), X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+	ADDQ      $+8, R10
+	CMPQ      R10, R9
+	JL        step1321
+
+skip1320:
+	MOVQ      p_Cols+32(FP), R9
+	ANDQ      $0x07, R9
+	JEQ       skip1322
+	MOVQ      p_Cols+32(FP), R11
+	LEAQ      zerosThenOnes<>+0(SB), R10
+	LEAQ      (R10)(R9*8), R10
+	SUBQ      $0x08, R11
+	VCVTPH2PS (BX)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VCVTPH2PS 8(BX)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VCVTPH2PS (SI)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VCVTPH2PS 8(SI)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VCVTPH2PS (DI)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VCVTPH2PS 8(DI)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VCVTPH2PS (R8)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VCVTPH2PS 8(R8)(R11*2), X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+
+skip1322:
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1319
+
+skip1318:
+	VZEROUPPER
+	RET
+
+DATA zerosThenOnes<>+0(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+8(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+16(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+24(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+32(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+40(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+48(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+56(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+64(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+72(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+80(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+88(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+96(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+104(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+112(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+120(SB)/8, $0xffffffffffffffff
+GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $128
+
+// func sumDownFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·sumDownFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1323:
+	CMPQ DX, $+4
+	JLT  skip1324
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1326
+
+vector1325:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VCVTPH2PS (R10), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R10)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R10)(AX*2), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R10)(CX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1326:
+	CMPQ      DI, R8
+	JL        vector1325
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VCVTPH2PS (R8), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R8)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R8)(AX*2), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R8)(CX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1323
+
+skip1324:
+count1327:
+	CMPQ DX, $+3
+	JLT  skip1328
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1330
+
+vector1329:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R9)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R9)(AX*2), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1330:
+	CMPQ      CX, DI
+	JL        vector1329
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (DI)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (DI)(AX*2), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1327
+
+skip1328:
+count1331:
+	CMPQ DX, $+2
+	JLT  skip1332
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1334
+
+vector1333:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (R9)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1334:
+	CMPQ      CX, DI
+	JL        vector1333
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VCVTPH2PS (DI)(AX*1), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1331
+
+skip1332:
+count1335:
+	CMPQ DX, $+1
+	JLT  skip1336
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1338
+
+vector1337:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1338:
+	CMPQ      CX, DI
+	JL        vector1337
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1335
+
+skip1336:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, F16C
+TEXT ·sumDownStreamsFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1339:
+	CMPQ CX, $+1
+	JLT  skip1340
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1342
+
+vector1341:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VCVTPH2PS (R9), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1342:
+	CMPQ      SI, DI
+	JL        vector1341
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VCVTPH2PS (DI), X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1339
+
+skip1340:
+	VZEROUPPER
+	RET
+
+// func sumAlongBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX, AVX2
+TEXT ·sumAlongBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ  p_Rows+24(FP), AX
+	MOVQ  p_Rows+24(FP), CX
+	MOVQ  p_Stride+40(FP), DX
+	SHRQ  $0x02, AX
+	IMULQ AX, DX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	SUBQ  AX, CX
+	MOVQ  p_Src+16(FP), BX
+	MOVQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, DI
+	ADDQ  DX, DI
+	MOVQ  DI, R8
+	ADDQ  DX, R8
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip1343
+
+step1344:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R9
+	ANDQ   $-8, R9
+	MOVQ   $+0, R10
+	TESTQ  R9, R9
+	JLE    skip1345
+
+step1346:
+	VPMOVZXWD (BX)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VPMOVZXWD 8(BX)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VPMOVZXWD (SI)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VPMOVZXWD 8(SI)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VPMOVZXWD (DI)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VPMOVZXWD 8(DI)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VPMOVZXWD (R8)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VPMOVZXWD 8(R8)(R10*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+	ADDQ      $+8, R10
+	CMPQ      R10, R9
+	JL        step1346
+
+skip1345:
+	MOVQ      p_Cols+32(FP), R9
+	ANDQ      $0x07, R9
+	JEQ       skip1347
+	MOVQ      p_Cols+32(FP), R11
+	LEAQ      zerosThenOnes<>+0(SB), R10
+	LEAQ      (R10)(R9*8), R10
+	SUBQ      $0x08, R11
+	VPMOVZXWD (BX)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y0, Y8, Y8
+	VMOVAPS   Y8, Y0
+	VPMOVZXWD 8(BX)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y1, Y8, Y8
+	VMOVAPS   Y8, Y1
+	VPMOVZXWD (SI)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y2, Y8, Y8
+	VMOVAPS   Y8, Y2
+	VPMOVZXWD 8(SI)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y3, Y8, Y8
+	VMOVAPS   Y8, Y3
+	VPMOVZXWD (DI)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y4, Y8, Y8
+	VMOVAPS   Y8, Y4
+	VPMOVZXWD 8(DI)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y5, Y8, Y8
+	VMOVAPS   Y8, Y5
+	VPMOVZXWD (R8)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    (R10), Y8, Y8
+	VADDPD    Y6, Y8, Y8
+	VMOVAPS   Y8, Y6
+	VPMOVZXWD 8(R8)(R11*2), X8
+	VPSLLD    $0x10, X8, X8
+	VCVTPS2PD X8, Y8
+	VANDPS    32(R10), Y8, Y8
+	VADDPD    Y7, Y8, Y8
+	VMOVAPS   Y8, Y7
+
+skip1347:
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	MOVQ       DX, R9
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	VMOVUPS    Y6, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       p_Dst+0(FP), R11
+	VMOVQ      X0, R10
+	LEAQ       (R11)(R9*8), R11
+	MOVQ       R10, (R11)
+	ADDQ       $0x08, R11
+	ADDQ       AX, R9
+	ADDQ       p_Stride+40(FP), BX
+	ADDQ       p_Stride+40(FP), SI
+	ADDQ       p_Stride+40(FP), DI
+	ADDQ       p_Stride+40(FP), R8
+	ADDQ       $+1, DX
+	CMPQ       DX, CX
+	JL         step1344
+
+skip1343:
+	VZEROUPPER
+	RET
+
+// func sumDownBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), DX
+	MOVQ p_Src+16(FP), BX
+	MOVQ p_FirstRow+48(FP), SI
+	MOVQ p_Found+8(FP), DI
+	SUBQ p_Dst+0(FP), DI
+
+count1348:
+	CMPQ DX, $+4
+	JLT  skip1349
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, DI
+	MOVQ p_Cols+32(FP), R8
+	SUBQ $0x04, R8
+	JMP  test1351
+
+vector1350:
+	MOVQ      p_Dst+0(FP), R9
+	LEAQ      (R9)(DI*8), R9
+	LEAQ      (BX)(DI*2), R10
+	VMOVUPS   (R9), Y0
+	VPMOVZXWD (R10), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R10)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R10)(AX*2), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R10)(CX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R9)
+	ADDQ      $0x04, DI
+
+test1351:
+	CMPQ      DI, R8
+	JL        vector1350
+	MOVQ      p_Dst+0(FP), DI
+	LEAQ      (DI)(R8*8), DI
+	LEAQ      (BX)(R8*2), R8
+	VMOVUPS   (DI), Y0
+	VPMOVZXWD (R8), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R8)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R8)(AX*2), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R8)(CX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (DI)
+	LEAQ      (BX)(CX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+4, DX
+	JMP       count1348
+
+skip1349:
+count1352:
+	CMPQ DX, $+3
+	JLT  skip1353
+	INCQ SI
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1355
+
+vector1354:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R9)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R9)(AX*2), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1355:
+	CMPQ      CX, DI
+	JL        vector1354
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (DI)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (DI)(AX*2), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*2), BX
+	ADDQ      AX, BX
+	SUBQ      $+3, DX
+	JMP       count1352
+
+skip1353:
+count1356:
+	CMPQ DX, $+2
+	JLT  skip1357
+	INCQ SI
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1359
+
+vector1358:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (R9)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1359:
+	CMPQ      CX, DI
+	JL        vector1358
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VPMOVZXWD (DI)(AX*1), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX)(AX*1), BX
+	ADDQ      AX, BX
+	SUBQ      $+2, DX
+	JMP       count1356
+
+skip1357:
+count1360:
+	CMPQ DX, $+1
+	JLT  skip1361
+	INCQ SI
+	MOVQ $+0, CX
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1363
+
+vector1362:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(CX*8), R8
+	LEAQ      (BX)(CX*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, CX
+
+test1363:
+	CMPQ      CX, DI
+	JL        vector1362
+	MOVQ      p_Dst+0(FP), CX
+	LEAQ      (CX)(DI*8), CX
+	LEAQ      (BX)(DI*2), DI
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (CX)
+	LEAQ      (BX), BX
+	ADDQ      AX, BX
+	SUBQ      $+1, DX
+	JMP       count1360
+
+skip1361:
+	VZEROUPPER
+	RET
+
+// func sumDownStreamsBFloat16AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
+// Requires: AVX
+TEXT ·sumDownStreamsBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ p_Stride+40(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ p_Rows+24(FP), CX
+	MOVQ p_Src+16(FP), DX
+	MOVQ p_FirstRow+48(FP), BX
+	MOVQ p_Found+8(FP), SI
+	SUBQ p_Dst+0(FP), SI
+
+count1364:
+	CMPQ CX, $+1
+	JLT  skip1365
+	INCQ BX
+	MOVQ $+0, SI
+	MOVQ p_Cols+32(FP), DI
+	SUBQ $0x04, DI
+	JMP  test1367
+
+vector1366:
+	MOVQ      p_Dst+0(FP), R8
+	LEAQ      (R8)(SI*8), R8
+	LEAQ      (DX)(SI*2), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      p_DstGap+56(FP), R8
+	ADDQ      p_SrcGap+64(FP), R9
+	VMOVUPS   (R8), Y0
+	VPMOVZXWD (R9), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x04, SI
+
+test1367:
+	CMPQ      SI, DI
+	JL        vector1366
+	MOVQ      p_Dst+0(FP), SI
+	LEAQ      (SI)(DI*8), SI
+	LEAQ      (DX)(DI*2), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      p_DstGap+56(FP), SI
+	ADDQ      p_SrcGap+64(FP), DI
+	VMOVUPS   (SI), Y0
+	VPMOVZXWD (DI), X1
+	VPSLLD    $0x10, X1, X1
+	VCVTPS2PD X1, Y1
+	VADDPD    Y0, Y1, Y1
+	VMOVAPS   Y1, Y0
+	VMOVUPS   Y0, (SI)
+	LEAQ      (DX), DX
+	ADDQ      AX, DX
+	SUBQ      $+1, CX
+	JMP       count1364
+
+skip1365:
+	VZEROUPPER
+	RET
+
 // func sumAlongShortFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
 // Requires: AVX, AVX2, CMOV
 TEXT ·sumAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
@@ -21883,18 +25197,18 @@ TEXT ·sumAlongShortFloat32AVX2(SB), NOSPLIT, $0-72
 	INCQ DX
 	SHRQ $0x01, DX
 	CMPQ DX, $0x04
-	JGE  skip1222
+	JGE  skip1368
 	MOVQ $+4, DX
 
-skip1222:
+skip1368:
 	SUBQ  DX, BX
 	MOVQ  DX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1223
+	JLE   skip1369
 
-step1224:
+step1370:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R8
@@ -21909,9 +25223,9 @@ step1224:
 	VXORPS  Y5, Y5, Y5
 	MOVQ    p_Cols+32(FP), R9
 
-count1225:
+count1371:
 	CMPQ         R9, $+4
-	JLT          skip1226
+	JLT          skip1372
 	VMOVUPS      (R8), X1
 	VINSERTF128  $0x01, (R10), Y1, Y1
 	VMOVUPS      (R8)(AX*1), X2
@@ -21959,12 +25273,12 @@ count1225:
 	ADDQ         $0x10, R8
 	ADDQ         $0x10, R10
 	SUBQ         $+4, R9
-	JMP          count1225
+	JMP          count1371
 
-skip1226:
-count1227:
+skip1372:
+count1373:
 	CMPQ         R9, $+2
-	JLT          skip1228
+	JLT          skip1374
 	VPBROADCASTQ (R8), Y6
 	VPBROADCASTQ (R8)(AX*1), Y7
 	VBLENDPD     $0x02, Y7, Y6, Y6
@@ -21998,11 +25312,11 @@ count1227:
 	ADDQ         $0x08, R8
 	ADDQ         $0x08, R10
 	SUBQ         $+2, R9
-	JMP          count1227
+	JMP          count1373
 
-skip1228:
+skip1374:
 	TESTQ        R9, R9
-	JEQ          skip1229
+	JEQ          skip1375
 	VPBROADCASTQ -4(R8), Y6
 	VPBROADCASTQ -4(R8)(AX*1), Y7
 	VBLENDPD     $0x02, Y7, Y6, Y6
@@ -22029,7 +25343,7 @@ skip1228:
 	ADDQ         $0x04, R8
 	ADDQ         $0x04, R10
 
-skip1229:
+skip1375:
 	MOVQ    DI, R8
 	MOVQ    R8, R9
 	ADDQ    BX, R9
@@ -22039,9 +25353,9 @@ skip1229:
 	VMOVUPS Y5, (R8)(R9*8)
 	ADDQ    $+4, DI
 	CMPQ    DI, DX
-	JL      step1224
+	JL      step1370
 
-skip1223:
+skip1369:
 	VZEROUPPER
 	RET
 
@@ -22065,9 +25379,9 @@ TEXT ·sumAlongFloat32AVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1230
+	JLE   skip1376
 
-step1231:
+step1377:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -22080,9 +25394,9 @@ step1231:
 	ANDQ   $-8, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1232
+	JLE    skip1378
 
-step1233:
+step1379:
 	VCVTPS2PD (BX)(R10*4), Y8
 	VADDPD    Y0, Y8, Y8
 	VMOVAPS   Y8, Y0
@@ -22109,12 +25423,12 @@ step1233:
 	VMOVAPS   Y8, Y7
 	ADDQ      $+8, R10
 	CMPQ      R10, R9
-	JL        step1233
+	JL        step1379
 
-skip1232:
+skip1378:
 	MOVQ      p_Cols+32(FP), R9
 	ANDQ      $0x07, R9
-	JEQ       skip1234
+	JEQ       skip1380
 	MOVQ      p_Cols+32(FP), R11
 	LEAQ      zerosThenOnes<>+0(SB), R10
 	LEAQ      (R10)(R9*8), R10
@@ -22152,7 +25466,7 @@ skip1232:
 	VADDPD    Y7, Y8, Y8
 	VMOVAPS   Y8, Y7
 
-skip1234:
+skip1380:
 	VADDPD     Y0, Y1, Y1
 	VMOVAPS    Y1, Y0
 	VADDPD     Y2, Y3, Y3
@@ -22220,29 +25534,11 @@ skip1234:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1231
+	JL         step1377
 
-skip1230:
+skip1376:
 	VZEROUPPER
 	RET
-
-DATA zerosThenOnes<>+0(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+8(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+16(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+24(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+32(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+40(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+48(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+56(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+64(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+72(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+80(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+88(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+96(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+104(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+112(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+120(SB)/8, $0xffffffffffffffff
-GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $128
 
 // func sumDownFloat32AVX2(p struct{Dst uintptr; Found uintptr; Src uintptr; Rows int; Cols int; Stride int; FirstRow int; DstGap int; SrcGap int})
 // Requires: AVX
@@ -22255,9 +25551,9 @@ TEXT ·sumDownFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1235:
+count1381:
 	CMPQ DX, $+4
-	JLT  skip1236
+	JLT  skip1382
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -22265,9 +25561,9 @@ count1235:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1238
+	JMP  test1384
 
-vector1237:
+vector1383:
 	MOVQ      p_Dst+0(FP), R9
 	LEAQ      (R9)(DI*8), R9
 	LEAQ      (BX)(DI*4), R10
@@ -22287,9 +25583,9 @@ vector1237:
 	VMOVUPS   Y0, (R9)
 	ADDQ      $0x04, DI
 
-test1238:
+test1384:
 	CMPQ      DI, R8
-	JL        vector1237
+	JL        vector1383
 	MOVQ      p_Dst+0(FP), DI
 	LEAQ      (DI)(R8*8), DI
 	LEAQ      (BX)(R8*4), R8
@@ -22310,21 +25606,21 @@ test1238:
 	LEAQ      (BX)(CX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+4, DX
-	JMP       count1235
+	JMP       count1381
 
-skip1236:
-count1239:
+skip1382:
+count1385:
 	CMPQ DX, $+3
-	JLT  skip1240
+	JLT  skip1386
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1242
+	JMP  test1388
 
-vector1241:
+vector1387:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -22341,9 +25637,9 @@ vector1241:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1242:
+test1388:
 	CMPQ      CX, DI
-	JL        vector1241
+	JL        vector1387
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -22361,20 +25657,20 @@ test1242:
 	LEAQ      (BX)(AX*2), BX
 	ADDQ      AX, BX
 	SUBQ      $+3, DX
-	JMP       count1239
+	JMP       count1385
 
-skip1240:
-count1243:
+skip1386:
+count1389:
 	CMPQ DX, $+2
-	JLT  skip1244
+	JLT  skip1390
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1246
+	JMP  test1392
 
-vector1245:
+vector1391:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -22388,9 +25684,9 @@ vector1245:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1246:
+test1392:
 	CMPQ      CX, DI
-	JL        vector1245
+	JL        vector1391
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -22405,19 +25701,19 @@ test1246:
 	LEAQ      (BX)(AX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+2, DX
-	JMP       count1243
+	JMP       count1389
 
-skip1244:
-count1247:
+skip1390:
+count1393:
 	CMPQ DX, $+1
-	JLT  skip1248
+	JLT  skip1394
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1250
+	JMP  test1396
 
-vector1249:
+vector1395:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -22428,9 +25724,9 @@ vector1249:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1250:
+test1396:
 	CMPQ      CX, DI
-	JL        vector1249
+	JL        vector1395
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -22442,9 +25738,9 @@ test1250:
 	LEAQ      (BX), BX
 	ADDQ      AX, BX
 	SUBQ      $+1, DX
-	JMP       count1247
+	JMP       count1393
 
-skip1248:
+skip1394:
 	VZEROUPPER
 	RET
 
@@ -22459,16 +25755,16 @@ TEXT ·sumDownStreamsFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1251:
+count1397:
 	CMPQ CX, $+1
-	JLT  skip1252
+	JLT  skip1398
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1254
+	JMP  test1400
 
-vector1253:
+vector1399:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(SI*8), R8
 	LEAQ      (DX)(SI*4), R9
@@ -22500,9 +25796,9 @@ vector1253:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, SI
 
-test1254:
+test1400:
 	CMPQ      SI, DI
-	JL        vector1253
+	JL        vector1399
 	MOVQ      p_Dst+0(FP), SI
 	LEAQ      (SI)(DI*8), SI
 	LEAQ      (DX)(DI*4), DI
@@ -22535,9 +25831,9 @@ test1254:
 	LEAQ      (DX), DX
 	ADDQ      AX, DX
 	SUBQ      $+1, CX
-	JMP       count1251
+	JMP       count1397
 
-skip1252:
+skip1398:
 	VZEROUPPER
 	RET
 
@@ -22551,18 +25847,18 @@ TEXT ·sumAlongShortFloat64AVX2(SB), NOSPLIT, $0-72
 	INCQ CX
 	SHRQ $0x01, CX
 	CMPQ CX, $0x02
-	JGE  skip1255
+	JGE  skip1401
 	MOVQ $+2, CX
 
-skip1255:
+skip1401:
 	SUBQ  CX, DX
 	MOVQ  CX, BX
 	SUBQ  $+2, BX
 	MOVQ  $+0, SI
 	TESTQ CX, CX
-	JLE   skip1256
+	JLE   skip1402
 
-step1257:
+step1403:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	MOVQ    SI, DI
@@ -22576,9 +25872,9 @@ step1257:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    p_Cols+32(FP), R8
 
-count1258:
+count1404:
 	CMPQ        R8, $+2
-	JLT         skip1259
+	JLT         skip1405
 	VMOVUPS     (DI), X1
 	VINSERTF128 $0x01, (R9), Y1, Y1
 	VMOVUPS     (DI)(AX*1), X2
@@ -22592,11 +25888,11 @@ count1258:
 	ADDQ        $0x10, DI
 	ADDQ        $0x10, R9
 	SUBQ        $+2, R8
-	JMP         count1258
+	JMP         count1404
 
-skip1259:
+skip1405:
 	TESTQ       R8, R8
-	JEQ         skip1260
+	JEQ         skip1406
 	VMOVUPS     -8(DI), X3
 	VINSERTF128 $0x01, -8(R9), Y3, Y3
 	VMOVUPS     -8(DI)(AX*1), X4
@@ -22608,7 +25904,7 @@ skip1259:
 	ADDQ        $0x08, DI
 	ADDQ        $0x08, R9
 
-skip1260:
+skip1406:
 	MOVQ         SI, DI
 	MOVQ         DI, R8
 	ADDQ         DX, R8
@@ -22619,9 +25915,9 @@ skip1260:
 	VMOVUPS      X0, (DI)(R8*8)
 	ADDQ         $+2, SI
 	CMPQ         SI, CX
-	JL           step1257
+	JL           step1403
 
-skip1256:
+skip1402:
 	VZEROUPPER
 	RET
 
@@ -22645,9 +25941,9 @@ TEXT ·sumAlongFloat64AVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1261
+	JLE   skip1407
 
-step1262:
+step1408:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -22660,9 +25956,9 @@ step1262:
 	ANDQ   $-8, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1263
+	JLE    skip1409
 
-step1264:
+step1410:
 	VMOVUPS (BX)(R10*8), Y8
 	VADDPD  Y0, Y8, Y8
 	VMOVAPS Y8, Y0
@@ -22689,12 +25985,12 @@ step1264:
 	VMOVAPS Y8, Y7
 	ADDQ    $+8, R10
 	CMPQ    R10, R9
-	JL      step1264
+	JL      step1410
 
-skip1263:
+skip1409:
 	MOVQ    p_Cols+32(FP), R9
 	ANDQ    $0x07, R9
-	JEQ     skip1265
+	JEQ     skip1411
 	MOVQ    p_Cols+32(FP), R11
 	LEAQ    zerosThenOnes<>+0(SB), R10
 	LEAQ    (R10)(R9*8), R10
@@ -22732,7 +26028,7 @@ skip1263:
 	VADDPD  Y7, Y8, Y8
 	VMOVAPS Y8, Y7
 
-skip1265:
+skip1411:
 	VADDPD     Y0, Y1, Y1
 	VMOVAPS    Y1, Y0
 	VADDPD     Y2, Y3, Y3
@@ -22800,9 +26096,9 @@ skip1265:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1262
+	JL         step1408
 
-skip1261:
+skip1407:
 	VZEROUPPER
 	RET
 
@@ -22817,9 +26113,9 @@ TEXT ·sumDownFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1266:
+count1412:
 	CMPQ DX, $+4
-	JLT  skip1267
+	JLT  skip1413
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -22827,9 +26123,9 @@ count1266:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1269
+	JMP  test1415
 
-vector1268:
+vector1414:
 	MOVQ    p_Dst+0(FP), R9
 	LEAQ    (R9)(DI*8), R9
 	LEAQ    (BX)(DI*8), R10
@@ -22849,9 +26145,9 @@ vector1268:
 	VMOVUPS Y0, (R9)
 	ADDQ    $0x04, DI
 
-test1269:
+test1415:
 	CMPQ    DI, R8
-	JL      vector1268
+	JL      vector1414
 	MOVQ    p_Dst+0(FP), DI
 	LEAQ    (DI)(R8*8), DI
 	LEAQ    (BX)(R8*8), R8
@@ -22872,21 +26168,21 @@ test1269:
 	LEAQ    (BX)(CX*1), BX
 	ADDQ    AX, BX
 	SUBQ    $+4, DX
-	JMP     count1266
+	JMP     count1412
 
-skip1267:
-count1270:
+skip1413:
+count1416:
 	CMPQ DX, $+3
-	JLT  skip1271
+	JLT  skip1417
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1273
+	JMP  test1419
 
-vector1272:
+vector1418:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -22903,9 +26199,9 @@ vector1272:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1273:
+test1419:
 	CMPQ    CX, DI
-	JL      vector1272
+	JL      vector1418
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -22923,20 +26219,20 @@ test1273:
 	LEAQ    (BX)(AX*2), BX
 	ADDQ    AX, BX
 	SUBQ    $+3, DX
-	JMP     count1270
+	JMP     count1416
 
-skip1271:
-count1274:
+skip1417:
+count1420:
 	CMPQ DX, $+2
-	JLT  skip1275
+	JLT  skip1421
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1277
+	JMP  test1423
 
-vector1276:
+vector1422:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -22950,9 +26246,9 @@ vector1276:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1277:
+test1423:
 	CMPQ    CX, DI
-	JL      vector1276
+	JL      vector1422
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -22967,19 +26263,19 @@ test1277:
 	LEAQ    (BX)(AX*1), BX
 	ADDQ    AX, BX
 	SUBQ    $+2, DX
-	JMP     count1274
+	JMP     count1420
 
-skip1275:
-count1278:
+skip1421:
+count1424:
 	CMPQ DX, $+1
-	JLT  skip1279
+	JLT  skip1425
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1281
+	JMP  test1427
 
-vector1280:
+vector1426:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -22990,9 +26286,9 @@ vector1280:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1281:
+test1427:
 	CMPQ    CX, DI
-	JL      vector1280
+	JL      vector1426
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -23004,9 +26300,9 @@ test1281:
 	LEAQ    (BX), BX
 	ADDQ    AX, BX
 	SUBQ    $+1, DX
-	JMP     count1278
+	JMP     count1424
 
-skip1279:
+skip1425:
 	VZEROUPPER
 	RET
 
@@ -23021,16 +26317,16 @@ TEXT ·sumDownStreamsFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1282:
+count1428:
 	CMPQ CX, $+1
-	JLT  skip1283
+	JLT  skip1429
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1285
+	JMP  test1431
 
-vector1284:
+vector1430:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(SI*8), R8
 	LEAQ    (DX)(SI*8), R9
@@ -23062,9 +26358,9 @@ vector1284:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, SI
 
-test1285:
+test1431:
 	CMPQ    SI, DI
-	JL      vector1284
+	JL      vector1430
 	MOVQ    p_Dst+0(FP), SI
 	LEAQ    (SI)(DI*8), SI
 	LEAQ    (DX)(DI*8), DI
@@ -23097,9 +26393,9 @@ test1285:
 	LEAQ    (DX), DX
 	ADDQ    AX, DX
 	SUBQ    $+1, CX
-	JMP     count1282
+	JMP     count1428
 
-skip1283:
+skip1429:
 	VZEROUPPER
 	RET
 
@@ -23113,18 +26409,18 @@ TEXT ·sumAlongShortInt32AVX2(SB), NOSPLIT, $0-72
 	INCQ DX
 	SHRQ $0x01, DX
 	CMPQ DX, $0x04
-	JGE  skip1286
+	JGE  skip1432
 	MOVQ $+4, DX
 
-skip1286:
+skip1432:
 	SUBQ  DX, BX
 	MOVQ  DX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip1287
+	JLE   skip1433
 
-step1288:
+step1434:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R8
@@ -23139,9 +26435,9 @@ step1288:
 	VXORPS  Y5, Y5, Y5
 	MOVQ    p_Cols+32(FP), R9
 
-count1289:
+count1435:
 	CMPQ         R9, $+4
-	JLT          skip1290
+	JLT          skip1436
 	VMOVUPS      (R8), X1
 	VINSERTF128  $0x01, (R10), Y1, Y1
 	VMOVUPS      (R8)(AX*1), X2
@@ -23189,12 +26485,12 @@ count1289:
 	ADDQ         $0x10, R8
 	ADDQ         $0x10, R10
 	SUBQ         $+4, R9
-	JMP          count1289
+	JMP          count1435
 
-skip1290:
-count1291:
+skip1436:
+count1437:
 	CMPQ         R9, $+2
-	JLT          skip1292
+	JLT          skip1438
 	VPBROADCASTQ (R8), Y6
 	VPBROADCASTQ (R8)(AX*1), Y7
 	VBLENDPD     $0x02, Y7, Y6, Y6
@@ -23228,11 +26524,11 @@ count1291:
 	ADDQ         $0x08, R8
 	ADDQ         $0x08, R10
 	SUBQ         $+2, R9
-	JMP          count1291
+	JMP          count1437
 
-skip1292:
+skip1438:
 	TESTQ        R9, R9
-	JEQ          skip1293
+	JEQ          skip1439
 	VPBROADCASTQ -4(R8), Y6
 	VPBROADCASTQ -4(R8)(AX*1), Y7
 	VBLENDPD     $0x02, Y7, Y6, Y6
@@ -23259,7 +26555,7 @@ skip1292:
 	ADDQ         $0x04, R8
 	ADDQ         $0x04, R10
 
-skip1293:
+skip1439:
 	MOVQ    DI, R8
 	MOVQ    R8, R9
 	ADDQ    BX, R9
@@ -23269,9 +26565,9 @@ skip1293:
 	VMOVUPS Y5, (R8)(R9*8)
 	ADDQ    $+4, DI
 	CMPQ    DI, DX
-	JL      step1288
+	JL      step1434
 
-skip1287:
+skip1433:
 	VZEROUPPER
 	RET
 
@@ -23295,9 +26591,9 @@ TEXT ·sumAlongInt32AVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1294
+	JLE   skip1440
 
-step1295:
+step1441:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -23310,9 +26606,9 @@ step1295:
 	ANDQ   $-8, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1296
+	JLE    skip1442
 
-step1297:
+step1443:
 	VPMOVSXDQ (BX)(R10*4), Y8
 	VPADDQ    Y8, Y0, Y0
 	VMOVAPS   Y0, Y0
@@ -23339,12 +26635,12 @@ step1297:
 	VMOVAPS   Y7, Y7
 	ADDQ      $+8, R10
 	CMPQ      R10, R9
-	JL        step1297
+	JL        step1443
 
-skip1296:
+skip1442:
 	MOVQ      p_Cols+32(FP), R9
 	ANDQ      $0x07, R9
-	JEQ       skip1298
+	JEQ       skip1444
 	MOVQ      p_Cols+32(FP), R11
 	LEAQ      zerosThenOnes<>+0(SB), R10
 	LEAQ      (R10)(R9*8), R10
@@ -23382,7 +26678,7 @@ skip1296:
 	VPADDQ    Y8, Y7, Y7
 	VMOVAPS   Y7, Y7
 
-skip1298:
+skip1444:
 	VPADDQ     Y1, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VPADDQ     Y3, Y2, Y1
@@ -23450,9 +26746,9 @@ skip1298:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1295
+	JL         step1441
 
-skip1294:
+skip1440:
 	VZEROUPPER
 	RET
 
@@ -23467,9 +26763,9 @@ TEXT ·sumDownInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1299:
+count1445:
 	CMPQ DX, $+4
-	JLT  skip1300
+	JLT  skip1446
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -23477,9 +26773,9 @@ count1299:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1302
+	JMP  test1448
 
-vector1301:
+vector1447:
 	MOVQ      p_Dst+0(FP), R9
 	LEAQ      (R9)(DI*8), R9
 	LEAQ      (BX)(DI*4), R10
@@ -23499,9 +26795,9 @@ vector1301:
 	VMOVUPS   Y0, (R9)
 	ADDQ      $0x04, DI
 
-test1302:
+test1448:
 	CMPQ      DI, R8
-	JL        vector1301
+	JL        vector1447
 	MOVQ      p_Dst+0(FP), DI
 	LEAQ      (DI)(R8*8), DI
 	LEAQ      (BX)(R8*4), R8
@@ -23522,21 +26818,21 @@ test1302:
 	LEAQ      (BX)(CX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+4, DX
-	JMP       count1299
+	JMP       count1445
 
-skip1300:
-count1303:
+skip1446:
+count1449:
 	CMPQ DX, $+3
-	JLT  skip1304
+	JLT  skip1450
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1306
+	JMP  test1452
 
-vector1305:
+vector1451:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -23553,9 +26849,9 @@ vector1305:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1306:
+test1452:
 	CMPQ      CX, DI
-	JL        vector1305
+	JL        vector1451
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -23573,20 +26869,20 @@ test1306:
 	LEAQ      (BX)(AX*2), BX
 	ADDQ      AX, BX
 	SUBQ      $+3, DX
-	JMP       count1303
+	JMP       count1449
 
-skip1304:
-count1307:
+skip1450:
+count1453:
 	CMPQ DX, $+2
-	JLT  skip1308
+	JLT  skip1454
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1310
+	JMP  test1456
 
-vector1309:
+vector1455:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -23600,9 +26896,9 @@ vector1309:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1310:
+test1456:
 	CMPQ      CX, DI
-	JL        vector1309
+	JL        vector1455
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -23617,19 +26913,19 @@ test1310:
 	LEAQ      (BX)(AX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+2, DX
-	JMP       count1307
+	JMP       count1453
 
-skip1308:
-count1311:
+skip1454:
+count1457:
 	CMPQ DX, $+1
-	JLT  skip1312
+	JLT  skip1458
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1314
+	JMP  test1460
 
-vector1313:
+vector1459:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*4), R9
@@ -23640,9 +26936,9 @@ vector1313:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1314:
+test1460:
 	CMPQ      CX, DI
-	JL        vector1313
+	JL        vector1459
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*4), DI
@@ -23654,9 +26950,9 @@ test1314:
 	LEAQ      (BX), BX
 	ADDQ      AX, BX
 	SUBQ      $+1, DX
-	JMP       count1311
+	JMP       count1457
 
-skip1312:
+skip1458:
 	VZEROUPPER
 	RET
 
@@ -23671,16 +26967,16 @@ TEXT ·sumDownStreamsInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1315:
+count1461:
 	CMPQ CX, $+1
-	JLT  skip1316
+	JLT  skip1462
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1318
+	JMP  test1464
 
-vector1317:
+vector1463:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(SI*8), R8
 	LEAQ      (DX)(SI*4), R9
@@ -23712,9 +27008,9 @@ vector1317:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, SI
 
-test1318:
+test1464:
 	CMPQ      SI, DI
-	JL        vector1317
+	JL        vector1463
 	MOVQ      p_Dst+0(FP), SI
 	LEAQ      (SI)(DI*8), SI
 	LEAQ      (DX)(DI*4), DI
@@ -23747,9 +27043,9 @@ test1318:
 	LEAQ      (DX), DX
 	ADDQ      AX, DX
 	SUBQ      $+1, CX
-	JMP       count1315
+	JMP       count1461
 
-skip1316:
+skip1462:
 	VZEROUPPER
 	RET
 
@@ -23763,18 +27059,18 @@ TEXT ·sumAlongShortInt64AVX2(SB), NOSPLIT, $0-72
 	INCQ CX
 	SHRQ $0x01, CX
 	CMPQ CX, $0x02
-	JGE  skip1319
+	JGE  skip1465
 	MOVQ $+2, CX
 
-skip1319:
+skip1465:
 	SUBQ  CX, DX
 	MOVQ  CX, BX
 	SUBQ  $+2, BX
 	MOVQ  $+0, SI
 	TESTQ CX, CX
-	JLE   skip1320
+	JLE   skip1466
 
-step1321:
+step1467:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	MOVQ    SI, DI
@@ -23788,9 +27084,9 @@ step1321:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    p_Cols+32(FP), R8
 
-count1322:
+count1468:
 	CMPQ        R8, $+2
-	JLT         skip1323
+	JLT         skip1469
 	VMOVUPS     (DI), X1
 	VINSERTF128 $0x01, (R9), Y1, Y1
 	VMOVUPS     (DI)(AX*1), X2
@@ -23804,11 +27100,11 @@ count1322:
 	ADDQ        $0x10, DI
 	ADDQ        $0x10, R9
 	SUBQ        $+2, R8
-	JMP         count1322
+	JMP         count1468
 
-skip1323:
+skip1469:
 	TESTQ       R8, R8
-	JEQ         skip1324
+	JEQ         skip1470
 	VMOVUPS     -8(DI), X3
 	VINSERTF128 $0x01, -8(R9), Y3, Y3
 	VMOVUPS     -8(DI)(AX*1), X4
@@ -23820,7 +27116,7 @@ skip1323:
 	ADDQ        $0x08, DI
 	ADDQ        $0x08, R9
 
-skip1324:
+skip1470:
 	MOVQ         SI, DI
 	MOVQ         DI, R8
 	ADDQ         DX, R8
@@ -23831,9 +27127,9 @@ skip1324:
 	VMOVUPS      X0, (DI)(R8*8)
 	ADDQ         $+2, SI
 	CMPQ         SI, CX
-	JL           step1321
+	JL           step1467
 
-skip1320:
+skip1466:
 	VZEROUPPER
 	RET
 
@@ -23857,9 +27153,9 @@ TEXT ·sumAlongInt64AVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1325
+	JLE   skip1471
 
-step1326:
+step1472:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -23872,9 +27168,9 @@ step1326:
 	ANDQ   $-8, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1327
+	JLE    skip1473
 
-step1328:
+step1474:
 	VMOVUPS (BX)(R10*8), Y8
 	VPADDQ  Y8, Y0, Y0
 	VMOVAPS Y0, Y0
@@ -23901,12 +27197,12 @@ step1328:
 	VMOVAPS Y7, Y7
 	ADDQ    $+8, R10
 	CMPQ    R10, R9
-	JL      step1328
+	JL      step1474
 
-skip1327:
+skip1473:
 	MOVQ    p_Cols+32(FP), R9
 	ANDQ    $0x07, R9
-	JEQ     skip1329
+	JEQ     skip1475
 	MOVQ    p_Cols+32(FP), R11
 	LEAQ    zerosThenOnes<>+0(SB), R10
 	LEAQ    (R10)(R9*8), R10
@@ -23944,7 +27240,7 @@ skip1327:
 	VPADDQ  Y8, Y7, Y7
 	VMOVAPS Y7, Y7
 
-skip1329:
+skip1475:
 	VPADDQ     Y1, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VPADDQ     Y3, Y2, Y1
@@ -24012,9 +27308,9 @@ skip1329:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1326
+	JL         step1472
 
-skip1325:
+skip1471:
 	VZEROUPPER
 	RET
 
@@ -24029,9 +27325,9 @@ TEXT ·sumDownInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1330:
+count1476:
 	CMPQ DX, $+4
-	JLT  skip1331
+	JLT  skip1477
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -24039,9 +27335,9 @@ count1330:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1333
+	JMP  test1479
 
-vector1332:
+vector1478:
 	MOVQ    p_Dst+0(FP), R9
 	LEAQ    (R9)(DI*8), R9
 	LEAQ    (BX)(DI*8), R10
@@ -24061,9 +27357,9 @@ vector1332:
 	VMOVUPS Y0, (R9)
 	ADDQ    $0x04, DI
 
-test1333:
+test1479:
 	CMPQ    DI, R8
-	JL      vector1332
+	JL      vector1478
 	MOVQ    p_Dst+0(FP), DI
 	LEAQ    (DI)(R8*8), DI
 	LEAQ    (BX)(R8*8), R8
@@ -24084,21 +27380,21 @@ test1333:
 	LEAQ    (BX)(CX*1), BX
 	ADDQ    AX, BX
 	SUBQ    $+4, DX
-	JMP     count1330
+	JMP     count1476
 
-skip1331:
-count1334:
+skip1477:
+count1480:
 	CMPQ DX, $+3
-	JLT  skip1335
+	JLT  skip1481
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1337
+	JMP  test1483
 
-vector1336:
+vector1482:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -24115,9 +27411,9 @@ vector1336:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1337:
+test1483:
 	CMPQ    CX, DI
-	JL      vector1336
+	JL      vector1482
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -24135,20 +27431,20 @@ test1337:
 	LEAQ    (BX)(AX*2), BX
 	ADDQ    AX, BX
 	SUBQ    $+3, DX
-	JMP     count1334
+	JMP     count1480
 
-skip1335:
-count1338:
+skip1481:
+count1484:
 	CMPQ DX, $+2
-	JLT  skip1339
+	JLT  skip1485
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1341
+	JMP  test1487
 
-vector1340:
+vector1486:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -24162,9 +27458,9 @@ vector1340:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1341:
+test1487:
 	CMPQ    CX, DI
-	JL      vector1340
+	JL      vector1486
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -24179,19 +27475,19 @@ test1341:
 	LEAQ    (BX)(AX*1), BX
 	ADDQ    AX, BX
 	SUBQ    $+2, DX
-	JMP     count1338
+	JMP     count1484
 
-skip1339:
-count1342:
+skip1485:
+count1488:
 	CMPQ DX, $+1
-	JLT  skip1343
+	JLT  skip1489
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1345
+	JMP  test1491
 
-vector1344:
+vector1490:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(CX*8), R8
 	LEAQ    (BX)(CX*8), R9
@@ -24202,9 +27498,9 @@ vector1344:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, CX
 
-test1345:
+test1491:
 	CMPQ    CX, DI
-	JL      vector1344
+	JL      vector1490
 	MOVQ    p_Dst+0(FP), CX
 	LEAQ    (CX)(DI*8), CX
 	LEAQ    (BX)(DI*8), DI
@@ -24216,9 +27512,9 @@ test1345:
 	LEAQ    (BX), BX
 	ADDQ    AX, BX
 	SUBQ    $+1, DX
-	JMP     count1342
+	JMP     count1488
 
-skip1343:
+skip1489:
 	VZEROUPPER
 	RET
 
@@ -24233,16 +27529,16 @@ TEXT ·sumDownStreamsInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1346:
+count1492:
 	CMPQ CX, $+1
-	JLT  skip1347
+	JLT  skip1493
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1349
+	JMP  test1495
 
-vector1348:
+vector1494:
 	MOVQ    p_Dst+0(FP), R8
 	LEAQ    (R8)(SI*8), R8
 	LEAQ    (DX)(SI*8), R9
@@ -24274,9 +27570,9 @@ vector1348:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x04, SI
 
-test1349:
+test1495:
 	CMPQ    SI, DI
-	JL      vector1348
+	JL      vector1494
 	MOVQ    p_Dst+0(FP), SI
 	LEAQ    (SI)(DI*8), SI
 	LEAQ    (DX)(DI*8), DI
@@ -24309,9 +27605,9 @@ test1349:
 	LEAQ    (DX), DX
 	ADDQ    AX, DX
 	SUBQ    $+1, CX
-	JMP     count1346
+	JMP     count1492
 
-skip1347:
+skip1493:
 	VZEROUPPER
 	RET
 
@@ -24335,9 +27631,9 @@ TEXT ·sumAlongUint8AVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1350
+	JLE   skip1496
 
-step1351:
+step1497:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -24346,9 +27642,9 @@ step1351:
 	ANDQ   $-32, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1352
+	JLE    skip1498
 
-step1353:
+step1499:
 	VMOVUPS (BX)(R10*1), Y4
 	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
 	VPADDQ  Y4, Y0, Y0
@@ -24367,12 +27663,12 @@ step1353:
 	VMOVAPS Y3, Y3
 	ADDQ    $+32, R10
 	CMPQ    R10, R9
-	JL      step1353
+	JL      step1499
 
-skip1352:
+skip1498:
 	MOVQ    p_Cols+32(FP), R9
 	ANDQ    $0x1f, R9
-	JEQ     skip1354
+	JEQ     skip1500
 	MOVQ    p_Cols+32(FP), R11
 	LEAQ    zerosThenOnes<>+0(SB), R10
 	LEAQ    (R10)(R9*1), R10
@@ -24398,7 +27694,7 @@ skip1352:
 	VPADDQ  Y4, Y3, Y3
 	VMOVAPS Y3, Y3
 
-skip1354:
+skip1500:
 	MOVQ       DX, R9
 	VMOVUPS    Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y4
@@ -24458,9 +27754,9 @@ skip1354:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1351
+	JL         step1497
 
-skip1350:
+skip1496:
 	VZEROUPPER
 	RET
 
@@ -24475,9 +27771,9 @@ TEXT ·sumDownUint8AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1355:
+count1501:
 	CMPQ DX, $+4
-	JLT  skip1356
+	JLT  skip1502
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -24485,9 +27781,9 @@ count1355:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1358
+	JMP  test1504
 
-vector1357:
+vector1503:
 	MOVQ      p_Dst+0(FP), R9
 	LEAQ      (R9)(DI*8), R9
 	LEAQ      (BX)(DI*1), R10
@@ -24507,9 +27803,9 @@ vector1357:
 	VMOVUPS   Y0, (R9)
 	ADDQ      $0x04, DI
 
-test1358:
+test1504:
 	CMPQ      DI, R8
-	JL        vector1357
+	JL        vector1503
 	MOVQ      p_Dst+0(FP), DI
 	LEAQ      (DI)(R8*8), DI
 	LEAQ      (BX)(R8*1), R8
@@ -24530,21 +27826,21 @@ test1358:
 	LEAQ      (BX)(CX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+4, DX
-	JMP       count1355
+	JMP       count1501
 
-skip1356:
-count1359:
+skip1502:
+count1505:
 	CMPQ DX, $+3
-	JLT  skip1360
+	JLT  skip1506
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1362
+	JMP  test1508
 
-vector1361:
+vector1507:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -24561,9 +27857,9 @@ vector1361:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1362:
+test1508:
 	CMPQ      CX, DI
-	JL        vector1361
+	JL        vector1507
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -24581,20 +27877,20 @@ test1362:
 	LEAQ      (BX)(AX*2), BX
 	ADDQ      AX, BX
 	SUBQ      $+3, DX
-	JMP       count1359
+	JMP       count1505
 
-skip1360:
-count1363:
+skip1506:
+count1509:
 	CMPQ DX, $+2
-	JLT  skip1364
+	JLT  skip1510
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1366
+	JMP  test1512
 
-vector1365:
+vector1511:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -24608,9 +27904,9 @@ vector1365:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1366:
+test1512:
 	CMPQ      CX, DI
-	JL        vector1365
+	JL        vector1511
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -24625,19 +27921,19 @@ test1366:
 	LEAQ      (BX)(AX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+2, DX
-	JMP       count1363
+	JMP       count1509
 
-skip1364:
-count1367:
+skip1510:
+count1513:
 	CMPQ DX, $+1
-	JLT  skip1368
+	JLT  skip1514
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1370
+	JMP  test1516
 
-vector1369:
+vector1515:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -24648,9 +27944,9 @@ vector1369:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1370:
+test1516:
 	CMPQ      CX, DI
-	JL        vector1369
+	JL        vector1515
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -24662,9 +27958,9 @@ test1370:
 	LEAQ      (BX), BX
 	ADDQ      AX, BX
 	SUBQ      $+1, DX
-	JMP       count1367
+	JMP       count1513
 
-skip1368:
+skip1514:
 	VZEROUPPER
 	RET
 
@@ -24679,16 +27975,16 @@ TEXT ·sumDownStreamsUint8AVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1371:
+count1517:
 	CMPQ CX, $+1
-	JLT  skip1372
+	JLT  skip1518
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1374
+	JMP  test1520
 
-vector1373:
+vector1519:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(SI*8), R8
 	LEAQ      (DX)(SI*1), R9
@@ -24720,9 +28016,9 @@ vector1373:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, SI
 
-test1374:
+test1520:
 	CMPQ      SI, DI
-	JL        vector1373
+	JL        vector1519
 	MOVQ      p_Dst+0(FP), SI
 	LEAQ      (SI)(DI*8), SI
 	LEAQ      (DX)(DI*1), DI
@@ -24755,9 +28051,9 @@ test1374:
 	LEAQ      (DX), DX
 	ADDQ      AX, DX
 	SUBQ      $+1, CX
-	JMP       count1371
+	JMP       count1517
 
-skip1372:
+skip1518:
 	VZEROUPPER
 	RET
 
@@ -24781,9 +28077,9 @@ TEXT ·sumAlongBoolAVX2(SB), NOSPLIT, $0-72
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip1375
+	JLE   skip1521
 
-step1376:
+step1522:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -24792,9 +28088,9 @@ step1376:
 	ANDQ   $-32, R9
 	MOVQ   $+0, R10
 	TESTQ  R9, R9
-	JLE    skip1377
+	JLE    skip1523
 
-step1378:
+step1524:
 	VMOVUPS (BX)(R10*1), Y4
 	VPMINUB repeat0101010101010101<>+0(SB), Y4, Y4
 	VPSADBW repeat0000000000000000<>+0(SB), Y4, Y4
@@ -24817,12 +28113,12 @@ step1378:
 	VMOVAPS Y3, Y3
 	ADDQ    $+32, R10
 	CMPQ    R10, R9
-	JL      step1378
+	JL      step1524
 
-skip1377:
+skip1523:
 	MOVQ    p_Cols+32(FP), R9
 	ANDQ    $0x1f, R9
-	JEQ     skip1379
+	JEQ     skip1525
 	MOVQ    p_Cols+32(FP), R11
 	LEAQ    zerosThenOnes<>+0(SB), R10
 	LEAQ    (R10)(R9*1), R10
@@ -24852,7 +28148,7 @@ skip1377:
 	VPADDQ  Y4, Y3, Y3
 	VMOVAPS Y3, Y3
 
-skip1379:
+skip1525:
 	MOVQ       DX, R9
 	VMOVUPS    Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y4
@@ -24912,9 +28208,9 @@ skip1379:
 	ADDQ       p_Stride+40(FP), R8
 	ADDQ       $+1, DX
 	CMPQ       DX, CX
-	JL         step1376
+	JL         step1522
 
-skip1375:
+skip1521:
 	VZEROUPPER
 	RET
 
@@ -24935,9 +28231,9 @@ TEXT ·sumDownBoolAVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), DI
 	SUBQ p_Dst+0(FP), DI
 
-count1380:
+count1526:
 	CMPQ DX, $+4
-	JLT  skip1381
+	JLT  skip1527
 	INCQ SI
 	INCQ SI
 	INCQ SI
@@ -24945,9 +28241,9 @@ count1380:
 	MOVQ $+0, DI
 	MOVQ p_Cols+32(FP), R8
 	SUBQ $0x04, R8
-	JMP  test1383
+	JMP  test1529
 
-vector1382:
+vector1528:
 	MOVQ      p_Dst+0(FP), R9
 	LEAQ      (R9)(DI*8), R9
 	LEAQ      (BX)(DI*1), R10
@@ -24971,9 +28267,9 @@ vector1382:
 	VMOVUPS   Y0, (R9)
 	ADDQ      $0x04, DI
 
-test1383:
+test1529:
 	CMPQ      DI, R8
-	JL        vector1382
+	JL        vector1528
 	MOVQ      p_Dst+0(FP), DI
 	LEAQ      (DI)(R8*8), DI
 	LEAQ      (BX)(R8*1), R8
@@ -24998,21 +28294,21 @@ test1383:
 	LEAQ      (BX)(CX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+4, DX
-	JMP       count1380
+	JMP       count1526
 
-skip1381:
-count1384:
+skip1527:
+count1530:
 	CMPQ DX, $+3
-	JLT  skip1385
+	JLT  skip1531
 	INCQ SI
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1387
+	JMP  test1533
 
-vector1386:
+vector1532:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -25032,9 +28328,9 @@ vector1386:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1387:
+test1533:
 	CMPQ      CX, DI
-	JL        vector1386
+	JL        vector1532
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -25055,20 +28351,20 @@ test1387:
 	LEAQ      (BX)(AX*2), BX
 	ADDQ      AX, BX
 	SUBQ      $+3, DX
-	JMP       count1384
+	JMP       count1530
 
-skip1385:
-count1388:
+skip1531:
+count1534:
 	CMPQ DX, $+2
-	JLT  skip1389
+	JLT  skip1535
 	INCQ SI
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1391
+	JMP  test1537
 
-vector1390:
+vector1536:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -25084,9 +28380,9 @@ vector1390:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1391:
+test1537:
 	CMPQ      CX, DI
-	JL        vector1390
+	JL        vector1536
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -25103,19 +28399,19 @@ test1391:
 	LEAQ      (BX)(AX*1), BX
 	ADDQ      AX, BX
 	SUBQ      $+2, DX
-	JMP       count1388
+	JMP       count1534
 
-skip1389:
-count1392:
+skip1535:
+count1538:
 	CMPQ DX, $+1
-	JLT  skip1393
+	JLT  skip1539
 	INCQ SI
 	MOVQ $+0, CX
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1395
+	JMP  test1541
 
-vector1394:
+vector1540:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(CX*8), R8
 	LEAQ      (BX)(CX*1), R9
@@ -25127,9 +28423,9 @@ vector1394:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, CX
 
-test1395:
+test1541:
 	CMPQ      CX, DI
-	JL        vector1394
+	JL        vector1540
 	MOVQ      p_Dst+0(FP), CX
 	LEAQ      (CX)(DI*8), CX
 	LEAQ      (BX)(DI*1), DI
@@ -25142,9 +28438,9 @@ test1395:
 	LEAQ      (BX), BX
 	ADDQ      AX, BX
 	SUBQ      $+1, DX
-	JMP       count1392
+	JMP       count1538
 
-skip1393:
+skip1539:
 	VZEROUPPER
 	RET
 
@@ -25159,16 +28455,16 @@ TEXT ·sumDownStreamsBoolAVX2(SB), NOSPLIT, $0-72
 	MOVQ p_Found+8(FP), SI
 	SUBQ p_Dst+0(FP), SI
 
-count1396:
+count1542:
 	CMPQ CX, $+1
-	JLT  skip1397
+	JLT  skip1543
 	INCQ BX
 	MOVQ $+0, SI
 	MOVQ p_Cols+32(FP), DI
 	SUBQ $0x04, DI
-	JMP  test1399
+	JMP  test1545
 
-vector1398:
+vector1544:
 	MOVQ      p_Dst+0(FP), R8
 	LEAQ      (R8)(SI*8), R8
 	LEAQ      (DX)(SI*1), R9
@@ -25204,9 +28500,9 @@ vector1398:
 	VMOVUPS   Y0, (R8)
 	ADDQ      $0x04, SI
 
-test1399:
+test1545:
 	CMPQ      SI, DI
-	JL        vector1398
+	JL        vector1544
 	MOVQ      p_Dst+0(FP), SI
 	LEAQ      (SI)(DI*8), SI
 	LEAQ      (DX)(DI*1), DI
@@ -25243,9 +28539,9 @@ test1399:
 	LEAQ      (DX), DX
 	ADDQ      AX, DX
 	SUBQ      $+1, CX
-	JMP       count1396
+	JMP       count1542
 
-skip1397:
+skip1543:
 	VZEROUPPER
 	RET
 
@@ -25259,9 +28555,9 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+32, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1400
+	JLE   skip1546
 
-step1401:
+step1547:
 	CMPQ      SI, BX
 	CMOVQGT   BX, SI
 	VMOVUPS   (AX)(SI*1), Y0
@@ -25270,7 +28566,7 @@ step1401:
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, DI
 	TESTL     DI, DI
-	JEQ       skip1402
+	JEQ       skip1548
 	TZCNTL    DI, DI
 	SHRQ      $0x00, DI
 	ADDQ      SI, DI
@@ -25278,12 +28574,12 @@ step1401:
 	VZEROUPPER
 	RET
 
-skip1402:
+skip1548:
 	ADDQ $+32, SI
 	CMPQ SI, DX
-	JL   step1401
+	JL   step1547
 
-skip1400:
+skip1546:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -25298,12 +28594,12 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1403:
+step1549:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1403
+	JL      step1549
 	VZEROUPPER
 	RET
 
@@ -25316,14 +28612,14 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1404:
+step1550:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	VMOVUPS  32(CX)(BX*1), Y0
 	VMOVNTPS Y0, 32(AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1404
+	JL       step1550
 	VZEROUPPER
 	RET
 
@@ -25337,11 +28633,11 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1405:
+step1551:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step1405
+	JL         step1551
 	VZEROUPPER
 	RET
 
@@ -25355,7 +28651,7 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1406:
+step1552:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -25364,7 +28660,7 @@ step1406:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1406
+	JL      step1552
 	VZEROUPPER
 	RET
 
@@ -25378,7 +28674,7 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1407:
+step1553:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -25387,7 +28683,7 @@ step1407:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1407
+	JL      step1553
 	VZEROUPPER
 	RET
 
@@ -25401,7 +28697,7 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1408:
+step1554:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -25410,7 +28706,7 @@ step1408:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1408
+	JL      step1554
 	VZEROUPPER
 	RET
 
@@ -25424,7 +28720,7 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1409:
+step1555:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -25433,7 +28729,7 @@ step1409:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1409
+	JL      step1555
 	VZEROUPPER
 	RET
 
@@ -25447,7 +28743,7 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1410:
+step1556:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -25456,7 +28752,7 @@ step1410:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1410
+	JL      step1556
 	VZEROUPPER
 	RET
 
@@ -25470,7 +28766,7 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1411:
+step1557:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -25482,7 +28778,7 @@ step1411:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1411
+	JL      step1557
 	VZEROUPPER
 	RET
 
@@ -25508,14 +28804,14 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1412:
+step1558:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1412
+	JL      step1558
 	VZEROUPPER
 	RET
 
@@ -25529,13 +28825,13 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1413:
+step1559:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1413
+	JL      step1559
 	VZEROUPPER
 	RET
 
@@ -25549,13 +28845,13 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1414:
+step1560:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1414
+	JL      step1560
 	VZEROUPPER
 	RET
 
@@ -25571,14 +28867,14 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1415:
+step1561:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1415
+	JL        step1561
 	VZEROUPPER
 	RET
 
@@ -25594,14 +28890,14 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1416:
+step1562:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1416
+	JL        step1562
 	VZEROUPPER
 	RET
 
@@ -25617,7 +28913,7 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1417:
+step1563:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -25625,7 +28921,7 @@ step1417:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1417
+	JL        step1563
 	VZEROUPPER
 	RET
 
@@ -25641,7 +28937,7 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1418:
+step1564:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -25649,7 +28945,7 @@ step1418:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1418
+	JL        step1564
 	VZEROUPPER
 	RET
 
@@ -25663,14 +28959,14 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1419:
+step1565:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1419
+	JL      step1565
 	VZEROUPPER
 	RET
 
@@ -25684,14 +28980,14 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1420:
+step1566:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1420
+	JL      step1566
 	VZEROUPPER
 	RET
 
@@ -25705,7 +29001,7 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1421:
+step1567:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -25719,7 +29015,7 @@ step1421:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1422:
+bit1568:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -25734,7 +29030,7 @@ bit1422:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1423
+	JEQ       done1569
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -25742,13 +29038,13 @@ bit1422:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1422
+	JMP       bit1568
 
-done1423:
+done1569:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1421
+	JL      step1567
 	VZEROUPPER
 	RET
 
@@ -25768,7 +29064,7 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1424:
+step1570:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -25790,7 +29086,7 @@ step1424:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1424
+	JL           step1570
 	VZEROUPPER
 	RET
 
@@ -25816,7 +29112,7 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1425:
+step1571:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -25840,7 +29136,7 @@ step1425:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1425
+	JL           step1571
 	VZEROUPPER
 	RET
 
@@ -25856,7 +29152,7 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1426:
+step1572:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -25866,7 +29162,7 @@ step1426:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1426
+	JL        step1572
 	VZEROUPPER
 	RET
 
@@ -25888,7 +29184,7 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1427:
+step1573:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -25898,7 +29194,7 @@ step1427:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1427
+	JL        step1573
 	VZEROUPPER
 	RET
 
@@ -25912,14 +29208,14 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1428:
+step1574:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1428
+	JL      step1574
 	VZEROUPPER
 	RET
 
@@ -25933,14 +29229,14 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1429:
+step1575:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1429
+	JL      step1575
 	VZEROUPPER
 	RET
 
@@ -25954,14 +29250,14 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1430:
+step1576:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1431:
+bit1577:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -25976,7 +29272,7 @@ bit1431:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1432
+	JEQ       done1578
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -25984,13 +29280,13 @@ bit1431:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1431
+	JMP       bit1577
 
-done1432:
+done1578:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1430
+	JL      step1576
 	VZEROUPPER
 	RET
 
@@ -26004,7 +29300,7 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1433:
+step1579:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26026,7 +29322,7 @@ step1433:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1433
+	JL           step1579
 	VZEROUPPER
 	RET
 
@@ -26040,7 +29336,7 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1434:
+step1580:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26064,7 +29360,7 @@ step1434:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1434
+	JL           step1580
 	VZEROUPPER
 	RET
 
@@ -26078,12 +29374,12 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1435:
+step1581:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1435
+	JL      step1581
 	VZEROUPPER
 	RET
 
@@ -26096,7 +29392,7 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1436:
+step1582:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	VMOVUPS  32(CX)(BX*2), Y0
@@ -26107,7 +29403,7 @@ step1436:
 	VMOVNTPS Y0, 96(AX)(BX*2)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1436
+	JL       step1582
 	VZEROUPPER
 	RET
 
@@ -26121,11 +29417,11 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1437:
+step1583:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step1437
+	JL         step1583
 	VZEROUPPER
 	RET
 
@@ -26139,7 +29435,7 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1438:
+step1584:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -26154,7 +29450,7 @@ step1438:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1438
+	JL      step1584
 	VZEROUPPER
 	RET
 
@@ -26168,7 +29464,7 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1439:
+step1585:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -26183,7 +29479,7 @@ step1439:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1439
+	JL      step1585
 	VZEROUPPER
 	RET
 
@@ -26197,7 +29493,7 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1440:
+step1586:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -26212,7 +29508,7 @@ step1440:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1440
+	JL      step1586
 	VZEROUPPER
 	RET
 
@@ -26226,7 +29522,7 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1441:
+step1587:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -26241,7 +29537,7 @@ step1441:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1441
+	JL      step1587
 	VZEROUPPER
 	RET
 
@@ -26255,7 +29551,7 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1442:
+step1588:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -26270,7 +29566,7 @@ step1442:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1442
+	JL      step1588
 	VZEROUPPER
 	RET
 
@@ -26284,14 +29580,14 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1443:
+step1589:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1443
+	JL      step1589
 	VZEROUPPER
 	RET
 
@@ -26305,14 +29601,14 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1444:
+step1590:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1444
+	JL      step1590
 	VZEROUPPER
 	RET
 
@@ -26326,13 +29622,13 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1445:
+step1591:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1445
+	JL      step1591
 	VZEROUPPER
 	RET
 
@@ -26346,13 +29642,13 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1446:
+step1592:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1446
+	JL      step1592
 	VZEROUPPER
 	RET
 
@@ -26368,7 +29664,7 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1447:
+step1593:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -26379,7 +29675,7 @@ step1447:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1447
+	JL        step1593
 	VZEROUPPER
 	RET
 
@@ -26395,7 +29691,7 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1448:
+step1594:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -26406,7 +29702,7 @@ step1448:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1448
+	JL        step1594
 	VZEROUPPER
 	RET
 
@@ -26422,7 +29718,7 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1449:
+step1595:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -26435,7 +29731,7 @@ step1449:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1449
+	JL        step1595
 	VZEROUPPER
 	RET
 
@@ -26451,7 +29747,7 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1450:
+step1596:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -26464,7 +29760,7 @@ step1450:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1450
+	JL        step1596
 	VZEROUPPER
 	RET
 
@@ -26478,14 +29774,14 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1451:
+step1597:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1451
+	JL      step1597
 	VZEROUPPER
 	RET
 
@@ -26499,14 +29795,14 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1452:
+step1598:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1452
+	JL      step1598
 	VZEROUPPER
 	RET
 
@@ -26520,7 +29816,7 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1453:
+step1599:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -26534,7 +29830,7 @@ step1453:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1454:
+bit1600:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -26544,16 +29840,16 @@ bit1454:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1455
+	JEQ       done1601
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1454
+	JMP       bit1600
 
-done1455:
+done1601:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1453
+	JL      step1599
 	VZEROUPPER
 	RET
 
@@ -26579,7 +29875,7 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1456:
+step1602:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26600,7 +29896,7 @@ step1456:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1456
+	JL           step1602
 	VZEROUPPER
 	RET
 
@@ -26620,7 +29916,7 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1457:
+step1603:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26643,7 +29939,7 @@ step1457:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1457
+	JL           step1603
 	VZEROUPPER
 	RET
 
@@ -26659,7 +29955,7 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1458:
+step1604:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -26676,7 +29972,7 @@ step1458:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1458
+	JL        step1604
 	VZEROUPPER
 	RET
 
@@ -26698,7 +29994,7 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1459:
+step1605:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -26715,7 +30011,7 @@ step1459:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1459
+	JL        step1605
 	VZEROUPPER
 	RET
 
@@ -26729,14 +30025,14 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1460:
+step1606:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1460
+	JL      step1606
 	VZEROUPPER
 	RET
 
@@ -26750,14 +30046,14 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1461:
+step1607:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1461
+	JL      step1607
 	VZEROUPPER
 	RET
 
@@ -26771,14 +30067,14 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1462:
+step1608:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1463:
+bit1609:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -26788,16 +30084,16 @@ bit1463:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1464
+	JEQ       done1610
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1463
+	JMP       bit1609
 
-done1464:
+done1610:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1462
+	JL      step1608
 	VZEROUPPER
 	RET
 
@@ -26811,7 +30107,7 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1465:
+step1611:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26832,7 +30128,7 @@ step1465:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1465
+	JL           step1611
 	VZEROUPPER
 	RET
 
@@ -26846,7 +30142,7 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1466:
+step1612:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -26869,7 +30165,7 @@ step1466:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1466
+	JL           step1612
 	VZEROUPPER
 	RET
 
@@ -26883,12 +30179,12 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1467:
+step1613:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1467
+	JL      step1613
 	VZEROUPPER
 	RET
 
@@ -26901,7 +30197,7 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1468:
+step1614:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	VMOVUPS  32(CX)(BX*4), Y0
@@ -26912,7 +30208,7 @@ step1468:
 	VMOVNTPS Y0, 96(AX)(BX*4)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step1468
+	JL       step1614
 	VZEROUPPER
 	RET
 
@@ -26926,11 +30222,11 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1469:
+step1615:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step1469
+	JL         step1615
 	VZEROUPPER
 	RET
 
@@ -26944,7 +30240,7 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1470:
+step1616:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -26959,7 +30255,7 @@ step1470:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1470
+	JL      step1616
 	VZEROUPPER
 	RET
 
@@ -26973,7 +30269,7 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1471:
+step1617:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -26988,7 +30284,7 @@ step1471:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1471
+	JL      step1617
 	VZEROUPPER
 	RET
 
@@ -27002,7 +30298,7 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1472:
+step1618:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -27017,7 +30313,7 @@ step1472:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1472
+	JL      step1618
 	VZEROUPPER
 	RET
 
@@ -27031,7 +30327,7 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1473:
+step1619:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -27046,7 +30342,7 @@ step1473:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1473
+	JL      step1619
 	VZEROUPPER
 	RET
 
@@ -27060,7 +30356,7 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1474:
+step1620:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -27075,7 +30371,7 @@ step1474:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1474
+	JL      step1620
 	VZEROUPPER
 	RET
 
@@ -27089,14 +30385,14 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1475:
+step1621:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1475
+	JL      step1621
 	VZEROUPPER
 	RET
 
@@ -27110,14 +30406,14 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1476:
+step1622:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1476
+	JL      step1622
 	VZEROUPPER
 	RET
 
@@ -27131,13 +30427,13 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1477:
+step1623:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1477
+	JL      step1623
 	VZEROUPPER
 	RET
 
@@ -27151,13 +30447,13 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1478:
+step1624:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1478
+	JL      step1624
 	VZEROUPPER
 	RET
 
@@ -27173,7 +30469,7 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1479:
+step1625:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -27192,7 +30488,7 @@ step1479:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1479
+	JL        step1625
 	VZEROUPPER
 	RET
 
@@ -27208,7 +30504,7 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1480:
+step1626:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -27227,7 +30523,7 @@ step1480:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1480
+	JL        step1626
 	VZEROUPPER
 	RET
 
@@ -27243,7 +30539,7 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1481:
+step1627:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -27266,7 +30562,7 @@ step1481:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1481
+	JL        step1627
 	VZEROUPPER
 	RET
 
@@ -27282,7 +30578,7 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1482:
+step1628:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -27305,7 +30601,7 @@ step1482:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1482
+	JL        step1628
 	VZEROUPPER
 	RET
 
@@ -27319,14 +30615,14 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1483:
+step1629:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1483
+	JL      step1629
 	VZEROUPPER
 	RET
 
@@ -27340,14 +30636,14 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1484:
+step1630:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1484
+	JL      step1630
 	VZEROUPPER
 	RET
 
@@ -27361,7 +30657,7 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1485:
+step1631:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -27375,7 +30671,7 @@ step1485:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1486:
+bit1632:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -27385,16 +30681,16 @@ bit1486:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1487
+	JEQ       done1633
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1486
+	JMP       bit1632
 
-done1487:
+done1633:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1485
+	JL      step1631
 	VZEROUPPER
 	RET
 
@@ -27414,7 +30710,7 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1488:
+step1634:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -27435,7 +30731,7 @@ step1488:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1488
+	JL        step1634
 	VZEROUPPER
 	RET
 
@@ -27455,7 +30751,7 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1489:
+step1635:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -27478,7 +30774,7 @@ step1489:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1489
+	JL           step1635
 	VZEROUPPER
 	RET
 
@@ -27494,7 +30790,7 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1490:
+step1636:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -27525,7 +30821,7 @@ step1490:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1490
+	JL        step1636
 	VZEROUPPER
 	RET
 
@@ -27541,7 +30837,7 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1491:
+step1637:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -27572,7 +30868,7 @@ step1491:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1491
+	JL        step1637
 	VZEROUPPER
 	RET
 
@@ -27586,14 +30882,14 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1492:
+step1638:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1492
+	JL      step1638
 	VZEROUPPER
 	RET
 
@@ -27607,14 +30903,14 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1493:
+step1639:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1493
+	JL      step1639
 	VZEROUPPER
 	RET
 
@@ -27628,14 +30924,14 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1494:
+step1640:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1495:
+bit1641:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -27645,16 +30941,16 @@ bit1495:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1496
+	JEQ       done1642
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1495
+	JMP       bit1641
 
-done1496:
+done1642:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1494
+	JL      step1640
 	VZEROUPPER
 	RET
 
@@ -27668,7 +30964,7 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1497:
+step1643:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -27689,7 +30985,7 @@ step1497:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1497
+	JL        step1643
 	VZEROUPPER
 	RET
 
@@ -27703,7 +30999,7 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1498:
+step1644:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -27726,7 +31022,7 @@ step1498:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1498
+	JL           step1644
 	VZEROUPPER
 	RET
 
@@ -27740,12 +31036,12 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1499:
+step1645:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1499
+	JL      step1645
 	VZEROUPPER
 	RET
 
@@ -27758,7 +31054,7 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1500:
+step1646:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	VMOVUPS  32(CX)(BX*8), Y0
@@ -27769,7 +31065,7 @@ step1500:
 	VMOVNTPS Y0, 96(AX)(BX*8)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step1500
+	JL       step1646
 	VZEROUPPER
 	RET
 
@@ -27783,11 +31079,11 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1501:
+step1647:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step1501
+	JL         step1647
 	VZEROUPPER
 	RET
 
@@ -27801,7 +31097,7 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1502:
+step1648:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -27816,7 +31112,7 @@ step1502:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1502
+	JL      step1648
 	VZEROUPPER
 	RET
 
@@ -27830,7 +31126,7 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1503:
+step1649:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -27845,7 +31141,7 @@ step1503:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1503
+	JL      step1649
 	VZEROUPPER
 	RET
 
@@ -27859,7 +31155,7 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1504:
+step1650:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -27874,7 +31170,7 @@ step1504:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1504
+	JL      step1650
 	VZEROUPPER
 	RET
 
@@ -27888,7 +31184,7 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1505:
+step1651:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -27903,7 +31199,7 @@ step1505:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1505
+	JL      step1651
 	VZEROUPPER
 	RET
 
@@ -27917,7 +31213,7 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1506:
+step1652:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -27932,7 +31228,7 @@ step1506:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1506
+	JL      step1652
 	VZEROUPPER
 	RET
 
@@ -27946,7 +31242,7 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1507:
+step1653:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -27960,7 +31256,7 @@ step1507:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step1507
+	JL       step1653
 	VZEROUPPER
 	RET
 
@@ -27974,14 +31270,14 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1508:
+step1654:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1508
+	JL      step1654
 	VZEROUPPER
 	RET
 
@@ -27995,13 +31291,13 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1509:
+step1655:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1509
+	JL      step1655
 	VZEROUPPER
 	RET
 
@@ -28015,7 +31311,7 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1510:
+step1656:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -28025,7 +31321,7 @@ step1510:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1510
+	JL        step1656
 	VZEROUPPER
 	RET
 
@@ -28041,7 +31337,7 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1511:
+step1657:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -28076,7 +31372,7 @@ step1511:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1511
+	JL        step1657
 	VZEROUPPER
 	RET
 
@@ -28092,7 +31388,7 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1512:
+step1658:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -28127,7 +31423,7 @@ step1512:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1512
+	JL        step1658
 	VZEROUPPER
 	RET
 
@@ -28143,7 +31439,7 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1513:
+step1659:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -28186,7 +31482,7 @@ step1513:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1513
+	JL        step1659
 	VZEROUPPER
 	RET
 
@@ -28202,7 +31498,7 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1514:
+step1660:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -28245,7 +31541,7 @@ step1514:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1514
+	JL        step1660
 	VZEROUPPER
 	RET
 
@@ -28259,7 +31555,7 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1515:
+step1661:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -28267,7 +31563,7 @@ step1515:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1515
+	JL        step1661
 	VZEROUPPER
 	RET
 
@@ -28281,7 +31577,7 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1516:
+step1662:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -28289,7 +31585,7 @@ step1516:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1516
+	JL        step1662
 	VZEROUPPER
 	RET
 
@@ -28303,7 +31599,7 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1517:
+step1663:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -28321,7 +31617,7 @@ step1517:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1518:
+bit1664:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -28338,7 +31634,7 @@ bit1518:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1519
+	JEQ       done1665
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -28348,13 +31644,13 @@ bit1518:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1518
+	JMP       bit1664
 
-done1519:
+done1665:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1517
+	JL      step1663
 	VZEROUPPER
 	RET
 
@@ -28374,7 +31670,7 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1520:
+step1666:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -28386,12 +31682,12 @@ step1520:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1521
+	JEQ       skip1667
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1521:
+skip1667:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -28407,7 +31703,7 @@ skip1521:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1520
+	JL        step1666
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -28429,7 +31725,7 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1522:
+step1668:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -28441,12 +31737,12 @@ step1522:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1523
+	JEQ       skip1669
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1523:
+skip1669:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -28464,7 +31760,7 @@ skip1523:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1522
+	JL           step1668
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -28482,7 +31778,7 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1524:
+step1670:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -28541,7 +31837,7 @@ step1524:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1524
+	JL        step1670
 	VZEROUPPER
 	RET
 
@@ -28557,7 +31853,7 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1525:
+step1671:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -28616,7 +31912,7 @@ step1525:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1525
+	JL        step1671
 	VZEROUPPER
 	RET
 
@@ -28630,7 +31926,7 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1526:
+step1672:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -28640,7 +31936,7 @@ step1526:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1526
+	JL        step1672
 	VZEROUPPER
 	RET
 
@@ -28654,7 +31950,7 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1527:
+step1673:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -28664,7 +31960,7 @@ step1527:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1527
+	JL        step1673
 	VZEROUPPER
 	RET
 
@@ -28678,14 +31974,14 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1528:
+step1674:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1529:
+bit1675:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -28702,7 +31998,7 @@ bit1529:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1530
+	JEQ       done1676
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -28712,13 +32008,13 @@ bit1529:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1529
+	JMP       bit1675
 
-done1530:
+done1676:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1528
+	JL      step1674
 	VZEROUPPER
 	RET
 
@@ -28732,7 +32028,7 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1531:
+step1677:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -28741,12 +32037,12 @@ step1531:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1532
+	JEQ       skip1678
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1532:
+skip1678:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -28762,7 +32058,7 @@ skip1532:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1531
+	JL        step1677
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -28778,7 +32074,7 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1533:
+step1679:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -28787,12 +32083,12 @@ step1533:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1534
+	JEQ       skip1680
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1534:
+skip1680:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -28810,7 +32106,7 @@ skip1534:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1533
+	JL           step1679
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -28826,7 +32122,7 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1535:
+step1681:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -28834,7 +32130,7 @@ step1535:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1535
+	JL      step1681
 	VZEROUPPER
 	RET
 
@@ -28848,7 +32144,7 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1536:
+step1682:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -28856,7 +32152,7 @@ step1536:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1536
+	JL      step1682
 	VZEROUPPER
 	RET
 
@@ -28870,7 +32166,7 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1537:
+step1683:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -28880,7 +32176,7 @@ step1537:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1537
+	JL      step1683
 	VZEROUPPER
 	RET
 
@@ -28894,7 +32190,7 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1538:
+step1684:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -28902,7 +32198,7 @@ step1538:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1538
+	JL      step1684
 	VZEROUPPER
 	RET
 
@@ -28912,12 +32208,12 @@ TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1539
+	JEQ     skip1685
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1540:
+step1686:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -28928,16 +32224,16 @@ step1540:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1540
+	JL         step1686
 	VZEROUPPER
 	RET
 
-skip1539:
+skip1685:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1541:
+step1687:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -28946,7 +32242,7 @@ step1541:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1541
+	JL        step1687
 	VZEROUPPER
 	RET
 
@@ -28956,12 +32252,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1542
+	JEQ     skip1688
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1543:
+step1689:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -28980,16 +32276,16 @@ step1543:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1543
+	JL         step1689
 	VZEROUPPER
 	RET
 
-skip1542:
+skip1688:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1544:
+step1690:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -29006,7 +32302,7 @@ step1544:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1544
+	JL        step1690
 	VZEROUPPER
 	RET
 
@@ -29016,12 +32312,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1545
+	JEQ     skip1691
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1546:
+step1692:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -29049,16 +32345,16 @@ step1546:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1546
+	JL         step1692
 	VZEROUPPER
 	RET
 
-skip1545:
+skip1691:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1547:
+step1693:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -29083,7 +32379,7 @@ step1547:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1547
+	JL        step1693
 	VZEROUPPER
 	RET
 
@@ -29093,12 +32389,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1548
+	JEQ     skip1694
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1549:
+step1695:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -29106,22 +32402,22 @@ step1549:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1549
+	JL         step1695
 	VZEROUPPER
 	RET
 
-skip1548:
+skip1694:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1550:
+step1696:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1550
+	JL      step1696
 	VZEROUPPER
 	RET
 
@@ -29131,33 +32427,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1551
+	JEQ     skip1697
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1552:
+step1698:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1552
+	JL         step1698
 	VZEROUPPER
 	RET
 
-skip1551:
+skip1697:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1553:
+step1699:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1553
+	JL        step1699
 	VZEROUPPER
 	RET
 
@@ -29167,33 +32463,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1554
+	JEQ     skip1700
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1555:
+step1701:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1555
+	JL         step1701
 	VZEROUPPER
 	RET
 
-skip1554:
+skip1700:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1556:
+step1702:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1556
+	JL        step1702
 	VZEROUPPER
 	RET
 
@@ -29203,12 +32499,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1557
+	JEQ     skip1703
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1558:
+step1704:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -29219,16 +32515,16 @@ step1558:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1558
+	JL         step1704
 	VZEROUPPER
 	RET
 
-skip1557:
+skip1703:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1559:
+step1705:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -29237,7 +32533,7 @@ step1559:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1559
+	JL        step1705
 	VZEROUPPER
 	RET
 
@@ -29247,12 +32543,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1560
+	JEQ     skip1706
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1561:
+step1707:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -29267,16 +32563,16 @@ step1561:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1561
+	JL         step1707
 	VZEROUPPER
 	RET
 
-skip1560:
+skip1706:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1562:
+step1708:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -29289,7 +32585,7 @@ step1562:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1562
+	JL        step1708
 	VZEROUPPER
 	RET
 
@@ -29299,12 +32595,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1563
+	JEQ     skip1709
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1564:
+step1710:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -29312,22 +32608,22 @@ step1564:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1564
+	JL         step1710
 	VZEROUPPER
 	RET
 
-skip1563:
+skip1709:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1565:
+step1711:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1565
+	JL        step1711
 	VZEROUPPER
 	RET
 
@@ -29337,33 +32633,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1566
+	JEQ     skip1712
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1567:
+step1713:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1567
+	JL         step1713
 	VZEROUPPER
 	RET
 
-skip1566:
+skip1712:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1568:
+step1714:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1568
+	JL        step1714
 	VZEROUPPER
 	RET
 
@@ -29373,33 +32669,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1569
+	JEQ     skip1715
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1570:
+step1716:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1570
+	JL         step1716
 	VZEROUPPER
 	RET
 
-skip1569:
+skip1715:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1571:
+step1717:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1571
+	JL        step1717
 	VZEROUPPER
 	RET
 
@@ -29409,33 +32705,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1572
+	JEQ     skip1718
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1573:
+step1719:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1573
+	JL         step1719
 	VZEROUPPER
 	RET
 
-skip1572:
+skip1718:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1574:
+step1720:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1574
+	JL        step1720
 	VZEROUPPER
 	RET
 
@@ -29445,33 +32741,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1575
+	JEQ     skip1721
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1576:
+step1722:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1576
+	JL         step1722
 	VZEROUPPER
 	RET
 
-skip1575:
+skip1721:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1577:
+step1723:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1577
+	JL        step1723
 	VZEROUPPER
 	RET
 
@@ -29481,12 +32777,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1578
+	JEQ     skip1724
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1579:
+step1725:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -29495,23 +32791,23 @@ step1579:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1579
+	JL         step1725
 	VZEROUPPER
 	RET
 
-skip1578:
+skip1724:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1580:
+step1726:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1580
+	JL      step1726
 	VZEROUPPER
 	RET
 
@@ -29521,12 +32817,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1581
+	JEQ     skip1727
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1582:
+step1728:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -29534,22 +32830,22 @@ step1582:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1582
+	JL         step1728
 	VZEROUPPER
 	RET
 
-skip1581:
+skip1727:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1583:
+step1729:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1583
+	JL        step1729
 	VZEROUPPER
 	RET
 
@@ -29559,33 +32855,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1584
+	JEQ     skip1730
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1585:
+step1731:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1585
+	JL         step1731
 	VZEROUPPER
 	RET
 
-skip1584:
+skip1730:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1586:
+step1732:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1586
+	JL        step1732
 	VZEROUPPER
 	RET
 
@@ -29595,33 +32891,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1587
+	JEQ     skip1733
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1588:
+step1734:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1588
+	JL         step1734
 	VZEROUPPER
 	RET
 
-skip1587:
+skip1733:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1589:
+step1735:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1589
+	JL        step1735
 	VZEROUPPER
 	RET
 
@@ -29631,33 +32927,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1590
+	JEQ     skip1736
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1591:
+step1737:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1591
+	JL         step1737
 	VZEROUPPER
 	RET
 
-skip1590:
+skip1736:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1592:
+step1738:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1592
+	JL        step1738
 	VZEROUPPER
 	RET
 
@@ -29667,33 +32963,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1593
+	JEQ     skip1739
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1594:
+step1740:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1594
+	JL         step1740
 	VZEROUPPER
 	RET
 
-skip1593:
+skip1739:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1595:
+step1741:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1595
+	JL        step1741
 	VZEROUPPER
 	RET
 
@@ -29703,33 +32999,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1596
+	JEQ     skip1742
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1597:
+step1743:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1597
+	JL         step1743
 	VZEROUPPER
 	RET
 
-skip1596:
+skip1742:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1598:
+step1744:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1598
+	JL        step1744
 	VZEROUPPER
 	RET
 
@@ -29739,33 +33035,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1599
+	JEQ     skip1745
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1600:
+step1746:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1600
+	JL         step1746
 	VZEROUPPER
 	RET
 
-skip1599:
+skip1745:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1601:
+step1747:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1601
+	JL        step1747
 	VZEROUPPER
 	RET
 
@@ -29775,12 +33071,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1602
+	JEQ     skip1748
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1603:
+step1749:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -29788,22 +33084,22 @@ step1603:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1603
+	JL         step1749
 	VZEROUPPER
 	RET
 
-skip1602:
+skip1748:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1604:
+step1750:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1604
+	JL        step1750
 	VZEROUPPER
 	RET
 
@@ -29813,12 +33109,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1605
+	JEQ     skip1751
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1606:
+step1752:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -29827,23 +33123,23 @@ step1606:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1606
+	JL         step1752
 	VZEROUPPER
 	RET
 
-skip1605:
+skip1751:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1607:
+step1753:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1607
+	JL        step1753
 	VZEROUPPER
 	RET
 
@@ -29853,12 +33149,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1608
+	JEQ     skip1754
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1609:
+step1755:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -29867,23 +33163,23 @@ step1609:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1609
+	JL         step1755
 	VZEROUPPER
 	RET
 
-skip1608:
+skip1754:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1610:
+step1756:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1610
+	JL        step1756
 	VZEROUPPER
 	RET
 
@@ -29893,12 +33189,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1611
+	JEQ     skip1757
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1612:
+step1758:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -29907,23 +33203,23 @@ step1612:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1612
+	JL         step1758
 	VZEROUPPER
 	RET
 
-skip1611:
+skip1757:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1613:
+step1759:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1613
+	JL        step1759
 	VZEROUPPER
 	RET
 
@@ -29933,12 +33229,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1614
+	JEQ     skip1760
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1615:
+step1761:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -29947,23 +33243,23 @@ step1615:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1615
+	JL         step1761
 	VZEROUPPER
 	RET
 
-skip1614:
+skip1760:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1616:
+step1762:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1616
+	JL        step1762
 	VZEROUPPER
 	RET
 
@@ -29973,12 +33269,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1617
+	JEQ     skip1763
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1618:
+step1764:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -29987,23 +33283,23 @@ step1618:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1618
+	JL         step1764
 	VZEROUPPER
 	RET
 
-skip1617:
+skip1763:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1619:
+step1765:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1619
+	JL        step1765
 	VZEROUPPER
 	RET
 
@@ -30013,12 +33309,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1620
+	JEQ     skip1766
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1621:
+step1767:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -30027,23 +33323,23 @@ step1621:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1621
+	JL         step1767
 	VZEROUPPER
 	RET
 
-skip1620:
+skip1766:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1622:
+step1768:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1622
+	JL        step1768
 	VZEROUPPER
 	RET
 
@@ -30053,12 +33349,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1623
+	JEQ     skip1769
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1624:
+step1770:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -30075,16 +33371,16 @@ step1624:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1624
+	JL          step1770
 	VZEROUPPER
 	RET
 
-skip1623:
+skip1769:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1625:
+step1771:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -30099,7 +33395,7 @@ step1625:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1625
+	JL          step1771
 	VZEROUPPER
 	RET
 
@@ -30127,12 +33423,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1626
+	JEQ     skip1772
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1627:
+step1773:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -30147,16 +33443,16 @@ step1627:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1627
+	JL          step1773
 	VZEROUPPER
 	RET
 
-skip1626:
+skip1772:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1628:
+step1774:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -30169,7 +33465,7 @@ step1628:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1628
+	JL          step1774
 	VZEROUPPER
 	RET
 
@@ -30179,12 +33475,12 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1629
+	JEQ     skip1775
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1630:
+step1776:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -30193,23 +33489,23 @@ step1630:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1630
+	JL         step1776
 	VZEROUPPER
 	RET
 
-skip1629:
+skip1775:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1631:
+step1777:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1631
+	JL        step1777
 	VZEROUPPER
 	RET
 
@@ -30219,12 +33515,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1632
+	JEQ     skip1778
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1633:
+step1779:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -30237,16 +33533,16 @@ step1633:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1633
+	JL           step1779
 	VZEROUPPER
 	RET
 
-skip1632:
+skip1778:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1634:
+step1780:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -30257,7 +33553,7 @@ step1634:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1634
+	JL           step1780
 	VZEROUPPER
 	RET
 
@@ -30267,12 +33563,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1635
+	JEQ     skip1781
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1636:
+step1782:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -30280,22 +33576,22 @@ step1636:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1636
+	JL         step1782
 	VZEROUPPER
 	RET
 
-skip1635:
+skip1781:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1637:
+step1783:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1637
+	JL        step1783
 	VZEROUPPER
 	RET
 
@@ -30305,12 +33601,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1638
+	JEQ     skip1784
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1639:
+step1785:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -30326,16 +33622,16 @@ step1639:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1639
+	JL           step1785
 	VZEROUPPER
 	RET
 
-skip1638:
+skip1784:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1640:
+step1786:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -30349,7 +33645,7 @@ step1640:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1640
+	JL           step1786
 	VZEROUPPER
 	RET
 
@@ -30371,12 +33667,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1641
+	JEQ     skip1787
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1642:
+step1788:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -30384,22 +33680,22 @@ step1642:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1642
+	JL         step1788
 	VZEROUPPER
 	RET
 
-skip1641:
+skip1787:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1643:
+step1789:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1643
+	JL        step1789
 	VZEROUPPER
 	RET
 
@@ -30409,12 +33705,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1644
+	JEQ     skip1790
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1645:
+step1791:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -30430,16 +33726,16 @@ step1645:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1645
+	JL           step1791
 	VZEROUPPER
 	RET
 
-skip1644:
+skip1790:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1646:
+step1792:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -30453,7 +33749,7 @@ step1646:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1646
+	JL           step1792
 	VZEROUPPER
 	RET
 
@@ -30469,12 +33765,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1647
+	JEQ     skip1793
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1648:
+step1794:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -30482,22 +33778,22 @@ step1648:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1648
+	JL         step1794
 	VZEROUPPER
 	RET
 
-skip1647:
+skip1793:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1649:
+step1795:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1649
+	JL        step1795
 	VZEROUPPER
 	RET
 
@@ -30507,12 +33803,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1650
+	JEQ     skip1796
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1651:
+step1797:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -30527,16 +33823,16 @@ step1651:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1651
+	JL           step1797
 	VZEROUPPER
 	RET
 
-skip1650:
+skip1796:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1652:
+step1798:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -30549,7 +33845,7 @@ step1652:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1652
+	JL           step1798
 	VZEROUPPER
 	RET
 
@@ -30571,12 +33867,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1653
+	JEQ     skip1799
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1654:
+step1800:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -30584,22 +33880,22 @@ step1654:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1654
+	JL         step1800
 	VZEROUPPER
 	RET
 
-skip1653:
+skip1799:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1655:
+step1801:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1655
+	JL        step1801
 	VZEROUPPER
 	RET
 
@@ -30609,12 +33905,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1656
+	JEQ     skip1802
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1657:
+step1803:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -30629,16 +33925,16 @@ step1657:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1657
+	JL           step1803
 	VZEROUPPER
 	RET
 
-skip1656:
+skip1802:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1658:
+step1804:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -30651,7 +33947,7 @@ step1658:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1658
+	JL           step1804
 	VZEROUPPER
 	RET
 
@@ -30667,33 +33963,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1659
+	JEQ     skip1805
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1660:
+step1806:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1660
+	JL         step1806
 	VZEROUPPER
 	RET
 
-skip1659:
+skip1805:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1661:
+step1807:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1661
+	JL        step1807
 	VZEROUPPER
 	RET
 
@@ -30703,12 +33999,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1662
+	JEQ     skip1808
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1663:
+step1809:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -30721,16 +34017,16 @@ step1663:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1663
+	JL         step1809
 	VZEROUPPER
 	RET
 
-skip1662:
+skip1808:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1664:
+step1810:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -30741,7 +34037,7 @@ step1664:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1664
+	JL         step1810
 	VZEROUPPER
 	RET
 
@@ -30757,12 +34053,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1665
+	JEQ     skip1811
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1666:
+step1812:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -30771,23 +34067,23 @@ step1666:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1666
+	JL         step1812
 	VZEROUPPER
 	RET
 
-skip1665:
+skip1811:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1667:
+step1813:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1667
+	JL        step1813
 	VZEROUPPER
 	RET
 
@@ -30797,12 +34093,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1668
+	JEQ     skip1814
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1669:
+step1815:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -30813,16 +34109,16 @@ step1669:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1669
+	JL         step1815
 	VZEROUPPER
 	RET
 
-skip1668:
+skip1814:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1670:
+step1816:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -30831,7 +34127,7 @@ step1670:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1670
+	JL        step1816
 	VZEROUPPER
 	RET
 
@@ -30841,12 +34137,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1671
+	JEQ     skip1817
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1672:
+step1818:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -30857,16 +34153,16 @@ step1672:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1672
+	JL         step1818
 	VZEROUPPER
 	RET
 
-skip1671:
+skip1817:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1673:
+step1819:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -30875,7 +34171,7 @@ step1673:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1673
+	JL        step1819
 	VZEROUPPER
 	RET
 
@@ -30885,19 +34181,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1674
+	JEQ     skip1820
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1675:
+step1821:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1677
+	JEQ          skip1823
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -30922,9 +34218,9 @@ step1675:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1676
+	JMP          done1822
 
-skip1677:
+skip1823:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -30939,24 +34235,24 @@ skip1677:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1676:
+done1822:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1675
+	JL   step1821
 	VZEROUPPER
 	RET
 
-skip1674:
+skip1820:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1678:
+step1824:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1680
+	JEQ          skip1826
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -30981,9 +34277,9 @@ step1678:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1679
+	JMP          done1825
 
-skip1680:
+skip1826:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -30998,10 +34294,10 @@ skip1680:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1679:
+done1825:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1678
+	JL   step1824
 	VZEROUPPER
 	RET
 
@@ -31023,12 +34319,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1681
+	JEQ     skip1827
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1682:
+step1828:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -31037,23 +34333,23 @@ step1682:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1682
+	JL          step1828
 	VZEROUPPER
 	RET
 
-skip1681:
+skip1827:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1683:
+step1829:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1683
+	JL          step1829
 	VZEROUPPER
 	RET
 
@@ -31063,12 +34359,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1684
+	JEQ     skip1830
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1685:
+step1831:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -31079,16 +34375,16 @@ step1685:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1685
+	JL           step1831
 	VZEROUPPER
 	RET
 
-skip1684:
+skip1830:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1686:
+step1832:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -31097,7 +34393,7 @@ step1686:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1686
+	JL           step1832
 	VZEROUPPER
 	RET
 
@@ -31107,12 +34403,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1687
+	JEQ     skip1833
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1688:
+step1834:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -31132,16 +34428,16 @@ step1688:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1688
+	JL          step1834
 	VZEROUPPER
 	RET
 
-skip1687:
+skip1833:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1689:
+step1835:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -31159,7 +34455,7 @@ step1689:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1689
+	JL          step1835
 	VZEROUPPER
 	RET
 
@@ -31181,12 +34477,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1690
+	JEQ     skip1836
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1691:
+step1837:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -31215,16 +34511,16 @@ step1691:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1691
+	JL           step1837
 	VZEROUPPER
 	RET
 
-skip1690:
+skip1836:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1692:
+step1838:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -31251,7 +34547,7 @@ step1692:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1692
+	JL           step1838
 	VZEROUPPER
 	RET
 
@@ -31261,12 +34557,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1693
+	JEQ     skip1839
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1694:
+step1840:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -31287,16 +34583,16 @@ step1694:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1694
+	JL           step1840
 	VZEROUPPER
 	RET
 
-skip1693:
+skip1839:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1695:
+step1841:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -31315,7 +34611,7 @@ step1695:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1695
+	JL           step1841
 	VZEROUPPER
 	RET
 
@@ -31333,7 +34629,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1696
+	JEQ          skip1842
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31344,9 +34640,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1697
+	JLE          skip1843
 
-step1698:
+step1844:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -31370,11 +34666,11 @@ step1698:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1698
+	JL           step1844
 
-skip1697:
+skip1843:
 	CMPQ         BX, DX
-	JEQ          skip1699
+	JEQ          skip1845
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -31397,11 +34693,11 @@ skip1697:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1699:
+skip1845:
 	VZEROUPPER
 	RET
 
-skip1696:
+skip1842:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31412,9 +34708,9 @@ skip1696:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1700
+	JLE          skip1846
 
-step1701:
+step1847:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -31438,11 +34734,11 @@ step1701:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1701
+	JL           step1847
 
-skip1700:
+skip1846:
 	CMPQ         BX, DX
-	JEQ          skip1702
+	JEQ          skip1848
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -31465,7 +34761,7 @@ skip1700:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1702:
+skip1848:
 	VZEROUPPER
 	RET
 
@@ -31555,7 +34851,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1703
+	JEQ          skip1849
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31566,9 +34862,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1704
+	JLE          skip1850
 
-step1705:
+step1851:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -31593,11 +34889,11 @@ step1705:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1705
+	JL           step1851
 
-skip1704:
+skip1850:
 	CMPQ         BX, DX
-	JEQ          skip1706
+	JEQ          skip1852
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -31621,11 +34917,11 @@ skip1704:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1706:
+skip1852:
 	VZEROUPPER
 	RET
 
-skip1703:
+skip1849:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31636,9 +34932,9 @@ skip1703:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1707
+	JLE          skip1853
 
-step1708:
+step1854:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -31663,11 +34959,11 @@ step1708:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1708
+	JL           step1854
 
-skip1707:
+skip1853:
 	CMPQ         BX, DX
-	JEQ          skip1709
+	JEQ          skip1855
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -31691,7 +34987,7 @@ skip1707:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1709:
+skip1855:
 	VZEROUPPER
 	RET
 
@@ -31740,16 +35036,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1710
+	JEQ          skip1856
 	CMPQ         SI, $0x08
-	JGE          skip1711
+	JGE          skip1857
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1712:
+repeat1858:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -31758,51 +35054,51 @@ repeat1712:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1712
+	JNZ        repeat1858
 	VZEROUPPER
 	RET
 
-skip1711:
+skip1857:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1713:
+repeat1859:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1714
+	JLE        skip1860
 
-step1715:
+step1861:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1715
+	JL         step1861
 
-skip1714:
+skip1860:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1713
+	JNZ     repeat1859
 	VZEROUPPER
 	RET
 
-skip1710:
+skip1856:
 	CMPQ         SI, $0x08
-	JGE          skip1716
+	JGE          skip1862
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1717:
+repeat1863:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -31810,36 +35106,36 @@ repeat1717:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1717
+	JNZ        repeat1863
 	VZEROUPPER
 	RET
 
-skip1716:
+skip1862:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1718:
+repeat1864:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1719
+	JLE     skip1865
 
-step1720:
+step1866:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1720
+	JL      step1866
 
-skip1719:
+skip1865:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1718
+	JNZ     repeat1864
 	VZEROUPPER
 	RET
 
@@ -31851,7 +35147,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1721
+	JEQ          skip1867
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31863,9 +35159,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1722
+	JLE          skip1868
 
-step1723:
+step1869:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -31895,11 +35191,11 @@ step1723:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1723
+	JL           step1869
 
-skip1722:
+skip1868:
 	CMPQ         BX, DX
-	JEQ          skip1724
+	JEQ          skip1870
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -31928,11 +35224,11 @@ skip1722:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1724:
+skip1870:
 	VZEROUPPER
 	RET
 
-skip1721:
+skip1867:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -31944,9 +35240,9 @@ skip1721:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1725
+	JLE          skip1871
 
-step1726:
+step1872:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -31976,11 +35272,11 @@ step1726:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1726
+	JL           step1872
 
-skip1725:
+skip1871:
 	CMPQ         BX, DX
-	JEQ          skip1727
+	JEQ          skip1873
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -32009,7 +35305,7 @@ skip1725:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1727:
+skip1873:
 	VZEROUPPER
 	RET
 
@@ -32129,7 +35425,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1728
+	JEQ          skip1874
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -32141,9 +35437,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1729
+	JLE          skip1875
 
-step1730:
+step1876:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -32171,11 +35467,11 @@ step1730:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1730
+	JL           step1876
 
-skip1729:
+skip1875:
 	CMPQ         BX, DX
-	JEQ          skip1731
+	JEQ          skip1877
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -32202,11 +35498,11 @@ skip1729:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1731:
+skip1877:
 	VZEROUPPER
 	RET
 
-skip1728:
+skip1874:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -32218,9 +35514,9 @@ skip1728:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1732
+	JLE          skip1878
 
-step1733:
+step1879:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -32248,11 +35544,11 @@ step1733:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1733
+	JL           step1879
 
-skip1732:
+skip1878:
 	CMPQ         BX, DX
-	JEQ          skip1734
+	JEQ          skip1880
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -32279,7 +35575,7 @@ skip1732:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1734:
+skip1880:
 	VZEROUPPER
 	RET
 
@@ -32352,9 +35648,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1735
+	JEQ          skip1881
 	CMPQ         SI, $0x04
-	JGE          skip1736
+	JGE          skip1882
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -32362,7 +35658,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1737:
+repeat1883:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -32371,44 +35667,44 @@ repeat1737:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1737
+	JNZ        repeat1883
 	VZEROUPPER
 	RET
 
-skip1736:
+skip1882:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1738:
+repeat1884:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1739
+	JLE        skip1885
 
-step1740:
+step1886:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1740
+	JL         step1886
 
-skip1739:
+skip1885:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1738
+	JNZ     repeat1884
 	VZEROUPPER
 	RET
 
-skip1735:
+skip1881:
 	CMPQ         SI, $0x04
-	JGE          skip1741
+	JGE          skip1887
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -32416,7 +35712,7 @@ skip1735:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1742:
+repeat1888:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -32424,36 +35720,36 @@ repeat1742:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1742
+	JNZ        repeat1888
 	VZEROUPPER
 	RET
 
-skip1741:
+skip1887:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1743:
+repeat1889:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1744
+	JLE     skip1890
 
-step1745:
+step1891:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1745
+	JL      step1891
 
-skip1744:
+skip1890:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1743
+	JNZ     repeat1889
 	VZEROUPPER
 	RET
 
@@ -32468,12 +35764,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1746
+	JEQ       skip1892
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1747
+	JLE       skip1893
 
-step1748:
+step1894:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -32499,9 +35795,9 @@ step1748:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1748
+	JL           step1894
 
-skip1747:
+skip1893:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -32525,12 +35821,12 @@ skip1747:
 	VZEROUPPER
 	RET
 
-skip1746:
+skip1892:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1749
+	JLE   skip1895
 
-step1750:
+step1896:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -32554,9 +35850,9 @@ step1750:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1750
+	JL           step1896
 
-skip1749:
+skip1895:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -32592,12 +35888,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1751
+	JEQ       skip1897
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1752
+	JLE       skip1898
 
-step1753:
+step1899:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -32633,9 +35929,9 @@ step1753:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1753
+	JL           step1899
 
-skip1752:
+skip1898:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -32668,12 +35964,12 @@ skip1752:
 	VZEROUPPER
 	RET
 
-skip1751:
+skip1897:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1754
+	JLE   skip1900
 
-step1755:
+step1901:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -32707,9 +36003,9 @@ step1755:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1755
+	JL           step1901
 
-skip1754:
+skip1900:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -32760,24 +36056,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1756
+	JLE          skip1902
 
-step1757:
+step1903:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1758:
+repeat1904:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1758
+	JNZ     repeat1904
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1759:
+repeat1905:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -32801,40 +36097,40 @@ repeat1759:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1759
+	JNZ          repeat1905
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1760:
+repeat1906:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1760
+	JNZ     repeat1906
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1757
+	JL      step1903
 
-skip1756:
+skip1902:
 	CMPQ       BX, DX
-	JEQ        skip1761
+	JEQ        skip1907
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1762:
+repeat1908:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat1762
+	JNZ        repeat1908
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1763:
+repeat1909:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -32858,20 +36154,20 @@ repeat1763:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1763
+	JNZ          repeat1909
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1764:
+repeat1910:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat1764
+	JNZ        repeat1910
 
-skip1761:
+skip1907:
 	VZEROUPPER
 	RET
 
@@ -32889,33 +36185,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1765
+	JEQ          skip1911
 	MOVQ         rows+16(FP), SI
 
-repeat1766:
+repeat1912:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1767
+	JLE     skip1913
 
-step1768:
+step1914:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1768
+	JL         step1914
 
-skip1767:
+skip1913:
 	CMPQ       BX, DX
-	JEQ        skip1769
+	JEQ        skip1915
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1769:
+skip1915:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -32924,56 +36220,56 @@ skip1769:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1770
+	JLE        skip1916
 
-step1771:
+step1917:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1771
+	JL      step1917
 
-skip1770:
+skip1916:
 	CMPQ       BX, DX
-	JEQ        skip1772
+	JEQ        skip1918
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1772:
+skip1918:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1766
+	JNZ  repeat1912
 	VZEROUPPER
 	RET
 
-skip1765:
+skip1911:
 	MOVQ rows+16(FP), SI
 
-repeat1773:
+repeat1919:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1774
+	JLE     skip1920
 
-step1775:
+step1921:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1775
+	JL      step1921
 
-skip1774:
+skip1920:
 	CMPQ       BX, DX
-	JEQ        skip1776
+	JEQ        skip1922
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1776:
+skip1922:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -32982,28 +36278,28 @@ skip1776:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1777
+	JLE        skip1923
 
-step1778:
+step1924:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1778
+	JL      step1924
 
-skip1777:
+skip1923:
 	CMPQ       BX, DX
-	JEQ        skip1779
+	JEQ        skip1925
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1779:
+skip1925:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1773
+	JNZ  repeat1919
 	VZEROUPPER
 	RET
 
@@ -33023,13 +36319,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat1780:
+repeat1926:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1781
+	JLE    skip1927
 
-step1782:
+step1928:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -33037,18 +36333,18 @@ step1782:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step1782
+	JL           step1928
 
-skip1781:
+skip1927:
 	CMPQ         BX, DX
-	JEQ          skip1783
+	JEQ          skip1929
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip1783:
+skip1929:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -33058,28 +36354,28 @@ skip1783:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1784
+	JLE          skip1930
 
-step1785:
+step1931:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1785
+	JL      step1931
 
-skip1784:
+skip1930:
 	CMPQ       BX, DX
-	JEQ        skip1786
+	JEQ        skip1932
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip1786:
+skip1932:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1780
+	JNZ  repeat1926
 	VZEROUPPER
 	RET
 
@@ -33101,34 +36397,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat1787:
+repeat1933:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1788
+	JLE          skip1934
 
-step1789:
+step1935:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1789
+	JL      step1935
 
-skip1788:
+skip1934:
 	CMPQ       SI, BX
-	JEQ        skip1790
+	JEQ        skip1936
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1790:
+skip1936:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1787
+	JNZ  repeat1933
 	VZEROUPPER
 	RET
 
@@ -33147,15 +36443,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1791
+	JEQ          skip1937
 	MOVQ         rows+16(FP), DI
 
-repeat1792:
+repeat1938:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1793
+	JLE   skip1939
 
-step1794:
+step1940:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -33165,11 +36461,11 @@ step1794:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1794
+	JL         step1940
 
-skip1793:
+skip1939:
 	CMPQ       SI, BX
-	JEQ        skip1795
+	JEQ        skip1941
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -33178,22 +36474,22 @@ skip1793:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1795:
+skip1941:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1792
+	JNZ  repeat1938
 	VZEROUPPER
 	RET
 
-skip1791:
+skip1937:
 	MOVQ rows+16(FP), DI
 
-repeat1796:
+repeat1942:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1797
+	JLE   skip1943
 
-step1798:
+step1944:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -33202,11 +36498,11 @@ step1798:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1798
+	JL        step1944
 
-skip1797:
+skip1943:
 	CMPQ       SI, BX
-	JEQ        skip1799
+	JEQ        skip1945
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -33214,10 +36510,10 @@ skip1797:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1799:
+skip1945:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1796
+	JNZ  repeat1942
 	VZEROUPPER
 	RET
 
@@ -33225,9 +36521,9 @@ skip1799:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1800
+	JLT          skip1946
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1801
+	JEQ          skip1947
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33243,7 +36539,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1802:
+repeat1948:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33255,9 +36551,9 @@ repeat1802:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1803
+	JLE          skip1949
 
-step1804:
+step1950:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -33268,11 +36564,11 @@ step1804:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1804
+	JL         step1950
 
-skip1803:
+skip1949:
 	CMPQ       DX, CX
-	JEQ        skip1805
+	JEQ        skip1951
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -33282,15 +36578,15 @@ skip1803:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1805:
+skip1951:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1802
+	JNZ  repeat1948
 	VZEROUPPER
 	RET
 
-skip1801:
+skip1947:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33306,7 +36602,7 @@ skip1801:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1806:
+repeat1952:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33318,9 +36614,9 @@ repeat1806:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1807
+	JLE          skip1953
 
-step1808:
+step1954:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -33331,11 +36627,11 @@ step1808:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1808
+	JL         step1954
 
-skip1807:
+skip1953:
 	CMPQ       DX, CX
-	JEQ        skip1809
+	JEQ        skip1955
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -33345,17 +36641,17 @@ skip1807:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1809:
+skip1955:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1806
+	JNZ  repeat1952
 	VZEROUPPER
 	RET
 
-skip1800:
+skip1946:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1810
+	JNE          skip1956
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33369,7 +36665,7 @@ skip1800:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1811:
+repeat1957:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33389,13 +36685,13 @@ repeat1811:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1811
+	JNZ          repeat1957
 	VZEROUPPER
 	RET
 
-skip1810:
+skip1956:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1812
+	JNE          skip1958
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33409,7 +36705,7 @@ skip1810:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1813:
+repeat1959:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33429,13 +36725,13 @@ repeat1813:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1813
+	JNZ          repeat1959
 	VZEROUPPER
 	RET
 
-skip1812:
+skip1958:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1814
+	JNE          skip1960
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33449,7 +36745,7 @@ skip1812:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1815:
+repeat1961:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -33469,11 +36765,11 @@ repeat1815:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1815
+	JNZ            repeat1961
 	VZEROUPPER
 	RET
 
-skip1814:
+skip1960:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33485,9 +36781,9 @@ skip1814:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1816
+	JLE          skip1962
 
-step1817:
+step1963:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -33499,7 +36795,7 @@ step1817:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1818:
+repeat1964:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33519,14 +36815,14 @@ repeat1818:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1818
+	JNZ          repeat1964
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1817
+	JL           step1963
 
-skip1816:
+skip1962:
 	CMPQ         DX, CX
-	JEQ          skip1819
+	JEQ          skip1965
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -33538,7 +36834,7 @@ skip1816:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1820:
+repeat1966:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33558,9 +36854,9 @@ repeat1820:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1820
+	JNZ          repeat1966
 
-skip1819:
+skip1965:
 	VZEROUPPER
 	RET
 
@@ -33579,15 +36875,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1821
+	JEQ          skip1967
 	MOVQ         rows+16(FP), DI
 
-repeat1822:
+repeat1968:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1823
+	JLE   skip1969
 
-step1824:
+step1970:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -33597,11 +36893,11 @@ step1824:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1824
+	JL         step1970
 
-skip1823:
+skip1969:
 	CMPQ       SI, BX
-	JEQ        skip1825
+	JEQ        skip1971
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -33610,22 +36906,22 @@ skip1823:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1825:
+skip1971:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1822
+	JNZ  repeat1968
 	VZEROUPPER
 	RET
 
-skip1821:
+skip1967:
 	MOVQ rows+16(FP), DI
 
-repeat1826:
+repeat1972:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1827
+	JLE   skip1973
 
-step1828:
+step1974:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -33634,11 +36930,11 @@ step1828:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1828
+	JL        step1974
 
-skip1827:
+skip1973:
 	CMPQ       SI, BX
-	JEQ        skip1829
+	JEQ        skip1975
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -33646,10 +36942,10 @@ skip1827:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1829:
+skip1975:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1826
+	JNZ  repeat1972
 	VZEROUPPER
 	RET
 
@@ -33657,9 +36953,9 @@ skip1829:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1830
+	JLT          skip1976
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1831
+	JEQ          skip1977
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33675,7 +36971,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1832:
+repeat1978:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33687,9 +36983,9 @@ repeat1832:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1833
+	JLE          skip1979
 
-step1834:
+step1980:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -33700,11 +36996,11 @@ step1834:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1834
+	JL         step1980
 
-skip1833:
+skip1979:
 	CMPQ       DX, CX
-	JEQ        skip1835
+	JEQ        skip1981
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -33714,15 +37010,15 @@ skip1833:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1835:
+skip1981:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1832
+	JNZ  repeat1978
 	VZEROUPPER
 	RET
 
-skip1831:
+skip1977:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33738,7 +37034,7 @@ skip1831:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1836:
+repeat1982:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33750,9 +37046,9 @@ repeat1836:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1837
+	JLE          skip1983
 
-step1838:
+step1984:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -33763,11 +37059,11 @@ step1838:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1838
+	JL         step1984
 
-skip1837:
+skip1983:
 	CMPQ       DX, CX
-	JEQ        skip1839
+	JEQ        skip1985
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -33777,17 +37073,17 @@ skip1837:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1839:
+skip1985:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1836
+	JNZ  repeat1982
 	VZEROUPPER
 	RET
 
-skip1830:
+skip1976:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1840
+	JNE          skip1986
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33801,7 +37097,7 @@ skip1830:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1841:
+repeat1987:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33821,13 +37117,13 @@ repeat1841:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1841
+	JNZ          repeat1987
 	VZEROUPPER
 	RET
 
-skip1840:
+skip1986:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1842
+	JNE          skip1988
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33841,7 +37137,7 @@ skip1840:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1843:
+repeat1989:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33861,13 +37157,13 @@ repeat1843:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1843
+	JNZ          repeat1989
 	VZEROUPPER
 	RET
 
-skip1842:
+skip1988:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1844
+	JNE          skip1990
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -33881,7 +37177,7 @@ skip1842:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1845:
+repeat1991:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -33901,11 +37197,11 @@ repeat1845:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1845
+	JNZ            repeat1991
 	VZEROUPPER
 	RET
 
-skip1844:
+skip1990:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -33917,9 +37213,9 @@ skip1844:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1846
+	JLE          skip1992
 
-step1847:
+step1993:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -33931,7 +37227,7 @@ step1847:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1848:
+repeat1994:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -33951,14 +37247,14 @@ repeat1848:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1848
+	JNZ          repeat1994
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1847
+	JL           step1993
 
-skip1846:
+skip1992:
 	CMPQ         DX, CX
-	JEQ          skip1849
+	JEQ          skip1995
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -33970,7 +37266,7 @@ skip1846:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1850:
+repeat1996:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -33990,9 +37286,9 @@ repeat1850:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1850
+	JNZ          repeat1996
 
-skip1849:
+skip1995:
 	VZEROUPPER
 	RET
 
@@ -34012,15 +37308,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1851
+	JEQ          skip1997
 	MOVQ         rows+16(FP), DI
 
-repeat1852:
+repeat1998:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1853
+	JLE   skip1999
 
-step1854:
+step2000:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -34028,11 +37324,11 @@ step1854:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1854
+	JL         step2000
 
-skip1853:
+skip1999:
 	CMPQ       SI, BX
-	JEQ        skip1855
+	JEQ        skip2001
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -34040,22 +37336,22 @@ skip1853:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1855:
+skip2001:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1852
+	JNZ  repeat1998
 	VZEROUPPER
 	RET
 
-skip1851:
+skip1997:
 	MOVQ rows+16(FP), DI
 
-repeat1856:
+repeat2002:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1857
+	JLE   skip2003
 
-step1858:
+step2004:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -34063,11 +37359,11 @@ step1858:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1858
+	JL         step2004
 
-skip1857:
+skip2003:
 	CMPQ       SI, BX
-	JEQ        skip1859
+	JEQ        skip2005
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -34075,10 +37371,10 @@ skip1857:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip1859:
+skip2005:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1856
+	JNZ  repeat2002
 	VZEROUPPER
 	RET
 
@@ -34086,9 +37382,9 @@ skip1859:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1860
+	JLT          skip2006
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1861
+	JEQ          skip2007
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34105,7 +37401,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1862:
+repeat2008:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34117,9 +37413,9 @@ repeat1862:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1863
+	JLE          skip2009
 
-step1864:
+step2010:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -34128,11 +37424,11 @@ step1864:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1864
+	JL         step2010
 
-skip1863:
+skip2009:
 	CMPQ       DX, CX
-	JEQ        skip1865
+	JEQ        skip2011
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -34141,15 +37437,15 @@ skip1863:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1865:
+skip2011:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1862
+	JNZ  repeat2008
 	VZEROUPPER
 	RET
 
-skip1861:
+skip2007:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34166,7 +37462,7 @@ skip1861:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1866:
+repeat2012:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34178,9 +37474,9 @@ repeat1866:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1867
+	JLE          skip2013
 
-step1868:
+step2014:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -34189,11 +37485,11 @@ step1868:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1868
+	JL         step2014
 
-skip1867:
+skip2013:
 	CMPQ       DX, CX
-	JEQ        skip1869
+	JEQ        skip2015
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -34202,17 +37498,17 @@ skip1867:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip1869:
+skip2015:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1866
+	JNZ  repeat2012
 	VZEROUPPER
 	RET
 
-skip1860:
+skip2006:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1870
+	JNE          skip2016
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -34226,7 +37522,7 @@ skip1860:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1871:
+repeat2017:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34245,13 +37541,13 @@ repeat1871:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1871
+	JNZ          repeat2017
 	VZEROUPPER
 	RET
 
-skip1870:
+skip2016:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1872
+	JNE          skip2018
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -34265,7 +37561,7 @@ skip1870:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1873:
+repeat2019:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34284,11 +37580,11 @@ repeat1873:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1873
+	JNZ          repeat2019
 	VZEROUPPER
 	RET
 
-skip1872:
+skip2018:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34301,9 +37597,9 @@ skip1872:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1874
+	JLE          skip2020
 
-step1875:
+step2021:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -34315,7 +37611,7 @@ step1875:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1876:
+repeat2022:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34333,14 +37629,14 @@ repeat1876:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1876
+	JNZ          repeat2022
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1875
+	JL           step2021
 
-skip1874:
+skip2020:
 	CMPQ         DX, CX
-	JEQ          skip1877
+	JEQ          skip2023
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -34352,7 +37648,7 @@ skip1874:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1878:
+repeat2024:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34371,9 +37667,9 @@ repeat1878:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1878
+	JNZ          repeat2024
 
-skip1877:
+skip2023:
 	VZEROUPPER
 	RET
 
@@ -34393,15 +37689,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1879
+	JEQ          skip2025
 	MOVQ         rows+16(FP), DI
 
-repeat1880:
+repeat2026:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1881
+	JLE   skip2027
 
-step1882:
+step2028:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -34411,11 +37707,11 @@ step1882:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1882
+	JL         step2028
 
-skip1881:
+skip2027:
 	CMPQ       SI, BX
-	JEQ        skip1883
+	JEQ        skip2029
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -34424,22 +37720,22 @@ skip1881:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1883:
+skip2029:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1880
+	JNZ  repeat2026
 	VZEROUPPER
 	RET
 
-skip1879:
+skip2025:
 	MOVQ rows+16(FP), DI
 
-repeat1884:
+repeat2030:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1885
+	JLE   skip2031
 
-step1886:
+step2032:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -34448,11 +37744,11 @@ step1886:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1886
+	JL        step2032
 
-skip1885:
+skip2031:
 	CMPQ       SI, BX
-	JEQ        skip1887
+	JEQ        skip2033
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -34460,10 +37756,10 @@ skip1885:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1887:
+skip2033:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1884
+	JNZ  repeat2030
 	VZEROUPPER
 	RET
 
@@ -34471,9 +37767,9 @@ skip1887:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1888
+	JLT          skip2034
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1889
+	JEQ          skip2035
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34490,7 +37786,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1890:
+repeat2036:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34502,9 +37798,9 @@ repeat1890:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1891
+	JLE          skip2037
 
-step1892:
+step2038:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -34515,11 +37811,11 @@ step1892:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1892
+	JL         step2038
 
-skip1891:
+skip2037:
 	CMPQ       DX, CX
-	JEQ        skip1893
+	JEQ        skip2039
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -34529,15 +37825,15 @@ skip1891:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1893:
+skip2039:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1890
+	JNZ  repeat2036
 	VZEROUPPER
 	RET
 
-skip1889:
+skip2035:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34554,7 +37850,7 @@ skip1889:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1894:
+repeat2040:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34566,9 +37862,9 @@ repeat1894:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1895
+	JLE          skip2041
 
-step1896:
+step2042:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -34579,11 +37875,11 @@ step1896:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1896
+	JL         step2042
 
-skip1895:
+skip2041:
 	CMPQ       DX, CX
-	JEQ        skip1897
+	JEQ        skip2043
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -34593,17 +37889,17 @@ skip1895:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1897:
+skip2043:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1894
+	JNZ  repeat2040
 	VZEROUPPER
 	RET
 
-skip1888:
+skip2034:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1898
+	JNE          skip2044
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -34617,7 +37913,7 @@ skip1888:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1899:
+repeat2045:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34637,13 +37933,13 @@ repeat1899:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1899
+	JNZ          repeat2045
 	VZEROUPPER
 	RET
 
-skip1898:
+skip2044:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1900
+	JNE          skip2046
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -34657,7 +37953,7 @@ skip1898:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1901:
+repeat2047:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -34677,11 +37973,11 @@ repeat1901:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1901
+	JNZ            repeat2047
 	VZEROUPPER
 	RET
 
-skip1900:
+skip2046:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34694,9 +37990,9 @@ skip1900:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1902
+	JLE          skip2048
 
-step1903:
+step2049:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -34708,7 +38004,7 @@ step1903:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1904:
+repeat2050:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -34728,14 +38024,14 @@ repeat1904:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1904
+	JNZ          repeat2050
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1903
+	JL           step2049
 
-skip1902:
+skip2048:
 	CMPQ         DX, CX
-	JEQ          skip1905
+	JEQ          skip2051
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -34747,7 +38043,7 @@ skip1902:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1906:
+repeat2052:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34767,9 +38063,9 @@ repeat1906:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1906
+	JNZ          repeat2052
 
-skip1905:
+skip2051:
 	VZEROUPPER
 	RET
 
@@ -34789,15 +38085,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1907
+	JEQ          skip2053
 	MOVQ         rows+16(FP), DI
 
-repeat1908:
+repeat2054:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1909
+	JLE   skip2055
 
-step1910:
+step2056:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -34807,11 +38103,11 @@ step1910:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1910
+	JL         step2056
 
-skip1909:
+skip2055:
 	CMPQ       SI, BX
-	JEQ        skip1911
+	JEQ        skip2057
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -34820,22 +38116,22 @@ skip1909:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1911:
+skip2057:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1908
+	JNZ  repeat2054
 	VZEROUPPER
 	RET
 
-skip1907:
+skip2053:
 	MOVQ rows+16(FP), DI
 
-repeat1912:
+repeat2058:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1913
+	JLE   skip2059
 
-step1914:
+step2060:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -34844,11 +38140,11 @@ step1914:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step1914
+	JL        step2060
 
-skip1913:
+skip2059:
 	CMPQ       SI, BX
-	JEQ        skip1915
+	JEQ        skip2061
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -34856,10 +38152,10 @@ skip1913:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip1915:
+skip2061:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1912
+	JNZ  repeat2058
 	VZEROUPPER
 	RET
 
@@ -34867,9 +38163,9 @@ skip1915:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1916
+	JLT          skip2062
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1917
+	JEQ          skip2063
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34886,7 +38182,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1918:
+repeat2064:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34898,9 +38194,9 @@ repeat1918:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1919
+	JLE          skip2065
 
-step1920:
+step2066:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -34911,11 +38207,11 @@ step1920:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1920
+	JL         step2066
 
-skip1919:
+skip2065:
 	CMPQ       DX, CX
-	JEQ        skip1921
+	JEQ        skip2067
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -34925,15 +38221,15 @@ skip1919:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1921:
+skip2067:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1918
+	JNZ  repeat2064
 	VZEROUPPER
 	RET
 
-skip1917:
+skip2063:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -34950,7 +38246,7 @@ skip1917:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1922:
+repeat2068:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -34962,9 +38258,9 @@ repeat1922:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1923
+	JLE          skip2069
 
-step1924:
+step2070:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -34975,11 +38271,11 @@ step1924:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1924
+	JL         step2070
 
-skip1923:
+skip2069:
 	CMPQ       DX, CX
-	JEQ        skip1925
+	JEQ        skip2071
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -34989,17 +38285,17 @@ skip1923:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1925:
+skip2071:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1922
+	JNZ  repeat2068
 	VZEROUPPER
 	RET
 
-skip1916:
+skip2062:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1926
+	JNE          skip2072
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35013,7 +38309,7 @@ skip1916:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1927:
+repeat2073:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35033,13 +38329,13 @@ repeat1927:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1927
+	JNZ          repeat2073
 	VZEROUPPER
 	RET
 
-skip1926:
+skip2072:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1928
+	JNE          skip2074
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35053,7 +38349,7 @@ skip1926:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1929:
+repeat2075:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -35073,11 +38369,11 @@ repeat1929:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1929
+	JNZ            repeat2075
 	VZEROUPPER
 	RET
 
-skip1928:
+skip2074:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35090,9 +38386,9 @@ skip1928:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1930
+	JLE          skip2076
 
-step1931:
+step2077:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -35104,7 +38400,7 @@ step1931:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1932:
+repeat2078:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35124,14 +38420,14 @@ repeat1932:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1932
+	JNZ          repeat2078
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1931
+	JL           step2077
 
-skip1930:
+skip2076:
 	CMPQ         DX, CX
-	JEQ          skip1933
+	JEQ          skip2079
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -35143,7 +38439,7 @@ skip1930:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1934:
+repeat2080:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35163,9 +38459,9 @@ repeat1934:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1934
+	JNZ          repeat2080
 
-skip1933:
+skip2079:
 	VZEROUPPER
 	RET
 
@@ -35185,15 +38481,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1935
+	JEQ          skip2081
 	MOVQ         rows+16(FP), DI
 
-repeat1936:
+repeat2082:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1937
+	JLE   skip2083
 
-step1938:
+step2084:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -35201,53 +38497,53 @@ step1938:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1938
+	JL         step2084
 
-skip1937:
+skip2083:
 	CMPQ       SI, BX
-	JEQ        skip1939
+	JEQ        skip2085
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1939:
+skip2085:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1936
+	JNZ  repeat2082
 	VZEROUPPER
 	RET
 
-skip1935:
+skip2081:
 	MOVQ rows+16(FP), DI
 
-repeat1940:
+repeat2086:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1941
+	JLE   skip2087
 
-step1942:
+step2088:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1942
+	JL      step2088
 
-skip1941:
+skip2087:
 	CMPQ       SI, BX
-	JEQ        skip1943
+	JEQ        skip2089
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1943:
+skip2089:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1940
+	JNZ  repeat2086
 	VZEROUPPER
 	RET
 
@@ -35255,9 +38551,9 @@ skip1943:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1944
+	JLT          skip2090
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1945
+	JEQ          skip2091
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35274,7 +38570,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1946:
+repeat2092:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35286,9 +38582,9 @@ repeat1946:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1947
+	JLE          skip2093
 
-step1948:
+step2094:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -35297,11 +38593,11 @@ step1948:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1948
+	JL         step2094
 
-skip1947:
+skip2093:
 	CMPQ       DX, CX
-	JEQ        skip1949
+	JEQ        skip2095
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -35309,15 +38605,15 @@ skip1947:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1949:
+skip2095:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1946
+	JNZ  repeat2092
 	VZEROUPPER
 	RET
 
-skip1945:
+skip2091:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35334,7 +38630,7 @@ skip1945:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1950:
+repeat2096:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35346,9 +38642,9 @@ repeat1950:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1951
+	JLE          skip2097
 
-step1952:
+step2098:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -35357,11 +38653,11 @@ step1952:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step1952
+	JL         step2098
 
-skip1951:
+skip2097:
 	CMPQ       DX, CX
-	JEQ        skip1953
+	JEQ        skip2099
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -35369,17 +38665,17 @@ skip1951:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip1953:
+skip2099:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1950
+	JNZ  repeat2096
 	VZEROUPPER
 	RET
 
-skip1944:
+skip2090:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1954
+	JNE          skip2100
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35393,7 +38689,7 @@ skip1944:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1955:
+repeat2101:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35411,13 +38707,13 @@ repeat1955:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1955
+	JNZ          repeat2101
 	VZEROUPPER
 	RET
 
-skip1954:
+skip2100:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1956
+	JNE          skip2102
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35431,7 +38727,7 @@ skip1954:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1957:
+repeat2103:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -35449,11 +38745,11 @@ repeat1957:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1957
+	JNZ            repeat2103
 	VZEROUPPER
 	RET
 
-skip1956:
+skip2102:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35466,9 +38762,9 @@ skip1956:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1958
+	JLE          skip2104
 
-step1959:
+step2105:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -35480,7 +38776,7 @@ step1959:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1960:
+repeat2106:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35498,14 +38794,14 @@ repeat1960:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1960
+	JNZ          repeat2106
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1959
+	JL           step2105
 
-skip1958:
+skip2104:
 	CMPQ         DX, CX
-	JEQ          skip1961
+	JEQ          skip2107
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -35517,7 +38813,7 @@ skip1958:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1962:
+repeat2108:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35535,9 +38831,9 @@ repeat1962:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1962
+	JNZ          repeat2108
 
-skip1961:
+skip2107:
 	VZEROUPPER
 	RET
 
@@ -35545,9 +38841,9 @@ skip1961:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1963
+	JLT          skip2109
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1964
+	JEQ          skip2110
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35564,7 +38860,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1965:
+repeat2111:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35577,9 +38873,9 @@ repeat1965:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1966
+	JLE          skip2112
 
-step1967:
+step2113:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -35590,11 +38886,11 @@ step1967:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1967
+	JL         step2113
 
-skip1966:
+skip2112:
 	CMPQ       DX, CX
-	JEQ        skip1968
+	JEQ        skip2114
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -35605,15 +38901,15 @@ skip1966:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1968:
+skip2114:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1965
+	JNZ  repeat2111
 	VZEROUPPER
 	RET
 
-skip1964:
+skip2110:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35630,7 +38926,7 @@ skip1964:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1969:
+repeat2115:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35643,9 +38939,9 @@ repeat1969:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip1970
+	JLE          skip2116
 
-step1971:
+step2117:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -35656,11 +38952,11 @@ step1971:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step1971
+	JL         step2117
 
-skip1970:
+skip2116:
 	CMPQ       DX, CX
-	JEQ        skip1972
+	JEQ        skip2118
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -35671,17 +38967,17 @@ skip1970:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip1972:
+skip2118:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1969
+	JNZ  repeat2115
 	VZEROUPPER
 	RET
 
-skip1963:
+skip2109:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1973
+	JNE          skip2119
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35695,7 +38991,7 @@ skip1963:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1974:
+repeat2120:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35715,13 +39011,13 @@ repeat1974:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1974
+	JNZ          repeat2120
 	VZEROUPPER
 	RET
 
-skip1973:
+skip2119:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1975
+	JNE          skip2121
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35735,7 +39031,7 @@ skip1973:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1976:
+repeat2122:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35755,11 +39051,11 @@ repeat1976:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1976
+	JNZ          repeat2122
 	VZEROUPPER
 	RET
 
-skip1975:
+skip2121:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35772,9 +39068,9 @@ skip1975:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1977
+	JLE          skip2123
 
-step1978:
+step2124:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -35786,7 +39082,7 @@ step1978:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1979:
+repeat2125:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -35805,14 +39101,14 @@ repeat1979:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1979
+	JNZ          repeat2125
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1978
+	JL           step2124
 
-skip1977:
+skip2123:
 	CMPQ         DX, CX
-	JEQ          skip1980
+	JEQ          skip2126
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -35824,7 +39120,7 @@ skip1977:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1981:
+repeat2127:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35844,9 +39140,9 @@ repeat1981:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1981
+	JNZ          repeat2127
 
-skip1980:
+skip2126:
 	VZEROUPPER
 	RET
 
@@ -35854,7 +39150,7 @@ skip1980:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1982
+	JNE          skip2128
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35871,7 +39167,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1983:
+repeat2129:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35897,13 +39193,13 @@ repeat1983:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1983
+	JNZ          repeat2129
 	VZEROUPPER
 	RET
 
-skip1982:
+skip2128:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1984
+	JNE          skip2130
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -35920,7 +39216,7 @@ skip1982:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1985:
+repeat2131:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -35946,11 +39242,11 @@ repeat1985:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1985
+	JNZ          repeat2131
 	VZEROUPPER
 	RET
 
-skip1984:
+skip2130:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -35963,9 +39259,9 @@ skip1984:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1986
+	JLE          skip2132
 
-step1987:
+step2133:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -35980,7 +39276,7 @@ step1987:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1988:
+repeat2134:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -36005,14 +39301,14 @@ repeat1988:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1988
+	JNZ          repeat2134
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step1987
+	JL           step2133
 
-skip1986:
+skip2132:
 	CMPQ         DX, CX
-	JEQ          skip1989
+	JEQ          skip2135
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -36027,7 +39323,7 @@ skip1986:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1990:
+repeat2136:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36053,9 +39349,9 @@ repeat1990:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1990
+	JNZ          repeat2136
 
-skip1989:
+skip2135:
 	VZEROUPPER
 	RET
 
@@ -36069,7 +39365,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1991
+	JEQ          skip2137
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -36082,9 +39378,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count1992:
+count2138:
 	CMPQ   BX, $+8
-	JLT    skip1993
+	JLT    skip2139
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -36093,12 +39389,12 @@ count1992:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat1994:
+repeat2140:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip1996
+	JEQ   skip2142
 
-pick1995:
+pick2141:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -36107,24 +39403,24 @@ pick1995:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick1995
+	JNZ        pick2141
 
-skip1996:
+skip2142:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat1994
+	JNZ     repeat2140
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count1992
+	JMP     count2138
 
-skip1993:
+skip2139:
 	TESTQ  BX, BX
-	JEQ    skip1997
+	JEQ    skip2143
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -36133,12 +39429,12 @@ skip1993:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat1998:
+repeat2144:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2000
+	JEQ   skip2146
 
-pick1999:
+pick2145:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -36148,23 +39444,23 @@ pick1999:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick1999
+	JNZ        pick2145
 
-skip2000:
+skip2146:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat1998
+	JNZ        repeat2144
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip1997:
+skip2143:
 	CMPQ   DX, CX
-	JEQ    skip2001
+	JEQ    skip2147
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36172,12 +39468,12 @@ skip1997:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2002:
+repeat2148:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2004
+	JEQ   skip2150
 
-pick2003:
+pick2149:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -36185,22 +39481,22 @@ pick2003:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2003
+	JNZ        pick2149
 
-skip2004:
+skip2150:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2002
+	JNZ        repeat2148
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2001:
+skip2147:
 	VZEROUPPER
 	RET
 
-skip1991:
+skip2137:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -36213,9 +39509,9 @@ skip1991:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2005:
+count2151:
 	CMPQ   BX, $+8
-	JLT    skip2006
+	JLT    skip2152
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -36224,12 +39520,12 @@ count2005:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2007:
+repeat2153:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2009
+	JEQ   skip2155
 
-pick2008:
+pick2154:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -36238,24 +39534,24 @@ pick2008:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2008
+	JNZ        pick2154
 
-skip2009:
+skip2155:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2007
+	JNZ     repeat2153
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2005
+	JMP     count2151
 
-skip2006:
+skip2152:
 	TESTQ  BX, BX
-	JEQ    skip2010
+	JEQ    skip2156
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -36264,12 +39560,12 @@ skip2006:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2011:
+repeat2157:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2013
+	JEQ   skip2159
 
-pick2012:
+pick2158:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -36279,23 +39575,23 @@ pick2012:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2012
+	JNZ        pick2158
 
-skip2013:
+skip2159:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2011
+	JNZ        repeat2157
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2010:
+skip2156:
 	CMPQ   DX, CX
-	JEQ    skip2014
+	JEQ    skip2160
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -36303,12 +39599,12 @@ skip2010:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2015:
+repeat2161:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2017
+	JEQ   skip2163
 
-pick2016:
+pick2162:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -36316,18 +39612,18 @@ pick2016:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2016
+	JNZ        pick2162
 
-skip2017:
+skip2163:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2015
+	JNZ        repeat2161
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2014:
+skip2160:
 	VZEROUPPER
 	RET
 
@@ -36344,9 +39640,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2018
+	JLE   skip2164
 
-step2019:
+step2165:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36367,14 +39663,14 @@ step2019:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2020
+	JLE     skip2166
 
-step2021:
+step2167:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2022
+	JNE        skip2168
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36396,7 +39692,7 @@ step2021:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2022:
+skip2168:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -36464,14 +39760,14 @@ skip2022:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2021
+	JL           step2167
 
-skip2020:
+skip2166:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2019
+	JL   step2165
 
-skip2018:
+skip2164:
 	VZEROUPPER
 	RET
 
@@ -36488,9 +39784,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2023
+	JLE   skip2169
 
-step2024:
+step2170:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36511,14 +39807,14 @@ step2024:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2025
+	JLE     skip2171
 
-step2026:
+step2172:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2027
+	JNE        skip2173
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36560,7 +39856,7 @@ step2026:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2027:
+skip2173:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -36664,14 +39960,14 @@ skip2027:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2026
+	JL           step2172
 
-skip2025:
+skip2171:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2024
+	JL   step2170
 
-skip2023:
+skip2169:
 	VZEROUPPER
 	RET
 
@@ -36682,15 +39978,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2028
+	JEQ   skip2174
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2029
+	JLE   skip2175
 
-step2030:
+step2176:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -36702,21 +39998,21 @@ step2030:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2030
+	JL         step2176
 
-skip2029:
+skip2175:
 	VZEROUPPER
 	RET
 
-skip2028:
+skip2174:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2031
+	JLE   skip2177
 
-step2032:
+step2178:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -36726,9 +40022,9 @@ step2032:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2032
+	JL        step2178
 
-skip2031:
+skip2177:
 	VZEROUPPER
 	RET
 
@@ -36739,15 +40035,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2033
+	JEQ   skip2179
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2034
+	JLE   skip2180
 
-step2035:
+step2181:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36768,21 +40064,21 @@ step2035:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2035
+	JL             step2181
 
-skip2034:
+skip2180:
 	VZEROUPPER
 	RET
 
-skip2033:
+skip2179:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2036
+	JLE   skip2182
 
-step2037:
+step2183:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -36802,9 +40098,9 @@ step2037:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2037
+	JL             step2183
 
-skip2036:
+skip2182:
 	VZEROUPPER
 	RET
 
@@ -36816,86 +40112,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2038
+	JGT  skip2184
 	MOVQ rows+16(FP), SI
 
-repeat2039:
+repeat2185:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2039
+	JNZ          repeat2185
 	VZEROUPPER
 	RET
 
-skip2038:
+skip2184:
 	CMPQ DX, $0x20
-	JGT  skip2040
+	JGT  skip2186
 	MOVQ rows+16(FP), SI
 
-repeat2041:
+repeat2187:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2041
+	JNZ          repeat2187
 	VZEROUPPER
 	RET
 
-skip2040:
+skip2186:
 	CMPQ DX, $0x30
-	JGT  skip2042
+	JGT  skip2188
 	MOVQ rows+16(FP), SI
 
-repeat2043:
+repeat2189:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2043
+	JNZ          repeat2189
 	VZEROUPPER
 	RET
 
-skip2042:
+skip2188:
 	CMPQ DX, $0x40
-	JGT  skip2044
+	JGT  skip2190
 	MOVQ rows+16(FP), SI
 
-repeat2045:
+repeat2191:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2045
+	JNZ          repeat2191
 	VZEROUPPER
 	RET
 
-skip2044:
+skip2190:
 	MOVQ rows+16(FP), SI
 
-repeat2046:
+repeat2192:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2047
+	JLE          skip2193
 
-step2048:
+step2194:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2048
+	JL      step2194
 
-skip2047:
+skip2193:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2046
+	JNZ  repeat2192
 	VZEROUPPER
 	RET
 
@@ -36912,9 +40208,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2049
+	JLE   skip2195
 
-step2050:
+step2196:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -36935,14 +40231,14 @@ step2050:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2051
+	JLE     skip2197
 
-step2052:
+step2198:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2053
+	JNE        skip2199
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -36954,7 +40250,7 @@ step2052:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2053:
+skip2199:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -37004,14 +40300,14 @@ skip2053:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2052
+	JL         step2198
 
-skip2051:
+skip2197:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2050
+	JL   step2196
 
-skip2049:
+skip2195:
 	VZEROUPPER
 	RET
 
@@ -37028,9 +40324,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2054
+	JLE   skip2200
 
-step2055:
+step2201:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37051,14 +40347,14 @@ step2055:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2056
+	JLE     skip2202
 
-step2057:
+step2203:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2058
+	JNE        skip2204
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -37080,7 +40376,7 @@ step2057:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2058:
+skip2204:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -37140,14 +40436,14 @@ skip2058:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2057
+	JL             step2203
 
-skip2056:
+skip2202:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2055
+	JL   step2201
 
-skip2054:
+skip2200:
 	VZEROUPPER
 	RET
 
@@ -37158,15 +40454,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2059
+	JEQ   skip2205
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2060
+	JLE   skip2206
 
-step2061:
+step2207:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -37178,21 +40474,21 @@ step2061:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2061
+	JL         step2207
 
-skip2060:
+skip2206:
 	VZEROUPPER
 	RET
 
-skip2059:
+skip2205:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2062
+	JLE   skip2208
 
-step2063:
+step2209:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -37202,9 +40498,9 @@ step2063:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2063
+	JL        step2209
 
-skip2062:
+skip2208:
 	VZEROUPPER
 	RET
 
@@ -37215,15 +40511,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2064
+	JEQ   skip2210
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2065
+	JLE   skip2211
 
-step2066:
+step2212:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37242,21 +40538,21 @@ step2066:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2066
+	JL             step2212
 
-skip2065:
+skip2211:
 	VZEROUPPER
 	RET
 
-skip2064:
+skip2210:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2067
+	JLE   skip2213
 
-step2068:
+step2214:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -37274,9 +40570,9 @@ step2068:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2068
+	JL             step2214
 
-skip2067:
+skip2213:
 	VZEROUPPER
 	RET
 
@@ -37288,86 +40584,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2069
+	JGT  skip2215
 	MOVQ rows+16(FP), SI
 
-repeat2070:
+repeat2216:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2070
+	JNZ          repeat2216
 	VZEROUPPER
 	RET
 
-skip2069:
+skip2215:
 	CMPQ DX, $0x20
-	JGT  skip2071
+	JGT  skip2217
 	MOVQ rows+16(FP), SI
 
-repeat2072:
+repeat2218:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2072
+	JNZ          repeat2218
 	VZEROUPPER
 	RET
 
-skip2071:
+skip2217:
 	CMPQ DX, $0x30
-	JGT  skip2073
+	JGT  skip2219
 	MOVQ rows+16(FP), SI
 
-repeat2074:
+repeat2220:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2074
+	JNZ          repeat2220
 	VZEROUPPER
 	RET
 
-skip2073:
+skip2219:
 	CMPQ DX, $0x40
-	JGT  skip2075
+	JGT  skip2221
 	MOVQ rows+16(FP), SI
 
-repeat2076:
+repeat2222:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2076
+	JNZ          repeat2222
 	VZEROUPPER
 	RET
 
-skip2075:
+skip2221:
 	MOVQ rows+16(FP), SI
 
-repeat2077:
+repeat2223:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2078
+	JLE          skip2224
 
-step2079:
+step2225:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2079
+	JL      step2225
 
-skip2078:
+skip2224:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2077
+	JNZ  repeat2223
 	VZEROUPPER
 	RET
 
@@ -37384,9 +40680,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2080
+	JLE   skip2226
 
-step2081:
+step2227:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37407,21 +40703,21 @@ step2081:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2082
+	JLE     skip2228
 
-step2083:
+step2229:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2084
+	JNE        skip2230
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2084:
+skip2230:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -37445,14 +40741,14 @@ skip2084:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2083
+	JL         step2229
 
-skip2082:
+skip2228:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2081
+	JL   step2227
 
-skip2080:
+skip2226:
 	VZEROUPPER
 	RET
 
@@ -37469,9 +40765,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2085
+	JLE   skip2231
 
-step2086:
+step2232:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -37492,14 +40788,14 @@ step2086:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2087
+	JLE     skip2233
 
-step2088:
+step2234:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2089
+	JNE        skip2235
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -37511,7 +40807,7 @@ step2088:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2089:
+skip2235:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -37540,14 +40836,14 @@ skip2089:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2088
+	JL             step2234
 
-skip2087:
+skip2233:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2086
+	JL   step2232
 
-skip2085:
+skip2231:
 	VZEROUPPER
 	RET
 
@@ -37558,15 +40854,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2090
+	JEQ   skip2236
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2091
+	JLE   skip2237
 
-step2092:
+step2238:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -37578,21 +40874,21 @@ step2092:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2092
+	JL         step2238
 
-skip2091:
+skip2237:
 	VZEROUPPER
 	RET
 
-skip2090:
+skip2236:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2093
+	JLE   skip2239
 
-step2094:
+step2240:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -37602,9 +40898,9 @@ step2094:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step2094
+	JL        step2240
 
-skip2093:
+skip2239:
 	VZEROUPPER
 	RET
 
@@ -37615,15 +40911,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2095
+	JEQ   skip2241
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2096
+	JLE   skip2242
 
-step2097:
+step2243:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37640,21 +40936,21 @@ step2097:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2097
+	JL             step2243
 
-skip2096:
+skip2242:
 	VZEROUPPER
 	RET
 
-skip2095:
+skip2241:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2098
+	JLE   skip2244
 
-step2099:
+step2245:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -37670,9 +40966,9 @@ step2099:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2099
+	JL             step2245
 
-skip2098:
+skip2244:
 	VZEROUPPER
 	RET
 
@@ -37684,86 +40980,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2100
+	JGT  skip2246
 	MOVQ rows+16(FP), SI
 
-repeat2101:
+repeat2247:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2101
+	JNZ          repeat2247
 	VZEROUPPER
 	RET
 
-skip2100:
+skip2246:
 	CMPQ DX, $0x20
-	JGT  skip2102
+	JGT  skip2248
 	MOVQ rows+16(FP), SI
 
-repeat2103:
+repeat2249:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2103
+	JNZ          repeat2249
 	VZEROUPPER
 	RET
 
-skip2102:
+skip2248:
 	CMPQ DX, $0x30
-	JGT  skip2104
+	JGT  skip2250
 	MOVQ rows+16(FP), SI
 
-repeat2105:
+repeat2251:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2105
+	JNZ          repeat2251
 	VZEROUPPER
 	RET
 
-skip2104:
+skip2250:
 	CMPQ DX, $0x40
-	JGT  skip2106
+	JGT  skip2252
 	MOVQ rows+16(FP), SI
 
-repeat2107:
+repeat2253:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2107
+	JNZ          repeat2253
 	VZEROUPPER
 	RET
 
-skip2106:
+skip2252:
 	MOVQ rows+16(FP), SI
 
-repeat2108:
+repeat2254:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2109
+	JLE          skip2255
 
-step2110:
+step2256:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2110
+	JL      step2256
 
-skip2109:
+skip2255:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2108
+	JNZ  repeat2254
 	VZEROUPPER
 	RET
 
@@ -37780,9 +41076,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2111
+	JLE   skip2257
 
-step2112:
+step2258:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -37803,19 +41099,19 @@ step2112:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2113
+	JLE     skip2259
 
-step2114:
+step2260:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2115
+	JNE        skip2261
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2115:
+skip2261:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -37829,14 +41125,14 @@ skip2115:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2114
+	JL          step2260
 
-skip2113:
+skip2259:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2112
+	JL   step2258
 
-skip2111:
+skip2257:
 	VZEROUPPER
 	RET
 
@@ -37853,9 +41149,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2116
+	JLE   skip2262
 
-step2117:
+step2263:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -37876,21 +41172,21 @@ step2117:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2118
+	JLE     skip2264
 
-step2119:
+step2265:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2120
+	JNE        skip2266
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2120:
+skip2266:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -37906,14 +41202,14 @@ skip2120:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2119
+	JL             step2265
 
-skip2118:
+skip2264:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2117
+	JL   step2263
 
-skip2116:
+skip2262:
 	VZEROUPPER
 	RET
 
@@ -37924,15 +41220,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2121
+	JEQ   skip2267
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2122
+	JLE   skip2268
 
-step2123:
+step2269:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -37947,21 +41243,21 @@ step2123:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2123
+	JL             step2269
 
-skip2122:
+skip2268:
 	VZEROUPPER
 	RET
 
-skip2121:
+skip2267:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2124
+	JLE   skip2270
 
-step2125:
+step2271:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -37975,9 +41271,9 @@ step2125:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2125
+	JL             step2271
 
-skip2124:
+skip2270:
 	VZEROUPPER
 	RET
 
@@ -37989,86 +41285,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2126
+	JGT  skip2272
 	MOVQ rows+16(FP), SI
 
-repeat2127:
+repeat2273:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2127
+	JNZ          repeat2273
 	VZEROUPPER
 	RET
 
-skip2126:
+skip2272:
 	CMPQ DX, $0x20
-	JGT  skip2128
+	JGT  skip2274
 	MOVQ rows+16(FP), SI
 
-repeat2129:
+repeat2275:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2129
+	JNZ          repeat2275
 	VZEROUPPER
 	RET
 
-skip2128:
+skip2274:
 	CMPQ DX, $0x30
-	JGT  skip2130
+	JGT  skip2276
 	MOVQ rows+16(FP), SI
 
-repeat2131:
+repeat2277:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2131
+	JNZ          repeat2277
 	VZEROUPPER
 	RET
 
-skip2130:
+skip2276:
 	CMPQ DX, $0x40
-	JGT  skip2132
+	JGT  skip2278
 	MOVQ rows+16(FP), SI
 
-repeat2133:
+repeat2279:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2133
+	JNZ          repeat2279
 	VZEROUPPER
 	RET
 
-skip2132:
+skip2278:
 	MOVQ rows+16(FP), SI
 
-repeat2134:
+repeat2280:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2135
+	JLE          skip2281
 
-step2136:
+step2282:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2136
+	JL      step2282
 
-skip2135:
+skip2281:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2134
+	JNZ  repeat2280
 	VZEROUPPER
 	RET
 
@@ -38083,9 +41379,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2137
+	JLE            skip2283
 
-step2138:
+step2284:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -38097,9 +41393,9 @@ step2138:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2138
+	JL             step2284
 
-skip2137:
+skip2283:
 	VZEROUPPER
 	RET
 
@@ -38115,9 +41411,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2139
+	JLE            skip2285
 
-step2140:
+step2286:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -38133,9 +41429,9 @@ step2140:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2140
+	JL             step2286
 
-skip2139:
+skip2285:
 	VZEROUPPER
 	RET
 
@@ -38152,9 +41448,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2141
+	JLE            skip2287
 
-step2142:
+step2288:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -38174,9 +41470,9 @@ step2142:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2142
+	JL             step2288
 
-skip2141:
+skip2287:
 	VZEROUPPER
 	RET
 
@@ -38186,44 +41482,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2143
+	JEQ          skip2289
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2144
+	JLE          skip2290
 
-step2145:
+step2291:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step2145
+	JL         step2291
 
-skip2144:
+skip2290:
 	VZEROUPPER
 	RET
 
-skip2143:
+skip2289:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2146
+	JLE   skip2292
 
-step2147:
+step2293:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step2147
+	JL      step2293
 
-skip2146:
+skip2292:
 	VZEROUPPER
 	RET
 
@@ -38233,15 +41529,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2148
+	JEQ   skip2294
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2149
+	JLE   skip2295
 
-step2150:
+step2296:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -38270,21 +41566,21 @@ step2150:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2150
+	JL         step2296
 
-skip2149:
+skip2295:
 	VZEROUPPER
 	RET
 
-skip2148:
+skip2294:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2151
+	JLE   skip2297
 
-step2152:
+step2298:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -38305,9 +41601,9 @@ step2152:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2152
+	JL      step2298
 
-skip2151:
+skip2297:
 	VZEROUPPER
 	RET
 
@@ -38319,9 +41615,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2153
+	JLE   skip2299
 
-step2154:
+step2300:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -38331,9 +41627,9 @@ step2154:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step2154
+	JL        step2300
 
-skip2153:
+skip2299:
 	VZEROUPPER
 	RET
 
@@ -38356,40 +41652,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2155
+	JEQ  skip2301
 
-compare2156:
+compare2302:
 	CMPQ       R8, DI
-	JGE        done2157
+	JGE        done2303
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2157
+	JNE        done2303
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2156
+	JMP        compare2302
 
-done2157:
+done2303:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2155:
-compare2158:
+skip2301:
+compare2304:
 	CMPQ      R8, DI
-	JGE       done2159
+	JGE       done2305
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done2159
+	JNE       done2305
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare2158
+	JMP       compare2304
 
-done2159:
+done2305:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -38401,15 +41697,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2160
+	JEQ     skip2306
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2161
+	JLE     skip2307
 
-step2162:
+step2308:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -38418,9 +41714,9 @@ step2162:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2162
+	JL         step2308
 
-skip2161:
+skip2307:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -38442,15 +41738,15 @@ skip2161:
 	VZEROUPPER
 	RET
 
-skip2160:
+skip2306:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2163
+	JLE   skip2309
 
-step2164:
+step2310:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -38458,9 +41754,9 @@ step2164:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2164
+	JL      step2310
 
-skip2163:
+skip2309:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -38489,7 +41785,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2165
+	JEQ          skip2311
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38500,30 +41796,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2166
+	JLE          skip2312
 
-step2167:
+step2313:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2167
+	JL         step2313
 
-skip2166:
+skip2312:
 	CMPQ       DX, CX
-	JEQ        skip2168
+	JEQ        skip2314
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2168:
+skip2314:
 	VZEROUPPER
 	RET
 
-skip2165:
+skip2311:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38534,24 +41830,24 @@ skip2165:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2169
+	JLE          skip2315
 
-step2170:
+step2316:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2170
+	JL      step2316
 
-skip2169:
+skip2315:
 	CMPQ       DX, CX
-	JEQ        skip2171
+	JEQ        skip2317
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2171:
+skip2317:
 	VZEROUPPER
 	RET
 
@@ -38574,40 +41870,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2172
+	JEQ  skip2318
 
-compare2173:
+compare2319:
 	CMPQ       R8, DI
-	JGE        done2174
+	JGE        done2320
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2174
+	JNE        done2320
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2173
+	JMP        compare2319
 
-done2174:
+done2320:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2172:
-compare2175:
+skip2318:
+compare2321:
 	CMPQ      R8, DI
-	JGE       done2176
+	JGE       done2322
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done2176
+	JNE       done2322
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare2175
+	JMP       compare2321
 
-done2176:
+done2322:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -38619,15 +41915,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2177
+	JEQ     skip2323
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2178
+	JLE     skip2324
 
-step2179:
+step2325:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -38638,9 +41934,9 @@ step2179:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step2179
+	JL         step2325
 
-skip2178:
+skip2324:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -38660,15 +41956,15 @@ skip2178:
 	VZEROUPPER
 	RET
 
-skip2177:
+skip2323:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2180
+	JLE   skip2326
 
-step2181:
+step2327:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -38678,9 +41974,9 @@ step2181:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step2181
+	JL        step2327
 
-skip2180:
+skip2326:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -38707,7 +42003,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2182
+	JEQ          skip2328
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38719,30 +42015,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2183
+	JLE          skip2329
 
-step2184:
+step2330:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2184
+	JL         step2330
 
-skip2183:
+skip2329:
 	CMPQ       DX, CX
-	JEQ        skip2185
+	JEQ        skip2331
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2185:
+skip2331:
 	VZEROUPPER
 	RET
 
-skip2182:
+skip2328:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -38754,24 +42050,24 @@ skip2182:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2186
+	JLE          skip2332
 
-step2187:
+step2333:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2187
+	JL      step2333
 
-skip2186:
+skip2332:
 	CMPQ       DX, CX
-	JEQ        skip2188
+	JEQ        skip2334
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2188:
+skip2334:
 	VZEROUPPER
 	RET
 
@@ -38786,11 +42082,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2189
+	JLE          skip2335
 
-step2190:
+step2336:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2191
+	JEQ       skip2337
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -38873,13 +42169,13 @@ step2190:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip2191:
+skip2337:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2190
+	JL     step2336
 
-skip2189:
+skip2335:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -39164,160 +42460,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2192
+	JNE   skip2338
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2194
+	JLE   skip2340
 
-step2195:
+step2341:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2193
+	JCC     outside2339
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2195
+	JL      step2341
 
-skip2194:
-outside2193:
+skip2340:
+outside2339:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2192:
+skip2338:
 	CMPQ  SI, $+2
-	JNE   skip2196
+	JNE   skip2342
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2198
+	JLE   skip2344
 
-step2199:
+step2345:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2197
+	JCC     outside2343
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2199
+	JL      step2345
 
-skip2198:
-outside2197:
+skip2344:
+outside2343:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2196:
+skip2342:
 	CMPQ  SI, $+4
-	JNE   skip2200
+	JNE   skip2346
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2202
+	JLE   skip2348
 
-step2203:
+step2349:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2201
+	JCC     outside2347
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2203
+	JL      step2349
 
-skip2202:
-outside2201:
+skip2348:
+outside2347:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2200:
+skip2346:
 	CMPQ  SI, $+8
-	JNE   skip2204
+	JNE   skip2350
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2206
+	JLE   skip2352
 
-step2207:
+step2353:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2205
+	JCC     outside2351
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2207
+	JL      step2353
 
-skip2206:
-outside2205:
+skip2352:
+outside2351:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2204:
+skip2350:
 	CMPQ  SI, $+16
-	JNE   skip2208
+	JNE   skip2354
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2210
+	JLE   skip2356
 
-step2211:
+step2357:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2209
+	JCC     outside2355
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2211
+	JL      step2357
 
-skip2210:
-outside2209:
+skip2356:
+outside2355:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2208:
+skip2354:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2212
+	JEQ   skip2358
 	CMPQ  SI, $+4
-	JGE   skip2213
+	JGE   skip2359
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2215
+	JLE   skip2361
 
-step2216:
+step2362:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2214
+	JCC        outside2360
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39337,28 +42633,28 @@ step2216:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2216
+	JL         step2362
 
-skip2215:
-outside2214:
+skip2361:
+outside2360:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2213:
+skip2359:
 	CMPQ  SI, $+8
-	JGE   skip2217
+	JGE   skip2363
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2219
+	JLE   skip2365
 
-step2220:
+step2366:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2218
+	JCC        outside2364
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39378,28 +42674,28 @@ step2220:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2220
+	JL         step2366
 
-skip2219:
-outside2218:
+skip2365:
+outside2364:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2217:
+skip2363:
 	CMPQ  SI, $+16
-	JGE   skip2221
+	JGE   skip2367
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2223
+	JLE   skip2369
 
-step2224:
+step2370:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2222
+	JCC        outside2368
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39419,28 +42715,28 @@ step2224:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2224
+	JL         step2370
 
-skip2223:
-outside2222:
+skip2369:
+outside2368:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2221:
+skip2367:
 	CMPQ  SI, $+32
-	JGE   skip2225
+	JGE   skip2371
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2227
+	JLE   skip2373
 
-step2228:
+step2374:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2226
+	JCC        outside2372
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39462,28 +42758,28 @@ step2228:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2228
+	JL         step2374
 
-skip2227:
-outside2226:
+skip2373:
+outside2372:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2225:
+skip2371:
 	CMPQ  SI, $+64
-	JGE   skip2229
+	JGE   skip2375
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2231
+	JLE   skip2377
 
-step2232:
+step2378:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2230
+	JCC        outside2376
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39505,26 +42801,26 @@ step2232:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2232
+	JL         step2378
 
-skip2231:
-outside2230:
+skip2377:
+outside2376:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2229:
+skip2375:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2234
+	JLE   skip2380
 
-step2235:
+step2381:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2233
+	JCC     outside2379
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -39540,9 +42836,9 @@ step2235:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2236
+	JLE     skip2382
 
-step2237:
+step2383:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39551,34 +42847,34 @@ step2237:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2237
+	JL         step2383
 
-skip2236:
+skip2382:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2235
+	JL   step2381
 
-skip2234:
-outside2233:
+skip2380:
+outside2379:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2212:
+skip2358:
 	CMPQ  SI, $+4
-	JGE   skip2238
+	JGE   skip2384
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2240
+	JLE   skip2386
 
-step2241:
+step2387:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2239
+	JCC        outside2385
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39598,28 +42894,28 @@ step2241:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2241
+	JL         step2387
 
-skip2240:
-outside2239:
+skip2386:
+outside2385:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2238:
+skip2384:
 	CMPQ  SI, $+8
-	JGE   skip2242
+	JGE   skip2388
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2244
+	JLE   skip2390
 
-step2245:
+step2391:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2243
+	JCC        outside2389
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39639,28 +42935,28 @@ step2245:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2245
+	JL         step2391
 
-skip2244:
-outside2243:
+skip2390:
+outside2389:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2242:
+skip2388:
 	CMPQ  SI, $+16
-	JGE   skip2246
+	JGE   skip2392
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2248
+	JLE   skip2394
 
-step2249:
+step2395:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2247
+	JCC        outside2393
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39680,28 +42976,28 @@ step2249:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2249
+	JL         step2395
 
-skip2248:
-outside2247:
+skip2394:
+outside2393:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2246:
+skip2392:
 	CMPQ  SI, $+32
-	JGE   skip2250
+	JGE   skip2396
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2252
+	JLE   skip2398
 
-step2253:
+step2399:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2251
+	JCC        outside2397
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39723,28 +43019,28 @@ step2253:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2253
+	JL         step2399
 
-skip2252:
-outside2251:
+skip2398:
+outside2397:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2250:
+skip2396:
 	CMPQ  SI, $+64
-	JGE   skip2254
+	JGE   skip2400
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2256
+	JLE   skip2402
 
-step2257:
+step2403:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2255
+	JCC        outside2401
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -39766,26 +43062,26 @@ step2257:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2257
+	JL         step2403
 
-skip2256:
-outside2255:
+skip2402:
+outside2401:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2254:
+skip2400:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2259
+	JLE   skip2405
 
-step2260:
+step2406:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2258
+	JCC     outside2404
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -39801,9 +43097,9 @@ step2260:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2261
+	JLE     skip2407
 
-step2262:
+step2408:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -39811,16 +43107,16 @@ step2262:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2262
+	JL         step2408
 
-skip2261:
+skip2407:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2260
+	JL   step2406
 
-skip2259:
-outside2258:
+skip2405:
+outside2404:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -39835,12 +43131,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2263
+	JNE   skip2409
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2265
+	JLE   skip2411
 
-step2266:
+step2412:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -39848,21 +43144,21 @@ step2266:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2266
+	JL      step2412
 
-skip2265:
+skip2411:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2263:
+skip2409:
 	CMPQ  SI, $+2
-	JNE   skip2267
+	JNE   skip2413
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2269
+	JLE   skip2415
 
-step2270:
+step2416:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -39870,21 +43166,21 @@ step2270:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2270
+	JL      step2416
 
-skip2269:
+skip2415:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2413:
 	CMPQ  SI, $+4
-	JNE   skip2271
+	JNE   skip2417
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2273
+	JLE   skip2419
 
-step2274:
+step2420:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -39892,21 +43188,21 @@ step2274:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2274
+	JL    step2420
 
-skip2273:
+skip2419:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2271:
+skip2417:
 	CMPQ  SI, $+8
-	JNE   skip2275
+	JNE   skip2421
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2277
+	JLE   skip2423
 
-step2278:
+step2424:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -39914,21 +43210,21 @@ step2278:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2278
+	JL    step2424
 
-skip2277:
+skip2423:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2275:
+skip2421:
 	CMPQ  SI, $+16
-	JNE   skip2279
+	JNE   skip2425
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2281
+	JLE   skip2427
 
-step2282:
+step2428:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -39936,23 +43232,23 @@ step2282:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2282
+	JL      step2428
 
-skip2281:
+skip2427:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2279:
+skip2425:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2283
+	JEQ   skip2429
 	CMPQ  SI, $+4
-	JGE   skip2284
+	JGE   skip2430
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2286
+	JLE   skip2432
 
-step2287:
+step2433:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39964,21 +43260,21 @@ step2287:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2287
+	JL         step2433
 
-skip2286:
+skip2432:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2284:
+skip2430:
 	CMPQ  SI, $+8
-	JGE   skip2288
+	JGE   skip2434
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2290
+	JLE   skip2436
 
-step2291:
+step2437:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -39990,21 +43286,21 @@ step2291:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2291
+	JL         step2437
 
-skip2290:
+skip2436:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2288:
+skip2434:
 	CMPQ  SI, $+16
-	JGE   skip2292
+	JGE   skip2438
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2294
+	JLE   skip2440
 
-step2295:
+step2441:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40016,21 +43312,21 @@ step2295:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2295
+	JL         step2441
 
-skip2294:
+skip2440:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2292:
+skip2438:
 	CMPQ  SI, $+32
-	JGE   skip2296
+	JGE   skip2442
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2298
+	JLE   skip2444
 
-step2299:
+step2445:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40043,21 +43339,21 @@ step2299:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2299
+	JL         step2445
 
-skip2298:
+skip2444:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2296:
+skip2442:
 	CMPQ  SI, $+64
-	JGE   skip2300
+	JGE   skip2446
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2302
+	JLE   skip2448
 
-step2303:
+step2449:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40070,19 +43366,19 @@ step2303:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2303
+	JL         step2449
 
-skip2302:
+skip2448:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2300:
+skip2446:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2305
+	JLE   skip2451
 
-step2306:
+step2452:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40096,9 +43392,9 @@ step2306:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2307
+	JLE     skip2453
 
-step2308:
+step2454:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40107,27 +43403,27 @@ step2308:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2308
+	JL         step2454
 
-skip2307:
+skip2453:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2306
+	JL   step2452
 
-skip2305:
+skip2451:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2283:
+skip2429:
 	CMPQ  SI, $+4
-	JGE   skip2309
+	JGE   skip2455
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2311
+	JLE   skip2457
 
-step2312:
+step2458:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -40138,21 +43434,21 @@ step2312:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2312
+	JL      step2458
 
-skip2311:
+skip2457:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2309:
+skip2455:
 	CMPQ  SI, $+8
-	JGE   skip2313
+	JGE   skip2459
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2315
+	JLE   skip2461
 
-step2316:
+step2462:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40163,21 +43459,21 @@ step2316:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2316
+	JL    step2462
 
-skip2315:
+skip2461:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2313:
+skip2459:
 	CMPQ  SI, $+16
-	JGE   skip2317
+	JGE   skip2463
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2319
+	JLE   skip2465
 
-step2320:
+step2466:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -40188,21 +43484,21 @@ step2320:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2320
+	JL    step2466
 
-skip2319:
+skip2465:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2317:
+skip2463:
 	CMPQ  SI, $+32
-	JGE   skip2321
+	JGE   skip2467
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2323
+	JLE   skip2469
 
-step2324:
+step2470:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40214,21 +43510,21 @@ step2324:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2324
+	JL         step2470
 
-skip2323:
+skip2469:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2321:
+skip2467:
 	CMPQ  SI, $+64
-	JGE   skip2325
+	JGE   skip2471
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2327
+	JLE   skip2473
 
-step2328:
+step2474:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -40240,19 +43536,19 @@ step2328:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2328
+	JL         step2474
 
-skip2327:
+skip2473:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2325:
+skip2471:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2330
+	JLE   skip2476
 
-step2331:
+step2477:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -40266,9 +43562,9 @@ step2331:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2332
+	JLE     skip2478
 
-step2333:
+step2479:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -40276,15 +43572,15 @@ step2333:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2333
+	JL         step2479
 
-skip2332:
+skip2478:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2331
+	JL   step2477
 
-skip2330:
+skip2476:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -40293,86 +43589,86 @@ skip2330:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2334
+	JEQ  skip2480
 	CMPQ width+56(FP), $0x08
-	JGT  skip2335
+	JGT  skip2481
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2337:
+repeat2483:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2336
+	JHI   stop2482
 	SUBQ  DI, R8
-	JCS   stop2336
+	JCS   stop2482
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2336
+	JHI   stop2482
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2336
+	JHI   stop2482
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2338
+	JLE   skip2484
 
-step2339:
+step2485:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2339
+	JL         step2485
 
-skip2338:
+skip2484:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2337
+	JNZ  repeat2483
 
-stop2336:
+stop2482:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2335:
+skip2481:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2341:
+repeat2487:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2340
+	JHI   stop2486
 	SUBQ  DI, R8
-	JCS   stop2340
+	JCS   stop2486
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2340
+	JHI   stop2486
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2340
+	JHI   stop2486
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2342
+	JLE   skip2488
 
-step2343:
+step2489:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -40387,100 +43683,100 @@ step2343:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2343
+	JL         step2489
 
-skip2342:
+skip2488:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2341
+	JNZ  repeat2487
 
-stop2340:
+stop2486:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2334:
+skip2480:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2344
+	JGT  skip2490
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2346:
+repeat2492:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2345
+	JHI   stop2491
 	SUBQ  DI, R8
-	JCS   stop2345
+	JCS   stop2491
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2345
+	JHI   stop2491
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2345
+	JHI   stop2491
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2347
+	JLE   skip2493
 
-step2348:
+step2494:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2348
+	JL      step2494
 
-skip2347:
+skip2493:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2346
+	JNZ  repeat2492
 
-stop2345:
+stop2491:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2344:
+skip2490:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2350:
+repeat2496:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2349
+	JHI   stop2495
 	SUBQ  DI, R8
-	JCS   stop2349
+	JCS   stop2495
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2349
+	JHI   stop2495
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2349
+	JHI   stop2495
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2351
+	JLE   skip2497
 
-step2352:
+step2498:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -40491,16 +43787,16 @@ step2352:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2352
+	JL      step2498
 
-skip2351:
+skip2497:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2350
+	JNZ  repeat2496
 
-stop2349:
+stop2495:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -40515,7 +43811,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2353
+	JEQ          skip2499
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40526,9 +43822,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2354
+	JLE          skip2500
 
-step2355:
+step2501:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -40541,11 +43837,11 @@ step2355:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2355
+	JL         step2501
 
-skip2354:
+skip2500:
 	CMPQ       BX, DX
-	JEQ        skip2356
+	JEQ        skip2502
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -40557,11 +43853,11 @@ skip2354:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2356:
+skip2502:
 	VZEROUPPER
 	RET
 
-skip2353:
+skip2499:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40572,9 +43868,9 @@ skip2353:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2357
+	JLE          skip2503
 
-step2358:
+step2504:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -40587,11 +43883,11 @@ step2358:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2358
+	JL         step2504
 
-skip2357:
+skip2503:
 	CMPQ       BX, DX
-	JEQ        skip2359
+	JEQ        skip2505
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -40603,7 +43899,7 @@ skip2357:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2359:
+skip2505:
 	VZEROUPPER
 	RET
 
@@ -40625,15 +43921,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat2360:
+repeat2506:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2361
+	JLE     skip2507
 
-step2362:
+step2508:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -40642,11 +43938,11 @@ step2362:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2362
+	JL        step2508
 
-skip2361:
+skip2507:
 	CMPQ       SI, BX
-	JEQ        skip2363
+	JEQ        skip2509
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -40656,7 +43952,7 @@ skip2361:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip2363:
+skip2509:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -40676,18 +43972,18 @@ skip2363:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2360
+	JNZ        repeat2506
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2364:
+repeat2510:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2364
+	JNZ  repeat2510
 	VZEROUPPER
 	RET
 
@@ -40705,7 +44001,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2365
+	JEQ          skip2511
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40716,9 +44012,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2366
+	JLE          skip2512
 
-step2367:
+step2513:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -40727,11 +44023,11 @@ step2367:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2367
+	JL         step2513
 
-skip2366:
+skip2512:
 	CMPQ       BX, DX
-	JEQ        skip2368
+	JEQ        skip2514
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -40741,11 +44037,11 @@ skip2366:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2368:
+skip2514:
 	VZEROUPPER
 	RET
 
-skip2365:
+skip2511:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -40756,9 +44052,9 @@ skip2365:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2369
+	JLE          skip2515
 
-step2370:
+step2516:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -40766,11 +44062,11 @@ step2370:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2370
+	JL        step2516
 
-skip2369:
+skip2515:
 	CMPQ       BX, DX
-	JEQ        skip2371
+	JEQ        skip2517
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -40779,7 +44075,7 @@ skip2369:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2371:
+skip2517:
 	VZEROUPPER
 	RET
 
@@ -40795,7 +44091,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2372:
+step2518:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -40808,7 +44104,7 @@ step2372:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2372
+	JL        step2518
 	VZEROUPPER
 	RET
 
@@ -40824,7 +44120,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2373:
+step2519:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -40847,7 +44143,7 @@ step2373:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2373
+	JL        step2519
 	VZEROUPPER
 	RET
 
@@ -40863,7 +44159,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2374:
+step2520:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -40886,7 +44182,7 @@ step2374:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2374
+	JL        step2520
 	VZEROUPPER
 	RET
 
@@ -40902,7 +44198,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2375:
+step2521:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -40925,7 +44221,7 @@ step2375:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2375
+	JL        step2521
 	VZEROUPPER
 	RET
 
@@ -40939,7 +44235,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2376:
+step2522:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -40954,7 +44250,7 @@ step2376:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2376
+	JL      step2522
 	VZEROUPPER
 	RET
 
@@ -40968,7 +44264,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2377:
+step2523:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -40983,7 +44279,7 @@ step2377:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2377
+	JL      step2523
 	VZEROUPPER
 	RET
 
@@ -40997,7 +44293,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2378:
+step2524:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -41012,7 +44308,7 @@ step2378:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2378
+	JL      step2524
 	VZEROUPPER
 	RET
 
@@ -41026,7 +44322,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2379:
+step2525:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -41041,7 +44337,7 @@ step2379:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2379
+	JL      step2525
 	VZEROUPPER
 	RET
 
@@ -41055,7 +44351,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2380:
+step2526:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -41063,7 +44359,7 @@ step2380:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2380
+	JL        step2526
 	VZEROUPPER
 	RET
 
@@ -41077,7 +44373,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2381:
+step2527:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -41085,7 +44381,7 @@ step2381:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2381
+	JL        step2527
 	VZEROUPPER
 	RET
 
@@ -41099,13 +44395,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2382:
+step2528:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2382
+	JL      step2528
 	VZEROUPPER
 	RET
 
@@ -41119,13 +44415,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2383:
+step2529:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2383
+	JL      step2529
 	VZEROUPPER
 	RET
 
@@ -41139,13 +44435,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2384:
+step2530:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2384
+	JL      step2530
 	VZEROUPPER
 	RET
 
@@ -41159,13 +44455,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2385:
+step2531:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2385
+	JL       step2531
 	VZEROUPPER
 	RET
 
@@ -41179,13 +44475,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2386:
+step2532:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2386
+	JL       step2532
 	VZEROUPPER
 	RET
 
@@ -41199,13 +44495,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2387:
+step2533:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2387
+	JL       step2533
 	VZEROUPPER
 	RET
 
@@ -41219,7 +44515,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2388:
+step2534:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -41251,7 +44547,7 @@ step2388:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2388
+	JL           step2534
 	VZEROUPPER
 	RET
 
@@ -41277,7 +44573,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2389:
+step2535:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -41318,7 +44614,7 @@ step2389:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2389
+	JL           step2535
 	VZEROUPPER
 	RET
 
@@ -41392,7 +44688,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2390:
+step2536:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -41440,7 +44736,7 @@ step2390:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2390
+	JL           step2536
 	VZEROUPPER
 	RET
 
@@ -41454,7 +44750,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2391:
+step2537:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -41488,7 +44784,7 @@ step2391:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2391
+	JL           step2537
 	VZEROUPPER
 	RET
 
@@ -41516,7 +44812,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2392:
+step2538:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -41535,7 +44831,7 @@ step2392:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2392
+	JL        step2538
 	VZEROUPPER
 	RET
 
@@ -41551,7 +44847,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2393:
+step2539:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -41570,7 +44866,7 @@ step2393:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2393
+	JL        step2539
 	VZEROUPPER
 	RET
 
@@ -41586,7 +44882,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2394:
+step2540:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -41605,7 +44901,7 @@ step2394:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2394
+	JL        step2540
 	VZEROUPPER
 	RET
 
@@ -41621,7 +44917,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2395:
+step2541:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -41640,7 +44936,7 @@ step2395:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2395
+	JL        step2541
 	VZEROUPPER
 	RET
 
@@ -41654,7 +44950,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2396:
+step2542:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -41667,12 +44963,12 @@ step2396:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2397
+	JEQ       skip2543
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2397:
+skip2543:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -41690,7 +44986,7 @@ skip2397:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2396
+	JL           step2542
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -41712,7 +45008,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2398:
+step2544:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -41725,12 +45021,12 @@ step2398:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2399
+	JEQ       skip2545
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2399:
+skip2545:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -41747,7 +45043,7 @@ skip2399:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2398
+	JL           step2544
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -41763,47 +45059,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2400:
+step2546:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2402
+	JNE       skip2548
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2401
+	JMP       done2547
 
-skip2402:
+skip2548:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2403
+	JNE       skip2549
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2401
+	JMP       done2547
 
-skip2403:
+skip2549:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2404
+	JNE       skip2550
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2401
+	JMP       done2547
 
-skip2404:
+skip2550:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2405
+	JNE       skip2551
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -41811,9 +45107,9 @@ skip2404:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2401
+	JMP       done2547
 
-skip2405:
+skip2551:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -41969,39 +45265,39 @@ skip2405:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2406
+	JEQ          skip2552
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2406:
+skip2552:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2407
+	JEQ       skip2553
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2407:
+skip2553:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2408
+	JEQ       skip2554
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2408:
+skip2554:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2409
+	JEQ       skip2555
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -42011,13 +45307,13 @@ skip2408:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2409:
+skip2555:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done2401:
+done2547:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2400
+	JL   step2546
 	VZEROUPPER
 	RET
 
@@ -42061,7 +45357,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2410:
+step2556:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -42076,7 +45372,7 @@ step2410:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2410
+	JL      step2556
 	VZEROUPPER
 	RET
 
@@ -42090,7 +45386,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2411:
+step2557:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -42105,7 +45401,7 @@ step2411:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2411
+	JL      step2557
 	VZEROUPPER
 	RET
 
@@ -42119,7 +45415,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2412:
+step2558:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -42134,7 +45430,7 @@ step2412:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2412
+	JL      step2558
 	VZEROUPPER
 	RET
 
@@ -42148,7 +45444,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2413:
+step2559:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -42163,7 +45459,7 @@ step2413:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2413
+	JL      step2559
 	VZEROUPPER
 	RET
 
@@ -42177,7 +45473,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2414:
+step2560:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -42185,7 +45481,7 @@ step2414:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2414
+	JL        step2560
 	VZEROUPPER
 	RET
 
@@ -42199,7 +45495,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2415:
+step2561:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -42207,7 +45503,7 @@ step2415:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2415
+	JL        step2561
 	VZEROUPPER
 	RET
 
@@ -42221,13 +45517,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2416:
+step2562:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2416
+	JL      step2562
 	VZEROUPPER
 	RET
 
@@ -42241,13 +45537,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2417:
+step2563:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2417
+	JL      step2563
 	VZEROUPPER
 	RET
 
@@ -42261,13 +45557,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2418:
+step2564:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2418
+	JL      step2564
 	VZEROUPPER
 	RET
 
@@ -42281,13 +45577,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2419:
+step2565:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2419
+	JL       step2565
 	VZEROUPPER
 	RET
 
@@ -42301,13 +45597,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2420:
+step2566:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2420
+	JL       step2566
 	VZEROUPPER
 	RET
 
@@ -42321,13 +45617,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2421:
+step2567:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2421
+	JL       step2567
 	VZEROUPPER
 	RET
 
@@ -42341,7 +45637,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2422:
+step2568:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -42379,7 +45675,7 @@ step2422:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2422
+	JL           step2568
 	VZEROUPPER
 	RET
 
@@ -42417,7 +45713,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2423:
+step2569:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -42464,7 +45760,7 @@ step2423:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2423
+	JL           step2569
 	VZEROUPPER
 	RET
 
@@ -42574,7 +45870,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2424:
+step2570:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -42628,7 +45924,7 @@ step2424:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2424
+	JL           step2570
 	VZEROUPPER
 	RET
 
@@ -42642,7 +45938,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2425:
+step2571:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -42681,7 +45977,7 @@ step2425:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2425
+	JL           step2571
 	VZEROUPPER
 	RET
 
@@ -42703,7 +45999,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2426:
+step2572:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -42738,7 +46034,7 @@ step2426:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2426
+	JL        step2572
 	VZEROUPPER
 	RET
 
@@ -42754,7 +46050,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2427:
+step2573:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -42789,7 +46085,7 @@ step2427:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2427
+	JL        step2573
 	VZEROUPPER
 	RET
 
@@ -42805,7 +46101,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2428:
+step2574:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -42840,7 +46136,7 @@ step2428:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2428
+	JL        step2574
 	VZEROUPPER
 	RET
 
@@ -42856,7 +46152,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2429:
+step2575:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -42891,7 +46187,7 @@ step2429:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2429
+	JL        step2575
 	VZEROUPPER
 	RET
 
@@ -42905,7 +46201,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2430:
+step2576:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -42918,12 +46214,12 @@ step2430:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2431
+	JEQ       skip2577
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2431:
+skip2577:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -42941,7 +46237,7 @@ skip2431:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2430
+	JL           step2576
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -42963,7 +46259,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2432:
+step2578:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -42976,12 +46272,12 @@ step2432:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2433
+	JEQ       skip2579
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2433:
+skip2579:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -42998,7 +46294,7 @@ skip2433:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2432
+	JL           step2578
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -43014,47 +46310,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2434:
+step2580:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2436
+	JNE       skip2582
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2435
+	JMP       done2581
 
-skip2436:
+skip2582:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2437
+	JNE       skip2583
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2435
+	JMP       done2581
 
-skip2437:
+skip2583:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2438
+	JNE       skip2584
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2435
+	JMP       done2581
 
-skip2438:
+skip2584:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2439
+	JNE       skip2585
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -43062,9 +46358,9 @@ skip2438:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2435
+	JMP       done2581
 
-skip2439:
+skip2585:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -43232,39 +46528,39 @@ skip2439:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2440
+	JEQ          skip2586
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2440:
+skip2586:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2441
+	JEQ       skip2587
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2441:
+skip2587:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2442
+	JEQ       skip2588
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2442:
+skip2588:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2443
+	JEQ       skip2589
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -43274,13 +46570,13 @@ skip2442:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2443:
+skip2589:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done2435:
+done2581:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step2434
+	JL   step2580
 	VZEROUPPER
 	RET
 
@@ -43326,12 +46622,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2444
+	JEQ     skip2590
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2445:
+step2591:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -43341,16 +46637,16 @@ step2445:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2445
+	JL           step2591
 	VZEROUPPER
 	RET
 
-skip2444:
+skip2590:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2446:
+step2592:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -43358,7 +46654,7 @@ step2446:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2446
+	JL           step2592
 	VZEROUPPER
 	RET
 
@@ -43368,12 +46664,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2447
+	JEQ     skip2593
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2448:
+step2594:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -43383,16 +46679,16 @@ step2448:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2448
+	JL         step2594
 	VZEROUPPER
 	RET
 
-skip2447:
+skip2593:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2449:
+step2595:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -43400,7 +46696,7 @@ step2449:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2449
+	JL         step2595
 	VZEROUPPER
 	RET
 
@@ -43414,12 +46710,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2450
+	JEQ     skip2596
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2451:
+step2597:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -43427,22 +46723,22 @@ step2451:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2451
+	JL         step2597
 	VZEROUPPER
 	RET
 
-skip2450:
+skip2596:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2452:
+step2598:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2452
+	JL        step2598
 	VZEROUPPER
 	RET
 
@@ -43452,12 +46748,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2453
+	JEQ     skip2599
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2454:
+step2600:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43472,16 +46768,16 @@ step2454:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2454
+	JL           step2600
 	VZEROUPPER
 	RET
 
-skip2453:
+skip2599:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2455:
+step2601:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -43494,7 +46790,7 @@ step2455:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2455
+	JL           step2601
 	VZEROUPPER
 	RET
 
@@ -43504,12 +46800,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2456
+	JEQ     skip2602
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2457:
+step2603:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -43517,22 +46813,22 @@ step2457:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2457
+	JL         step2603
 	VZEROUPPER
 	RET
 
-skip2456:
+skip2602:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2458:
+step2604:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2458
+	JL        step2604
 	VZEROUPPER
 	RET
 
@@ -43542,12 +46838,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2459
+	JEQ     skip2605
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2460:
+step2606:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43562,16 +46858,16 @@ step2460:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2460
+	JL           step2606
 	VZEROUPPER
 	RET
 
-skip2459:
+skip2605:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2461:
+step2607:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -43584,7 +46880,7 @@ step2461:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2461
+	JL           step2607
 	VZEROUPPER
 	RET
 
@@ -43594,12 +46890,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2462
+	JEQ     skip2608
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2463:
+step2609:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -43607,22 +46903,22 @@ step2463:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2463
+	JL         step2609
 	VZEROUPPER
 	RET
 
-skip2462:
+skip2608:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2464:
+step2610:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2464
+	JL        step2610
 	VZEROUPPER
 	RET
 
@@ -43632,12 +46928,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2465
+	JEQ     skip2611
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2466:
+step2612:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43652,16 +46948,16 @@ step2466:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2466
+	JL           step2612
 	VZEROUPPER
 	RET
 
-skip2465:
+skip2611:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2467:
+step2613:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -43674,7 +46970,7 @@ step2467:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2467
+	JL           step2613
 	VZEROUPPER
 	RET
 
@@ -43684,12 +46980,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2468
+	JEQ     skip2614
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2469:
+step2615:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -43697,22 +46993,22 @@ step2469:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2469
+	JL         step2615
 	VZEROUPPER
 	RET
 
-skip2468:
+skip2614:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2470:
+step2616:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2470
+	JL        step2616
 	VZEROUPPER
 	RET
 
@@ -43722,12 +47018,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2471
+	JEQ     skip2617
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2472:
+step2618:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43742,16 +47038,16 @@ step2472:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2472
+	JL           step2618
 	VZEROUPPER
 	RET
 
-skip2471:
+skip2617:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2473:
+step2619:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -43764,7 +47060,7 @@ step2473:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2473
+	JL           step2619
 	VZEROUPPER
 	RET
 
@@ -43774,33 +47070,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2474
+	JEQ     skip2620
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2475:
+step2621:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2475
+	JL         step2621
 	VZEROUPPER
 	RET
 
-skip2474:
+skip2620:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2476:
+step2622:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2476
+	JL        step2622
 	VZEROUPPER
 	RET
 
@@ -43810,12 +47106,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2477
+	JEQ     skip2623
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2478:
+step2624:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43830,16 +47126,16 @@ step2478:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2478
+	JL           step2624
 	VZEROUPPER
 	RET
 
-skip2477:
+skip2623:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2479:
+step2625:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -43852,7 +47148,7 @@ step2479:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2479
+	JL           step2625
 	VZEROUPPER
 	RET
 
@@ -43862,33 +47158,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2480
+	JEQ     skip2626
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2481:
+step2627:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2481
+	JL         step2627
 	VZEROUPPER
 	RET
 
-skip2480:
+skip2626:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2482:
+step2628:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2482
+	JL        step2628
 	VZEROUPPER
 	RET
 
@@ -43898,12 +47194,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2483
+	JEQ     skip2629
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2484:
+step2630:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -43911,22 +47207,22 @@ step2484:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2484
+	JL         step2630
 	VZEROUPPER
 	RET
 
-skip2483:
+skip2629:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2485:
+step2631:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2485
+	JL        step2631
 	VZEROUPPER
 	RET
 
@@ -43936,12 +47232,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2486
+	JEQ     skip2632
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2487:
+step2633:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -43949,22 +47245,22 @@ step2487:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2487
+	JL         step2633
 	VZEROUPPER
 	RET
 
-skip2486:
+skip2632:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2488:
+step2634:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2488
+	JL        step2634
 	VZEROUPPER
 	RET
 
@@ -43974,12 +47270,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2489
+	JEQ     skip2635
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2490:
+step2636:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -43997,16 +47293,16 @@ step2490:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2490
+	JL           step2636
 	VZEROUPPER
 	RET
 
-skip2489:
+skip2635:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2491:
+step2637:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -44022,7 +47318,7 @@ step2491:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2491
+	JL           step2637
 	VZEROUPPER
 	RET
 
@@ -44032,12 +47328,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2492
+	JEQ     skip2638
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2493:
+step2639:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -44047,23 +47343,23 @@ step2493:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2493
+	JL           step2639
 	VZEROUPPER
 	RET
 
-skip2492:
+skip2638:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2494:
+step2640:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2494
+	JL           step2640
 	VZEROUPPER
 	RET
 
@@ -44073,12 +47369,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2495
+	JEQ     skip2641
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2496:
+step2642:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -44090,16 +47386,16 @@ step2496:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2496
+	JL            step2642
 	VZEROUPPER
 	RET
 
-skip2495:
+skip2641:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2497:
+step2643:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -44108,7 +47404,7 @@ step2497:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2497
+	JL            step2643
 	VZEROUPPER
 	RET
 
@@ -44118,12 +47414,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2498
+	JEQ     skip2644
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2499:
+step2645:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -44150,16 +47446,16 @@ step2499:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2499
+	JL           step2645
 	VZEROUPPER
 	RET
 
-skip2498:
+skip2644:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2500:
+step2646:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -44183,7 +47479,7 @@ step2500:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2500
+	JL           step2646
 	VZEROUPPER
 	RET
 
@@ -44193,12 +47489,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2501
+	JEQ     skip2647
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2502:
+step2648:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -44235,16 +47531,16 @@ step2502:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2502
+	JL           step2648
 	VZEROUPPER
 	RET
 
-skip2501:
+skip2647:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2503:
+step2649:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -44278,7 +47574,7 @@ step2503:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2503
+	JL           step2649
 	VZEROUPPER
 	RET
 
@@ -44288,12 +47584,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2504
+	JEQ     skip2650
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2505:
+step2651:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -44313,16 +47609,16 @@ step2505:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2505
+	JL           step2651
 	VZEROUPPER
 	RET
 
-skip2504:
+skip2650:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2506:
+step2652:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -44339,7 +47635,7 @@ step2506:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2506
+	JL           step2652
 	VZEROUPPER
 	RET
 
@@ -44349,12 +47645,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2507
+	JEQ     skip2653
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2508:
+step2654:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -44369,16 +47665,16 @@ step2508:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2508
+	JL           step2654
 	VZEROUPPER
 	RET
 
-skip2507:
+skip2653:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2509:
+step2655:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -44391,7 +47687,7 @@ step2509:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2509
+	JL           step2655
 	VZEROUPPER
 	RET
 
@@ -44407,12 +47703,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2510
+	JEQ     skip2656
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2511:
+step2657:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -44427,16 +47723,16 @@ step2511:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2511
+	JL           step2657
 	VZEROUPPER
 	RET
 
-skip2510:
+skip2656:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2512:
+step2658:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -44449,7 +47745,7 @@ step2512:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2512
+	JL           step2658
 	VZEROUPPER
 	RET
 
@@ -44459,33 +47755,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2513
+	JEQ     skip2659
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2514:
+step2660:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2514
+	JL         step2660
 	VZEROUPPER
 	RET
 
-skip2513:
+skip2659:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2515:
+step2661:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2515
+	JL        step2661
 	VZEROUPPER
 	RET
 
@@ -44511,7 +47807,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2516
+	JEQ          skip2662
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -44522,9 +47818,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2517
+	JLE          skip2663
 
-step2518:
+step2664:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -44548,11 +47844,11 @@ step2518:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2518
+	JL           step2664
 
-skip2517:
+skip2663:
 	CMPQ         BX, DX
-	JEQ          skip2519
+	JEQ          skip2665
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -44575,11 +47871,11 @@ skip2517:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2519:
+skip2665:
 	VZEROUPPER
 	RET
 
-skip2516:
+skip2662:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -44590,9 +47886,9 @@ skip2516:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2520
+	JLE   skip2666
 
-step2521:
+step2667:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -44616,11 +47912,11 @@ step2521:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2521
+	JL           step2667
 
-skip2520:
+skip2666:
 	CMPQ         BX, DX
-	JEQ          skip2522
+	JEQ          skip2668
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -44643,7 +47939,7 @@ skip2520:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2522:
+skip2668:
 	VZEROUPPER
 	RET
 
@@ -44665,7 +47961,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2523
+	JEQ          skip2669
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -44676,9 +47972,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2524
+	JLE          skip2670
 
-step2525:
+step2671:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -44703,11 +47999,11 @@ step2525:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2525
+	JL           step2671
 
-skip2524:
+skip2670:
 	CMPQ         BX, DX
-	JEQ          skip2526
+	JEQ          skip2672
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -44731,11 +48027,11 @@ skip2524:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2526:
+skip2672:
 	VZEROUPPER
 	RET
 
-skip2523:
+skip2669:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -44746,9 +48042,9 @@ skip2523:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2527
+	JLE   skip2673
 
-step2528:
+step2674:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -44773,11 +48069,11 @@ step2528:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2528
+	JL           step2674
 
-skip2527:
+skip2673:
 	CMPQ         BX, DX
-	JEQ          skip2529
+	JEQ          skip2675
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -44801,7 +48097,7 @@ skip2527:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2529:
+skip2675:
 	VZEROUPPER
 	RET
 
@@ -44814,18 +48110,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2530
+	JEQ       skip2676
 	CMPQ      SI, $0x10
-	JGE       skip2531
+	JGE       skip2677
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2532
+	JGT       skip2678
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2533:
+repeat2679:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -44834,20 +48130,20 @@ repeat2533:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2533
+	JNZ        repeat2679
 	VZEROUPPER
 	RET
 
-skip2532:
+skip2678:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2534
+	JGT       skip2680
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2535:
+repeat2681:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -44856,18 +48152,18 @@ repeat2535:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2535
+	JNZ        repeat2681
 	VZEROUPPER
 	RET
 
-skip2534:
+skip2680:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2536:
+repeat2682:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -44876,53 +48172,53 @@ repeat2536:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2536
+	JNZ        repeat2682
 	VZEROUPPER
 	RET
 
-skip2531:
+skip2677:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2537:
+repeat2683:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2538
+	JLE        skip2684
 
-step2539:
+step2685:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2539
+	JL         step2685
 
-skip2538:
+skip2684:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2537
+	JNZ      repeat2683
 	VZEROUPPER
 	RET
 
-skip2530:
+skip2676:
 	CMPQ      SI, $0x10
-	JGE       skip2540
+	JGE       skip2686
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2541
+	JGT       skip2687
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2542:
+repeat2688:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -44930,20 +48226,20 @@ repeat2542:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2542
+	JNZ       repeat2688
 	VZEROUPPER
 	RET
 
-skip2541:
+skip2687:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2543
+	JGT       skip2689
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2544:
+repeat2690:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -44951,18 +48247,18 @@ repeat2544:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2544
+	JNZ       repeat2690
 	VZEROUPPER
 	RET
 
-skip2543:
+skip2689:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2545:
+repeat2691:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -44970,36 +48266,36 @@ repeat2545:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2545
+	JNZ       repeat2691
 	VZEROUPPER
 	RET
 
-skip2540:
+skip2686:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2546:
+repeat2692:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2547
+	JLE     skip2693
 
-step2548:
+step2694:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2548
+	JL      step2694
 
-skip2547:
+skip2693:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2546
+	JNZ      repeat2692
 	VZEROUPPER
 	RET
 
@@ -45031,7 +48327,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2549
+	JEQ          skip2695
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -45042,9 +48338,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2550
+	JLE          skip2696
 
-step2551:
+step2697:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -45074,11 +48370,11 @@ step2551:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2551
+	JL           step2697
 
-skip2550:
+skip2696:
 	CMPQ         BX, DX
-	JEQ          skip2552
+	JEQ          skip2698
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -45107,11 +48403,11 @@ skip2550:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2552:
+skip2698:
 	VZEROUPPER
 	RET
 
-skip2549:
+skip2695:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -45122,9 +48418,9 @@ skip2549:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2553
+	JLE   skip2699
 
-step2554:
+step2700:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -45154,11 +48450,11 @@ step2554:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2554
+	JL           step2700
 
-skip2553:
+skip2699:
 	CMPQ         BX, DX
-	JEQ          skip2555
+	JEQ          skip2701
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -45187,7 +48483,7 @@ skip2553:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2555:
+skip2701:
 	VZEROUPPER
 	RET
 
@@ -45212,7 +48508,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2556
+	JEQ          skip2702
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -45223,9 +48519,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2557
+	JLE          skip2703
 
-step2558:
+step2704:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -45253,11 +48549,11 @@ step2558:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2558
+	JL           step2704
 
-skip2557:
+skip2703:
 	CMPQ         BX, DX
-	JEQ          skip2559
+	JEQ          skip2705
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -45284,11 +48580,11 @@ skip2557:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2559:
+skip2705:
 	VZEROUPPER
 	RET
 
-skip2556:
+skip2702:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -45299,9 +48595,9 @@ skip2556:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2560
+	JLE   skip2706
 
-step2561:
+step2707:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -45329,11 +48625,11 @@ step2561:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2561
+	JL           step2707
 
-skip2560:
+skip2706:
 	CMPQ         BX, DX
-	JEQ          skip2562
+	JEQ          skip2708
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -45360,7 +48656,7 @@ skip2560:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2562:
+skip2708:
 	VZEROUPPER
 	RET
 
@@ -45373,18 +48669,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2563
+	JEQ       skip2709
 	CMPQ      SI, $0x08
-	JGE       skip2564
+	JGE       skip2710
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2565
+	JGT       skip2711
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2566:
+repeat2712:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -45393,20 +48689,20 @@ repeat2566:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2566
+	JNZ        repeat2712
 	VZEROUPPER
 	RET
 
-skip2565:
+skip2711:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2567
+	JGT       skip2713
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2568:
+repeat2714:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -45415,18 +48711,18 @@ repeat2568:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2568
+	JNZ        repeat2714
 	VZEROUPPER
 	RET
 
-skip2567:
+skip2713:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2569:
+repeat2715:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -45435,53 +48731,53 @@ repeat2569:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2569
+	JNZ        repeat2715
 	VZEROUPPER
 	RET
 
-skip2564:
+skip2710:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2570:
+repeat2716:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2571
+	JLE        skip2717
 
-step2572:
+step2718:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2572
+	JL         step2718
 
-skip2571:
+skip2717:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2570
+	JNZ      repeat2716
 	VZEROUPPER
 	RET
 
-skip2563:
+skip2709:
 	CMPQ      SI, $0x08
-	JGE       skip2573
+	JGE       skip2719
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2574
+	JGT       skip2720
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2575:
+repeat2721:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -45489,20 +48785,20 @@ repeat2575:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2575
+	JNZ       repeat2721
 	VZEROUPPER
 	RET
 
-skip2574:
+skip2720:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2576
+	JGT       skip2722
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2577:
+repeat2723:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -45510,18 +48806,18 @@ repeat2577:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2577
+	JNZ       repeat2723
 	VZEROUPPER
 	RET
 
-skip2576:
+skip2722:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2578:
+repeat2724:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -45529,36 +48825,36 @@ repeat2578:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2578
+	JNZ       repeat2724
 	VZEROUPPER
 	RET
 
-skip2573:
+skip2719:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2579:
+repeat2725:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2580
+	JLE     skip2726
 
-step2581:
+step2727:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2581
+	JL      step2727
 
-skip2580:
+skip2726:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2579
+	JNZ      repeat2725
 	VZEROUPPER
 	RET
 
@@ -45583,12 +48879,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2582
+	JEQ          skip2728
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2583
+	JLE          skip2729
 
-step2584:
+step2730:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -45614,9 +48910,9 @@ step2584:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2584
+	JL           step2730
 
-skip2583:
+skip2729:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -45640,12 +48936,12 @@ skip2583:
 	VZEROUPPER
 	RET
 
-skip2582:
+skip2728:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2585
+	JLE   skip2731
 
-step2586:
+step2732:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -45669,9 +48965,9 @@ step2586:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2586
+	JL           step2732
 
-skip2585:
+skip2731:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -45717,12 +49013,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2587
+	JEQ          skip2733
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2588
+	JLE          skip2734
 
-step2589:
+step2735:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -45759,9 +49055,9 @@ step2589:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2589
+	JL           step2735
 
-skip2588:
+skip2734:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -45795,12 +49091,12 @@ skip2588:
 	VZEROUPPER
 	RET
 
-skip2587:
+skip2733:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2590
+	JLE   skip2736
 
-step2591:
+step2737:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -45835,9 +49131,9 @@ step2591:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2591
+	JL           step2737
 
-skip2590:
+skip2736:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -45904,24 +49200,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2592
+	JLE          skip2738
 
-step2593:
+step2739:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2594:
+repeat2740:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2594
+	JNZ     repeat2740
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2595:
+repeat2741:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -45945,40 +49241,40 @@ repeat2595:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2595
+	JNZ          repeat2741
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2596:
+repeat2742:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2596
+	JNZ     repeat2742
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2593
+	JL      step2739
 
-skip2592:
+skip2738:
 	CMPQ      BX, DX
-	JEQ       skip2597
+	JEQ       skip2743
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2598:
+repeat2744:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2598
+	JNZ       repeat2744
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2599:
+repeat2745:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -46002,20 +49298,20 @@ repeat2599:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2599
+	JNZ          repeat2745
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2600:
+repeat2746:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2600
+	JNZ       repeat2746
 
-skip2597:
+skip2743:
 	VZEROUPPER
 	RET
 
@@ -46034,33 +49330,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2601
+	JEQ          skip2747
 	MOVQ         rows+16(FP), SI
 
-repeat2602:
+repeat2748:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2603
+	JLE     skip2749
 
-step2604:
+step2750:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2604
+	JL         step2750
 
-skip2603:
+skip2749:
 	CMPQ       BX, DX
-	JEQ        skip2605
+	JEQ        skip2751
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2605:
+skip2751:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -46071,56 +49367,56 @@ skip2605:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2606
+	JLE        skip2752
 
-step2607:
+step2753:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2607
+	JL      step2753
 
-skip2606:
+skip2752:
 	CMPQ      BX, DX
-	JEQ       skip2608
+	JEQ       skip2754
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2608:
+skip2754:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2602
+	JNZ  repeat2748
 	VZEROUPPER
 	RET
 
-skip2601:
+skip2747:
 	MOVQ rows+16(FP), SI
 
-repeat2609:
+repeat2755:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2610
+	JLE     skip2756
 
-step2611:
+step2757:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2611
+	JL      step2757
 
-skip2610:
+skip2756:
 	CMPQ      BX, DX
-	JEQ       skip2612
+	JEQ       skip2758
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2612:
+skip2758:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -46131,28 +49427,28 @@ skip2612:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2613
+	JLE        skip2759
 
-step2614:
+step2760:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2614
+	JL      step2760
 
-skip2613:
+skip2759:
 	CMPQ      BX, DX
-	JEQ       skip2615
+	JEQ       skip2761
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2615:
+skip2761:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2609
+	JNZ  repeat2755
 	VZEROUPPER
 	RET
 
@@ -46173,13 +49469,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2616:
+repeat2762:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2617
+	JLE    skip2763
 
-step2618:
+step2764:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -46187,18 +49483,18 @@ step2618:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2618
+	JL            step2764
 
-skip2617:
+skip2763:
 	CMPQ          BX, DX
-	JEQ           skip2619
+	JEQ           skip2765
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2619:
+skip2765:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -46210,28 +49506,28 @@ skip2619:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2620
+	JLE          skip2766
 
-step2621:
+step2767:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2621
+	JL      step2767
 
-skip2620:
+skip2766:
 	CMPQ      BX, DX
-	JEQ       skip2622
+	JEQ       skip2768
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2622:
+skip2768:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2616
+	JNZ  repeat2762
 	VZEROUPPER
 	RET
 
@@ -46253,34 +49549,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2623:
+repeat2769:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2624
+	JLE          skip2770
 
-step2625:
+step2771:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2625
+	JL      step2771
 
-skip2624:
+skip2770:
 	CMPQ      SI, BX
-	JEQ       skip2626
+	JEQ       skip2772
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2626:
+skip2772:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2623
+	JNZ  repeat2769
 	VZEROUPPER
 	RET
 
@@ -46299,15 +49595,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2627
+	JEQ   skip2773
 	MOVQ  rows+16(FP), DI
 
-repeat2628:
+repeat2774:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2629
+	JLE   skip2775
 
-step2630:
+step2776:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -46316,11 +49612,11 @@ step2630:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2630
+	JL         step2776
 
-skip2629:
+skip2775:
 	CMPQ       SI, BX
-	JEQ        skip2631
+	JEQ        skip2777
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -46328,22 +49624,22 @@ skip2629:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2631:
+skip2777:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2628
+	JNZ  repeat2774
 	VZEROUPPER
 	RET
 
-skip2627:
+skip2773:
 	MOVQ rows+16(FP), DI
 
-repeat2632:
+repeat2778:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2633
+	JLE   skip2779
 
-step2634:
+step2780:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -46351,21 +49647,21 @@ step2634:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2634
+	JL      step2780
 
-skip2633:
+skip2779:
 	CMPQ      SI, BX
-	JEQ       skip2635
+	JEQ       skip2781
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2635:
+skip2781:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2632
+	JNZ  repeat2778
 	VZEROUPPER
 	RET
 
@@ -46373,9 +49669,9 @@ skip2635:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2636
+	JLT          skip2782
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2637
+	JEQ          skip2783
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -46392,7 +49688,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2638:
+repeat2784:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46404,9 +49700,9 @@ repeat2638:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2639
+	JLE          skip2785
 
-step2640:
+step2786:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -46415,11 +49711,11 @@ step2640:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2640
+	JL         step2786
 
-skip2639:
+skip2785:
 	CMPQ       DX, CX
-	JEQ        skip2641
+	JEQ        skip2787
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -46427,15 +49723,15 @@ skip2639:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2641:
+skip2787:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2638
+	JNZ  repeat2784
 	VZEROUPPER
 	RET
 
-skip2637:
+skip2783:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -46452,7 +49748,7 @@ skip2637:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2642:
+repeat2788:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46464,9 +49760,9 @@ repeat2642:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2643
+	JLE          skip2789
 
-step2644:
+step2790:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -46475,11 +49771,11 @@ step2644:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2644
+	JL         step2790
 
-skip2643:
+skip2789:
 	CMPQ       DX, CX
-	JEQ        skip2645
+	JEQ        skip2791
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -46487,17 +49783,17 @@ skip2643:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2645:
+skip2791:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2642
+	JNZ  repeat2788
 	VZEROUPPER
 	RET
 
-skip2636:
+skip2782:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2646
+	JGT   skip2792
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -46509,9 +49805,9 @@ skip2636:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2647
+	JLE   skip2793
 
-step2648:
+step2794:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -46524,7 +49820,7 @@ step2648:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2649:
+repeat2795:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -46542,14 +49838,14 @@ repeat2649:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2649
+	JNZ          repeat2795
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2648
+	JL           step2794
 
-skip2647:
+skip2793:
 	CMPQ         DX, CX
-	JEQ          skip2650
+	JEQ          skip2796
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -46562,7 +49858,7 @@ skip2647:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2651:
+repeat2797:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46580,15 +49876,15 @@ repeat2651:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2651
+	JNZ          repeat2797
 
-skip2650:
+skip2796:
 	VZEROUPPER
 	RET
 
-skip2646:
+skip2792:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2652
+	JGT   skip2798
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -46600,9 +49896,9 @@ skip2646:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2653
+	JLE   skip2799
 
-step2654:
+step2800:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -46615,7 +49911,7 @@ step2654:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2655:
+repeat2801:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -46633,14 +49929,14 @@ repeat2655:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2655
+	JNZ          repeat2801
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2654
+	JL           step2800
 
-skip2653:
+skip2799:
 	CMPQ         DX, CX
-	JEQ          skip2656
+	JEQ          skip2802
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -46653,7 +49949,7 @@ skip2653:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2657:
+repeat2803:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46671,13 +49967,13 @@ repeat2657:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2657
+	JNZ          repeat2803
 
-skip2656:
+skip2802:
 	VZEROUPPER
 	RET
 
-skip2652:
+skip2798:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -46689,9 +49985,9 @@ skip2652:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2658
+	JLE   skip2804
 
-step2659:
+step2805:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -46704,7 +50000,7 @@ step2659:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2660:
+repeat2806:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -46722,14 +50018,14 @@ repeat2660:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2660
+	JNZ          repeat2806
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2659
+	JL           step2805
 
-skip2658:
+skip2804:
 	CMPQ         DX, CX
-	JEQ          skip2661
+	JEQ          skip2807
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -46742,7 +50038,7 @@ skip2658:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2662:
+repeat2808:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46760,9 +50056,9 @@ repeat2662:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2662
+	JNZ          repeat2808
 
-skip2661:
+skip2807:
 	VZEROUPPER
 	RET
 
@@ -46781,15 +50077,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2663
+	JEQ   skip2809
 	MOVQ  rows+16(FP), DI
 
-repeat2664:
+repeat2810:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2665
+	JLE   skip2811
 
-step2666:
+step2812:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -46798,11 +50094,11 @@ step2666:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2666
+	JL         step2812
 
-skip2665:
+skip2811:
 	CMPQ       SI, BX
-	JEQ        skip2667
+	JEQ        skip2813
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -46810,22 +50106,22 @@ skip2665:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2667:
+skip2813:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2664
+	JNZ  repeat2810
 	VZEROUPPER
 	RET
 
-skip2663:
+skip2809:
 	MOVQ rows+16(FP), DI
 
-repeat2668:
+repeat2814:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2669
+	JLE   skip2815
 
-step2670:
+step2816:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -46833,21 +50129,21 @@ step2670:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2670
+	JL      step2816
 
-skip2669:
+skip2815:
 	CMPQ      SI, BX
-	JEQ       skip2671
+	JEQ       skip2817
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2671:
+skip2817:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2668
+	JNZ  repeat2814
 	VZEROUPPER
 	RET
 
@@ -46855,9 +50151,9 @@ skip2671:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2672
+	JLT          skip2818
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2673
+	JEQ          skip2819
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -46874,7 +50170,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2674:
+repeat2820:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46886,9 +50182,9 @@ repeat2674:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2675
+	JLE          skip2821
 
-step2676:
+step2822:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -46897,11 +50193,11 @@ step2676:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2676
+	JL         step2822
 
-skip2675:
+skip2821:
 	CMPQ       DX, CX
-	JEQ        skip2677
+	JEQ        skip2823
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -46909,15 +50205,15 @@ skip2675:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2677:
+skip2823:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2674
+	JNZ  repeat2820
 	VZEROUPPER
 	RET
 
-skip2673:
+skip2819:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -46934,7 +50230,7 @@ skip2673:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2678:
+repeat2824:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -46946,9 +50242,9 @@ repeat2678:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2679
+	JLE          skip2825
 
-step2680:
+step2826:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -46957,11 +50253,11 @@ step2680:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2680
+	JL         step2826
 
-skip2679:
+skip2825:
 	CMPQ       DX, CX
-	JEQ        skip2681
+	JEQ        skip2827
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -46969,17 +50265,17 @@ skip2679:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2681:
+skip2827:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2678
+	JNZ  repeat2824
 	VZEROUPPER
 	RET
 
-skip2672:
+skip2818:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2682
+	JGT   skip2828
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -46991,9 +50287,9 @@ skip2672:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2683
+	JLE   skip2829
 
-step2684:
+step2830:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -47006,7 +50302,7 @@ step2684:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2685:
+repeat2831:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47024,14 +50320,14 @@ repeat2685:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2685
+	JNZ          repeat2831
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2684
+	JL           step2830
 
-skip2683:
+skip2829:
 	CMPQ         DX, CX
-	JEQ          skip2686
+	JEQ          skip2832
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -47044,7 +50340,7 @@ skip2683:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2687:
+repeat2833:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47062,15 +50358,15 @@ repeat2687:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2687
+	JNZ          repeat2833
 
-skip2686:
+skip2832:
 	VZEROUPPER
 	RET
 
-skip2682:
+skip2828:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2688
+	JGT   skip2834
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47082,9 +50378,9 @@ skip2682:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2689
+	JLE   skip2835
 
-step2690:
+step2836:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -47097,7 +50393,7 @@ step2690:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2691:
+repeat2837:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47115,14 +50411,14 @@ repeat2691:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2691
+	JNZ          repeat2837
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2690
+	JL           step2836
 
-skip2689:
+skip2835:
 	CMPQ         DX, CX
-	JEQ          skip2692
+	JEQ          skip2838
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -47135,7 +50431,7 @@ skip2689:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2693:
+repeat2839:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47153,13 +50449,13 @@ repeat2693:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2693
+	JNZ          repeat2839
 
-skip2692:
+skip2838:
 	VZEROUPPER
 	RET
 
-skip2688:
+skip2834:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47171,9 +50467,9 @@ skip2688:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2694
+	JLE   skip2840
 
-step2695:
+step2841:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -47186,7 +50482,7 @@ step2695:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2696:
+repeat2842:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47204,14 +50500,14 @@ repeat2696:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2696
+	JNZ          repeat2842
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2695
+	JL           step2841
 
-skip2694:
+skip2840:
 	CMPQ         DX, CX
-	JEQ          skip2697
+	JEQ          skip2843
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -47224,7 +50520,7 @@ skip2694:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2698:
+repeat2844:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47242,9 +50538,9 @@ repeat2698:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2698
+	JNZ          repeat2844
 
-skip2697:
+skip2843:
 	VZEROUPPER
 	RET
 
@@ -47263,15 +50559,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2699
+	JEQ   skip2845
 	MOVQ  rows+16(FP), DI
 
-repeat2700:
+repeat2846:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2701
+	JLE   skip2847
 
-step2702:
+step2848:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -47279,33 +50575,33 @@ step2702:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2702
+	JL         step2848
 
-skip2701:
+skip2847:
 	CMPQ        SI, BX
-	JEQ         skip2703
+	JEQ         skip2849
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2703:
+skip2849:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2700
+	JNZ  repeat2846
 	VZEROUPPER
 	RET
 
-skip2699:
+skip2845:
 	MOVQ rows+16(FP), DI
 
-repeat2704:
+repeat2850:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2705
+	JLE   skip2851
 
-step2706:
+step2852:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -47313,21 +50609,21 @@ step2706:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2706
+	JL         step2852
 
-skip2705:
+skip2851:
 	CMPQ        SI, BX
-	JEQ         skip2707
+	JEQ         skip2853
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2707:
+skip2853:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2704
+	JNZ  repeat2850
 	VZEROUPPER
 	RET
 
@@ -47335,9 +50631,9 @@ skip2707:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2708
+	JLT          skip2854
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2709
+	JEQ          skip2855
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -47354,7 +50650,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2710:
+repeat2856:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47366,9 +50662,9 @@ repeat2710:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2711
+	JLE          skip2857
 
-step2712:
+step2858:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -47376,26 +50672,26 @@ step2712:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2712
+	JL         step2858
 
-skip2711:
+skip2857:
 	CMPQ        DX, CX
-	JEQ         skip2713
+	JEQ         skip2859
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2713:
+skip2859:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2710
+	JNZ  repeat2856
 	VZEROUPPER
 	RET
 
-skip2709:
+skip2855:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -47412,7 +50708,7 @@ skip2709:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2714:
+repeat2860:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47424,9 +50720,9 @@ repeat2714:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2715
+	JLE          skip2861
 
-step2716:
+step2862:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -47434,28 +50730,28 @@ step2716:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2716
+	JL         step2862
 
-skip2715:
+skip2861:
 	CMPQ        DX, CX
-	JEQ         skip2717
+	JEQ         skip2863
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2717:
+skip2863:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2714
+	JNZ  repeat2860
 	VZEROUPPER
 	RET
 
-skip2708:
+skip2854:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2718
+	JGT   skip2864
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47467,9 +50763,9 @@ skip2708:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2719
+	JLE   skip2865
 
-step2720:
+step2866:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -47482,7 +50778,7 @@ step2720:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2721:
+repeat2867:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47499,14 +50795,14 @@ repeat2721:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2721
+	JNZ          repeat2867
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2720
+	JL           step2866
 
-skip2719:
+skip2865:
 	CMPQ         DX, CX
-	JEQ          skip2722
+	JEQ          skip2868
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -47519,7 +50815,7 @@ skip2719:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2723:
+repeat2869:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47536,15 +50832,15 @@ repeat2723:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2723
+	JNZ          repeat2869
 
-skip2722:
+skip2868:
 	VZEROUPPER
 	RET
 
-skip2718:
+skip2864:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2724
+	JGT   skip2870
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47556,9 +50852,9 @@ skip2718:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2725
+	JLE   skip2871
 
-step2726:
+step2872:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -47571,7 +50867,7 @@ step2726:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2727:
+repeat2873:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47588,14 +50884,14 @@ repeat2727:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2727
+	JNZ          repeat2873
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2726
+	JL           step2872
 
-skip2725:
+skip2871:
 	CMPQ         DX, CX
-	JEQ          skip2728
+	JEQ          skip2874
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -47608,7 +50904,7 @@ skip2725:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2729:
+repeat2875:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47625,13 +50921,13 @@ repeat2729:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2729
+	JNZ          repeat2875
 
-skip2728:
+skip2874:
 	VZEROUPPER
 	RET
 
-skip2724:
+skip2870:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47643,9 +50939,9 @@ skip2724:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2730
+	JLE   skip2876
 
-step2731:
+step2877:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -47658,7 +50954,7 @@ step2731:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2732:
+repeat2878:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47675,14 +50971,14 @@ repeat2732:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2732
+	JNZ          repeat2878
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2731
+	JL           step2877
 
-skip2730:
+skip2876:
 	CMPQ         DX, CX
-	JEQ          skip2733
+	JEQ          skip2879
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -47695,7 +50991,7 @@ skip2730:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2734:
+repeat2880:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47712,9 +51008,9 @@ repeat2734:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2734
+	JNZ          repeat2880
 
-skip2733:
+skip2879:
 	VZEROUPPER
 	RET
 
@@ -47733,15 +51029,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2735
+	JEQ   skip2881
 	MOVQ  rows+16(FP), DI
 
-repeat2736:
+repeat2882:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2737
+	JLE   skip2883
 
-step2738:
+step2884:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -47750,11 +51046,11 @@ step2738:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2738
+	JL         step2884
 
-skip2737:
+skip2883:
 	CMPQ       SI, BX
-	JEQ        skip2739
+	JEQ        skip2885
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -47762,22 +51058,22 @@ skip2737:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2739:
+skip2885:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2736
+	JNZ  repeat2882
 	VZEROUPPER
 	RET
 
-skip2735:
+skip2881:
 	MOVQ rows+16(FP), DI
 
-repeat2740:
+repeat2886:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2741
+	JLE   skip2887
 
-step2742:
+step2888:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -47785,21 +51081,21 @@ step2742:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2742
+	JL      step2888
 
-skip2741:
+skip2887:
 	CMPQ      SI, BX
-	JEQ       skip2743
+	JEQ       skip2889
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2743:
+skip2889:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2740
+	JNZ  repeat2886
 	VZEROUPPER
 	RET
 
@@ -47807,9 +51103,9 @@ skip2743:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2744
+	JLT          skip2890
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2745
+	JEQ          skip2891
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -47826,7 +51122,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2746:
+repeat2892:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47838,9 +51134,9 @@ repeat2746:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2747
+	JLE          skip2893
 
-step2748:
+step2894:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -47849,11 +51145,11 @@ step2748:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2748
+	JL         step2894
 
-skip2747:
+skip2893:
 	CMPQ       DX, CX
-	JEQ        skip2749
+	JEQ        skip2895
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -47861,15 +51157,15 @@ skip2747:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2749:
+skip2895:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2746
+	JNZ  repeat2892
 	VZEROUPPER
 	RET
 
-skip2745:
+skip2891:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -47886,7 +51182,7 @@ skip2745:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2750:
+repeat2896:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -47898,9 +51194,9 @@ repeat2750:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2751
+	JLE          skip2897
 
-step2752:
+step2898:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -47909,11 +51205,11 @@ step2752:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2752
+	JL         step2898
 
-skip2751:
+skip2897:
 	CMPQ       DX, CX
-	JEQ        skip2753
+	JEQ        skip2899
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -47921,17 +51217,17 @@ skip2751:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2753:
+skip2899:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2750
+	JNZ  repeat2896
 	VZEROUPPER
 	RET
 
-skip2744:
+skip2890:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2754
+	JGT   skip2900
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -47943,9 +51239,9 @@ skip2744:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2755
+	JLE   skip2901
 
-step2756:
+step2902:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -47958,7 +51254,7 @@ step2756:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2757:
+repeat2903:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -47976,14 +51272,14 @@ repeat2757:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2757
+	JNZ          repeat2903
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2756
+	JL           step2902
 
-skip2755:
+skip2901:
 	CMPQ         DX, CX
-	JEQ          skip2758
+	JEQ          skip2904
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -47996,7 +51292,7 @@ skip2755:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2759:
+repeat2905:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48014,15 +51310,15 @@ repeat2759:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2759
+	JNZ          repeat2905
 
-skip2758:
+skip2904:
 	VZEROUPPER
 	RET
 
-skip2754:
+skip2900:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2760
+	JGT   skip2906
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48034,9 +51330,9 @@ skip2754:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2761
+	JLE   skip2907
 
-step2762:
+step2908:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -48049,7 +51345,7 @@ step2762:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2763:
+repeat2909:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48067,14 +51363,14 @@ repeat2763:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2763
+	JNZ          repeat2909
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2762
+	JL           step2908
 
-skip2761:
+skip2907:
 	CMPQ         DX, CX
-	JEQ          skip2764
+	JEQ          skip2910
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -48087,7 +51383,7 @@ skip2761:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2765:
+repeat2911:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48105,13 +51401,13 @@ repeat2765:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2765
+	JNZ          repeat2911
 
-skip2764:
+skip2910:
 	VZEROUPPER
 	RET
 
-skip2760:
+skip2906:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48123,9 +51419,9 @@ skip2760:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2766
+	JLE   skip2912
 
-step2767:
+step2913:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -48138,7 +51434,7 @@ step2767:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2768:
+repeat2914:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48156,14 +51452,14 @@ repeat2768:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2768
+	JNZ          repeat2914
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2767
+	JL           step2913
 
-skip2766:
+skip2912:
 	CMPQ         DX, CX
-	JEQ          skip2769
+	JEQ          skip2915
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -48176,7 +51472,7 @@ skip2766:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2770:
+repeat2916:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48194,9 +51490,9 @@ repeat2770:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2770
+	JNZ          repeat2916
 
-skip2769:
+skip2915:
 	VZEROUPPER
 	RET
 
@@ -48215,15 +51511,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2771
+	JEQ   skip2917
 	MOVQ  rows+16(FP), DI
 
-repeat2772:
+repeat2918:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2773
+	JLE   skip2919
 
-step2774:
+step2920:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -48232,11 +51528,11 @@ step2774:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2774
+	JL         step2920
 
-skip2773:
+skip2919:
 	CMPQ       SI, BX
-	JEQ        skip2775
+	JEQ        skip2921
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -48244,22 +51540,22 @@ skip2773:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2775:
+skip2921:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2772
+	JNZ  repeat2918
 	VZEROUPPER
 	RET
 
-skip2771:
+skip2917:
 	MOVQ rows+16(FP), DI
 
-repeat2776:
+repeat2922:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2777
+	JLE   skip2923
 
-step2778:
+step2924:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -48267,21 +51563,21 @@ step2778:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2778
+	JL      step2924
 
-skip2777:
+skip2923:
 	CMPQ      SI, BX
-	JEQ       skip2779
+	JEQ       skip2925
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2779:
+skip2925:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2776
+	JNZ  repeat2922
 	VZEROUPPER
 	RET
 
@@ -48289,9 +51585,9 @@ skip2779:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2780
+	JLT          skip2926
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2781
+	JEQ          skip2927
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -48308,7 +51604,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2782:
+repeat2928:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48320,9 +51616,9 @@ repeat2782:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2783
+	JLE          skip2929
 
-step2784:
+step2930:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -48331,11 +51627,11 @@ step2784:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2784
+	JL         step2930
 
-skip2783:
+skip2929:
 	CMPQ       DX, CX
-	JEQ        skip2785
+	JEQ        skip2931
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -48343,15 +51639,15 @@ skip2783:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2785:
+skip2931:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2782
+	JNZ  repeat2928
 	VZEROUPPER
 	RET
 
-skip2781:
+skip2927:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -48368,7 +51664,7 @@ skip2781:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2786:
+repeat2932:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48380,9 +51676,9 @@ repeat2786:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2787
+	JLE          skip2933
 
-step2788:
+step2934:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -48391,11 +51687,11 @@ step2788:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2788
+	JL         step2934
 
-skip2787:
+skip2933:
 	CMPQ       DX, CX
-	JEQ        skip2789
+	JEQ        skip2935
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -48403,17 +51699,17 @@ skip2787:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2789:
+skip2935:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2786
+	JNZ  repeat2932
 	VZEROUPPER
 	RET
 
-skip2780:
+skip2926:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2790
+	JGT   skip2936
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48425,9 +51721,9 @@ skip2780:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2791
+	JLE   skip2937
 
-step2792:
+step2938:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -48440,7 +51736,7 @@ step2792:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2793:
+repeat2939:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48458,14 +51754,14 @@ repeat2793:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2793
+	JNZ          repeat2939
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2792
+	JL           step2938
 
-skip2791:
+skip2937:
 	CMPQ         DX, CX
-	JEQ          skip2794
+	JEQ          skip2940
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -48478,7 +51774,7 @@ skip2791:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2795:
+repeat2941:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48496,15 +51792,15 @@ repeat2795:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2795
+	JNZ          repeat2941
 
-skip2794:
+skip2940:
 	VZEROUPPER
 	RET
 
-skip2790:
+skip2936:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2796
+	JGT   skip2942
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48516,9 +51812,9 @@ skip2790:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2797
+	JLE   skip2943
 
-step2798:
+step2944:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -48531,7 +51827,7 @@ step2798:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2799:
+repeat2945:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48549,14 +51845,14 @@ repeat2799:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2799
+	JNZ          repeat2945
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2798
+	JL           step2944
 
-skip2797:
+skip2943:
 	CMPQ         DX, CX
-	JEQ          skip2800
+	JEQ          skip2946
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -48569,7 +51865,7 @@ skip2797:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2801:
+repeat2947:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48587,13 +51883,13 @@ repeat2801:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2801
+	JNZ          repeat2947
 
-skip2800:
+skip2946:
 	VZEROUPPER
 	RET
 
-skip2796:
+skip2942:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48605,9 +51901,9 @@ skip2796:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2802
+	JLE   skip2948
 
-step2803:
+step2949:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -48620,7 +51916,7 @@ step2803:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2804:
+repeat2950:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48638,14 +51934,14 @@ repeat2804:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2804
+	JNZ          repeat2950
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2803
+	JL           step2949
 
-skip2802:
+skip2948:
 	CMPQ         DX, CX
-	JEQ          skip2805
+	JEQ          skip2951
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -48658,7 +51954,7 @@ skip2802:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2806:
+repeat2952:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48676,9 +51972,9 @@ repeat2806:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2806
+	JNZ          repeat2952
 
-skip2805:
+skip2951:
 	VZEROUPPER
 	RET
 
@@ -48697,15 +51993,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2807
+	JEQ   skip2953
 	MOVQ  rows+16(FP), DI
 
-repeat2808:
+repeat2954:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2809
+	JLE   skip2955
 
-step2810:
+step2956:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -48713,53 +52009,53 @@ step2810:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2810
+	JL         step2956
 
-skip2809:
+skip2955:
 	CMPQ       SI, BX
-	JEQ        skip2811
+	JEQ        skip2957
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2811:
+skip2957:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2808
+	JNZ  repeat2954
 	VZEROUPPER
 	RET
 
-skip2807:
+skip2953:
 	MOVQ rows+16(FP), DI
 
-repeat2812:
+repeat2958:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2813
+	JLE   skip2959
 
-step2814:
+step2960:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2814
+	JL      step2960
 
-skip2813:
+skip2959:
 	CMPQ      SI, BX
-	JEQ       skip2815
+	JEQ       skip2961
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2815:
+skip2961:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2812
+	JNZ  repeat2958
 	VZEROUPPER
 	RET
 
@@ -48767,9 +52063,9 @@ skip2815:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2816
+	JLT          skip2962
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2817
+	JEQ          skip2963
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -48786,7 +52082,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2818:
+repeat2964:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48798,9 +52094,9 @@ repeat2818:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2819
+	JLE          skip2965
 
-step2820:
+step2966:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -48808,26 +52104,26 @@ step2820:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2820
+	JL         step2966
 
-skip2819:
+skip2965:
 	CMPQ       DX, CX
-	JEQ        skip2821
+	JEQ        skip2967
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2821:
+skip2967:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2818
+	JNZ  repeat2964
 	VZEROUPPER
 	RET
 
-skip2817:
+skip2963:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -48844,7 +52140,7 @@ skip2817:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2822:
+repeat2968:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48856,9 +52152,9 @@ repeat2822:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2823
+	JLE          skip2969
 
-step2824:
+step2970:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -48866,28 +52162,28 @@ step2824:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2824
+	JL         step2970
 
-skip2823:
+skip2969:
 	CMPQ       DX, CX
-	JEQ        skip2825
+	JEQ        skip2971
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2825:
+skip2971:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2822
+	JNZ  repeat2968
 	VZEROUPPER
 	RET
 
-skip2816:
+skip2962:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2826
+	JGT   skip2972
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48899,9 +52195,9 @@ skip2816:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2827
+	JLE   skip2973
 
-step2828:
+step2974:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -48914,7 +52210,7 @@ step2828:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2829:
+repeat2975:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -48931,14 +52227,14 @@ repeat2829:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2829
+	JNZ          repeat2975
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2828
+	JL           step2974
 
-skip2827:
+skip2973:
 	CMPQ         DX, CX
-	JEQ          skip2830
+	JEQ          skip2976
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -48951,7 +52247,7 @@ skip2827:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2831:
+repeat2977:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -48968,15 +52264,15 @@ repeat2831:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2831
+	JNZ          repeat2977
 
-skip2830:
+skip2976:
 	VZEROUPPER
 	RET
 
-skip2826:
+skip2972:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2832
+	JGT   skip2978
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -48988,9 +52284,9 @@ skip2826:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2833
+	JLE   skip2979
 
-step2834:
+step2980:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -49003,7 +52299,7 @@ step2834:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2835:
+repeat2981:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49020,14 +52316,14 @@ repeat2835:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2835
+	JNZ          repeat2981
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2834
+	JL           step2980
 
-skip2833:
+skip2979:
 	CMPQ         DX, CX
-	JEQ          skip2836
+	JEQ          skip2982
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -49040,7 +52336,7 @@ skip2833:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2837:
+repeat2983:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49057,13 +52353,13 @@ repeat2837:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2837
+	JNZ          repeat2983
 
-skip2836:
+skip2982:
 	VZEROUPPER
 	RET
 
-skip2832:
+skip2978:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49075,9 +52371,9 @@ skip2832:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2838
+	JLE   skip2984
 
-step2839:
+step2985:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -49090,7 +52386,7 @@ step2839:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2840:
+repeat2986:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49107,14 +52403,14 @@ repeat2840:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2840
+	JNZ          repeat2986
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2839
+	JL           step2985
 
-skip2838:
+skip2984:
 	CMPQ         DX, CX
-	JEQ          skip2841
+	JEQ          skip2987
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -49127,7 +52423,7 @@ skip2838:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2842:
+repeat2988:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49144,9 +52440,9 @@ repeat2842:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2842
+	JNZ          repeat2988
 
-skip2841:
+skip2987:
 	VZEROUPPER
 	RET
 
@@ -49154,9 +52450,9 @@ skip2841:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2843
+	JLT          skip2989
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2844
+	JEQ          skip2990
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -49173,7 +52469,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2845:
+repeat2991:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49186,9 +52482,9 @@ repeat2845:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2846
+	JLE          skip2992
 
-step2847:
+step2993:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -49198,11 +52494,11 @@ step2847:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2847
+	JL         step2993
 
-skip2846:
+skip2992:
 	CMPQ        DX, CX
-	JEQ         skip2848
+	JEQ         skip2994
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -49211,15 +52507,15 @@ skip2846:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2848:
+skip2994:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2845
+	JNZ  repeat2991
 	VZEROUPPER
 	RET
 
-skip2844:
+skip2990:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -49236,7 +52532,7 @@ skip2844:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2849:
+repeat2995:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49249,9 +52545,9 @@ repeat2849:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2850
+	JLE          skip2996
 
-step2851:
+step2997:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -49261,11 +52557,11 @@ step2851:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2851
+	JL         step2997
 
-skip2850:
+skip2996:
 	CMPQ        DX, CX
-	JEQ         skip2852
+	JEQ         skip2998
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -49274,17 +52570,17 @@ skip2850:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2852:
+skip2998:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2849
+	JNZ  repeat2995
 	VZEROUPPER
 	RET
 
-skip2843:
+skip2989:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2853
+	JGT   skip2999
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49296,9 +52592,9 @@ skip2843:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2854
+	JLE   skip3000
 
-step2855:
+step3001:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -49311,7 +52607,7 @@ step2855:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2856:
+repeat3002:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49329,14 +52625,14 @@ repeat2856:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2856
+	JNZ          repeat3002
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2855
+	JL           step3001
 
-skip2854:
+skip3000:
 	CMPQ         DX, CX
-	JEQ          skip2857
+	JEQ          skip3003
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -49349,7 +52645,7 @@ skip2854:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2858:
+repeat3004:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49367,15 +52663,15 @@ repeat2858:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2858
+	JNZ          repeat3004
 
-skip2857:
+skip3003:
 	VZEROUPPER
 	RET
 
-skip2853:
+skip2999:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2859
+	JGT   skip3005
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49387,9 +52683,9 @@ skip2853:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2860
+	JLE   skip3006
 
-step2861:
+step3007:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -49402,7 +52698,7 @@ step2861:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2862:
+repeat3008:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49420,14 +52716,14 @@ repeat2862:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2862
+	JNZ          repeat3008
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2861
+	JL           step3007
 
-skip2860:
+skip3006:
 	CMPQ         DX, CX
-	JEQ          skip2863
+	JEQ          skip3009
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -49440,7 +52736,7 @@ skip2860:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2864:
+repeat3010:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49458,13 +52754,13 @@ repeat2864:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2864
+	JNZ          repeat3010
 
-skip2863:
+skip3009:
 	VZEROUPPER
 	RET
 
-skip2859:
+skip3005:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49476,9 +52772,9 @@ skip2859:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2865
+	JLE   skip3011
 
-step2866:
+step3012:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -49491,7 +52787,7 @@ step2866:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2867:
+repeat3013:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49509,14 +52805,14 @@ repeat2867:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2867
+	JNZ          repeat3013
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2866
+	JL           step3012
 
-skip2865:
+skip3011:
 	CMPQ         DX, CX
-	JEQ          skip2868
+	JEQ          skip3014
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -49529,7 +52825,7 @@ skip2865:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2869:
+repeat3015:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49547,9 +52843,9 @@ repeat2869:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2869
+	JNZ          repeat3015
 
-skip2868:
+skip3014:
 	VZEROUPPER
 	RET
 
@@ -49557,7 +52853,7 @@ skip2868:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2870
+	JGT   skip3016
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49569,9 +52865,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2871
+	JLE   skip3017
 
-step2872:
+step3018:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -49590,7 +52886,7 @@ step2872:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2873:
+repeat3019:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49614,14 +52910,14 @@ repeat2873:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2873
+	JNZ          repeat3019
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2872
+	JL           step3018
 
-skip2871:
+skip3017:
 	CMPQ         DX, CX
-	JEQ          skip2874
+	JEQ          skip3020
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -49640,7 +52936,7 @@ skip2871:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2875:
+repeat3021:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49664,15 +52960,15 @@ repeat2875:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2875
+	JNZ          repeat3021
 
-skip2874:
+skip3020:
 	VZEROUPPER
 	RET
 
-skip2870:
+skip3016:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2876
+	JGT   skip3022
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49684,9 +52980,9 @@ skip2870:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2877
+	JLE   skip3023
 
-step2878:
+step3024:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -49705,7 +53001,7 @@ step2878:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2879:
+repeat3025:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49729,14 +53025,14 @@ repeat2879:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2879
+	JNZ          repeat3025
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2878
+	JL           step3024
 
-skip2877:
+skip3023:
 	CMPQ         DX, CX
-	JEQ          skip2880
+	JEQ          skip3026
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -49755,7 +53051,7 @@ skip2877:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2881:
+repeat3027:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49779,13 +53075,13 @@ repeat2881:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2881
+	JNZ          repeat3027
 
-skip2880:
+skip3026:
 	VZEROUPPER
 	RET
 
-skip2876:
+skip3022:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49797,9 +53093,9 @@ skip2876:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2882
+	JLE   skip3028
 
-step2883:
+step3029:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -49818,7 +53114,7 @@ step2883:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2884:
+repeat3030:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49842,14 +53138,14 @@ repeat2884:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2884
+	JNZ          repeat3030
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2883
+	JL           step3029
 
-skip2882:
+skip3028:
 	CMPQ         DX, CX
-	JEQ          skip2885
+	JEQ          skip3031
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -49868,7 +53164,7 @@ skip2882:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2886:
+repeat3032:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49892,9 +53188,9 @@ repeat2886:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2886
+	JNZ          repeat3032
 
-skip2885:
+skip3031:
 	VZEROUPPER
 	RET
 
@@ -49902,9 +53198,9 @@ skip2885:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2887
+	JEQ   skip3033
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2888
+	JGT   skip3034
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -49916,9 +53212,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2889:
+count3035:
 	CMPQ   BX, $+4
-	JLT    skip2890
+	JLT    skip3036
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -49927,12 +53223,12 @@ count2889:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2891:
+repeat3037:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2893
+	JEQ   skip3039
 
-pick2892:
+pick3038:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -49941,24 +53237,24 @@ pick2892:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2892
+	JNZ        pick3038
 
-skip2893:
+skip3039:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2891
+	JNZ     repeat3037
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2889
+	JMP     count3035
 
-skip2890:
+skip3036:
 	TESTQ  BX, BX
-	JEQ    skip2894
+	JEQ    skip3040
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -49967,12 +53263,12 @@ skip2890:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2895:
+repeat3041:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2897
+	JEQ   skip3043
 
-pick2896:
+pick3042:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -49981,23 +53277,23 @@ pick2896:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2896
+	JNZ         pick3042
 
-skip2897:
+skip3043:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2895
+	JNZ     repeat3041
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2894:
+skip3040:
 	CMPQ   DX, CX
-	JEQ    skip2898
+	JEQ    skip3044
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50005,36 +53301,36 @@ skip2894:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2899:
+repeat3045:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2901
+	JEQ   skip3047
 
-pick2900:
+pick3046:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2900
+	JNZ         pick3046
 
-skip2901:
+skip3047:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2899
+	JNZ     repeat3045
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2898:
+skip3044:
 	VZEROUPPER
 	RET
 
-skip2888:
+skip3034:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2902
+	JGT   skip3048
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -50046,9 +53342,9 @@ skip2888:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2903:
+count3049:
 	CMPQ   BX, $+8
-	JLT    skip2904
+	JLT    skip3050
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -50057,12 +53353,12 @@ count2903:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2905:
+repeat3051:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2907
+	JEQ   skip3053
 
-pick2906:
+pick3052:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -50071,24 +53367,24 @@ pick2906:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2906
+	JNZ        pick3052
 
-skip2907:
+skip3053:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2905
+	JNZ     repeat3051
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2903
+	JMP     count3049
 
-skip2904:
+skip3050:
 	TESTQ  BX, BX
-	JEQ    skip2908
+	JEQ    skip3054
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -50097,12 +53393,12 @@ skip2904:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2909:
+repeat3055:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2911
+	JEQ   skip3057
 
-pick2910:
+pick3056:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -50111,23 +53407,23 @@ pick2910:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2910
+	JNZ         pick3056
 
-skip2911:
+skip3057:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2909
+	JNZ     repeat3055
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2908:
+skip3054:
 	CMPQ   DX, CX
-	JEQ    skip2912
+	JEQ    skip3058
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50135,34 +53431,34 @@ skip2908:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2913:
+repeat3059:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2915
+	JEQ   skip3061
 
-pick2914:
+pick3060:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2914
+	JNZ         pick3060
 
-skip2915:
+skip3061:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2913
+	JNZ     repeat3059
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2912:
+skip3058:
 	VZEROUPPER
 	RET
 
-skip2902:
+skip3048:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -50174,9 +53470,9 @@ skip2902:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2916:
+count3062:
 	CMPQ   BX, $+16
-	JLT    skip2917
+	JLT    skip3063
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -50185,12 +53481,12 @@ count2916:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2918:
+repeat3064:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2920
+	JEQ   skip3066
 
-pick2919:
+pick3065:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -50199,24 +53495,24 @@ pick2919:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2919
+	JNZ        pick3065
 
-skip2920:
+skip3066:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2918
+	JNZ     repeat3064
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2916
+	JMP     count3062
 
-skip2917:
+skip3063:
 	TESTQ  BX, BX
-	JEQ    skip2921
+	JEQ    skip3067
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -50225,12 +53521,12 @@ skip2917:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2922:
+repeat3068:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2924
+	JEQ   skip3070
 
-pick2923:
+pick3069:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -50239,23 +53535,23 @@ pick2923:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2923
+	JNZ         pick3069
 
-skip2924:
+skip3070:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2922
+	JNZ     repeat3068
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2921:
+skip3067:
 	CMPQ   DX, CX
-	JEQ    skip2925
+	JEQ    skip3071
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50263,36 +53559,36 @@ skip2921:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2926:
+repeat3072:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2928
+	JEQ   skip3074
 
-pick2927:
+pick3073:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2927
+	JNZ         pick3073
 
-skip2928:
+skip3074:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2926
+	JNZ     repeat3072
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2925:
+skip3071:
 	VZEROUPPER
 	RET
 
-skip2887:
+skip3033:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip2929
+	JGT   skip3075
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -50304,9 +53600,9 @@ skip2887:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2930:
+count3076:
 	CMPQ   BX, $+4
-	JLT    skip2931
+	JLT    skip3077
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -50315,12 +53611,12 @@ count2930:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2932:
+repeat3078:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2934
+	JEQ   skip3080
 
-pick2933:
+pick3079:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -50329,24 +53625,24 @@ pick2933:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick2933
+	JNZ        pick3079
 
-skip2934:
+skip3080:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2932
+	JNZ     repeat3078
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count2930
+	JMP     count3076
 
-skip2931:
+skip3077:
 	TESTQ  BX, BX
-	JEQ    skip2935
+	JEQ    skip3081
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -50355,12 +53651,12 @@ skip2931:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2936:
+repeat3082:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2938
+	JEQ   skip3084
 
-pick2937:
+pick3083:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -50369,23 +53665,23 @@ pick2937:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick2937
+	JNZ         pick3083
 
-skip2938:
+skip3084:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2936
+	JNZ     repeat3082
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2935:
+skip3081:
 	CMPQ   DX, CX
-	JEQ    skip2939
+	JEQ    skip3085
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50393,36 +53689,36 @@ skip2935:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2940:
+repeat3086:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2942
+	JEQ   skip3088
 
-pick2941:
+pick3087:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick2941
+	JNZ         pick3087
 
-skip2942:
+skip3088:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2940
+	JNZ     repeat3086
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip2939:
+skip3085:
 	VZEROUPPER
 	RET
 
-skip2929:
+skip3075:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip2943
+	JGT   skip3089
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -50434,9 +53730,9 @@ skip2929:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2944:
+count3090:
 	CMPQ   BX, $+8
-	JLT    skip2945
+	JLT    skip3091
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -50445,12 +53741,12 @@ count2944:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2946:
+repeat3092:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2948
+	JEQ   skip3094
 
-pick2947:
+pick3093:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -50459,24 +53755,24 @@ pick2947:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick2947
+	JNZ        pick3093
 
-skip2948:
+skip3094:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2946
+	JNZ     repeat3092
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2944
+	JMP     count3090
 
-skip2945:
+skip3091:
 	TESTQ  BX, BX
-	JEQ    skip2949
+	JEQ    skip3095
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -50485,12 +53781,12 @@ skip2945:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2950:
+repeat3096:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2952
+	JEQ   skip3098
 
-pick2951:
+pick3097:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -50499,23 +53795,23 @@ pick2951:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick2951
+	JNZ         pick3097
 
-skip2952:
+skip3098:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2950
+	JNZ     repeat3096
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2949:
+skip3095:
 	CMPQ   DX, CX
-	JEQ    skip2953
+	JEQ    skip3099
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50523,34 +53819,34 @@ skip2949:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2954:
+repeat3100:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2956
+	JEQ   skip3102
 
-pick2955:
+pick3101:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick2955
+	JNZ         pick3101
 
-skip2956:
+skip3102:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2954
+	JNZ     repeat3100
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip2953:
+skip3099:
 	VZEROUPPER
 	RET
 
-skip2943:
+skip3089:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -50562,9 +53858,9 @@ skip2943:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count2957:
+count3103:
 	CMPQ   BX, $+16
-	JLT    skip2958
+	JLT    skip3104
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -50573,12 +53869,12 @@ count2957:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2959:
+repeat3105:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2961
+	JEQ   skip3107
 
-pick2960:
+pick3106:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -50587,24 +53883,24 @@ pick2960:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick2960
+	JNZ        pick3106
 
-skip2961:
+skip3107:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2959
+	JNZ     repeat3105
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count2957
+	JMP     count3103
 
-skip2958:
+skip3104:
 	TESTQ  BX, BX
-	JEQ    skip2962
+	JEQ    skip3108
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -50613,12 +53909,12 @@ skip2958:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2963:
+repeat3109:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2965
+	JEQ   skip3111
 
-pick2964:
+pick3110:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -50627,23 +53923,23 @@ pick2964:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick2964
+	JNZ         pick3110
 
-skip2965:
+skip3111:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2963
+	JNZ     repeat3109
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2962:
+skip3108:
 	CMPQ   DX, CX
-	JEQ    skip2966
+	JEQ    skip3112
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -50651,30 +53947,30 @@ skip2962:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2967:
+repeat3113:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2969
+	JEQ   skip3115
 
-pick2968:
+pick3114:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick2968
+	JNZ         pick3114
 
-skip2969:
+skip3115:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat2967
+	JNZ     repeat3113
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip2966:
+skip3112:
 	VZEROUPPER
 	RET
 
@@ -50691,9 +53987,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2970
+	JLE   skip3116
 
-step2971:
+step3117:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -50714,14 +54010,14 @@ step2971:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2972
+	JLE     skip3118
 
-step2973:
+step3119:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2974
+	JNE        skip3120
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -50743,7 +54039,7 @@ step2973:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2974:
+skip3120:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -50853,14 +54149,14 @@ skip2974:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step2973
+	JL         step3119
 
-skip2972:
+skip3118:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2971
+	JL   step3117
 
-skip2970:
+skip3116:
 	VZEROUPPER
 	RET
 
@@ -50871,15 +54167,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2975
+	JEQ   skip3121
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2976
+	JLE   skip3122
 
-step2977:
+step3123:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -50891,21 +54187,21 @@ step2977:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step2977
+	JL         step3123
 
-skip2976:
+skip3122:
 	VZEROUPPER
 	RET
 
-skip2975:
+skip3121:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2978
+	JLE   skip3124
 
-step2979:
+step3125:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -50915,9 +54211,9 @@ step2979:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step2979
+	JL        step3125
 
-skip2978:
+skip3124:
 	VZEROUPPER
 	RET
 
@@ -50928,15 +54224,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2980
+	JEQ   skip3126
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2981
+	JLE   skip3127
 
-step2982:
+step3128:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -50957,21 +54253,21 @@ step2982:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2982
+	JL             step3128
 
-skip2981:
+skip3127:
 	VZEROUPPER
 	RET
 
-skip2980:
+skip3126:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2983
+	JLE   skip3129
 
-step2984:
+step3130:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -50991,9 +54287,9 @@ step2984:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2984
+	JL             step3130
 
-skip2983:
+skip3129:
 	VZEROUPPER
 	RET
 
@@ -51005,86 +54301,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2985
+	JGT  skip3131
 	MOVQ rows+16(FP), SI
 
-repeat2986:
+repeat3132:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2986
+	JNZ          repeat3132
 	VZEROUPPER
 	RET
 
-skip2985:
+skip3131:
 	CMPQ DX, $0x20
-	JGT  skip2987
+	JGT  skip3133
 	MOVQ rows+16(FP), SI
 
-repeat2988:
+repeat3134:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2988
+	JNZ          repeat3134
 	VZEROUPPER
 	RET
 
-skip2987:
+skip3133:
 	CMPQ DX, $0x30
-	JGT  skip2989
+	JGT  skip3135
 	MOVQ rows+16(FP), SI
 
-repeat2990:
+repeat3136:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2990
+	JNZ          repeat3136
 	VZEROUPPER
 	RET
 
-skip2989:
+skip3135:
 	CMPQ DX, $0x40
-	JGT  skip2991
+	JGT  skip3137
 	MOVQ rows+16(FP), SI
 
-repeat2992:
+repeat3138:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2992
+	JNZ          repeat3138
 	VZEROUPPER
 	RET
 
-skip2991:
+skip3137:
 	MOVQ rows+16(FP), SI
 
-repeat2993:
+repeat3139:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2994
+	JLE          skip3140
 
-step2995:
+step3141:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2995
+	JL      step3141
 
-skip2994:
+skip3140:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2993
+	JNZ  repeat3139
 	VZEROUPPER
 	RET
 
@@ -51101,9 +54397,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2996
+	JLE   skip3142
 
-step2997:
+step3143:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51124,14 +54420,14 @@ step2997:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2998
+	JLE     skip3144
 
-step2999:
+step3145:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3000
+	JNE        skip3146
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -51143,7 +54439,7 @@ step2999:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3000:
+skip3146:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -51193,14 +54489,14 @@ skip3000:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2999
+	JL         step3145
 
-skip2998:
+skip3144:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2997
+	JL   step3143
 
-skip2996:
+skip3142:
 	VZEROUPPER
 	RET
 
@@ -51217,9 +54513,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3001
+	JLE   skip3147
 
-step3002:
+step3148:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51240,14 +54536,14 @@ step3002:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3003
+	JLE     skip3149
 
-step3004:
+step3150:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3005
+	JNE        skip3151
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -51269,7 +54565,7 @@ step3004:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3005:
+skip3151:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -51329,14 +54625,14 @@ skip3005:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step3004
+	JL             step3150
 
-skip3003:
+skip3149:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3002
+	JL   step3148
 
-skip3001:
+skip3147:
 	VZEROUPPER
 	RET
 
@@ -51353,9 +54649,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3006
+	JLE   skip3152
 
-step3007:
+step3153:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51376,14 +54672,14 @@ step3007:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3008
+	JLE     skip3154
 
-step3009:
+step3155:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3010
+	JNE        skip3156
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -51425,7 +54721,7 @@ step3009:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3010:
+skip3156:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -51512,14 +54808,14 @@ skip3010:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step3009
+	JL              step3155
 
-skip3008:
+skip3154:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step3007
+	JL   step3153
 
-skip3006:
+skip3152:
 	VZEROUPPER
 	RET
 
@@ -51530,15 +54826,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3011
+	JEQ   skip3157
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3012
+	JLE   skip3158
 
-step3013:
+step3159:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -51550,21 +54846,21 @@ step3013:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3013
+	JL         step3159
 
-skip3012:
+skip3158:
 	VZEROUPPER
 	RET
 
-skip3011:
+skip3157:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3014
+	JLE   skip3160
 
-step3015:
+step3161:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -51574,9 +54870,9 @@ step3015:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step3015
+	JL        step3161
 
-skip3014:
+skip3160:
 	VZEROUPPER
 	RET
 
@@ -51587,15 +54883,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3016
+	JEQ   skip3162
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3017
+	JLE   skip3163
 
-step3018:
+step3164:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -51614,21 +54910,21 @@ step3018:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3018
+	JL             step3164
 
-skip3017:
+skip3163:
 	VZEROUPPER
 	RET
 
-skip3016:
+skip3162:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3019
+	JLE   skip3165
 
-step3020:
+step3166:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -51646,9 +54942,9 @@ step3020:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3020
+	JL             step3166
 
-skip3019:
+skip3165:
 	VZEROUPPER
 	RET
 
@@ -51660,86 +54956,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3021
+	JGT  skip3167
 	MOVQ rows+16(FP), SI
 
-repeat3022:
+repeat3168:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3022
+	JNZ          repeat3168
 	VZEROUPPER
 	RET
 
-skip3021:
+skip3167:
 	CMPQ DX, $0x20
-	JGT  skip3023
+	JGT  skip3169
 	MOVQ rows+16(FP), SI
 
-repeat3024:
+repeat3170:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3024
+	JNZ          repeat3170
 	VZEROUPPER
 	RET
 
-skip3023:
+skip3169:
 	CMPQ DX, $0x30
-	JGT  skip3025
+	JGT  skip3171
 	MOVQ rows+16(FP), SI
 
-repeat3026:
+repeat3172:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3026
+	JNZ          repeat3172
 	VZEROUPPER
 	RET
 
-skip3025:
+skip3171:
 	CMPQ DX, $0x40
-	JGT  skip3027
+	JGT  skip3173
 	MOVQ rows+16(FP), SI
 
-repeat3028:
+repeat3174:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3028
+	JNZ          repeat3174
 	VZEROUPPER
 	RET
 
-skip3027:
+skip3173:
 	MOVQ rows+16(FP), SI
 
-repeat3029:
+repeat3175:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3030
+	JLE          skip3176
 
-step3031:
+step3177:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3031
+	JL      step3177
 
-skip3030:
+skip3176:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3029
+	JNZ  repeat3175
 	VZEROUPPER
 	RET
 
@@ -51756,9 +55052,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3032
+	JLE   skip3178
 
-step3033:
+step3179:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51779,21 +55075,21 @@ step3033:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3034
+	JLE     skip3180
 
-step3035:
+step3181:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3036
+	JNE        skip3182
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3036:
+skip3182:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -51817,14 +55113,14 @@ skip3036:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step3035
+	JL         step3181
 
-skip3034:
+skip3180:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step3033
+	JL   step3179
 
-skip3032:
+skip3178:
 	VZEROUPPER
 	RET
 
@@ -51841,9 +55137,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3037
+	JLE   skip3183
 
-step3038:
+step3184:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51864,14 +55160,14 @@ step3038:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3039
+	JLE     skip3185
 
-step3040:
+step3186:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3041
+	JNE        skip3187
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -51883,7 +55179,7 @@ step3040:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3041:
+skip3187:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -51912,14 +55208,14 @@ skip3041:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step3040
+	JL             step3186
 
-skip3039:
+skip3185:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3038
+	JL   step3184
 
-skip3037:
+skip3183:
 	VZEROUPPER
 	RET
 
@@ -51936,9 +55232,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3042
+	JLE   skip3188
 
-step3043:
+step3189:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -51959,14 +55255,14 @@ step3043:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3044
+	JLE     skip3190
 
-step3045:
+step3191:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3046
+	JNE        skip3192
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -51988,7 +55284,7 @@ step3045:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3046:
+skip3192:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -52030,14 +55326,14 @@ skip3046:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step3045
+	JL              step3191
 
-skip3044:
+skip3190:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3043
+	JL   step3189
 
-skip3042:
+skip3188:
 	VZEROUPPER
 	RET
 
@@ -52052,7 +55348,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip3047
+	JGE     skip3193
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -52062,9 +55358,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3048
+	JLE     skip3194
 
-step3049:
+step3195:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -52237,20 +55533,20 @@ step3049:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3049
+	JL         step3195
 
-skip3048:
+skip3194:
 	VZEROUPPER
 	RET
 
-skip3047:
+skip3193:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3050
+	JLE   skip3196
 
-step3051:
+step3197:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -52258,9 +55554,9 @@ step3051:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3052
+	JLE     skip3198
 
-step3053:
+step3199:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -52417,14 +55713,14 @@ step3053:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step3053
+	JL         step3199
 
-skip3052:
+skip3198:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step3051
+	JL   step3197
 
-skip3050:
+skip3196:
 	VZEROUPPER
 	RET
 
@@ -52435,15 +55731,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3054
+	JEQ   skip3200
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3055
+	JLE   skip3201
 
-step3056:
+step3202:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -52455,21 +55751,21 @@ step3056:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3056
+	JL         step3202
 
-skip3055:
+skip3201:
 	VZEROUPPER
 	RET
 
-skip3054:
+skip3200:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3057
+	JLE   skip3203
 
-step3058:
+step3204:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -52479,9 +55775,9 @@ step3058:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step3058
+	JL        step3204
 
-skip3057:
+skip3203:
 	VZEROUPPER
 	RET
 
@@ -52492,15 +55788,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3059
+	JEQ   skip3205
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3060
+	JLE   skip3206
 
-step3061:
+step3207:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -52517,21 +55813,21 @@ step3061:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3061
+	JL             step3207
 
-skip3060:
+skip3206:
 	VZEROUPPER
 	RET
 
-skip3059:
+skip3205:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3062
+	JLE   skip3208
 
-step3063:
+step3209:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -52547,9 +55843,9 @@ step3063:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3063
+	JL             step3209
 
-skip3062:
+skip3208:
 	VZEROUPPER
 	RET
 
@@ -52561,86 +55857,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3064
+	JGT  skip3210
 	MOVQ rows+16(FP), SI
 
-repeat3065:
+repeat3211:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3065
+	JNZ          repeat3211
 	VZEROUPPER
 	RET
 
-skip3064:
+skip3210:
 	CMPQ DX, $0x20
-	JGT  skip3066
+	JGT  skip3212
 	MOVQ rows+16(FP), SI
 
-repeat3067:
+repeat3213:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3067
+	JNZ          repeat3213
 	VZEROUPPER
 	RET
 
-skip3066:
+skip3212:
 	CMPQ DX, $0x30
-	JGT  skip3068
+	JGT  skip3214
 	MOVQ rows+16(FP), SI
 
-repeat3069:
+repeat3215:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3069
+	JNZ          repeat3215
 	VZEROUPPER
 	RET
 
-skip3068:
+skip3214:
 	CMPQ DX, $0x40
-	JGT  skip3070
+	JGT  skip3216
 	MOVQ rows+16(FP), SI
 
-repeat3071:
+repeat3217:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3071
+	JNZ          repeat3217
 	VZEROUPPER
 	RET
 
-skip3070:
+skip3216:
 	MOVQ rows+16(FP), SI
 
-repeat3072:
+repeat3218:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3073
+	JLE          skip3219
 
-step3074:
+step3220:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3074
+	JL      step3220
 
-skip3073:
+skip3219:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3072
+	JNZ  repeat3218
 	VZEROUPPER
 	RET
 
@@ -52657,9 +55953,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3075
+	JLE   skip3221
 
-step3076:
+step3222:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -52680,19 +55976,19 @@ step3076:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip3077
+	JLE     skip3223
 
-step3078:
+step3224:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip3079
+	JNE        skip3225
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3079:
+skip3225:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -52706,14 +56002,14 @@ skip3079:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step3078
+	JL          step3224
 
-skip3077:
+skip3223:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step3076
+	JL   step3222
 
-skip3075:
+skip3221:
 	VZEROUPPER
 	RET
 
@@ -52730,9 +56026,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3080
+	JLE   skip3226
 
-step3081:
+step3227:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -52753,21 +56049,21 @@ step3081:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3082
+	JLE     skip3228
 
-step3083:
+step3229:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3084
+	JNE        skip3230
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3084:
+skip3230:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -52783,14 +56079,14 @@ skip3084:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step3083
+	JL             step3229
 
-skip3082:
+skip3228:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step3081
+	JL   step3227
 
-skip3080:
+skip3226:
 	VZEROUPPER
 	RET
 
@@ -52807,9 +56103,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3085
+	JLE   skip3231
 
-step3086:
+step3232:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -52830,14 +56126,14 @@ step3086:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3087
+	JLE     skip3233
 
-step3088:
+step3234:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3089
+	JNE        skip3235
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -52849,7 +56145,7 @@ step3088:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3089:
+skip3235:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -52871,14 +56167,14 @@ skip3089:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step3088
+	JL              step3234
 
-skip3087:
+skip3233:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step3086
+	JL   step3232
 
-skip3085:
+skip3231:
 	VZEROUPPER
 	RET
 
@@ -52893,7 +56189,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip3090
+	JGE     skip3236
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -52903,9 +56199,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3091
+	JLE     skip3237
 
-step3092:
+step3238:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -52990,20 +56286,20 @@ step3092:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step3092
+	JL          step3238
 
-skip3091:
+skip3237:
 	VZEROUPPER
 	RET
 
-skip3090:
+skip3236:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3093
+	JLE   skip3239
 
-step3094:
+step3240:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -53011,9 +56307,9 @@ step3094:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3095
+	JLE     skip3241
 
-step3096:
+step3242:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -53090,14 +56386,14 @@ step3096:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step3096
+	JL          step3242
 
-skip3095:
+skip3241:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step3094
+	JL   step3240
 
-skip3093:
+skip3239:
 	VZEROUPPER
 	RET
 
@@ -53108,15 +56404,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3097
+	JEQ   skip3243
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3098
+	JLE   skip3244
 
-step3099:
+step3245:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -53131,21 +56427,21 @@ step3099:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3099
+	JL             step3245
 
-skip3098:
+skip3244:
 	VZEROUPPER
 	RET
 
-skip3097:
+skip3243:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3100
+	JLE   skip3246
 
-step3101:
+step3247:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -53159,9 +56455,9 @@ step3101:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3101
+	JL             step3247
 
-skip3100:
+skip3246:
 	VZEROUPPER
 	RET
 
@@ -53173,86 +56469,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3102
+	JGT  skip3248
 	MOVQ rows+16(FP), SI
 
-repeat3103:
+repeat3249:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3103
+	JNZ          repeat3249
 	VZEROUPPER
 	RET
 
-skip3102:
+skip3248:
 	CMPQ DX, $0x20
-	JGT  skip3104
+	JGT  skip3250
 	MOVQ rows+16(FP), SI
 
-repeat3105:
+repeat3251:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3105
+	JNZ          repeat3251
 	VZEROUPPER
 	RET
 
-skip3104:
+skip3250:
 	CMPQ DX, $0x30
-	JGT  skip3106
+	JGT  skip3252
 	MOVQ rows+16(FP), SI
 
-repeat3107:
+repeat3253:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3107
+	JNZ          repeat3253
 	VZEROUPPER
 	RET
 
-skip3106:
+skip3252:
 	CMPQ DX, $0x40
-	JGT  skip3108
+	JGT  skip3254
 	MOVQ rows+16(FP), SI
 
-repeat3109:
+repeat3255:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3109
+	JNZ          repeat3255
 	VZEROUPPER
 	RET
 
-skip3108:
+skip3254:
 	MOVQ rows+16(FP), SI
 
-repeat3110:
+repeat3256:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3111
+	JLE          skip3257
 
-step3112:
+step3258:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3112
+	JL      step3258
 
-skip3111:
+skip3257:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3110
+	JNZ  repeat3256
 	VZEROUPPER
 	RET
 
@@ -53267,9 +56563,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3113
+	JLE            skip3259
 
-step3114:
+step3260:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -53281,9 +56577,9 @@ step3114:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3114
+	JL             step3260
 
-skip3113:
+skip3259:
 	VZEROUPPER
 	RET
 
@@ -53299,9 +56595,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3115
+	JLE            skip3261
 
-step3116:
+step3262:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -53317,9 +56613,9 @@ step3116:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3116
+	JL             step3262
 
-skip3115:
+skip3261:
 	VZEROUPPER
 	RET
 
@@ -53336,9 +56632,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3117
+	JLE            skip3263
 
-step3118:
+step3264:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -53358,9 +56654,9 @@ step3118:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3118
+	JL             step3264
 
-skip3117:
+skip3263:
 	VZEROUPPER
 	RET
 
@@ -53370,44 +56666,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3119
+	JEQ          skip3265
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip3120
+	JLE          skip3266
 
-step3121:
+step3267:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step3121
+	JL         step3267
 
-skip3120:
+skip3266:
 	VZEROUPPER
 	RET
 
-skip3119:
+skip3265:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3122
+	JLE   skip3268
 
-step3123:
+step3269:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step3123
+	JL      step3269
 
-skip3122:
+skip3268:
 	VZEROUPPER
 	RET
 
@@ -53417,15 +56713,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3124
+	JEQ   skip3270
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3125
+	JLE   skip3271
 
-step3126:
+step3272:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -53446,21 +56742,21 @@ step3126:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step3126
+	JL         step3272
 
-skip3125:
+skip3271:
 	VZEROUPPER
 	RET
 
-skip3124:
+skip3270:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3127
+	JLE   skip3273
 
-step3128:
+step3274:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -53473,9 +56769,9 @@ step3128:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step3128
+	JL      step3274
 
-skip3127:
+skip3273:
 	VZEROUPPER
 	RET
 
@@ -53487,9 +56783,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3129
+	JLE   skip3275
 
-step3130:
+step3276:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -53497,9 +56793,9 @@ step3130:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3130
+	JL       step3276
 
-skip3129:
+skip3275:
 	VZEROUPPER
 	RET
 
@@ -53522,40 +56818,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3131
+	JEQ  skip3277
 
-compare3132:
+compare3278:
 	CMPQ       R8, DI
-	JGE        done3133
+	JGE        done3279
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3133
+	JNE        done3279
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3132
+	JMP        compare3278
 
-done3133:
+done3279:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3131:
-compare3134:
+skip3277:
+compare3280:
 	CMPQ     R8, DI
-	JGE      done3135
+	JGE      done3281
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3135
+	JNE      done3281
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare3134
+	JMP      compare3280
 
-done3135:
+done3281:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -53567,15 +56863,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3136
+	JEQ     skip3282
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3137
+	JLE     skip3283
 
-step3138:
+step3284:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -53584,9 +56880,9 @@ step3138:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step3138
+	JL         step3284
 
-skip3137:
+skip3283:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -53612,15 +56908,15 @@ skip3137:
 	VZEROUPPER
 	RET
 
-skip3136:
+skip3282:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3139
+	JLE   skip3285
 
-step3140:
+step3286:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -53628,9 +56924,9 @@ step3140:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step3140
+	JL      step3286
 
-skip3139:
+skip3285:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -53663,7 +56959,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3141
+	JEQ          skip3287
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -53674,30 +56970,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3142
+	JLE          skip3288
 
-step3143:
+step3289:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3143
+	JL         step3289
 
-skip3142:
+skip3288:
 	CMPQ       DX, CX
-	JEQ        skip3144
+	JEQ        skip3290
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip3144:
+skip3290:
 	VZEROUPPER
 	RET
 
-skip3141:
+skip3287:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -53708,24 +57004,24 @@ skip3141:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3145
+	JLE   skip3291
 
-step3146:
+step3292:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3146
+	JL      step3292
 
-skip3145:
+skip3291:
 	CMPQ      DX, CX
-	JEQ       skip3147
+	JEQ       skip3293
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip3147:
+skip3293:
 	VZEROUPPER
 	RET
 
@@ -53748,40 +57044,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3148
+	JEQ  skip3294
 
-compare3149:
+compare3295:
 	CMPQ       R8, DI
-	JGE        done3150
+	JGE        done3296
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3150
+	JNE        done3296
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3149
+	JMP        compare3295
 
-done3150:
+done3296:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3148:
-compare3151:
+skip3294:
+compare3297:
 	CMPQ     R8, DI
-	JGE      done3152
+	JGE      done3298
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3152
+	JNE      done3298
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare3151
+	JMP      compare3297
 
-done3152:
+done3298:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -53793,15 +57089,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3153
+	JEQ     skip3299
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3154
+	JLE     skip3300
 
-step3155:
+step3301:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -53810,9 +57106,9 @@ step3155:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step3155
+	JL         step3301
 
-skip3154:
+skip3300:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -53832,15 +57128,15 @@ skip3154:
 	VZEROUPPER
 	RET
 
-skip3153:
+skip3299:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3156
+	JLE   skip3302
 
-step3157:
+step3303:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -53848,9 +57144,9 @@ step3157:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step3157
+	JL      step3303
 
-skip3156:
+skip3302:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -53877,7 +57173,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3158
+	JEQ          skip3304
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -53888,30 +57184,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3159
+	JLE          skip3305
 
-step3160:
+step3306:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3160
+	JL         step3306
 
-skip3159:
+skip3305:
 	CMPQ       DX, CX
-	JEQ        skip3161
+	JEQ        skip3307
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip3161:
+skip3307:
 	VZEROUPPER
 	RET
 
-skip3158:
+skip3304:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -53922,24 +57218,24 @@ skip3158:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3162
+	JLE   skip3308
 
-step3163:
+step3309:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3163
+	JL      step3309
 
-skip3162:
+skip3308:
 	CMPQ      DX, CX
-	JEQ       skip3164
+	JEQ       skip3310
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip3164:
+skip3310:
 	VZEROUPPER
 	RET
 
@@ -53956,11 +57252,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3165
+	JLE          skip3311
 
-step3166:
+step3312:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3167
+	JEQ       skip3313
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -54019,13 +57315,13 @@ step3166:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip3167:
+skip3313:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3166
+	JL     step3312
 
-skip3165:
+skip3311:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -54040,160 +57336,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3168
+	JNE   skip3314
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3170
+	JLE   skip3316
 
-step3171:
+step3317:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3169
+	JCC     outside3315
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3171
+	JL      step3317
 
-skip3170:
-outside3169:
+skip3316:
+outside3315:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3168:
+skip3314:
 	CMPQ  SI, $+2
-	JNE   skip3172
+	JNE   skip3318
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3174
+	JLE   skip3320
 
-step3175:
+step3321:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3173
+	JCC     outside3319
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3175
+	JL      step3321
 
-skip3174:
-outside3173:
+skip3320:
+outside3319:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3172:
+skip3318:
 	CMPQ  SI, $+4
-	JNE   skip3176
+	JNE   skip3322
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3178
+	JLE   skip3324
 
-step3179:
+step3325:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3177
+	JCC     outside3323
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3179
+	JL      step3325
 
-skip3178:
-outside3177:
+skip3324:
+outside3323:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3176:
+skip3322:
 	CMPQ  SI, $+8
-	JNE   skip3180
+	JNE   skip3326
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3182
+	JLE   skip3328
 
-step3183:
+step3329:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3181
+	JCC     outside3327
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3183
+	JL      step3329
 
-skip3182:
-outside3181:
+skip3328:
+outside3327:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3180:
+skip3326:
 	CMPQ  SI, $+16
-	JNE   skip3184
+	JNE   skip3330
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3186
+	JLE   skip3332
 
-step3187:
+step3333:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3185
+	JCC     outside3331
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3187
+	JL      step3333
 
-skip3186:
-outside3185:
+skip3332:
+outside3331:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3184:
+skip3330:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3188
+	JEQ   skip3334
 	CMPQ  SI, $+4
-	JGE   skip3189
+	JGE   skip3335
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3191
+	JLE   skip3337
 
-step3192:
+step3338:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3190
+	JCC        outside3336
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54213,28 +57509,28 @@ step3192:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3192
+	JL         step3338
 
-skip3191:
-outside3190:
+skip3337:
+outside3336:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3189:
+skip3335:
 	CMPQ  SI, $+8
-	JGE   skip3193
+	JGE   skip3339
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3195
+	JLE   skip3341
 
-step3196:
+step3342:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3194
+	JCC        outside3340
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54254,28 +57550,28 @@ step3196:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3196
+	JL         step3342
 
-skip3195:
-outside3194:
+skip3341:
+outside3340:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3193:
+skip3339:
 	CMPQ  SI, $+16
-	JGE   skip3197
+	JGE   skip3343
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3199
+	JLE   skip3345
 
-step3200:
+step3346:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3198
+	JCC        outside3344
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54295,28 +57591,28 @@ step3200:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3200
+	JL         step3346
 
-skip3199:
-outside3198:
+skip3345:
+outside3344:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3197:
+skip3343:
 	CMPQ  SI, $+32
-	JGE   skip3201
+	JGE   skip3347
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3203
+	JLE   skip3349
 
-step3204:
+step3350:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3202
+	JCC        outside3348
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54338,28 +57634,28 @@ step3204:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3204
+	JL         step3350
 
-skip3203:
-outside3202:
+skip3349:
+outside3348:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3201:
+skip3347:
 	CMPQ  SI, $+64
-	JGE   skip3205
+	JGE   skip3351
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3207
+	JLE   skip3353
 
-step3208:
+step3354:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3206
+	JCC        outside3352
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54381,28 +57677,28 @@ step3208:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3208
+	JL         step3354
 
-skip3207:
-outside3206:
+skip3353:
+outside3352:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3205:
+skip3351:
 	CMPQ  SI, $+128
-	JGE   skip3209
+	JGE   skip3355
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3211
+	JLE   skip3357
 
-step3212:
+step3358:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3210
+	JCC        outside3356
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54424,26 +57720,26 @@ step3212:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3212
+	JL         step3358
 
-skip3211:
-outside3210:
+skip3357:
+outside3356:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3209:
+skip3355:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3214
+	JLE   skip3360
 
-step3215:
+step3361:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3213
+	JCC     outside3359
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -54459,9 +57755,9 @@ step3215:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3216
+	JLE     skip3362
 
-step3217:
+step3363:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -54470,34 +57766,34 @@ step3217:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3217
+	JL         step3363
 
-skip3216:
+skip3362:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3215
+	JL   step3361
 
-skip3214:
-outside3213:
+skip3360:
+outside3359:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3188:
+skip3334:
 	CMPQ  SI, $+4
-	JGE   skip3218
+	JGE   skip3364
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3220
+	JLE   skip3366
 
-step3221:
+step3367:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3219
+	JCC        outside3365
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54517,28 +57813,28 @@ step3221:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3221
+	JL         step3367
 
-skip3220:
-outside3219:
+skip3366:
+outside3365:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3218:
+skip3364:
 	CMPQ  SI, $+8
-	JGE   skip3222
+	JGE   skip3368
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3224
+	JLE   skip3370
 
-step3225:
+step3371:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3223
+	JCC        outside3369
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54558,28 +57854,28 @@ step3225:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3225
+	JL         step3371
 
-skip3224:
-outside3223:
+skip3370:
+outside3369:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3222:
+skip3368:
 	CMPQ  SI, $+16
-	JGE   skip3226
+	JGE   skip3372
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3228
+	JLE   skip3374
 
-step3229:
+step3375:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3227
+	JCC        outside3373
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54599,28 +57895,28 @@ step3229:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3229
+	JL         step3375
 
-skip3228:
-outside3227:
+skip3374:
+outside3373:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3226:
+skip3372:
 	CMPQ  SI, $+32
-	JGE   skip3230
+	JGE   skip3376
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3232
+	JLE   skip3378
 
-step3233:
+step3379:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3231
+	JCC        outside3377
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54642,28 +57938,28 @@ step3233:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3233
+	JL         step3379
 
-skip3232:
-outside3231:
+skip3378:
+outside3377:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3230:
+skip3376:
 	CMPQ  SI, $+64
-	JGE   skip3234
+	JGE   skip3380
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3236
+	JLE   skip3382
 
-step3237:
+step3383:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3235
+	JCC        outside3381
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54685,28 +57981,28 @@ step3237:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3237
+	JL         step3383
 
-skip3236:
-outside3235:
+skip3382:
+outside3381:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3234:
+skip3380:
 	CMPQ  SI, $+128
-	JGE   skip3238
+	JGE   skip3384
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3240
+	JLE   skip3386
 
-step3241:
+step3387:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3239
+	JCC        outside3385
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -54728,26 +58024,26 @@ step3241:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3241
+	JL         step3387
 
-skip3240:
-outside3239:
+skip3386:
+outside3385:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3238:
+skip3384:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3243
+	JLE   skip3389
 
-step3244:
+step3390:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3242
+	JCC     outside3388
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -54763,9 +58059,9 @@ step3244:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3245
+	JLE     skip3391
 
-step3246:
+step3392:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -54773,16 +58069,16 @@ step3246:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3246
+	JL         step3392
 
-skip3245:
+skip3391:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3244
+	JL   step3390
 
-skip3243:
-outside3242:
+skip3389:
+outside3388:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -54797,12 +58093,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3247
+	JNE   skip3393
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3249
+	JLE   skip3395
 
-step3250:
+step3396:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -54810,21 +58106,21 @@ step3250:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3250
+	JL      step3396
 
-skip3249:
+skip3395:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3247:
+skip3393:
 	CMPQ  SI, $+2
-	JNE   skip3251
+	JNE   skip3397
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3253
+	JLE   skip3399
 
-step3254:
+step3400:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -54832,21 +58128,21 @@ step3254:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3254
+	JL      step3400
 
-skip3253:
+skip3399:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3251:
+skip3397:
 	CMPQ  SI, $+4
-	JNE   skip3255
+	JNE   skip3401
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3257
+	JLE   skip3403
 
-step3258:
+step3404:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -54854,21 +58150,21 @@ step3258:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3258
+	JL    step3404
 
-skip3257:
+skip3403:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3255:
+skip3401:
 	CMPQ  SI, $+8
-	JNE   skip3259
+	JNE   skip3405
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3261
+	JLE   skip3407
 
-step3262:
+step3408:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -54876,21 +58172,21 @@ step3262:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3262
+	JL    step3408
 
-skip3261:
+skip3407:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3259:
+skip3405:
 	CMPQ  SI, $+16
-	JNE   skip3263
+	JNE   skip3409
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3265
+	JLE   skip3411
 
-step3266:
+step3412:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -54898,23 +58194,23 @@ step3266:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3266
+	JL      step3412
 
-skip3265:
+skip3411:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3263:
+skip3409:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3267
+	JEQ   skip3413
 	CMPQ  SI, $+4
-	JGE   skip3268
+	JGE   skip3414
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3270
+	JLE   skip3416
 
-step3271:
+step3417:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -54926,21 +58222,21 @@ step3271:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3271
+	JL         step3417
 
-skip3270:
+skip3416:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3268:
+skip3414:
 	CMPQ  SI, $+8
-	JGE   skip3272
+	JGE   skip3418
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3274
+	JLE   skip3420
 
-step3275:
+step3421:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -54952,21 +58248,21 @@ step3275:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3275
+	JL         step3421
 
-skip3274:
+skip3420:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3272:
+skip3418:
 	CMPQ  SI, $+16
-	JGE   skip3276
+	JGE   skip3422
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3278
+	JLE   skip3424
 
-step3279:
+step3425:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -54978,21 +58274,21 @@ step3279:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3279
+	JL         step3425
 
-skip3278:
+skip3424:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3276:
+skip3422:
 	CMPQ  SI, $+32
-	JGE   skip3280
+	JGE   skip3426
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3282
+	JLE   skip3428
 
-step3283:
+step3429:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55005,21 +58301,21 @@ step3283:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3283
+	JL         step3429
 
-skip3282:
+skip3428:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3280:
+skip3426:
 	CMPQ  SI, $+64
-	JGE   skip3284
+	JGE   skip3430
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3286
+	JLE   skip3432
 
-step3287:
+step3433:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55032,21 +58328,21 @@ step3287:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3287
+	JL         step3433
 
-skip3286:
+skip3432:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3284:
+skip3430:
 	CMPQ  SI, $+128
-	JGE   skip3288
+	JGE   skip3434
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3290
+	JLE   skip3436
 
-step3291:
+step3437:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55059,19 +58355,19 @@ step3291:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3291
+	JL         step3437
 
-skip3290:
+skip3436:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3288:
+skip3434:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3293
+	JLE   skip3439
 
-step3294:
+step3440:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -55085,9 +58381,9 @@ step3294:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3295
+	JLE     skip3441
 
-step3296:
+step3442:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -55096,27 +58392,27 @@ step3296:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3296
+	JL         step3442
 
-skip3295:
+skip3441:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3294
+	JL   step3440
 
-skip3293:
+skip3439:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3267:
+skip3413:
 	CMPQ  SI, $+4
-	JGE   skip3297
+	JGE   skip3443
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3299
+	JLE   skip3445
 
-step3300:
+step3446:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -55127,21 +58423,21 @@ step3300:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step3300
+	JL      step3446
 
-skip3299:
+skip3445:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3297:
+skip3443:
 	CMPQ  SI, $+8
-	JGE   skip3301
+	JGE   skip3447
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3303
+	JLE   skip3449
 
-step3304:
+step3450:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -55152,21 +58448,21 @@ step3304:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3304
+	JL    step3450
 
-skip3303:
+skip3449:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3301:
+skip3447:
 	CMPQ  SI, $+16
-	JGE   skip3305
+	JGE   skip3451
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3307
+	JLE   skip3453
 
-step3308:
+step3454:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -55177,21 +58473,21 @@ step3308:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3308
+	JL    step3454
 
-skip3307:
+skip3453:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3305:
+skip3451:
 	CMPQ  SI, $+32
-	JGE   skip3309
+	JGE   skip3455
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3311
+	JLE   skip3457
 
-step3312:
+step3458:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55203,21 +58499,21 @@ step3312:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3312
+	JL         step3458
 
-skip3311:
+skip3457:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3309:
+skip3455:
 	CMPQ  SI, $+64
-	JGE   skip3313
+	JGE   skip3459
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3315
+	JLE   skip3461
 
-step3316:
+step3462:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55229,21 +58525,21 @@ step3316:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3316
+	JL         step3462
 
-skip3315:
+skip3461:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3313:
+skip3459:
 	CMPQ  SI, $+128
-	JGE   skip3317
+	JGE   skip3463
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3319
+	JLE   skip3465
 
-step3320:
+step3466:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -55255,19 +58551,19 @@ step3320:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3320
+	JL         step3466
 
-skip3319:
+skip3465:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3317:
+skip3463:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3322
+	JLE   skip3468
 
-step3323:
+step3469:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -55281,9 +58577,9 @@ step3323:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3324
+	JLE     skip3470
 
-step3325:
+step3471:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -55291,15 +58587,15 @@ step3325:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3325
+	JL         step3471
 
-skip3324:
+skip3470:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3323
+	JL   step3469
 
-skip3322:
+skip3468:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -55308,86 +58604,86 @@ skip3322:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3326
+	JEQ  skip3472
 	CMPQ width+56(FP), $0x08
-	JGT  skip3327
+	JGT  skip3473
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3329:
+repeat3475:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3328
+	JHI   stop3474
 	SUBQ  DI, R8
-	JCS   stop3328
+	JCS   stop3474
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3328
+	JHI   stop3474
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3328
+	JHI   stop3474
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3330
+	JLE   skip3476
 
-step3331:
+step3477:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3331
+	JL         step3477
 
-skip3330:
+skip3476:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3329
+	JNZ  repeat3475
 
-stop3328:
+stop3474:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3327:
+skip3473:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3333:
+repeat3479:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3332
+	JHI   stop3478
 	SUBQ  DI, R8
-	JCS   stop3332
+	JCS   stop3478
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3332
+	JHI   stop3478
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3332
+	JHI   stop3478
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3334
+	JLE   skip3480
 
-step3335:
+step3481:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -55398,116 +58694,116 @@ step3335:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3335
+	JL         step3481
 
-skip3334:
+skip3480:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3333
+	JNZ  repeat3479
 
-stop3332:
+stop3478:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3326:
+skip3472:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3336
+	JGT  skip3482
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3338:
+repeat3484:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3337
+	JHI   stop3483
 	SUBQ  DI, R8
-	JCS   stop3337
+	JCS   stop3483
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3337
+	JHI   stop3483
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3337
+	JHI   stop3483
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3339
+	JLE   skip3485
 
-step3340:
+step3486:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3340
+	JL      step3486
 
-skip3339:
+skip3485:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3338
+	JNZ  repeat3484
 
-stop3337:
+stop3483:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3336:
+skip3482:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3342:
+repeat3488:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3341
+	JHI   stop3487
 	SUBQ  DI, R8
-	JCS   stop3341
+	JCS   stop3487
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3341
+	JHI   stop3487
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3341
+	JHI   stop3487
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3343
+	JLE   skip3489
 
-step3344:
+step3490:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3344
+	JL      step3490
 
-skip3343:
+skip3489:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3342
+	JNZ  repeat3488
 
-stop3341:
+stop3487:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -55523,7 +58819,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3345
+	JEQ          skip3491
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -55534,9 +58830,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3346
+	JLE          skip3492
 
-step3347:
+step3493:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -55549,11 +58845,11 @@ step3347:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3347
+	JL         step3493
 
-skip3346:
+skip3492:
 	CMPQ       BX, DX
-	JEQ        skip3348
+	JEQ        skip3494
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -55565,11 +58861,11 @@ skip3346:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3348:
+skip3494:
 	VZEROUPPER
 	RET
 
-skip3345:
+skip3491:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -55580,9 +58876,9 @@ skip3345:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3349
+	JLE   skip3495
 
-step3350:
+step3496:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -55595,11 +58891,11 @@ step3350:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3350
+	JL         step3496
 
-skip3349:
+skip3495:
 	CMPQ       BX, DX
-	JEQ        skip3351
+	JEQ        skip3497
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -55611,7 +58907,7 @@ skip3349:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3351:
+skip3497:
 	VZEROUPPER
 	RET
 
@@ -55619,7 +58915,7 @@ skip3351:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3352
+	JGT          skip3498
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -55637,15 +58933,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3353:
+repeat3499:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3354
+	JLE     skip3500
 
-step3355:
+step3501:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -55654,11 +58950,11 @@ step3355:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3355
+	JL        step3501
 
-skip3354:
+skip3500:
 	CMPQ      SI, BX
-	JEQ       skip3356
+	JEQ       skip3502
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -55668,7 +58964,7 @@ skip3354:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3356:
+skip3502:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -55684,24 +58980,24 @@ skip3356:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3353
+	JNZ       repeat3499
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3357:
+repeat3503:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3357
+	JNZ  repeat3503
 	VZEROUPPER
 	RET
 
-skip3352:
+skip3498:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3358
+	JGT          skip3504
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -55719,15 +59015,15 @@ skip3352:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3359:
+repeat3505:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3360
+	JLE     skip3506
 
-step3361:
+step3507:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -55736,11 +59032,11 @@ step3361:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3361
+	JL        step3507
 
-skip3360:
+skip3506:
 	CMPQ      SI, BX
-	JEQ       skip3362
+	JEQ       skip3508
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -55750,7 +59046,7 @@ skip3360:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3362:
+skip3508:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -55770,22 +59066,22 @@ skip3362:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3359
+	JNZ        repeat3505
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3363:
+repeat3509:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3363
+	JNZ  repeat3509
 	VZEROUPPER
 	RET
 
-skip3358:
+skip3504:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -55803,15 +59099,15 @@ skip3358:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3364:
+repeat3510:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3365
+	JLE     skip3511
 
-step3366:
+step3512:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -55820,11 +59116,11 @@ step3366:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3366
+	JL        step3512
 
-skip3365:
+skip3511:
 	CMPQ      SI, BX
-	JEQ       skip3367
+	JEQ       skip3513
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -55834,7 +59130,7 @@ skip3365:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3367:
+skip3513:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -55858,18 +59154,18 @@ skip3367:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3364
+	JNZ        repeat3510
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3368:
+repeat3514:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3368
+	JNZ  repeat3514
 	VZEROUPPER
 	RET
 
@@ -55893,7 +59189,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3369
+	JEQ          skip3515
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -55904,9 +59200,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3370
+	JLE          skip3516
 
-step3371:
+step3517:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -55915,11 +59211,11 @@ step3371:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3371
+	JL         step3517
 
-skip3370:
+skip3516:
 	CMPQ       BX, DX
-	JEQ        skip3372
+	JEQ        skip3518
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -55929,11 +59225,11 @@ skip3370:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3372:
+skip3518:
 	VZEROUPPER
 	RET
 
-skip3369:
+skip3515:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -55944,9 +59240,9 @@ skip3369:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3373
+	JLE   skip3519
 
-step3374:
+step3520:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -55954,11 +59250,11 @@ step3374:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3374
+	JL      step3520
 
-skip3373:
+skip3519:
 	CMPQ      BX, DX
-	JEQ       skip3375
+	JEQ       skip3521
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -55967,7 +59263,7 @@ skip3373:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3375:
+skip3521:
 	VZEROUPPER
 	RET
 
@@ -55983,7 +59279,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3376:
+step3522:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -55991,7 +59287,7 @@ step3376:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3376
+	JL        step3522
 	VZEROUPPER
 	RET
 
@@ -56007,7 +59303,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3377:
+step3523:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -56020,7 +59316,7 @@ step3377:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3377
+	JL        step3523
 	VZEROUPPER
 	RET
 
@@ -56036,7 +59332,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3378:
+step3524:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -56049,7 +59345,7 @@ step3378:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3378
+	JL        step3524
 	VZEROUPPER
 	RET
 
@@ -56065,7 +59361,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3379:
+step3525:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -56078,7 +59374,7 @@ step3379:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3379
+	JL        step3525
 	VZEROUPPER
 	RET
 
@@ -56092,7 +59388,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3380:
+step3526:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -56101,7 +59397,7 @@ step3380:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3380
+	JL      step3526
 	VZEROUPPER
 	RET
 
@@ -56115,7 +59411,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3381:
+step3527:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -56124,7 +59420,7 @@ step3381:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3381
+	JL      step3527
 	VZEROUPPER
 	RET
 
@@ -56138,7 +59434,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3382:
+step3528:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -56147,7 +59443,7 @@ step3382:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3382
+	JL      step3528
 	VZEROUPPER
 	RET
 
@@ -56161,7 +59457,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3383:
+step3529:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -56170,7 +59466,7 @@ step3383:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3383
+	JL      step3529
 	VZEROUPPER
 	RET
 
@@ -56184,7 +59480,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3384:
+step3530:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -56192,7 +59488,7 @@ step3384:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3384
+	JL        step3530
 	VZEROUPPER
 	RET
 
@@ -56206,7 +59502,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3385:
+step3531:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -56214,7 +59510,7 @@ step3385:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3385
+	JL        step3531
 	VZEROUPPER
 	RET
 
@@ -56228,14 +59524,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3386:
+step3532:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3386
+	JL           step3532
 	VZEROUPPER
 	RET
 
@@ -56249,14 +59545,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3387:
+step3533:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3387
+	JL           step3533
 	VZEROUPPER
 	RET
 
@@ -56270,13 +59566,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3388:
+step3534:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3388
+	JL      step3534
 	VZEROUPPER
 	RET
 
@@ -56290,13 +59586,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3389:
+step3535:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3389
+	JL          step3535
 	VZEROUPPER
 	RET
 
@@ -56310,13 +59606,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3390:
+step3536:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3390
+	JL          step3536
 	VZEROUPPER
 	RET
 
@@ -56330,13 +59626,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3391:
+step3537:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3391
+	JL          step3537
 	VZEROUPPER
 	RET
 
@@ -56350,7 +59646,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3392:
+step3538:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -56384,7 +59680,7 @@ step3392:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3392
+	JL           step3538
 	VZEROUPPER
 	RET
 
@@ -56398,7 +59694,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3393:
+step3539:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -56457,7 +59753,7 @@ step3393:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3393
+	JL           step3539
 	VZEROUPPER
 	RET
 
@@ -56471,7 +59767,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3394:
+step3540:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -56540,7 +59836,7 @@ step3394:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3394
+	JL           step3540
 	VZEROUPPER
 	RET
 
@@ -56554,7 +59850,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3395:
+step3541:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -56602,7 +59898,7 @@ step3395:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3395
+	JL           step3541
 	VZEROUPPER
 	RET
 
@@ -56619,7 +59915,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3396:
+step3542:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -56635,7 +59931,7 @@ step3396:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3396
+	JL        step3542
 	VZEROUPPER
 	RET
 
@@ -56652,7 +59948,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3397:
+step3543:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -56668,7 +59964,7 @@ step3397:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3397
+	JL        step3543
 	VZEROUPPER
 	RET
 
@@ -56685,7 +59981,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3398:
+step3544:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -56701,7 +59997,7 @@ step3398:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3398
+	JL        step3544
 	VZEROUPPER
 	RET
 
@@ -56718,7 +60014,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3399:
+step3545:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -56734,7 +60030,7 @@ step3399:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3399
+	JL        step3545
 	VZEROUPPER
 	RET
 
@@ -56748,7 +60044,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3400:
+step3546:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -56764,12 +60060,12 @@ step3400:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3401
+	JEQ          skip3547
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3401:
+skip3547:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -56790,7 +60086,7 @@ skip3401:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3400
+	JL           step3546
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -56806,7 +60102,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3402:
+step3548:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -56822,12 +60118,12 @@ step3402:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3403
+	JEQ          skip3549
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3403:
+skip3549:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -56846,7 +60142,7 @@ skip3403:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3402
+	JL           step3548
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -56862,47 +60158,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3404:
+step3550:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3406
+	JNE          skip3552
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3405
+	JMP          done3551
 
-skip3406:
+skip3552:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3407
+	JNE          skip3553
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3405
+	JMP          done3551
 
-skip3407:
+skip3553:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3408
+	JNE          skip3554
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3405
+	JMP          done3551
 
-skip3408:
+skip3554:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3409
+	JNE          skip3555
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -56912,9 +60208,9 @@ skip3408:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3405
+	JMP          done3551
 
-skip3409:
+skip3555:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -57102,39 +60398,39 @@ skip3409:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3410
+	JEQ          skip3556
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3410:
+skip3556:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3411
+	JEQ          skip3557
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3411:
+skip3557:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3412
+	JEQ          skip3558
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3412:
+skip3558:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3413
+	JEQ          skip3559
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -57146,13 +60442,13 @@ skip3412:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3413:
+skip3559:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3405:
+done3551:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3404
+	JL   step3550
 	VZEROUPPER
 	RET
 
@@ -57166,7 +60462,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3414:
+step3560:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -57175,7 +60471,7 @@ step3414:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3414
+	JL      step3560
 	VZEROUPPER
 	RET
 
@@ -57189,7 +60485,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3415:
+step3561:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -57198,7 +60494,7 @@ step3415:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3415
+	JL      step3561
 	VZEROUPPER
 	RET
 
@@ -57212,7 +60508,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3416:
+step3562:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -57221,7 +60517,7 @@ step3416:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3416
+	JL      step3562
 	VZEROUPPER
 	RET
 
@@ -57235,7 +60531,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3417:
+step3563:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -57244,7 +60540,7 @@ step3417:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3417
+	JL      step3563
 	VZEROUPPER
 	RET
 
@@ -57258,7 +60554,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3418:
+step3564:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -57266,7 +60562,7 @@ step3418:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3418
+	JL        step3564
 	VZEROUPPER
 	RET
 
@@ -57280,7 +60576,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3419:
+step3565:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -57288,7 +60584,7 @@ step3419:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3419
+	JL        step3565
 	VZEROUPPER
 	RET
 
@@ -57302,14 +60598,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3420:
+step3566:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3420
+	JL           step3566
 	VZEROUPPER
 	RET
 
@@ -57323,14 +60619,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3421:
+step3567:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3421
+	JL           step3567
 	VZEROUPPER
 	RET
 
@@ -57344,13 +60640,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3422:
+step3568:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3422
+	JL      step3568
 	VZEROUPPER
 	RET
 
@@ -57364,13 +60660,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3423:
+step3569:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3423
+	JL          step3569
 	VZEROUPPER
 	RET
 
@@ -57384,13 +60680,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3424:
+step3570:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3424
+	JL          step3570
 	VZEROUPPER
 	RET
 
@@ -57404,13 +60700,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3425:
+step3571:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3425
+	JL          step3571
 	VZEROUPPER
 	RET
 
@@ -57424,7 +60720,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3426:
+step3572:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -57470,7 +60766,7 @@ step3426:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3426
+	JL           step3572
 	VZEROUPPER
 	RET
 
@@ -57484,7 +60780,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3427:
+step3573:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -57555,7 +60851,7 @@ step3427:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3427
+	JL           step3573
 	VZEROUPPER
 	RET
 
@@ -57569,7 +60865,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3428:
+step3574:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -57650,7 +60946,7 @@ step3428:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3428
+	JL           step3574
 	VZEROUPPER
 	RET
 
@@ -57664,7 +60960,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3429:
+step3575:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -57722,7 +61018,7 @@ step3429:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3429
+	JL           step3575
 	VZEROUPPER
 	RET
 
@@ -57739,7 +61035,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3430:
+step3576:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -57767,7 +61063,7 @@ step3430:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3430
+	JL        step3576
 	VZEROUPPER
 	RET
 
@@ -57784,7 +61080,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3431:
+step3577:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -57812,7 +61108,7 @@ step3431:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3431
+	JL        step3577
 	VZEROUPPER
 	RET
 
@@ -57829,7 +61125,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3432:
+step3578:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -57857,7 +61153,7 @@ step3432:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3432
+	JL        step3578
 	VZEROUPPER
 	RET
 
@@ -57874,7 +61170,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3433:
+step3579:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -57902,7 +61198,7 @@ step3433:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3433
+	JL        step3579
 	VZEROUPPER
 	RET
 
@@ -57916,7 +61212,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3434:
+step3580:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -57932,12 +61228,12 @@ step3434:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3435
+	JEQ          skip3581
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3435:
+skip3581:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -57958,7 +61254,7 @@ skip3435:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3434
+	JL           step3580
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -57974,7 +61270,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3436:
+step3582:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -57990,12 +61286,12 @@ step3436:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3437
+	JEQ          skip3583
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3437:
+skip3583:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -58014,7 +61310,7 @@ skip3437:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3436
+	JL           step3582
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -58030,47 +61326,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3438:
+step3584:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3440
+	JNE          skip3586
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3439
+	JMP          done3585
 
-skip3440:
+skip3586:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3441
+	JNE          skip3587
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3439
+	JMP          done3585
 
-skip3441:
+skip3587:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3442
+	JNE          skip3588
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3439
+	JMP          done3585
 
-skip3442:
+skip3588:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3443
+	JNE          skip3589
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -58080,9 +61376,9 @@ skip3442:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3439
+	JMP          done3585
 
-skip3443:
+skip3589:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -58294,39 +61590,39 @@ skip3443:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3444
+	JEQ          skip3590
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3444:
+skip3590:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3445
+	JEQ          skip3591
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3445:
+skip3591:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3446
+	JEQ          skip3592
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3446:
+skip3592:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3447
+	JEQ          skip3593
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -58338,13 +61634,13 @@ skip3446:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3447:
+skip3593:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3439:
+done3585:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3438
+	JL   step3584
 	VZEROUPPER
 	RET
 

@@ -18,7 +18,8 @@ type Sweep struct {
 	DstGap, SrcGap     int // between the tables of DownStreams. DstGap is that of Found too.
 }
 
-// A Sweeper reduces a table along either axis. Sums have 64 bits. One that locates also writes to Found where each
+// A Sweeper reduces a table along either axis. Sums have 64 bits, and extremes of 16-bit floats are float32.
+// One that locates also writes to Found where each
 // extreme, or else NaN, first comes.
 type Sweeper struct {
 	// Along writes a result for each row, and an int64 column.
@@ -43,6 +44,15 @@ func (k *Kernels) addSweepers() {
 	addSweepersOf[int64, uint64](k, core.Int64)
 	addSweepersOf[uint64, uint64](k, core.Uint64)
 	addSweepersOf[uint8, uint64](k, core.Bool)
+	k.Of[core.Bool].Sweepers[Sum] = plainSweeper(Sum, func(x uint8) uint64 { return uint64(Bit(x != 0)) })
+	addHalfSweepers(&k.Of[core.Float16], core.Float16Bits.Float32)
+	addHalfSweepers(&k.Of[core.BFloat16], core.BFloat16Bits.Float32)
+}
+
+func addHalfSweepers[T ~uint16](t *Typed, widen func(T) float32) {
+	t.Sweepers[Max] = plainSweeper(Max, func(x uint16) float32 { return widen(T(x)) })
+	t.Sweepers[Min] = plainSweeper(Min, func(x uint16) float32 { return widen(T(x)) })
+	t.Sweepers[Sum] = plainSweeper(Sum, func(x uint16) float64 { return float64(widen(T(x))) })
 }
 
 func addSweepersOf[T, Total Number](k *Kernels, dtype core.DType) {
@@ -64,8 +74,7 @@ func addSweepersOf[T, Total Number](k *Kernels, dtype core.DType) {
 			}
 		}, func(p Sweep) { locateDown[T](p, op) })
 	}
-	isBool := dtype == core.Bool
-	t.Sweepers[Sum] = sweeper(func(p Sweep) { sumAlong[T, Total](p, isBool) }, func(p Sweep) { sumDown[T, Total](p, isBool) })
+	t.Sweepers[Sum] = plainSweeper[T, Total](Sum, nil)
 }
 
 func sweeper(along, down func(Sweep)) Sweeper {
@@ -77,39 +86,49 @@ func sweeper(along, down func(Sweep)) Sweeper {
 	}}
 }
 
-func addend[T, Total Number](x T, isBool bool) Total {
-	if isBool {
-		return Total(Bit(x != 0))
+// plainSweeper converts each element with widen or, if that is nil, as Go does.
+func plainSweeper[T, Acc Number](op Combine, widen func(T) Acc) Sweeper {
+	along := func(p Sweep) {
+		for row := range p.Rows {
+			*At[Acc](p.Dst.Add(row * SizeOf[Acc]())) = foldRow(op, core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
+		}
 	}
-	return Total(x)
+	return sweeper(along, func(p Sweep) {
+		results := core.SliceAt[Acc](p.Dst, p.Cols)
+		for row := range p.Rows {
+			foldInto(op, results, core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
+		}
+	})
 }
 
-func sumAlong[T, Total Number](p Sweep, isBool bool) {
-	lanes := SumLanes
-	if p.Cols <= ShortRow {
-		lanes = 1
-	}
-	whole := p.Cols &^ (lanes - 1)
-	for row := range p.Rows {
-		var sums [SumLanes]Total
-		values := core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols)
-		for i, x := range values[:whole] {
-			sums[i&(lanes-1)] += addend[T, Total](x, isBool)
-		}
-		for i, x := range values[whole:] {
-			sums[lanes-(p.Cols-whole)+i] += addend[T, Total](x, isBool)
-		}
-		*At[Total](p.Dst.Add(8 * row)) = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+func foldInto[T, Acc Number](op Combine, results []Acc, values []T, widen func(T) Acc) {
+	for i, x := range values[:len(results)] {
+		results[i] = combine(op, results[i], widened(x, widen))
 	}
 }
 
-func sumDown[T, Total Number](p Sweep, isBool bool) {
-	sums := core.SliceAt[Total](p.Dst, p.Cols)
-	for row := range p.Rows {
-		for col, x := range core.SliceAt[T](p.Src.Add(row*p.Stride), len(sums)) {
-			sums[col] += addend[T, Total](x, isBool)
-		}
+func widened[T, Acc Number](x T, widen func(T) Acc) Acc {
+	if widen != nil {
+		return widen(x)
 	}
+	return Acc(x)
+}
+
+func foldRow[T, Acc Number](op Combine, values []T, widen func(T) Acc) (result Acc) {
+	if op != Sum {
+		result = widened(values[0], widen)
+	}
+	if op != Sum || len(values) <= ShortRow {
+		for _, x := range values {
+			result = combine(op, result, widened(x, widen))
+		}
+		return result
+	}
+	var sums [SumLanes]Acc
+	for ; len(values) > 0; values = values[min(len(values), SumLanes):] {
+		foldInto(Sum, sums[max(SumLanes-len(values), 0):], values, widen)
+	}
+	return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 }
 
 func locateDown[T Number](p Sweep, op Combine) {

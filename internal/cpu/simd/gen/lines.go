@@ -37,7 +37,13 @@ func (s isa) sweepers() {
 			}
 		}
 	}
-	for _, t := range []elementType{float32Type, float64Type, int32Type, int64Type, uint8Type, boolType} {
+	for _, t := range halfTypes {
+		sweeper{reducer{lanes{s, 4}, "Max", t}, false}.kernels()
+		sweeper{reducer{lanes{s, 4}, "Min", t}, false}.kernels()
+	}
+	for _, t := range []elementType{
+		halfTypes[0], halfTypes[1], float32Type, float64Type, int32Type, int64Type, uint8Type, boolType,
+	} {
 		sweeper{reducer{lanes{s, 8}, "Sum", t}, false}.kernels()
 	}
 	installers.WriteString("k.Of[core.Uint64].Sweepers[Sum] = k.Of[core.Int64].Sweepers[Sum]\n")
@@ -74,6 +80,18 @@ func (w sweeper) widened(source Op) vector {
 	switch {
 	case w.input.size == w.size:
 		VMOVUPS(source, v)
+	case w.input.size == 2:
+		single := vectorOf(4 * w.count())
+		if w.input.name == "Float16" {
+			VCVTPH2PS(source, single)
+		} else {
+			VPMOVZXWD(source, single)
+			VPSLLD(U8(16), single, single)
+		}
+		if w.size == 4 {
+			return single
+		}
+		VCVTPS2PD(single, v)
 	case w.input.isFloat():
 		VCVTPS2PD(source, v)
 	case w.input.size == 4:
@@ -122,9 +140,9 @@ func (w sweeper) begin(first Op) running {
 	case w.op == "Sum":
 		return running{value: w.zero()}
 	case w.locates:
-		return running{w.loadAll(first), w.zero()}
+		return running{w.widened(first), w.zero()}
 	}
-	return running{value: w.loadAll(first)}
+	return running{value: w.widened(first)}
 }
 
 func spacedBy(first scalar, gap Op, count int) []scalar {
@@ -173,7 +191,7 @@ func (w sweeper) extremesOfRows(rows []scalar) (results []running) {
 	w.overColumns(w.count(), func(col scalar) {
 		here := w.position(col)
 		for i, r := range results {
-			w.take(r, w.loadAll(element(rows[i], col, w.size)), here)
+			w.take(r, w.widened(element(rows[i], col, w.input.size)), here)
 		}
 	})
 	return results
