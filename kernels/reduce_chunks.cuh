@@ -191,9 +191,9 @@ struct ChunkWalk {
     }
 };
 
-#define GT_FOLD_CHUNKS(size)                                \
-    GT_KERNEL(fold_chunks_##size, ReduceParams, kThreads) { \
-        __shared__ ChunkWalk<size>::Shared shared;          \
-        ChunkWalk<size>(p, shared).run();                   \
+#define GT_FOLD_CHUNKS(size)                                          \
+    GT_KERNEL(fold_chunks_##size, ReduceParams, GT_ROOMY(kThreads)) { \
+        __shared__ ChunkWalk<size>::Shared shared;                    \
+        ChunkWalk<size>(p, shared).run();                             \
     }
 GT_EACH_SIZE(GT_FOLD_CHUNKS)

@@ -94,7 +94,7 @@ GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
 }
 
 #define GT_JOIN_CHUNKS(size)                                             \
-    GT_KERNEL(join_chunks_##size, ReduceParams, kThreads) {              \
+    GT_KERNEL(join_chunks_##size, ReduceParams, GT_ROOMY(kThreads)) {    \
         const i64 joins = greater<i64>(p.chunks - 1, 0) * p.slabs.value; \
         if (blockIdx.x < joins) join_chunks<size>(p);                    \
         else fill_gaps(p, blockIdx.x - joins);                           \
