@@ -122,11 +122,11 @@ func TestKernelTraffic(t *testing.T) {
 	expect("take rows", traffic{1, 0, 0, 1, 1.05}, taking(x, ids))
 	expect("windows", traffic{3, 1, 0, 1.01, 0}, single.windowing(core.Int32, 300, 100))
 
-	for axis := range 2 {
-		expect(fmt.Sprint("sum along axis ", axis), traffic{2, 0, 1.05, 0, offSector}, folding(core.ReduceSum, x, 1<<axis))
-	}
+	expect("sums of columns", traffic{2, 0, 1.05, 0, offSector}, folding(core.ReduceSum, x, 1<<0))
+	expect("sums of rows", once, folding(core.ReduceSum, x, 1<<1))
 	expect("running sums of rows", traffic{1, 0, 1, 1, 1.3}, accumulating(x, 1))
-	expect("running sum", traffic{3, 0, 2.01, 1.01, 1.05}, accumulating(compact(f32, scores, 20000), 0))
+	// The input is read twice, and each lane reads the total before its piece.
+	expect("running sum", traffic{3, 0, 2.1, 1.01, 1.05}, accumulating(compact(f32, scores, 20000), 0))
 
 	hidden, mask := compact(f32, scores, 4, 128, 384), compact(core.Bool, constant(1), 4*128)
 	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, true))
