@@ -22,7 +22,7 @@ func (j arangeJob) Run(s scratch, from, to int) {
 		switch {
 		case values.DType == core.Float32:
 			spaceFloats(core.SliceAt[float32](values.Addr, dst.Cols), from, &j)
-		case values.DType == core.Float64:
+		case values.DType.IsFloat():
 			spaceFloats(core.SliceAt[float64](values.Addr, dst.Cols), from, &j)
 		default:
 			out := core.SliceAt[uint64](values.Addr, dst.Cols)
@@ -37,7 +37,7 @@ func (j arangeJob) Run(s scratch, from, to int) {
 func spaceFloats[T simd.Float](out []T, from int, j *arangeJob) {
 	first, step := T(math.Float64frombits(j.First)), T(math.Float64frombits(j.Step))
 	for i := range out {
-		out[i] = first + T(T(from+i)*step) // the conversion rules out a fused multiply-add
+		out[i] = first + T(T(from+i)*step) //nolint:unconvert // it rules out a fused multiply-add
 	}
 	given := [...]T{first, T(math.Float64frombits(j.Second))}
 	copy(out, given[min(from, len(given)):])
