@@ -43,7 +43,8 @@ sim: cuda-env .venv/has-build-sim
 sim-peers: build sim .venv/has-gpu-peers
 	$(MAKE) -s -j2 -C tests/simdriver peers
 
-test: test-go test-python
+test: sim-peers
+	$(MAKE) -j2 test-go test-python
 
 test-go: sim
 	CGO_ENABLED=0 go test ./pkg/...
