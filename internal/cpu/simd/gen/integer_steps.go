@@ -61,12 +61,12 @@ func (l integers) abs(a vector) vector {
 }
 
 func (l integers) multiply(a, b vector) vector {
-	switch {
-	case l.size == 1: // the even bytes and the odd ones, as words
+	switch l.size {
+	case 1: // the even bytes and the odd ones, as words
 		words := lanes{l.isa, 2}
 		odd := l.apply(VPMULLW, l.apply(VPSRLW, a, U8(8)), l.and(b, words.bits(0xff00)))
 		return l.or(odd, l.and(l.apply(VPMULLW, a, b), words.bits(0xff)))
-	case l.size == 8:
+	case 8:
 		highByLow := func(a, b vector) vector { return l.apply(VPMULUDQ, l.apply(VPSRLQ, a, U8(32)), b) }
 		crossed := l.apply(VPADDQ, highByLow(a, b), highByLow(b, a))
 		return l.apply(VPADDQ, l.apply(VPSLLQ, crossed, U8(32)), l.apply(VPMULUDQ, a, b))
