@@ -36,7 +36,7 @@ def test_a_gpu_with_no_memory_pools(run_python):
 
 
 @pytest.mark.parametrize("reachable", ["0", "1"])
-def test_cupy_on_another_gpu_reads_our_results(run_python, reachable):
+def test_cupy_on_another_gpu_reads_our_results(cupy, run_python, reachable):
     run_python(
         f"""
         import warnings, cupy, gotensor as gt
@@ -53,7 +53,7 @@ def test_cupy_on_another_gpu_reads_our_results(run_python, reachable):
     )
 
 
-def test_the_background_thread_stops_at_exit(run_python):
+def test_the_background_thread_stops_at_exit(cupy, run_python):
     """The simulator reports a call after exit(), and the work that is held keeps the thread polling until then."""
     code = """
         import cupy, gotensor as gt

@@ -92,7 +92,7 @@ def test_an_argument_from_a_stream_ordered_allocator_is_kept_while_we_read_it(si
     assert holders() == 0
 
 
-def test_out_is_ordered_when_cupys_interface_names_no_stream(sim, run_python):
+def test_out_is_ordered_when_cupys_interface_names_no_stream(sim, cupy, run_python):
     code = """
         import cupy, gotensor as gt
 

@@ -122,7 +122,7 @@ def test_the_job_replays_on_new_inputs(cupy, gtc, kind, non_blocking):
         assert_right_rows(result, scores(seed))
 
 
-def test_a_strict_capture_of_a_process_that_has_loaded_no_kernel(cuda, run_python):
+def test_a_strict_capture_of_a_process_that_has_loaded_no_kernel(cupy, run_python):
     run_python(
         """
         import cupy, gotensor.cupy as gtc

@@ -48,7 +48,7 @@ def test_from_cupy_and_back(cupy, scores, job, windows):
 
 
 @pytest.mark.parametrize("arch", [75, 80, 90])
-def test_each_architectures_machine_code_runs(sim, run_python, arch):
+def test_each_architectures_machine_code_runs(sim, cupy, run_python, arch):
     done = run_python(
         """
         import cupy, gotensor as gt
