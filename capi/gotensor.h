@@ -453,9 +453,8 @@ gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor
 enum { GT_OPERAND_TENSOR, GT_OPERAND_BOOL, GT_OPERAND_INT, GT_OPERAND_UINT, GT_OPERAND_FLOAT };
 
 /* A tensor or a number, for gt_evaluate. Make one with the functions below. A number has no type of its own:
- * it takes that of the tensors beside it, unless it is a float beside integers, which gives GT_FLOAT64, a
- * float beside GT_BFLOAT16, which gives GT_FLOAT32, or an integer beside bools, which gives GT_INT64. An
- * integer that does not fit gives GT_ERR_OVERFLOW. */
+ * it takes that of the tensors beside it, unless it is a float beside integers, which gives GT_FLOAT64, or
+ * an integer beside bools, which gives GT_INT64. An integer that does not fit gives GT_ERR_OVERFLOW. */
 typedef struct gt_operand {
     size_t size;  /* sizeof(gt_operand) */
     int32_t kind; /* one of GT_OPERAND_*, which says which member is read */

@@ -85,8 +85,7 @@ def _common_type(*operands):
     dtype = np.result_type(
         *((np.zeros(0, BFLOAT16) + x).dtype for x in arrays if x.dtype != BFLOAT16), np.int8
     )
-    dtype = BFLOAT16 if dtype == np.int8 else dtype
-    return np.dtype("float32") if dtype == BFLOAT16 and float in map(type, operands) else dtype
+    return BFLOAT16 if dtype == np.int8 else dtype
 
 
 def _where(condition, *choices):
@@ -111,13 +110,16 @@ def _clip(x, low, high):
 @np.errstate(all="ignore")
 def expected(name, *operands):
     """Gives the result, or a Near, for NumPy arrays and Python numbers. It raises where gotensor must."""
-    if BFLOAT16 in [getattr(x, "dtype", None) for x in operands]:  # ml_dtypes takes no integer beyond int64
+    is_root = name == "pow" and type(operands[1]) is float and operands[1] == 0.5  # as NumPy takes it
+    if name.startswith("logical"):  # these take no integer beyond int64, nor do comparisons with bools
+        operands = [x if isinstance(x, np.ndarray) else bool(x) for x in operands]
+    elif BFLOAT16 in [getattr(x, "dtype", None) for x in operands]:
+        # ml_dtypes takes no integer beyond int64, and its older versions widen beside a Python float.
         dtype = _common_type(*operands[name == "where" :])
         operands = [
-            np.asarray(float(x)).astype(dtype) if type(x) is int and dtype in FLOATS else x for x in operands
+            np.asarray(float(x)).astype(dtype) if type(x) in (int, float) and dtype in FLOATS else x
+            for x in operands
         ]
-    elif name.startswith("logical"):  # nor do NumPy's logical functions, or its comparisons with bools
-        operands = [x if isinstance(x, np.ndarray) else bool(x) for x in operands]
     if name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal") and int in map(
         type, operands
     ):
@@ -131,7 +133,6 @@ def expected(name, *operands):
     if name in _EITHER_ZERO:
         return Near(wide(result), result.dtype, 0)
     rounded = [wide(np.asarray(_float(x)).astype(result.dtype)) for x in operands]
-    is_root = name == "pow" and type(operands[1]) is float and operands[1] == 0.5  # as NumPy takes it
     true = np.asarray(np.sqrt(rounded[0]) if is_root else function(*rounded))
     true = np.where(
         np.isinf(rounded[0]) & (not is_root), wide(result), true

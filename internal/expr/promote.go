@@ -28,12 +28,8 @@ func promote(values []value) core.DType {
 		return !slices.ContainsFunc(values, func(v value) bool { return !v.isWeak() && !castsSafely(v.dtype, to) })
 	})]
 	for _, v := range values {
-		switch {
-		case !v.isWeak():
-		case v.number.kind > kindOf(dtype):
+		if v.isWeak() && v.number.kind > kindOf(dtype) {
 			dtype = defaultTypes[v.number.kind]
-		case v.number.kind == floatKind && dtype == core.BFloat16: // as in ml_dtypes
-			dtype = core.Float32
 		}
 	}
 	return dtype

@@ -6,8 +6,7 @@ import "gotensor/internal/expr"
 //
 // Tensors are broadcast against each other, and their dtypes are promoted, as in NumPy 2. A number is like Python's,
 // whatever its Go type: it takes the dtype of the tensors beside it, unless it is a float beside integers, which
-// gives float64, a float beside bfloat16, which gives float32, or an integer beside bools, which gives int64. An
-// integer that does not fit gives [ErrOverflow].
+// gives float64, or an integer beside bools, which gives int64. An integer that does not fit gives [ErrOverflow].
 //
 // The result is on the GPU that any operand is on. Each function takes [Out] or [InPlace].
 type Operand interface {
