@@ -11,13 +11,13 @@ import pytest
 from environment import TESTS, child_environment, public_names
 
 ROOT = TESTS.parent
-REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md"]
+REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md", ROOT / "docs/ragged.md"]
 
 
 @pytest.mark.parametrize("page", REFERENCE, ids=lambda page: page.name)
 def test_reference_examples(page):
     outcome = doctest.testfile(str(page), module_relative=False)
-    assert outcome.attempted > 15
+    assert outcome.attempted == page.read_text().count(">>> ") > 0
     assert outcome.failed == 0
 
 

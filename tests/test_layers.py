@@ -14,7 +14,7 @@ LAYERS = [
     {"_gpu_interface", "_strings", "_system", "_values"},
     {"_columns", "_export"},
     {"_foreign"},
-    {"_display", "_operators", "_pickling"},
+    {"_display", "_operators", "_pickling", "_ragged"},
     {"_tensor"},
     {"_axes", "_creation", "_elementwise", "_fusion", "_operations", "_reductions", "_scattered"},
     {"__init__", "_guests", "_torch_guest"},

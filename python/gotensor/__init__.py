@@ -69,6 +69,7 @@ from ._operations import (
     transpose,
     windows,
 )
+from ._ragged import Ragged
 from ._reductions import detect, reduce_argmax, reduce_max, reduce_mean, reduce_min, reduce_sum
 from ._scattered import ScatteredTensor, from_buffers
 from ._streams import stream
@@ -105,6 +106,7 @@ def __getattr__(name: str) -> "_numpy.dtype[_Any]":
 # The names of Python's builtins are left out, so that `from gotensor import *` shadows none.
 __all__ = [
     "CudaError",
+    "Ragged",
     "ScatteredTensor",
     "Tensor",
     "__version__",

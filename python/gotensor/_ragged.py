@@ -1,0 +1,23 @@
+"""The Ragged class."""
+
+from itertools import pairwise
+from typing import Any, Generic, NamedTuple, TypeVar
+
+_Array = TypeVar("_Array", bound=Any)
+
+
+class Ragged(NamedTuple, Generic[_Array]):
+    """Items of different lengths, laid end to end: item `i` is `values[offsets[i]:offsets[i + 1]]`.
+
+    It is a pair, so `*items` passes both arrays on, and the number of items is `len(items.offsets) - 1`.
+    """
+
+    __module__ = "gotensor"
+
+    values: _Array
+    offsets: _Array
+
+    def tolist(self) -> list[Any]:
+        """Give a list for each item."""
+        rows = self.values.tolist()
+        return [rows[start:stop] for start, stop in pairwise(self.offsets.tolist())]
