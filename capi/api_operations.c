@@ -54,14 +54,18 @@ ROW_PICKER(copy_rows)
 ROW_PICKER(filter_rows)
 ROW_PICKER(take_rows)
 
+gt_err gt_element_of(gt_tensor *element, gt_tensor x, const void *value) {
+    gt_dtype type;
+    GT_TRY(gt_tensor_get_type(&type, x));
+    return type == GT_STRING ? gt_tensor_create_strings(element, &(const char *){value}, NULL, 0, NULL)
+                             : gt_tensor_create(element, (void *)value, 0, NULL, NULL, type);
+}
+
 static gt_err pick_or_fill(const char *operation, gt_tensor *result, gt_tensor x, gt_tensor picks,
                            gt_value rows, const void *fill, const gt_options *options) {
     if (!fill) return gt_fail(GT_ERR_VALUE, "%s: fill is NULL", operation);
-    gt_dtype type;
     gt_tensor value;
-    GT_TRY(gt_tensor_get_type(&type, x));
-    GT_TRY(type == GT_STRING ? gt_tensor_create_strings(&value, &(const char *){fill}, NULL, 0, NULL)
-                             : gt_tensor_create(&value, (void *)fill, 0, NULL, NULL, type));
+    GT_TRY(gt_element_of(&value, x, fill));
     gt_err error = RUN(operation, GIVES(result), options, TENSOR(x), TENSOR(picks), named("rows", rows),
                        named("fill", TENSOR(value)));
     gt_tensor_delete(value);
@@ -150,14 +154,6 @@ gt_err gt_create_seq_ids(gt_tensor *result, int64_t rows, int64_t fea_len, gt_dt
 
 gt_err gt_offset_seq_ids(gt_tensor ids, int64_t offset, const gt_options *options) {
     return RUN("offset_seq_ids", GIVES_NOTHING, options, TENSOR(ids), INT(offset));
-}
-
-gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor tokens, gt_tensor offsets,
-                  const gt_window_format *format, const gt_options *options) {
-    GT_REQUIRE(format);
-    return RUN("windows", GIVES(ids, mask, seq_ids), options, TENSOR(tokens), TENSOR(offsets),
-               INT(format->length), INT(format->overlap), INT(format->pad),
-               INTS(format->prefix_count, format->prefix), INTS(format->suffix_count, format->suffix));
 }
 
 gt_err gt_scattered_create(gt_scattered *s, int count, const gt_buffer *buffers, int ndims,

@@ -94,7 +94,7 @@ typedef struct gt_result {
 } gt_result;
 
 enum {
-    GT_MAX_RESULTS = 3,
+    GT_MAX_RESULTS = 4,
     GT_MESSAGE_SIZE = 4096, /* room for the stack of a panic */
     GT_LARGE_WORK = 1 << 14 /* the number of elements from which a call is worth letting go of the GIL for */
 };

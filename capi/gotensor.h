@@ -448,6 +448,77 @@ typedef struct gt_window_format {
 gt_err gt_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor tokens, gt_tensor offsets,
                   const gt_window_format *format, const gt_options *options);
 
+/* gt_windows for a model of pairs, such as a question and a passage. If prefixes and prefix_offsets are not
+ * NULL, the format has no prefix, and document d has the integers prefixes[prefix_offsets[d]:prefix_offsets[d
+ * + 1]] for one. If type_ids is not NULL it gets a table like mask, which is 0 on the prefix too. */
+gt_err gt_pair_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_tensor *type_ids,
+                       gt_tensor tokens, gt_tensor offsets, gt_tensor prefixes, gt_tensor prefix_offsets,
+                       const gt_window_format *format, const gt_options *options);
+
+/* What gt_unwindow gives for a token that is in several windows. */
+typedef int32_t gt_overlap;
+enum {
+    GT_OVERLAP_MEAN,  /* the mean of its values, which are floats */
+    GT_OVERLAP_MAX,   /* the largest, or NaN if any is */
+    GT_OVERLAP_CENTER /* that of the first window in which it is farthest from the nearer end of the tokens */
+};
+
+/* Undoes gt_windows. x is numeric, (windows, length, ...), and each window's tokens come after skip others.
+ * values has a row for each token of each document, from the first document of seq_ids to the last. The
+ * int64 offsets say where each document's rows start, and where the last one's end. */
+gt_err gt_unwindow(gt_tensor *values, gt_tensor *offsets, gt_tensor x, gt_tensor seq_ids, int64_t skip,
+                   gt_overlap how, const gt_options *options);
+
+/* gt_unwindow where prefixes differ in length: skips has an integer for each document. */
+gt_err gt_unwindow_each(gt_tensor *values, gt_tensor *offsets, gt_tensor x, gt_tensor seq_ids,
+                        gt_tensor skips, gt_overlap how, const gt_options *options);
+
+/* How gt_pad pads. NULL, or zero in all but size, puts zeros after each item up to the longest. */
+typedef struct gt_padding {
+    size_t size; /* sizeof(gt_padding) */
+    bool has_length;
+    bool left;           /* the padding comes before each item */
+    int64_t length;      /* with has_length, of every item; a longer one keeps its start */
+    int64_t multiple_of; /* without has_length, what the longest is rounded up to */
+    const void *fill;    /* one element of the values' type in host memory, or for strings a C string */
+} gt_padding;
+
+/* Gives each item i, the rows values[offsets[i]:offsets[i + 1]], the same length. padded is (items, length,
+ * ...), and the bools of mask, (items, length), are false on the padding. */
+gt_err gt_pad(gt_tensor *padded, gt_tensor *mask, gt_tensor values, gt_tensor offsets,
+              const gt_padding *padding, const gt_options *options);
+
+/* Undoes gt_pad: values gets the rows of each item whose entry in mask is not 0, and the int64 offsets where
+ * each item starts and the last one ends. Padding may be on either side; a hole gives GT_ERR_VALUE. */
+gt_err gt_unpad(gt_tensor *values, gt_tensor *offsets, gt_tensor padded, gt_tensor mask,
+                const gt_options *options);
+
+/* Plans batches with little padding, for a 2-D mask that is 0 on padding and padded on the right. order gets
+ * its rows, longest first. table gets (start, stop, width) for each batch, whose rows are order[start:stop].
+ * Both are int64 and on the CPU. A batch has at most max_rows rows, and rows times width is at most
+ * max_tokens unless it has one. Widths are rounded up to multiple_of, as far as the mask's width allows. A 0
+ * gives the default: 2048 tokens, any number of rows, no rounding. */
+gt_err gt_batches(gt_tensor *order, gt_tensor *table, gt_tensor mask, int64_t max_tokens, int64_t max_rows,
+                  int64_t multiple_of, const gt_options *options);
+
+/* One of the batches of gt_batches. */
+typedef struct gt_batch {
+    size_t size;    /* sizeof(gt_batch) */
+    gt_tensor rows; /* its slice of order */
+    int64_t width;
+    int64_t mask_rows, mask_width; /* the shape of the whole mask */
+} gt_batch;
+
+/* Gives a batch's rows of x, which has a row for each of the mask's. If axis 1 of x is as long as the mask's,
+ * it is cut to the batch's width. */
+gt_err gt_batch_take(gt_tensor *result, const gt_batch *batch, gt_tensor x, const gt_options *options);
+
+/* Writes part, a model's result for a batch, to that batch's rows of *joined. If *joined is NULL, it first
+ * gets a new tensor of zeros with a row for each of the mask's. With per_token, part is (rows, width, ...),
+ * and axis 1 of *joined is as long as the mask's. */
+gt_err gt_batch_put(gt_tensor *joined, const gt_batch *batch, gt_tensor part, bool per_token,
+                    const gt_options *options);
+
 /* ---- Element-wise arithmetic ---- */
 
 enum { GT_OPERAND_TENSOR, GT_OPERAND_BOOL, GT_OPERAND_INT, GT_OPERAND_UINT, GT_OPERAND_FLOAT };

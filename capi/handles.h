@@ -23,6 +23,9 @@ gt_err gt_pin(const gt_array **array, const void *handle, bool scattered);
 void gt_unpin(const gt_array *array);
 gt_err gt_delete_handle(const void *handle, bool scattered);
 
+/* Makes a 0-D tensor of x's type from one element in host memory, or from a C string. */
+gt_err gt_element_of(gt_tensor *element, gt_tensor x, const void *value);
+
 /* An argument that is a handle is a gt_value of kind GT_KIND_ARRAY, until gt_run pins it. */
 #define TENSOR(t) ((gt_value){.kind = GT_KIND_ARRAY, .pointer = (t)})
 #define SCATTERED(s) ((gt_value){.kind = GT_KIND_ARRAY, .pointer = (s), .integer = true})

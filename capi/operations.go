@@ -75,7 +75,14 @@ var operations = map[string]operation{
 	"detect":         {3, detect},
 	"create_seq_ids": {4, createSeqIDs},
 	"offset_seq_ids": {2, offsetSeqIDs},
-	"windows":        {7, windows},
+
+	"unpad":      {2, unpad},
+	"pad":        {5, pad},
+	"windows":    {10, windows},
+	"unwindow":   {4, unwindow},
+	"batches":    {4, batches},
+	"batch_take": {5, batchTake},
+	"batch_put":  {7, batchPut},
 
 	"from_dlpack":    {6, fromDLPack},
 	"from_interface": {9, fromInterface},
@@ -161,13 +168,6 @@ func offsetSeqIDs(f *frame) {
 	} else {
 		f.check(tensor.OffsetSeqIDs(ids, f.int("offset"), f.options...))
 	}
-}
-
-func windows(f *frame) {
-	f.giveThree(tensor.Windows(f.tensor("tokens"), f.tensor("offsets"), tensor.WindowFormat{
-		Length: f.int("length"), Overlap: f.int("overlap"), Pad: f.int("pad"),
-		Prefix: f.ints("prefix"), Suffix: f.ints("suffix"),
-	}, f.options...))
 }
 
 func memoryStats(f *frame) {

@@ -142,45 +142,52 @@ GT_EACH_SIZE(GT_COPY_ROWS)
 GT_COPY_ROWS(16)
 
 struct WindowsParams {
-    void *ids, *mask;
+    void *ids, *mask, *type_ids;  // which may be null
     i64 *seq_ids;
     Integers tokens;
     const i64 *offsets;
     const void *affixes;
-    Divisor length, advance;
-    i64 body, prefix_length, suffix_length;
+    const void *prefixes;
+    const i64 *prefix_offsets;  // null if every document has the first prefix_length of the prefixes
+    Divisor length;
+    i64 overlap, prefix_length, suffix_length;
     Expansion expansion;
 
-    GT_DEVICE i64 windows_of(i64 doc, RowRange &range) const {
+    GT_DEVICE i64 body_after(RowRange prefix) const { return length.value - (prefix.stop - prefix.start) - suffix_length; }
+
+    GT_DEVICE i64 windows_of(i64 doc, RowRange &range, RowRange &prefix) const {
+        prefix = prefix_offsets ? RowRange{prefix_offsets[doc], prefix_offsets[doc + 1]} : RowRange{0, prefix_length};
         // The offsets were checked, but may have been rewritten since.
         range.stop = i64(lesser(u64(offsets[doc + 1]), u64(tokens.length)));
         range.start = i64(lesser(u64(offsets[doc]), u64(range.stop)));
-        const i64 beyond_first = range.stop - range.start - body;
-        return beyond_first <= 0 ? 1 : 2 + advance.quotient(beyond_first - 1);
+        const i64 beyond_first = range.stop - range.start - body_after(prefix);
+        return beyond_first <= 0 ? 1 : 2 + u64(beyond_first - 1) / u64(body_after(prefix) - overlap);
     }
 };
 
 GT_KERNEL(tally_windows, WindowsParams, kThreads) {
-    RowRange range;
-    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range); });
+    RowRange range, prefix;
+    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range, prefix); });
 }
 
 GT_KERNEL(write_windows, WindowsParams, kThreads) {
-    __shared__ RowRange docs[kThreads];
-    const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x]); };
+    __shared__ RowRange docs[kThreads], prefixes[kThreads];
+    const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x], prefixes[threadIdx.x]); };
     const i64 pad = p.prefix_length + p.suffix_length;
     const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
         for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
             const auto at = split(i, p.length);
             const int member = from.find(at.row);
-            const RowRange doc = docs[member];
-            const i64 first = (at.row - from.starts[member]) * p.advance.value;
-            const i64 count = lesser(p.body, doc.stop - doc.start - first), token = at.col - p.prefix_length;
-            const i64 affix = token < 0 ? at.col : lesser(at.col - count, pad);
+            const RowRange doc = docs[member], prefix = prefixes[member];
+            const i64 body = p.body_after(prefix), first = (at.row - from.starts[member]) * (body - p.overlap);
+            const i64 count = lesser(body, doc.stop - doc.start - first), token = at.col - (prefix.stop - prefix.start);
+            const i64 affix = token < 0 ? prefix.start + at.col : lesser(p.prefix_length + token - count, pad);
             const u64 id = token >= 0 && token < count ? p.tokens.bits(doc.start + first + token)
-                                                       : load_bits(p.affixes, affix, p.tokens.size);
+                                                       : load_bits(token < 0 ? p.prefixes : p.affixes, affix, p.tokens.size);
+            const bool is_used = token < count + p.suffix_length;
             store_bits(p.ids, i, p.tokens.size, id);
-            store_bits(p.mask, i, p.tokens.size, at.col < count + pad);
+            store_bits(p.mask, i, p.tokens.size, is_used);
+            if (p.type_ids) store_bits(p.type_ids, i, p.tokens.size, is_used && token >= 0);
             if (at.col == 0) {
                 p.seq_ids[3 * at.row] = group * kThreads + member;
                 p.seq_ids[3 * at.row + 1] = first;
@@ -192,6 +199,7 @@ GT_KERNEL(write_windows, WindowsParams, kThreads) {
         const auto at = split(i, p.length);
         store_bits(p.ids, i, p.tokens.size, load_bits(p.affixes, pad, p.tokens.size));
         store_bits(p.mask, i, p.tokens.size, 0);
+        if (p.type_ids) store_bits(p.type_ids, i, p.tokens.size, 0);
         if (at.col == 0) p.seq_ids[3 * at.row] = p.seq_ids[3 * at.row + 1] = 0, p.seq_ids[3 * at.row + 2] = -1;
     });
 }

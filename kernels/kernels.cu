@@ -6,6 +6,7 @@
 #include "ids.cuh"
 #include "map.cuh"
 #include "mean_pool.cuh"
+#include "padding.cuh"
 #include "program.cuh"
 #include "reduce_chunks.cuh"
 #include "reduce_join.cuh"

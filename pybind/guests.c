@@ -102,13 +102,14 @@ static PyObject *unwrap(PyObject *tensor) {
 
 static PyObject *unwrap_all(PyObject *result) {
     if (Py_TYPE(result) == hooks.tensor_type) return unwrap(result);
-    if (!PyTuple_CheckExact(result)) return Py_NewRef(result);
+    if (!PyTuple_Check(result)) return Py_NewRef(result);
     PyObject *arrays = PyTuple_New(PyTuple_Size(result));
     for (Py_ssize_t i = 0; arrays && i < PyTuple_Size(result); i++) {
         PyObject *array = unwrap_all(PyTuple_GetItem(result, i));
         if (!array || PyTuple_SetItem(arrays, i, array) < 0) Py_CLEAR(arrays);
     }
-    return arrays;
+    if (!arrays || PyTuple_CheckExact(result)) return arrays;
+    return PyObject_CallMethod(result, "_make", "(N)", arrays); /* a named tuple stays one */
 }
 
 /* args are the framework, whether it is torch, a function, and its arguments. With None it leaves any visit.

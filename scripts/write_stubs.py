@@ -17,6 +17,9 @@ def stub(framework: str) -> str:
         "from typing import Any",
         "",
         f"import {framework}",
+        "",
+        "from ._batches import BatchPlan",
+        "from ._ragged import Ragged",
     ]
     array = ARRAYS[framework]
     headers = {operation.header(array): operation.function for operation in OPERATIONS}

@@ -241,18 +241,62 @@ def _mean_pool(draw):
     }
 
 
-def _windows(draw):
-    offsets = np.cumsum([draw(short_lengths), *draw(st.lists(lengths, max_size=6))])
-    tokens = draw(data(INTEGERS, (int(offsets[-1]) + draw(short_lengths),)))
-    body, special = draw(lengths.filter(bool)), st.integers(0, 127)
+def _offsets(draw):
+    return np.cumsum([draw(short_lengths), *draw(st.lists(lengths, max_size=6))])
+
+
+@st.composite
+def documents(draw, bodies=lengths):
+    """Gives tokens, offsets, the length and options of their windows, and the skip that undoes those."""
+    offsets, rng = _offsets(draw), np.random.default_rng(draw(seeds))
+    body, special = draw(bodies.filter(bool)), st.integers(0, 127)
     prefix, suffix = (tuple(draw(st.lists(special, max_size=3))) for _ in range(2))
+    length, skip = body + len(prefix) + len(suffix), len(prefix)
+    if draw(st.booleans()):
+        skip = rng.integers(0, len(prefix) + 1, len(offsets) - 1)
+        prefix = gt.Ragged(rng.integers(0, 128, skip.sum() + 1), np.cumsum([1, *skip]))
     options = {
         "overlap": draw(st.integers(0, body - 1)),
         "pad": draw(special),
         "prefix": prefix,
         "suffix": suffix,
     }
-    return [tokens, draw(guides(offsets)), body + len(prefix) + len(suffix)], options
+    return rng.integers(0, 30_000, offsets[-1] + draw(short_lengths)), offsets, length, options, skip
+
+
+def _windows(draw):
+    tokens, offsets, length, options, _ = draw(documents())
+    arguments = [draw(data(INTEGERS, tokens.shape)), draw(guides(offsets)), length]
+    return arguments, options | {"return_type_ids": draw(st.booleans())}
+
+
+def _unwindow(draw):
+    tokens, offsets, length, options, skip = draw(documents(one_of([5, 1, 2, 8])))
+    seq_ids, how = (
+        reference.windows(tokens, offsets, length, **options)[2],
+        draw(one_of(["mean", "max", "center"])),
+    )
+    shape = (len(seq_ids), length, *draw(st.lists(short_lengths, max_size=2)))
+    values, ids = draw(data(FLOATS if how == "mean" else DTYPES, shape)), draw(guides(seq_ids))
+    return [values, Operand(seq_ids) if ids.layout == "broadcast" else ids], {"skip": skip, "how": how}
+
+
+def _pad(draw):
+    offsets = _offsets(draw)
+    x = draw(
+        data(DTYPES, (int(offsets[-1]) + draw(short_lengths), *draw(st.lists(short_lengths, max_size=2))))
+    )
+    options = {"side": draw(one_of(["right", "left"])), "multiple_of": draw(one_of([1, 8]))}
+    options |= draw(one_of([{}, {"fill": _fill(draw, x)}]))
+    return [x, draw(guides(offsets)), draw(st.none() | lengths)], options
+
+
+def _ragged(draw):
+    x, rng = draw(data(DTYPES, shapes(2))), np.random.default_rng(draw(seeds))
+    items, length = x.values.shape[:2]
+    starts, stops = np.sort(rng.integers(0, length + 1, (2, items, 1)), axis=0)
+    mask = (starts * draw(st.booleans()) <= np.arange(length)) & (np.arange(length) < stops)
+    return [x, draw(st.none() | one_of(DTYPES))], {"mask": mask * draw(one_of([True, 1, 0.25]))}
 
 
 _BUILDERS = {
@@ -275,6 +319,9 @@ _BUILDERS = {
     "topk": _topk,
     "mean_pool": _mean_pool,
     "windows": _windows,
+    "unwindow": _unwindow,
+    "pad": _pad,
+    "ragged": _ragged,
 }
 _BUILDERS |= {name: _reduction(name) for name in REDUCTIONS}
 _BUILDERS |= {name: _along_axes(name) for name in reference.ALONG_AXES}

@@ -1,6 +1,7 @@
 """Every operation in plain NumPy, written for clarity. Floats are worked in extended precision."""
 
 import dataclasses
+import functools
 import itertools
 
 import ml_dtypes
@@ -257,18 +258,69 @@ def mean_pool(hidden, mask, normalize=False):
     return _near(true, hidden.dtype, error)
 
 
-def windows(tokens, offsets, length, overlap=0, pad=0, prefix=(), suffix=()):
-    body = length - len(prefix) - len(suffix)
-    ids, mask, seq_ids = [], [], []
+def windows(tokens, offsets, length, overlap=0, pad=0, prefix=(), suffix=(), return_type_ids=False):
+    prefixes = prefix.tolist() if hasattr(prefix, "offsets") else [prefix] * (len(offsets) - 1)
+    ids, mask, type_ids, seq_ids = [], [], [], []
     for number, (begin, end) in enumerate(itertools.pairwise(offsets.tolist())):
-        document = tokens[begin:end].tolist()
+        document, prefix = tokens[begin:end].tolist(), prefixes[number]
+        body = length - len(prefix) - len(suffix)
         for start in itertools.count(0, body - overlap):
             piece = document[start : start + body]
             row = [*prefix, *piece, *suffix]
             ids.append(row + [pad] * (length - len(row)))
             mask.append([1] * len(row) + [0] * (length - len(row)))
+            type_ids.append([0] * len(prefix) + mask[-1][len(prefix) :])
             seq_ids.append((number, start, start + len(piece) - 1))
             if start + body >= len(document):
                 break
-    ids, mask = (np.array(table, tokens.dtype).reshape(-1, length) for table in (ids, mask))
-    return ids, mask, np.array(seq_ids, np.int64).reshape(-1, 3)
+    ids, mask, type_ids = (
+        np.array(table, tokens.dtype).reshape(-1, length) for table in (ids, mask, type_ids)
+    )
+    return (ids, mask, np.array(seq_ids, np.int64).reshape(-1, 3), type_ids)[: 3 + return_type_ids]
+
+
+def pad(values, offsets, length, fill=0, side="right", multiple_of=1):
+    items = [values[begin:end] for begin, end in itertools.pairwise(offsets.tolist())]
+    if length is None:
+        length = -(-max(map(len, items), default=0) // multiple_of) * multiple_of
+    padded = np.full((len(items), length, *values.shape[1:]), fill, values.dtype)
+    mask = np.zeros(padded.shape[:2], bool)
+    for number, item in enumerate(items):
+        count = min(len(item), length)
+        place = slice(count) if side == "right" else slice(length - count, None)
+        padded[number, place], mask[number, place] = item[:count], True
+    return padded, mask
+
+
+def ragged(x, dtype=None, *, mask):
+    values = x[mask != 0]
+    offsets = np.cumsum([0, *np.count_nonzero(mask, axis=1)], dtype=np.int64)
+    return values if dtype is None else astype(values, dtype), offsets
+
+
+def _greater(a, b):
+    """Takes 0.0 to be above -0.0."""
+    return np.where(a == b, np.where(np.signbit(wide(a)), b, a), np.maximum(a, b))
+
+
+def unwindow(values, seq_ids, skip=0, how="mean"):
+    """Takes the windows of documents 0, 1 and so on."""
+    seen = {}  # for each token, its distance from the nearer end and its value in each window
+    for window, (document, first, last) in zip(values, seq_ids.tolist(), strict=True):
+        body = window[skip if np.ndim(skip) == 0 else skip[document] :]
+        for token in range(first, last + 1):
+            seen.setdefault((document, token), []).append(
+                (min(token - first, last - token), body[token - first])
+            )
+    result = np.empty((len(seen), *values.shape[2:]), values.dtype)
+    for row, found in enumerate(seen.values()):
+        parts = [np.asarray(value) for _, value in found]
+        if how == "center":
+            result[row] = max(found, key=lambda pair: pair[0])[1]
+        elif how == "max":
+            result[row] = functools.reduce(_greater, parts)
+        else:
+            total = functools.reduce(np.add, [part.astype(np.float64) for part in parts])
+            result[row] = astype(np.asarray(total / len(parts)), values.dtype)
+    counts = np.bincount([document for document, _ in seen], minlength=len(set(seq_ids[:, 0].tolist())))
+    return result, np.cumsum([0, *counts], dtype=np.int64)

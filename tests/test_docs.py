@@ -26,7 +26,7 @@ def test_reference_names_everything():
     # A name has an entry if it is in the first cell of a table's row, or is the call that a paragraph begins with.
     text = "".join(page.read_text() for page in REFERENCE)
     entries = re.findall(r"^\| (`.*?) \||^(`[^`]*`)", text, re.MULTILINE)
-    words = set(re.findall(r"`(?:t\.|with gt\.)?(\w+)", " ".join(map("".join, entries))))
+    words = set(re.findall(r"`(?:t\.|plan\.|with gt\.)?(\w+)", " ".join(map("".join, entries))))
     # The two classes are named by their sections.
     unnamed = {name for name in [*public_names(gt), *members] if not name.startswith("_")} - words
     assert unnamed == {"Tensor", "ScatteredTensor"}

@@ -41,6 +41,8 @@ EXPRESSIONS = [
     "gt.concat([x, x[::-1]], stream=stream)",
     "gt.mean_pool(x[None], ids[None], True, stream=stream)",
     "gt.windows(ids, ids, 2, prefix=[1], stream=stream)",
+    "gt.pad(x, ids, stream=stream)",
+    "gt.ragged(x[None], mask=ids[None], stream=stream)",
     "gt.from_dlpack(x.__dlpack__(stream=stream))",
     "gt.from_dlpack(x[::-1].__dlpack__(stream=-1))",
     "gt.sigmoid(lend(x), stream=stream)",

@@ -11,6 +11,7 @@ gtt = pytest.importorskip("gotensor.torch")
 
 X = torch.randn(12, 4, generator=torch.Generator().manual_seed(1)) - 1
 IDS = torch.arange(12) // 3
+WINDOWS = torch.tensor([[0, 0, 2], [0, 1, 3]])
 
 UNCHECKED = {"rows": 5, "first_id": 0, "check": False}
 REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
@@ -68,6 +69,12 @@ CALLS = [
     ("topk", (X, 2), {}),
     ("transpose", (X,), {}),
     ("windows", (IDS, torch.tensor([0, 5, 12]), 6), {"overlap": 1, "prefix": [9]}),
+    ("windows_tensor", (IDS, IDS[::4], 6), {"prefix": gt.Ragged(IDS, IDS[3::3]), "return_type_ids": True}),
+    ("pad", (X, torch.tensor([0, 5, 12])), {"side": "left", "multiple_of": 4}),
+    ("pad", (IDS, torch.tensor([0, 5, 12]), 6), {"fill": -1}),
+    ("ragged", (X, torch.float16), {"mask": IDS[:, None] > torch.arange(4)}),
+    ("unwindow", (X[:2], WINDOWS), {"skip": 1}),
+    ("unwindow_tensor", (X[:2], WINDOWS), {"skip": IDS[:1], "how": "center"}),
     ("zeros", ([2],), {}),
 ]
 
@@ -85,7 +92,7 @@ def test_every_operation_is_registered_and_has_calls_here():
     }
     assert registered == {name for name, _, _ in CALLS}
     offered = {name.removesuffix("_tensor") for name in registered - {"evaluate"}}
-    assert offered == public_names(gtt) - {"empty", "fuse", *ARITY}
+    assert offered == public_names(gtt) - {"batches", "empty", "fuse", *ARITY}
 
 
 @pytest.mark.parametrize(("name", "args", "options"), CALLS, ids=[call[0] for call in CALLS])
@@ -105,6 +112,14 @@ def test_every_function_compiles_into_one_graph():
     calls = [call for call in CALLS if call[0] not in ("evaluate", "offset_seq_ids")]
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(calls), everything(calls), rtol=0, atol=0)
+
+
+def test_batches_run_between_graphs():
+    def job(x, mask):
+        return gtt.batches(mask, max_tokens=8).map(lambda part: part.sum(1), x * mask) + 1
+
+    mask = IDS[:, None] > torch.arange(4)
+    torch.testing.assert_close(torch.compile(job, backend="eager")(X, mask), (X * mask).sum(1) + 1)
 
 
 class Job(torch.nn.Module):

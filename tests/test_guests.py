@@ -111,6 +111,21 @@ def test_out_and_in_place(guest):
     assert (ids.tolist(), made.tolist()) == ((IDS + 5).tolist(), [[0, 0, 3], [1, 0, 3]])
 
 
+def test_a_ragged_and_a_plan_hold_the_frameworks_arrays(guest):
+    mask = np.arange(4) <= IDS[:, None]
+    items = guest.module.ragged(guest.array(SCORES), mask=guest.array(mask))
+    assert type(items) is gt.Ragged
+    assert_same(guest.read(items), gt.ragged(SCORES, mask=mask))
+
+    def model(x):
+        assert type(x) is guest.array_type
+        return guest.module.negative(x)
+
+    plan = guest.module.batches(guest.array(mask), max_rows=3)
+    assert [rows.tolist() for rows, _ in plan] == [[9, 10, 11], [6, 7, 8], [3, 4, 5], [0, 1, 2]]
+    assert_same(guest.read(plan.map(model, guest.array(SCORES), per_token=True)), np.where(mask, -SCORES, 0))
+
+
 def test_constructors(guest):
     module, device = guest.module, {"device": guest.device} if guest.framework.__name__ == "torch" else {}
     assert guest.read(module.empty((2, 0), **device)).shape == (2, 0)

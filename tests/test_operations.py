@@ -12,6 +12,7 @@ from reference import DTYPES, FLOATS, INTEGERS
 
 pytestmark = pytest.mark.simd
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
+SEVERAL_RESULTS = ("nonzero", "pad", "ragged", "topk", "unwindow", "windows")
 fewer_examples = settings(max_examples=settings().max_examples // 3)
 
 
@@ -29,7 +30,7 @@ def test_matches_the_reference_whatever_the_strides(device, name, drawn):
     assert_same(result, call.run(call.compact_on(device)))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("nonzero", "topk", "windows")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in SEVERAL_RESULTS])
 @fewer_examples
 @given(drawn=st.data(), layout=one_of(WRITABLE_LAYOUTS))
 def test_out_gets_the_result_and_nothing_beside_it_is_touched(device, name, drawn, layout):

@@ -108,6 +108,9 @@ type Operations interface {
 	TopK(p TopKPlan) error
 	MeanPool(p MeanPoolPlan) error
 	Windows(p WindowsPlan) error
+	MaskRuns(p MaskRunsPlan) error
+	Pad(p PadPlan) error
+	Unpad(p UnpadPlan) error
 }
 
 // Framework is a library, such as CuPy, that supplies all the memory of a call. That memory is ready for work on the

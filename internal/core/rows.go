@@ -66,17 +66,24 @@ type BadRange int
 
 func (BadRange) Error() string { return "range is reversed or out of bounds" }
 
-// WindowsPlan cuts documents into overlapping windows. Result is called once with the number of windows,
-// and gives compact ids and mask, (windows, Length) of the tokens' type, and int64 seqIDs, (windows, 3).
+// WindowTables are compact. SeqIDs is int64, (windows, 3). The others are (windows, Length), of the tokens' type.
+// TypeIDs is 0 if they are not wanted.
+type WindowTables struct{ IDs, Mask, SeqIDs, TypeIDs Addr }
+
+// WindowsPlan cuts documents into overlapping windows. Result is called once, with the number of windows.
 type WindowsPlan struct {
-	Result               func(windows int) (ids, mask, seqIDs Addr, err error)
+	Result               func(windows int) (WindowTables, error)
 	Tokens               Vector // of any integer type; may be empty
 	Offsets              Addr   // Docs + 1 compact int64s, checked never to decrease and to lie within the tokens
 	Docs                 int    // at least 1
 	Length, Overlap      int
 	Affixes              Addr // in host memory, compact, of the tokens' type: the prefix, the suffix, then the pad
 	PrefixLen, SuffixLen int
+	// If PrefixOffsets is not 0, PrefixLen is, and each document has a prefix of its own among the compact Prefixes,
+	// of the tokens' type. The Docs + 1 int64s are the call's own, and have been checked.
+	Prefixes, PrefixOffsets Addr
 }
 
-// Body is the number of a document's tokens that fit one window. It is greater than Overlap.
-func (p WindowsPlan) Body() int { return p.Length - p.PrefixLen - p.SuffixLen }
+// Body is the number of a document's tokens that fit one window after a prefix of the given length. It is greater than
+// Overlap.
+func (p *WindowsPlan) Body(prefix int) int { return p.Length - prefix - p.SuffixLen }

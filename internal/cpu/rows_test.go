@@ -275,9 +275,9 @@ func TestWindows(t *testing.T) {
 		rows := len(wantSeqIDs) / 3
 		ids, mask := t.output(dtype, rows, p.Length), t.output(dtype, rows, p.Length)
 		seqIDs := t.output(core.Int64, rows, 3)
-		p.Result = func(windows int) (_, _, _ core.Addr, err error) {
-			_, err = t.sized(ids)(windows)
-			return ids.Addr, mask.Addr, seqIDs.Addr, err
+		p.Result = func(windows int) (core.WindowTables, error) {
+			_, err := t.sized(ids)(windows)
+			return core.WindowTables{IDs: ids.Addr, Mask: mask.Addr, SeqIDs: seqIDs.Addr}, err
 		}
 		t.verify(func() error { return q.Windows(p) },
 			map[*matrix]judge{&ids: exactly(wantIDs), &mask: exactly(wantMask), &seqIDs: exactly(wantSeqIDs)})

@@ -56,19 +56,24 @@ func (o Operations) CopyRows(p core.CopyRowsPlan) error {
 // Windows takes three launches and one wait.
 func (o Operations) Windows(p core.WindowsPlan) error {
 	w := &windowsParams{
-		tokens: integersOf(p.Tokens), offsets: p.Offsets,
-		length: divideBy(p.Length), advance: divideBy(p.Body() - p.Overlap),
-		body: p.Body(), prefixLength: p.PrefixLen, suffixLength: p.SuffixLen, expansion: expansion{items: p.Docs},
+		tokens: integersOf(p.Tokens), offsets: p.Offsets, prefixes: p.Prefixes, prefixOffsets: p.PrefixOffsets,
+		length: divideBy(p.Length), overlap: p.Overlap, prefixLength: p.PrefixLen, suffixLength: p.SuffixLen,
+		expansion: expansion{items: p.Docs},
 	}
 	windows, err := tally(o, "tally_windows", w, &w.expansion)
 	if err != nil {
 		return err
 	}
-	if w.ids, w.mask, w.seqIDs, err = p.Result(windows); err != nil {
+	tables, err := p.Result(windows)
+	if err != nil {
 		return err
 	}
+	w.ids, w.mask, w.seqIDs, w.typeIDs = tables.IDs, tables.Mask, tables.SeqIDs, tables.TypeIDs
 	if w.affixes, err = o.constants(wordsAt(p.Affixes, (p.PrefixLen+p.SuffixLen+1)*w.tokens.size)); err != nil {
 		return err
+	}
+	if p.PrefixOffsets == 0 {
+		w.prefixes = w.affixes
 	}
 	return run(o, "write_windows", o.share(&w.expansion, windows*p.Length), w)
 }

@@ -200,7 +200,7 @@ func countedOperations(x core.Matrix, count int) map[string]func(Operations) err
 	mask := core.Mask{Addr: aligned, Len: count}
 	ranges := core.CopyRowsPlan{Result: result, X: core.RowSource{Matrix: x}, Count: count}
 	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128, Affixes: onHost}
-	windows.Result = func(int) (ids, mask, seqIDs core.Addr, err error) { return }
+	windows.Result = func(int) (tables core.WindowTables, err error) { return }
 	return map[string]func(Operations) error{
 		"RowRanges":  func(o Operations) error { return o.RowRanges(result, mask) },
 		"FilterRows": func(o Operations) error { return o.FilterRows(result, ranges.X, mask) },

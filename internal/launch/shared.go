@@ -110,6 +110,14 @@ var (
 	_ = [1]int{}[core.BFloat16-(14)]
 )
 
+type spanJoin int
+
+const (
+	joinNone spanJoin = 0
+	joinMean spanJoin = 1
+	joinMax  spanJoin = 2
+)
+
 type source int
 
 const (
@@ -278,18 +286,20 @@ type integers struct {
 }
 
 type windowsParams struct {
-	ids          core.Addr
-	mask         core.Addr
-	seqIDs       core.Addr
-	tokens       integers
-	offsets      core.Addr
-	affixes      core.Addr
-	length       divisor
-	advance      divisor
-	body         int
-	prefixLength int
-	suffixLength int
-	expansion    expansion
+	ids           core.Addr
+	mask          core.Addr
+	typeIDs       core.Addr
+	seqIDs        core.Addr
+	tokens        integers
+	offsets       core.Addr
+	affixes       core.Addr
+	prefixes      core.Addr
+	prefixOffsets core.Addr
+	length        divisor
+	overlap       int
+	prefixLength  int
+	suffixLength  int
+	expansion     expansion
 }
 
 type fillParams struct {
@@ -401,6 +411,54 @@ type meanPoolParams struct {
 	normalizes int
 }
 
+type maskRunsParams struct {
+	starts      core.Addr
+	lengths     core.Addr
+	mask        matrix
+	size        int
+	lanes       int
+	tellingBits uint64
+}
+
+type paddedWords struct {
+	count  int
+	size   int
+	length divisor
+	cols   divisor
+}
+
+type padParams struct {
+	dst     core.Addr
+	mask    core.Addr
+	x       matrix
+	offsets core.Addr
+	words   paddedWords
+	left    int
+	pattern uint64
+}
+
+type order struct {
+	flip         uint64
+	negativeFlip uint64
+	infinity     uint64
+	highestByte  uint64
+}
+
+type unpadParams struct {
+	dst         core.Addr
+	x           matrix
+	items       int
+	itemStride  int
+	starts      core.Addr
+	stops       core.Addr
+	skips       core.Addr
+	spanStride  int
+	words       paddedWords
+	join        spanJoin
+	elementType int
+	order       order
+}
+
 type tiling struct {
 	count       int
 	tiles       [programAxes]int
@@ -443,13 +501,6 @@ type programParams struct {
 	operandCount uint8
 	stagedCount  uint8
 	steps        [programSteps]programStep
-}
-
-type order struct {
-	flip         uint64
-	negativeFlip uint64
-	infinity     uint64
-	highestByte  uint64
 }
 
 type foldOptions struct {

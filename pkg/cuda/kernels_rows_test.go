@@ -138,12 +138,25 @@ func (t trial) windowing(dtype core.DType, docs, longest int) func(*side) error 
 	p := core.WindowsPlan{Docs: docs, Overlap: t.IntN(body/2 + 1), PrefixLen: t.IntN(3), SuffixLen: t.IntN(3)}
 	p.Length = body + p.PrefixLen + p.SuffixLen
 	tokens, affixes := t.input(dtype, t.anyBits, offsets[docs]), compact(dtype, t.anyBits, p.Length-body+1)
+	// Each document's own prefix, if it has one, is no longer than the shared one would be.
+	bounds, typed := []int{t.IntN(3)}, t.IntN(2) == 0
+	for doc := range docs {
+		bounds = append(bounds, bounds[doc]+t.IntN(p.PrefixLen+1))
+	}
+	prefixes, ownPrefixes := compact(dtype, t.anyBits, bounds[docs]+1), pick(t, "own prefixes", false, true)
 	return func(s *side) error {
+		if ownPrefixes {
+			p.PrefixLen, p.Prefixes, p.PrefixOffsets = 0, s.view(prefixes).Addr, s.integers(bounds)
+		}
 		p.Tokens, p.Affixes = s.vector(tokens), s.onHost(affixes)
-		p.Offsets = s.view(compact(core.Int64, listed(offsets), docs+1)).Addr
-		p.Result = func(windows int) (ids, mask, seqIDs core.Addr, err error) {
+		p.Offsets = s.integers(offsets)
+		p.Result = func(windows int) (tables core.WindowTables, err error) {
 			count := windows * p.Length
-			return s.result(dtype, count), s.result(dtype, count), s.result(core.Int64, 3*windows), nil
+			tables.IDs, tables.Mask, tables.SeqIDs = s.result(dtype, count), s.result(dtype, count), s.result(core.Int64, 3*windows)
+			if typed {
+				tables.TypeIDs = s.result(dtype, count)
+			}
+			return tables, nil
 		}
 		return s.Windows(p)
 	}

@@ -30,7 +30,7 @@ type call struct {
 	planDims [3 * core.MaxRank]int
 }
 
-type results [3]*Tensor
+type results [4]*Tensor
 
 // operand is a view that stays valid until its call ends.
 type operand struct {

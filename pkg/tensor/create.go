@@ -32,14 +32,16 @@ func Empty(shape []int, dtype DType, options ...Option) (*Tensor, error) {
 
 // Zeros makes a tensor of zeros, or of empty strings. It takes [OnDevice].
 func Zeros(shape []int, dtype DType, options ...Option) (*Tensor, error) {
-	return one(run("zeros", options, deviceOption, func(c *call) {
-		dst := c.create(shape, dtype)
-		if dtype != String && !cpu.ZeroLazily(c.results[0].array.Storage) {
-			zero := hostValues(c, int64(0))
-			zero.DType = dtype
-			c.assign(dst, zero)
-		}
-	}))
+	return one(run("zeros", options, deviceOption, func(c *call) { c.zeroResult(c.create(shape, dtype)) }))
+}
+
+// zeroResult clears the call's first result, which is new.
+func (c *call) zeroResult(dst operand) {
+	if dst.DType != String && !cpu.ZeroLazily(c.results[0].array.Storage) {
+		zero := hostValues(c, int64(0))
+		zero.DType = dst.DType
+		c.assign(dst, zero)
+	}
 }
 
 // Full makes a tensor whose every element is value. It takes [OnDevice].

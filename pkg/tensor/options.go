@@ -13,7 +13,7 @@ type Option struct {
 	kind   optionSet
 	number integer
 	out    *Tensor
-	value  any // an Allocator, or the value of Fill or of Axes
+	value  any // an Allocator, or the value of an option that is not one number
 }
 
 type optionSet uint
@@ -30,6 +30,13 @@ const (
 	byRowOption
 	normalizeOption
 	fillOption
+	lengthOption
+	multipleOfOption
+	padLeftOption
+	prefixesOption
+	maxTokensOption
+	maxRowsOption
+	perTokenOption
 	resultTypeOption
 	axisOption
 	axesOption
@@ -47,7 +54,8 @@ const (
 
 var optionNames = [...]string{
 	"OnStream", "WithAllocator", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
-	"Fill", "ResultType", "Axis", "Axes", "KeepDims", "Flattened", "Descending", "IncludeInitial",
+	"Fill", "Length", "MultipleOf", "PadLeft", "Prefixes", "MaxTokens", "MaxRows", "PerToken",
+	"ResultType", "Axis", "Axes", "KeepDims", "Flattened", "Descending", "IncludeInitial",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -132,15 +140,16 @@ func IncludeInitial() Option { return Option{kind: includeInitialOption} }
 
 // settings are the options of one call.
 type settings struct {
-	given      optionSet
-	stream     Stream
-	allocator  Allocator
-	framework  core.Framework // the allocator, if it is one of these too
-	out        *Tensor
-	target     Device
-	rows       int
-	firstID    integer
-	fill       any
+	given     optionSet
+	stream    Stream
+	allocator Allocator
+	framework core.Framework // the allocator, if it is one of these too
+	out       *Tensor
+	target    Device
+	rows      int
+	firstID   integer
+	fill      any
+	raggedSettings
 	resultType DType
 	axis       int
 	namedAxes  []int
@@ -158,6 +167,17 @@ func (s *settings) apply(option Option) {
 		s.framework, _ = option.value.(core.Framework)
 	case fillOption:
 		s.fill = option.value
+	case lengthOption:
+		s.length = int(option.number.bits)
+	case multipleOfOption:
+		s.multipleOf = int(option.number.bits)
+	case maxTokensOption:
+		s.maxTokens = int(option.number.bits)
+	case maxRowsOption:
+		s.maxRows = int(option.number.bits)
+	case prefixesOption:
+		s.prefixes, _ = option.value.(Ragged)
+	case padLeftOption, perTokenOption: // being given is all that they say
 	case outOption:
 		s.out = option.out
 	case deviceOption:
@@ -172,7 +192,7 @@ func (s *settings) apply(option Option) {
 		s.axis = int(option.number.bits)
 	case axesOption:
 		s.namedAxes, _ = option.value.([]int)
-	case inPlaceOption, uncheckedOption, byRowOption, normalizeOption: // being given is all that they say
+	case inPlaceOption, uncheckedOption, byRowOption, normalizeOption: // likewise
 	case keepDimsOption, flattenedOption, descendingOption, includeInitialOption: // likewise
 	case commonOptions, segmentOptions: // no one option is a whole group
 	}

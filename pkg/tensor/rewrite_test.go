@@ -78,6 +78,23 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 		ids, mask, seqIDs, err := tensor.Windows(tokens, offsets, tensor.WindowFormat{Length: 4, Prefix: []int{1}}, options...)
 		return results{ids, mask, seqIDs}, err
 	}
+	prefixed := func(offsets *tensor.Tensor, options ...tensor.Option) (results, error) {
+		options = append(options, tensor.Prefixes(tensor.Ragged{Values: tokens, Offsets: offsets}))
+		ids, mask, seqIDs, typeIDs, err := tensor.TypedWindows(tokens, offsets, tensor.WindowFormat{Length: 14}, options...)
+		return results{ids, mask, seqIDs, typeIDs}, err
+	}
+	pad := func(offsets *tensor.Tensor, options ...tensor.Option) (results, error) {
+		padded, mask, err := tensor.Pad(x, offsets, options...)
+		return results{padded, mask}, err
+	}
+	unpad := func(mask *tensor.Tensor, options ...tensor.Option) (results, error) {
+		items, err := tensor.Unpad(hidden, mask, options...)
+		return results{items.Values, items.Offsets}, err
+	}
+	unwindow := func(seqIDs *tensor.Tensor, options ...tensor.Option) (results, error) {
+		items, err := tensor.Unwindow(hidden, seqIDs, 0, tensor.OverlapMean, options...)
+		return results{items.Values, items.Offsets}, err
+	}
 	detect := func(ids *tensor.Tensor, options ...tensor.Option) (results, error) {
 		probs, flags, err := tensor.Detect(x, ids, 0.5, options...)
 		flags.Release()
@@ -95,6 +112,10 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 		"filter_rows, size":  {tensor.Bool, column, alternate, of(tensor.FilterRows, x, tensor.Rows(n/2))},
 		"row_ranges":         {tensor.Bool, column, alternate, of(rowRanges, nil)},
 		"windows":            {tensor.Int64, []int{31}, func(i int) int { return 10 * i }, windows},
+		"windows, prefixes":  {tensor.Int64, []int{31}, func(i int) int { return 10 * i }, prefixed},
+		"pad":                {tensor.Int64, []int{31}, func(i int) int { return 10 * i }, pad},
+		"ragged":             {tensor.Bool, []int{3, n / 3}, func(i int) int { return i / 50 % 2 }, unpad},
+		"unwindow":           {tensor.Int64, []int{3, 3}, func(i int) int { return i % 3 * (i/3*20 + i%3/2*30) }, unwindow},
 		"offset_seq_ids":     {tensor.Int64, column, thirds, offset},
 		"reduce_max":         {tensor.Int64, column, thirds, of(tensor.ReduceMax, x)},
 		"reduce_min":         {tensor.Int32, column, thirds, of(tensor.ReduceMin, x)},

@@ -11,6 +11,7 @@ from ._axes import argmax, argmin, argsort, concat, cumulative_sum, mean, nonzer
 from ._axes import max as max
 from ._axes import min as min
 from ._axes import sum as sum
+from ._batches import BatchPlan
 from ._creation import arange, asarray, empty, from_cupy, from_dlpack, full, zeros
 from ._elementwise import abs as abs
 from ._elementwise import (
@@ -88,6 +89,7 @@ from ._system import (
     synchronize,
 )
 from ._tensor import Tensor
+from ._tokens import batches, pad, ragged, unwindow
 
 bool = _numpy.dtype("bool")
 int8, int16, int32, int64 = (_numpy.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
@@ -105,6 +107,7 @@ def __getattr__(name: str) -> "_numpy.dtype[_Any]":
 
 # The names of Python's builtins are left out, so that `from gotensor import *` shadows none.
 __all__ = [
+    "BatchPlan",
     "CudaError",
     "Ragged",
     "ScatteredTensor",
@@ -116,6 +119,7 @@ __all__ = [
     "argmin",
     "argsort",
     "asarray",
+    "batches",
     "bfloat16",
     "bitwise_and",
     "bitwise_invert",
@@ -176,7 +180,9 @@ __all__ = [
     "nonzero",
     "not_equal",
     "offset_seq_ids",
+    "pad",
     "positive",
+    "ragged",
     "reduce_argmax",
     "reduce_max",
     "reduce_mean",
@@ -203,6 +209,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unwindow",
     "where",
     "windows",
     "zeros",

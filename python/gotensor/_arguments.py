@@ -15,6 +15,8 @@ ArrayLike: TypeAlias = Any
 WrittenArray: TypeAlias = Any
 NumberOrArray: TypeAlias = Any
 Operand: TypeAlias = Any  # of an element-wise function: an array, or a number that has no dtype
+ItemsLike: TypeAlias = Any  # an array, or sequences of different lengths
+PrefixLike: TypeAlias = Any  # integers, or a Ragged of them
 FillLike: TypeAlias = Any  # one value
 DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Any
@@ -119,6 +121,13 @@ def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
         )
     except TypeError as error:
         raise TypeError(f"{name} is {values!r}, and must be an integer or a sequence of them") from error
+
+
+def choice(name: str, word: str, words: tuple[str, ...]) -> int:
+    """Give the position of a word among those that an argument may be."""
+    if not isinstance(word, str) or word not in words:
+        raise ValueError(f"{name} is {word!r}, and must be one of {', '.join(map(repr, words))}")
+    return words.index(word)
 
 
 def axes(axis: AxesLike) -> int | tuple[int, ...] | None:

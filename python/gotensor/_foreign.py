@@ -146,7 +146,7 @@ def host_values(array: Any) -> list[Any]:
     """Give an array's elements as Python values, or none if they are on a GPU, where reading them would wait."""
     if type(array) is list and set(map(type, array)) <= {float, int}:
         return array
-    if is_capsule(array) or (not _columns.reader_for(array.__class__) and is_on_gpu(array)):
+    if is_capsule(array) or is_on_gpu(array):
         return []
     return _export.to_numpy(_import(array, None, LEGACY_STREAM, may_copy=True)).ravel().tolist()
 
@@ -156,6 +156,8 @@ def is_capsule(candidate: Any) -> bool:
 
 
 def is_on_gpu(array: Any) -> bool:
+    if _columns.reader_for(array.__class__):  # which may raise if it is asked
+        return False
     on_gpu = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in DLPACK_GPU_TYPES
     return on_gpu or hasattr(array, "__cuda_array_interface__")
 

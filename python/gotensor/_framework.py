@@ -10,6 +10,7 @@ class Framework(abc.ABC):
     """CuPy or torch. Dtypes and devices are gotensor's codes. pybind/guests.c calls the first three methods."""
 
     array_name: str  # its array class, as annotations spell it
+    is_torch = False
 
     @abc.abstractmethod
     def stream(self, device: int) -> int:

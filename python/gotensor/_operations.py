@@ -14,6 +14,7 @@ from ._arguments import (
     DTypeLike,
     FillLike,
     NumberOrArray,
+    PrefixLike,
     StreamLike,
     WrittenArray,
     device_code,
@@ -23,6 +24,7 @@ from ._arguments import (
 )
 from ._core import run, run_linear
 from ._foreign import Written, fill_value
+from ._ragged import Ragged
 from ._tensor import Tensor
 
 
@@ -112,19 +114,23 @@ def windows(
     *,
     overlap: int = 0,
     pad: int = 0,
-    prefix: Iterable[int] = (),
+    prefix: PrefixLike = (),
     suffix: Iterable[int] = (),
+    return_type_ids: bool = False,
     stream: StreamLike = None,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs.
 
     Gives `(ids, mask, seq_ids)`. Each row of `ids` is `prefix`, as many tokens as fit, `suffix`, then `pad`.
     Each row of `seq_ids` is `(d, first, last)`: the window's first and last token within its document.
     An empty document gets one window, with 0 and -1.
+
+    `prefix` may be a `Ragged` with an item for each document, such as a question. `return_type_ids` adds a fourth
+    result: 0 on the prefix and padding, and 1 on the document's tokens and the suffix.
     """
-    before, after = integers("prefix", prefix), integers("suffix", suffix)
-    length, overlap, pad = integer(length), integer(overlap), integer(pad)
-    return run("windows", (tokens, offsets), length, overlap, pad, before, after, stream=stream)
+    each, shared = (prefix, ()) if isinstance(prefix, Ragged) else ((None, None), integers("prefix", prefix))
+    form = integer(length), integer(overlap), integer(pad), shared, integers("suffix", suffix)
+    return run("windows", (tokens, offsets, *each), *form, bool(return_type_ids), stream=stream)
 
 
 def row_ranges(mask: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:

@@ -12,8 +12,6 @@ class Ragged(NamedTuple, Generic[_Array]):
     It is a pair, so `*items` passes both arrays on, and the number of items is `len(items.offsets) - 1`.
     """
 
-    __module__ = "gotensor"
-
     values: _Array
     offsets: _Array
 
@@ -21,3 +19,6 @@ class Ragged(NamedTuple, Generic[_Array]):
         """Give a list for each item."""
         rows = self.values.tolist()
         return [rows[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+
+Ragged.__module__ = "gotensor"

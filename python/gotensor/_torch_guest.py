@@ -41,6 +41,7 @@ def refuse_gradient(tensor: Any) -> None:
 
 class Torch(Framework):
     array_name = "torch.Tensor"
+    is_torch = True
 
     def __init__(self, gives_floats: bool) -> None:
         """A result of bools or integers needs no gradient, whatever its arguments require."""

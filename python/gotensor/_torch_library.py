@@ -13,6 +13,8 @@ import torch
 from . import _torch_elementwise
 from ._arguments import DTYPE_CODES, STRING
 from ._guests import Operation, guest_function
+from ._peers import never_traced
+from ._ragged import Ragged
 from ._torch_guest import NUMBERS, Torch, as_tensor, dispatch_modes, is_tracing, torch_dtype, written_to
 from ._torch_shapes import NEED_NO_GRADIENT, SHAPES
 from ._tracing import Traced
@@ -25,6 +27,8 @@ _SCHEMA_TYPES = {
     "Iterable[ArrayLike]": "Tensor[]",
     "WrittenArray": "Tensor(a!)",
     "NumberOrArray": "Scalar",
+    "ItemsLike": "Tensor",
+    "PrefixLike": "SymInt[]",
     "FillLike": "Scalar?",
     "DTypeLike": "ScalarType?",
     "DeviceLike": "Device?",
@@ -36,7 +40,10 @@ _SCHEMA_TYPES = {
     "int": "SymInt",
     "int | None": "SymInt?",
     "bool": "bool",
+    "str": "str",
 }
+# The types in an operation's second schema, `<name>_tensor`, of the arguments that may be arrays or not.
+_ARRAY_TYPES = {"NumberOrArray": "Tensor", "PrefixLike": "Tensor[]"}
 _DTYPES = {name: torch_dtype(code) for name, code in DTYPE_CODES.items() if code != STRING}
 
 
@@ -49,8 +56,10 @@ def _schema(operation: Operation, types: dict[str, str]) -> str:
             words.append("*")
         kind, default = types[parameter.annotation], parameter.default
         default = None if kind == "ScalarType?" else [] if default == () else default
-        words.append(f"{kind} {parameter.name}" + ("" if default is parameter.empty else f"={default}"))
-    results = ["Tensor[]"] if "..." in operation.returns else ["Tensor"] * operation.returns.count("Tensor")
+        has_default = default is not parameter.empty and kind not in ("Tensor", "Tensor[]")
+        words.append(f"{kind} {parameter.name}" + (f"={default!r}" if has_default else ""))
+    count = 2 if operation.returns.startswith("Ragged") else operation.returns.count("Tensor")
+    results = ["Tensor[]"] if "..." in operation.returns else ["Tensor"] * count
     return f"({', '.join(words)}) -> ({', '.join(results)})"
 
 
@@ -88,13 +97,15 @@ def _for_schema(kind: str, value: Any, framework: Torch) -> Any:
         return _dtype(value)
     if kind == "DeviceLike":
         return torch.empty(0, device=value).device
-    if kind in ("ShapeLike", "Iterable[int]") or (kind == "AxesLike" and value is not None):
+    if isinstance(value, Ragged) and kind == "PrefixLike":
+        return [as_tensor(part, framework) for part in value]
+    if kind in ("ShapeLike", "Iterable[int]", "PrefixLike") or (kind == "AxesLike" and value is not None):
         return [value] if isinstance(value, NUMBERS) else list(value)
     if kind == "Iterable[ArrayLike]":
         return [as_tensor(piece, framework) for piece in value]
     if value is None or (kind == "NumberOrArray" and isinstance(value, NUMBERS)):
         return value
-    return as_tensor(value, framework) if "Array" in kind else value
+    return as_tensor(value, framework) if "Array" in kind or kind == "ItemsLike" else value
 
 
 def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
@@ -108,7 +119,13 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
                 torch.autograd.graph.increment_version(written)
         return result
 
-    either = [name for name, kind in kinds.items() if kind == "NumberOrArray"]
+    def with_arrays(**arguments: Any) -> Any:
+        pairs = {name: Ragged(*arguments[name]) for name in either if kinds[name] == "PrefixLike"}
+        return eager(**arguments | pairs)
+
+    if operation.returns == "BatchPlan":
+        return never_traced(eager)  # a graph cannot hold its result
+    either = [name for name, kind in kinds.items() if kind in _ARRAY_TYPES]
     if (
         operation.name == "empty"
     ):  # a compiler may compare or merge calls, so their values have to be definite
@@ -116,8 +133,9 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
     else:
         with_numbers = with_tensors = _register(operation.name, operation, _SCHEMA_TYPES, eager)
     if either:
-        types = _SCHEMA_TYPES | {"NumberOrArray": "Tensor"}
-        with_tensors = _register(f"{operation.name}_tensor", operation, types, eager)
+        with_tensors = _register(
+            f"{operation.name}_tensor", operation, _SCHEMA_TYPES | _ARRAY_TYPES, with_arrays
+        )
 
     def carefully(**arguments: Any) -> Any:
         if not is_tracing() or isinstance(arguments[operation.first], Traced):
@@ -125,11 +143,13 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
         out = arguments.pop("out", None)
         if out is not None and "device" in kinds and arguments["device"] is None:
             arguments["device"] = out.device
+        has_pair = bool(either) and isinstance(arguments[either[0]], Ragged)
         arguments = {name: _for_schema(kinds[name], value, framework) for name, value in arguments.items()}
-        registered = (
-            with_tensors if either and isinstance(arguments[either[0]], torch.Tensor) else with_numbers
-        )
+        has_arrays = has_pair or (either and isinstance(arguments[either[0]], torch.Tensor))
+        registered = with_tensors if has_arrays else with_numbers
         result = (torch.ops.gotensor.zeros if registered is None else registered)(**arguments)
+        if operation.returns.startswith("Ragged"):
+            return Ragged(*result)
         if isinstance(result, list):
             return tuple(result)
         return result if out is None else written_to(out, result)

@@ -33,10 +33,20 @@ def _topk(x: Any, k: Any) -> Any:
     return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
 
 
-def _windows(tokens: Any, length: Any, **_: Any) -> Any:
+def _windows(tokens: Any, length: Any, return_type_ids: bool, **_: Any) -> Any:
     count = _or_data_dependent(None)
-    seq_ids = tokens.new_empty((count, 3), dtype=torch.int64)
-    return tokens.new_empty((count, length)), tokens.new_empty((count, length)), seq_ids
+    tables = [tokens.new_empty((count, length)) for _ in range(3 if return_type_ids else 2)]
+    return [*tables[:2], tokens.new_empty((count, 3), dtype=torch.int64), *tables[2:]]
+
+
+def _pad(values: Any, offsets: Any, length: Any, **_: Any) -> Any:
+    shape = (offsets.shape[0] - 1, _or_data_dependent(length))
+    return values.new_empty((*shape, *values.shape[1:])), values.new_empty(shape, dtype=torch.bool)
+
+
+def _unpadded(x: Any, offsets: Any, dtype: Any = None) -> Any:
+    values = x.new_empty((_or_data_dependent(None), *x.shape[2:]), dtype=dtype)
+    return values, x.new_empty((_or_data_dependent(offsets),), dtype=torch.int64)
 
 
 def _rows_of(x: Any, rows: Any, dtype: Any = None) -> Any:
@@ -139,6 +149,8 @@ SHAPES: dict[str, Callable[..., Any]] = {
     "min": _along_axes(lambda x: x.dtype),
     "nonzero": _nonzero,
     "offset_seq_ids": lambda **_: None,
+    "pad": _pad,
+    "ragged": lambda x, dtype, **_: _unpadded(x, x.shape[0] + 1, dtype),
     "reduce_argmax": lambda x, rows, **_: _rows_of(x, rows, torch.int64),
     "reduce_max": _reduce,
     "reduce_mean": _reduce,
@@ -154,6 +166,7 @@ SHAPES: dict[str, Callable[..., Any]] = {
     "threshold": _threshold,
     "topk": _topk,
     "transpose": lambda x: x.new_empty(x.shape[::-1]),
+    "unwindow": lambda values, **_: _unpadded(values, None),
     "windows": _windows,
     "zeros": _constructed,
 }

@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 
+from ._batches import BatchPlan
+from ._ragged import Ragged
+
 def abs(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the absolute value."""
 
@@ -27,6 +30,9 @@ def argmin(x: torch.Tensor | Any, axis: int | None = None, keepdims: bool = Fals
 
 def argsort(x: torch.Tensor | Any, axis: int | None = -1, *, descending: bool = False, stable: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the int64 positions along the axis from which `sort` takes its values."""
+
+def batches(mask: torch.Tensor | Any, *, max_tokens: int = 2048, max_rows: int | None = None, multiple_of: int = 1) -> BatchPlan:
+    """Plan batches with little padding, for a mask that is padded on the right."""
 
 def bitwise_and(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x1 & x2`, for integers and bools."""
@@ -157,11 +163,17 @@ def not_equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *,
 def offset_seq_ids(ids: torch.Tensor, offset: int) -> None:
     """Add `offset` to column 0 in place. If a sum does not fit, raise `OverflowError` and change nothing."""
 
+def pad(values: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int | None = None, *, fill: Any = 0, side: str = 'right', multiple_of: int = 1) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give each item `i`, `values[offsets[i]:offsets[i + 1]]`, the same length, as `(padded, mask)`."""
+
 def positive(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give a copy of `x`, as `+x` does."""
 
 def pow(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x1 ** x2`. A negative power of an integer other than 1 and -1 gives 0."""
+
+def ragged(x: torch.Tensor | Any, dtype: Any = None, *, mask: torch.Tensor | Any | None = None) -> Ragged[torch.Tensor]:
+    """Give items of different lengths as a `Ragged`."""
 
 def reduce_argmax(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
@@ -223,10 +235,13 @@ def topk(x: torch.Tensor | Any, k: int) -> tuple[torch.Tensor, torch.Tensor]:
 def transpose(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the compact transpose of a 2-D tensor."""
 
+def unwindow(values: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, skip: float | torch.Tensor | Any = 0, how: str = 'mean') -> Ragged[torch.Tensor]:
+    """Undo `windows`: give `values`, `(windows, length, ...)`, as one row for each token of each document."""
+
 def where(condition: float | torch.Tensor | Any, x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x1` where the condition is not 0, and `x2` elsewhere."""
 
-def windows(tokens: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int, *, overlap: int = 0, pad: int = 0, prefix: Iterable[int] = (), suffix: Iterable[int] = ()) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+def windows(tokens: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int, *, overlap: int = 0, pad: int = 0, prefix: Iterable[int] | Ragged[Any] = (), suffix: Iterable[int] = (), return_type_ids: bool = False) -> tuple[torch.Tensor, ...]:
     """Cut each document `d`, `tokens[offsets[d]:offsets[d + 1]]`, into overlapping model inputs."""
 
 def zeros(shape: int | Iterable[int], dtype: Any = 'float32', device: Any = None) -> torch.Tensor:

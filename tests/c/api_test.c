@@ -264,6 +264,43 @@ static void test_operations(void) {
     HOLDS(limits, 0.731f, 0.119f);
 }
 
+static void test_round_trip(void) {
+    gt_tensor tokens = upload(DIMS(1, 2, 3, 4), GT_INT64, 1, DIMS(4)), unused;
+    gt_tensor offsets = upload(DIMS(0, 3, 4), GT_INT64, 1, DIMS(3));
+    gt_padding padding = {
+        .size = sizeof padding, .has_length = true, .length = 2, .left = true, .fill = DIMS(9)};
+    GIVES(gt_pad, (&result, fresh(), tokens, offsets, &padding, NULL), 1, 2, 9, 4);
+    padding.size = 0;
+    FAILS(gt_pad(&unused, &unused, tokens, offsets, &padding, NULL), GT_ERR_VALUE, "size is 0");
+    gt_tensor *padded = fresh(), *mask = fresh();
+    OK(gt_pad(padded, mask, tokens, offsets, NULL, NULL));
+    GIVES(gt_unpad, (&result, fresh(), *padded, *mask, NULL), 1, 2, 3, 4);
+    HOLDS(last(), 0, 3, 4);
+
+    gt_tensor *ids = fresh(), *seq_ids = fresh(), bounds = upload(DIMS(0, 1, 1), GT_INT64, 1, DIMS(3));
+    gt_window_format format = {.length = 3, .overlap = 1};
+    GIVES(gt_pair_windows, (ids, fresh(), seq_ids, &result, tokens, offsets, tokens, bounds, &format, NULL),
+          0, 1, 1, 0, 1, 1, 1, 0, 0);
+    gt_tensor skips = upload(DIMS(1, 0), GT_INT64, 1, DIMS(2));
+    GIVES(gt_unwindow_each, (&result, fresh(), *ids, *seq_ids, skips, GT_OVERLAP_CENTER, NULL), 1, 2, 3, 4);
+    GIVES(gt_unwindow, (&result, fresh(), *ids, *seq_ids, 0, GT_OVERLAP_MAX, NULL), 1, 1, 2, 4);
+    FAILS(gt_unwindow(&unused, &unused, *ids, *seq_ids, 0, GT_OVERLAP_MEAN, NULL), GT_ERR_TYPE, "floats");
+
+    gt_tensor *order = fresh(), *table = fresh(), joined = NULL;
+    int64_t *entry;
+    OK(gt_batches(order, table, *mask, 4, 0, 0, NULL));
+    HOLDS(*table, 0, 1, 3, 1, 2, 1);
+    OK(gt_tensor_get_int64(&entry, *table));
+    for (int i = 0; i < 2; i++, entry += 3) {
+        OK(gt_tensor_slice(fresh(), *order, 1, &entry[0], &entry[1]));
+        gt_batch batch = {sizeof batch, last(), entry[2], 2, 3};
+        OK(gt_batch_take(fresh(), &batch, *padded, NULL));
+        OK(gt_batch_put(&joined, &batch, last(), true, NULL));
+    }
+    HOLDS(joined, 1, 2, 3, 4, 0, 0);
+    OK(gt_tensor_delete(joined));
+}
+
 static void test_detect_in_another_type(void) {
     gt_tensor logits = upload((uint16_t[]){0x41a0, 0}, GT_BFLOAT16, 2, DIMS(2, 1)); /* 20 and 0 */
     gt_tensor limits = upload(FLOATS(0.999f), GT_FLOAT32, 1, DIMS(1)), unused;
@@ -541,6 +578,7 @@ int main(void) {
                              test_out_with_nothing_to_move,
                              test_operations,
                              test_detect_in_another_type,
+                             test_round_trip,
                              test_fill,
                              test_evaluate,
                              test_along_axes,
