@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from . import awkward as awkward_inputs
-from . import computing
+from . import computing, searching
 from .inputs import Shape
 from .ours import OPERATIONS
 from .races import Races
@@ -36,7 +36,7 @@ CALLS = {
     "call queue": {"gotensor": "gtc.threshold(cupy_array, 0.5)", "CuPy": "xp.greater(x, 0.5)"},
 }
 FIRST_CALL = "first fused call"
-RACES = awkward_inputs.RACES | {"cpu": awkward_inputs.RACES["cpu"] | computing.RACES}
+RACES = awkward_inputs.RACES | {"cpu": awkward_inputs.RACES["cpu"] | computing.RACES | searching.RACES}
 CALL_SHAPE, JOB_SHAPE, SERVICE_SHAPE = Shape(8, 3), Shape(MEDIUM, 10), Shape(32, 2)
 
 COVERAGE = (
@@ -57,7 +57,8 @@ class Case:
 
     def __str__(self) -> str:
         if self.variant:
-            return f"{'awkward ' * (self.operation not in computing.RACES)}{self.operation}: {self.variant}"
+            is_awkward = any(self.operation in kinds for kinds in awkward_inputs.RACES.values())
+            return f"{'awkward ' * is_awkward}{self.operation}: {self.variant}"
         return f"{'gotensor.torch ' * self.guest}{self.operation} {self.shape} {self.segments}".strip()
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
+from . import searching
 from .awkward import RACES
 from .cases import BY_SEGMENT, CALLS, FIRST_CALL, JOB_SHAPE, JOBS, STREAMING, Case
 from .measure import BEYOND_CACHE, COPY, RIVALS, Result
@@ -111,6 +112,18 @@ def arithmetic(results: list[Result]) -> list[Target]:
     ]
 
 
+def search(results: list[Result]) -> list[Target]:
+    one, eight = of(results, searching.ONE), of(results, searching.EIGHT)
+    return [
+        Target("`search`, one query: share of the faster copy's bandwidth", 0.8, speedups(one, COPY)),
+        Target(
+            "`search`, eight queries: speed over the faster of faiss and torch",
+            2,
+            speedups(eight, "faiss", "torch"),
+        ),
+    ]
+
+
 def sweep(results: list[Result], device: str) -> Target:
     operations = [r for r in results if r.case.operation not in (*JOBS, *CALLS) and not r.case.variant]
     name = f"Every operation: speed over the faster of {' and '.join(RIVALS[device])}"
@@ -150,6 +163,7 @@ def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
         ),
         *as_guest(results),
         *arithmetic(results),
+        *search(results),
         *awkward(results, "cpu"),
         *scaling(results),
         Target("With AVX2 only: speed over NumPy", 1, speedups(avx2, "NumPy")),

@@ -649,6 +649,36 @@ gt_err gt_arange(gt_tensor *result, int64_t start, int64_t stop, int64_t step, g
 gt_err gt_arange_float(gt_tensor *result, double start, double stop, double step, gt_dtype type,
                        gt_device device, const gt_options *options);
 
+/* ---- Embeddings ---- */
+
+typedef enum gt_pool_mode {
+    GT_POOL_MEAN = 0,
+    GT_POOL_MAX = 1, /* of each column; NaN if any token has one there */
+    GT_POOL_FIRST = 2,
+    GT_POOL_LAST = 3
+} gt_pool_mode;
+
+/* Makes one vector of each item's tokens. hidden is floats of shape (n, tokens, dim), mask is (n, tokens),
+ * and the result is (n, dim). It comes from the tokens whose mask is not 0, and is zeros if there are none.
+ * With normalize, each row is then scaled to length 1. */
+gt_err gt_pool(gt_tensor *result, gt_tensor hidden, gt_tensor mask, gt_pool_mode mode, bool normalize,
+               const gt_options *options);
+
+/* Scales floats to length 1 along the last axis, however large or small they are. Zeros stay zeros. */
+gt_err gt_normalize(gt_tensor *result, gt_tensor x, const gt_options *options);
+
+typedef enum gt_metric {
+    GT_METRIC_DOT = 0,
+    GT_METRIC_COSINE = 1 /* 0 if either vector is all zeros */
+} gt_metric;
+
+/* Finds the k rows of corpus, (rows, dim), that score highest against each query. queries is (n, dim) or
+ * (dim,), and may be on the host wherever the corpus is. The corpus is float32, float16, bfloat16 or int8.
+ * Gives float32 scores and int64 rows, (n, k) or (k,), in the order of gt_topk. GT_ERR_SIZE if the corpus has
+ * fewer than k rows. */
+gt_err gt_search(gt_tensor *scores, gt_tensor *rows, gt_tensor queries, gt_tensor corpus, int64_t k,
+                 gt_metric metric, const gt_options *options);
+
 /* ---- Scattered tensors: one tensor over several host buffers, laid end to end ---- */
 
 /* size bytes of host memory. */

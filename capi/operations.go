@@ -55,6 +55,10 @@ var operations = map[string]operation{
 	"mean_pool":     binary(tensor.MeanPool, "hidden", "mask"),
 	"topk":          {2, func(f *frame) { f.giveTwo(tensor.TopK(f.tensor("x"), f.int("k"), f.options...)) }},
 
+	"pool":      {3, pool},
+	"normalize": unary(tensor.UnitLength, "x"),
+	"search":    {4, search},
+
 	"sum":            unary(tensor.Sum, "x"),
 	"mean":           unary(tensor.Mean, "x"),
 	"max":            unary(tensor.Max, "x"),

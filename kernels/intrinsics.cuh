@@ -42,6 +42,13 @@ GT_DEVICE u16 float_to_half(float value) {
     return bits;
 }
 
+// Converts signed byte k of a word, which the machine can do without a shift.
+GT_DEVICE float byte_to_float(u32 word, int k) {
+    float value;
+    asm("cvt.rn.f32.s8 %0, %1;" : "=f"(value) : "r"(word >> 8 * k));
+    return value;
+}
+
 constexpr bool kCopiesInBackground = __CUDA_ARCH__ >= 800;
 
 // Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_tile_copy completes.

@@ -7,7 +7,7 @@ import numpy as np
 import reference
 from arrays import LAYOUTS, as_laid_out, place, random_values
 from hypothesis import strategies as st
-from reference import DTYPES, FLOATS, INTEGERS
+from reference import CORPUS_DTYPES, DTYPES, FLOATS, INTEGERS
 
 REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
 one_of = st.sampled_from
@@ -241,6 +241,22 @@ def _mean_pool(draw):
     }
 
 
+def _pool(draw):
+    arguments, options = _mean_pool(draw)
+    return arguments, options | {"mode": draw(one_of(["max", "first", "last", "mean"]))}
+
+
+def _search(draw):
+    """Its products add up exactly, so every tie is one in the reference too."""
+    rows, cols = draw(shapes(2, 2))
+    dtype = draw(one_of(CORPUS_DTYPES))
+    corpus = draw(data([dtype], (rows, cols), ["ties"]))
+    count = draw(one_of([(), (1,), (2,), (0,), (7,), (9,)]))
+    queries = random_values((*count, cols), "int8", seed=draw(seeds)) // 25
+    queries = draw(guides(queries.astype(draw(one_of([*FLOATS, "int8"])))))
+    return [queries, corpus, draw(st.integers(0, rows))], {}
+
+
 def _offsets(draw):
     return np.cumsum([draw(short_lengths), *draw(st.lists(lengths, max_size=6))])
 
@@ -318,6 +334,9 @@ _BUILDERS = {
     "nonzero": lambda draw: ([draw(data(DTYPES, shapes(1)))], {}),
     "topk": _topk,
     "mean_pool": _mean_pool,
+    "pool": _pool,
+    "normalize": lambda draw: ([draw(data(FLOATS, shapes(1)))], {}),
+    "search": _search,
     "windows": _windows,
     "unwindow": _unwindow,
     "pad": _pad,

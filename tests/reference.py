@@ -10,6 +10,7 @@ import numpy as np
 WIDE = np.longdouble
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("float32"), np.dtype("float64"), np.dtype("float16"), BFLOAT16]
+CORPUS_DTYPES = [np.dtype("float32"), np.dtype("float16"), BFLOAT16, np.dtype("int8")]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for bits in (64, 32, 16, 8) for sign in ("", "u")]
 DTYPES = [*FLOATS, *INTEGERS, np.dtype("bool")]
 
@@ -256,6 +257,49 @@ def mean_pool(hidden, mask, normalize=False):
         true = true / length
         error = (error + np.abs(true) * drift) / length
     return _near(true, hidden.dtype, error)
+
+
+def _unit(x):
+    length = np.sqrt((wide(x) ** 2).sum(axis=-1, keepdims=True))
+    return wide(x) / np.where(length == 0, 1, length)
+
+
+def _normalized(x):
+    true = _unit(x)
+    return _near(
+        true,
+        x.dtype,
+        np.abs(true) * 1e-14 + ulp(true, np.float64) if x.itemsize == 8 else ulp(true, np.float32),
+    )
+
+
+normalize = _normalized  # which an argument of pool hides
+
+
+def pool(hidden, mask, mode="mean", normalize=False):
+    if mode == "mean":
+        return mean_pool(hidden, mask, normalize)
+    pick = {
+        "max": lambda kept: kept.max(axis=0),
+        "first": lambda kept: kept[0],
+        "last": lambda kept: kept[-1],
+    }
+    true = np.zeros(hidden.shape[::2], WIDE)
+    for item, (tokens, kept) in enumerate(zip(wide(hidden), wide(mask) != 0, strict=True)):
+        true[item] = pick[mode](tokens[kept]) if kept.any() else 0
+    if normalize:
+        return _normalized(astype(true, hidden.dtype))
+    return Near(true, hidden.dtype, 0 * true)
+
+
+def scores(queries, corpus, metric="dot"):
+    """Gives every score of a search."""
+    a, b = map(_unit if metric == "cosine" else wide, (queries, corpus))
+    return Near(a @ b.T, np.dtype("float32"), 1e-5 * (np.abs(a) @ np.abs(b).T))
+
+
+def search(queries, corpus, k, metric="dot"):
+    return topk(scores(queries, corpus, metric).true.astype(np.float32) + np.float32(0), k)
 
 
 def windows(tokens, offsets, length, overlap=0, pad=0, prefix=(), suffix=(), return_type_ids=False):

@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import awkward, cases, computing, measure, ours, peers, targets, timing  # noqa: E402
+from bench import awkward, cases, computing, measure, ours, peers, searching, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -82,6 +82,14 @@ def test_all_arithmetic_agrees_with_its_peers(monkeypatch):
     assert computing.first_call_seconds() > 0
 
 
+def test_search_agrees_with_its_peers(monkeypatch):
+    pytest.importorskip("faiss")
+    monkeypatch.setattr(searching, "CORPUS", (2000, 384))
+    for result in measure.Bench("cpu").run(list(cases.races(searching.RACES))):
+        assert not result.problems, result
+        assert result.seconds.keys() == {"gotensor", "faiss", "torch", measure.COPY}, result
+
+
 def test_a_wrong_result_for_an_awkward_input_is_not_timed(monkeypatch):
     monkeypatch.setattr(gt, "reduce_max", gt.reduce_min)
     (result,) = measure.Bench("cpu").run(
@@ -115,7 +123,7 @@ def test_targets_compare_with_the_faster_peer():
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_plan_has_a_case_for_every_target(device):
     libraries = dict.fromkeys(
-        ["gotensor", measure.COPY, "torch.compile", "numexpr", *peers.PEERS[device]], 1.0
+        ["gotensor", measure.COPY, "torch.compile", "numexpr", "faiss", *peers.PEERS[device]], 1.0
     )
     results = [measure.Result(case, libraries, scratch=0) for case in cases.plan(device, False, False)]
     goals = targets.on_cpu(results, results) if device == "cpu" else targets.on_gpu(results)

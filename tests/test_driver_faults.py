@@ -39,6 +39,7 @@ EXPRESSIONS = [
     "gt.filter_rows(x, IDS > 1, stream=stream)",
     "gt.take_rows(x, ids, stream=stream)",
     "gt.concat([x, x[::-1]], stream=stream)",
+    "gt.search(x[:2], x, 2, 'cosine', stream=stream)",
     "gt.mean_pool(x[None], ids[None], True, stream=stream)",
     "gt.windows(ids, ids, 2, prefix=[1], stream=stream)",
     "gt.pad(x, ids, stream=stream)",

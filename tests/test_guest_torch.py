@@ -51,6 +51,11 @@ CALLS = [
     ("full", ([2, 3], 7, torch.int8), {}),
     ("full_tensor", ([2, 4], X[0]), {}),
     ("mean_pool", (X[None], IDS[None], True), {}),
+    ("pool", (X[None], IDS[None]), {}),
+    ("pool", (X[None], IDS[None], "last", True), {}),
+    ("normalize", (X.T,), {}),
+    ("search", (X[0], X.half(), 3), {}),
+    ("search", (X[:2].double(), X, 3, "cosine"), {}),
     ("offset_seq_ids", (IDS, 3), {}),
     *(
         (name, (X.T.contiguous().T, IDS), options)

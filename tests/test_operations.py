@@ -12,7 +12,7 @@ from reference import DTYPES, FLOATS, INTEGERS
 
 pytestmark = pytest.mark.simd
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
-SEVERAL_RESULTS = ("nonzero", "pad", "ragged", "topk", "unwindow", "windows")
+SEVERAL_RESULTS = ("nonzero", "pad", "ragged", "search", "topk", "unwindow", "windows")
 fewer_examples = settings(max_examples=settings().max_examples // 3)
 
 
@@ -46,6 +46,8 @@ HAS_A_TOLERANCE = (
     "sigmoid",
     "softmax",
     "mean_pool",
+    "pool",
+    "normalize",
     "reduce_sum",
     "reduce_mean",
     "sum",
@@ -84,6 +86,8 @@ SAME_SHAPE = {
     "reduce_max": lambda x, **out: gt.reduce_max(x, np.arange(SIDE) // 2 * 2, first_id=-1, **out),
     "reduce_sum": lambda x, **out: gt.reduce_sum(x, np.arange(SIDE) // 2 * 2, first_id=-1, **out),
     "mean_pool": lambda x, **out: gt.mean_pool(x[:, None], np.ones((SIDE, 1)), True, **out),
+    "pool": lambda x, **out: gt.pool(x[:, None], np.ones((SIDE, 1)), "last", True, **out),
+    "normalize": lambda x, **out: gt.normalize(x, **out),
 }
 OVERLAPS = [
     lambda t: t[1:-1],

@@ -106,7 +106,10 @@ type Operations interface {
 	// Softmax works on each row. One that holds a NaN or +inf, or only -inf, becomes all NaN.
 	Softmax(dst Addr, x Matrix) error
 	TopK(p TopKPlan) error
-	MeanPool(p MeanPoolPlan) error
+	Pool(p PoolPlan) error
+	// Normalize scales each row of floats to length 1, unless it is all zeros. dst may be x itself.
+	Normalize(dst Addr, x Matrix) error
+	Search(p SearchPlan) error
 	Windows(p WindowsPlan) error
 	MaskRuns(p MaskRunsPlan) error
 	Pad(p PadPlan) error

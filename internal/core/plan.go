@@ -72,14 +72,3 @@ type TopKPlan struct {
 	X               Matrix
 	K               int
 }
-
-// MeanPoolPlan averages the unmasked tokens of each item into an (Items, Hidden.Cols) destination. With
-// Normalize each result is then scaled to length 1, unless it is all zeros. There may be no tokens.
-type MeanPoolPlan struct {
-	Dst        Addr
-	Hidden     Matrix // the tokens of item 0
-	Items      int
-	ItemStride int
-	Mask       Addr // Items * Hidden.Rows compact bools
-	Normalize  bool
-}

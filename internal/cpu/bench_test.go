@@ -179,11 +179,11 @@ func benchMeanPool(b bench, x matrix) {
 	const tokens = 128
 	dst, mask := b.alloc(x.DType, x.Rows/tokens, x.Cols), b.alloc(core.Bool, x.Rows, 1)
 	fill(mask, 1)
-	plan := core.MeanPoolPlan{
+	plan := core.PoolPlan{
 		Dst: dst.Addr, Hidden: core.Matrix(x.rows(0, tokens)), Items: dst.Rows, ItemStride: tokens * x.RowStride,
 		Mask: mask.Addr, Normalize: true,
 	}
-	b.race(sizeOf(x)+sizeOf(dst)+x.Rows, func() error { return q.MeanPool(plan) })
+	b.race(sizeOf(x)+sizeOf(dst)+x.Rows, func() error { return q.Pool(plan) })
 }
 
 // run gives the benchmark as many threads as -cpu asks for.

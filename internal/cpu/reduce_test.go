@@ -321,7 +321,7 @@ func TestMeanPool(t *testing.T) {
 		tokens -= t.random.IntN(2)
 		all := t.table(pick(t, "dtype", floatTypes...), items*tokens, cols)
 		mask, dst := t.mask(items*tokens), t.output(all.DType, items, cols)
-		plan := core.MeanPoolPlan{
+		plan := core.PoolPlan{
 			Dst: dst.Addr, Hidden: core.Matrix(all.rows(0, tokens)), Items: items, ItemStride: tokens * all.RowStride,
 			Mask: place(t, mask), Normalize: pick(t, "normalize", false, true),
 		}
@@ -349,7 +349,7 @@ func TestMeanPool(t *testing.T) {
 				want, tolerance = append(want, mean), append(tolerance, allowed)
 			}
 		}
-		t.verify(func() error { return q.MeanPool(plan) },
+		t.verify(func() error { return q.Pool(plan) },
 			map[*matrix]judge{&dst: within(all.DType, want, tolerance)})
 	})
 }

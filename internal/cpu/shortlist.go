@@ -130,6 +130,9 @@ func float32AtMost(x float64) float32 {
 }
 
 func floatOfKey(key uint64) float64 {
+	if key == 0 {
+		return math.NaN()
+	}
 	signed := int(1<<63 - key)
 	return math.Copysign(math.Float64frombits(uint64(abs(signed))), float64(signed))
 }

@@ -179,7 +179,7 @@ func checkReduction(t *testing.T, op core.ReduceOp, x core.Matrix) {
 
 func TestSumsAreCutAlikeOnEveryDevice(t *testing.T) {
 	x := table(core.Float32, 1<<20, 384)
-	pooling := func(o Operations) error { return o.MeanPool(core.MeanPoolPlan{Hidden: x, Items: 3}) }
+	pooling := func(o Operations) error { return o.Pool(core.PoolPlan{Hidden: x, Items: 3}) }
 	for _, work := range []func(Operations) error{reducing(core.ReduceSum, x, 5), pooling} {
 		small, large := record(t, 2, work).launches, record(t, 148, work).launches
 		if !slices.EqualFunc(small, large, func(a, b launched) bool { return slices.Equal(a.params, b.params) }) {

@@ -30,7 +30,13 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 			add(func(o Operations) error { return o.Sigmoid(aligned, x) })
 			add(func(o Operations) error { return o.Threshold(core.ThresholdPlan{X: x, ByRow: true}) })
 			add(func(o Operations) error { return o.Softmax(aligned, x) })
-			add(func(o Operations) error { return o.MeanPool(core.MeanPoolPlan{Hidden: x, Items: 1}) })
+			add(func(o Operations) error { return o.Pool(core.PoolPlan{Hidden: x, Items: 1}) })
+			add(func(o Operations) error {
+				return o.Pool(core.PoolPlan{Mode: core.PoolMax, Hidden: x, Items: 1, Normalize: true})
+			})
+			add(func(o Operations) error {
+				return o.Search(core.SearchPlan{Queries: table(core.Float32, 2, cols), Corpus: x, K: 1})
+			})
 		}
 		for _, to := range core.NumericTypes {
 			for _, shape := range [][]int{{cols}, {20, cols}, slices.Repeat([]int{2}, core.MaxMapAxes+1)} {

@@ -5,39 +5,44 @@ package launch
 import "gotensor/internal/core"
 
 const (
-	maxAxes         = 32
-	warp            = 32
-	warps           = threads / warp
-	threads         = 256
-	batch           = 4
-	packSize        = 16
-	maxI64          = 0x7fffffffffffffff
-	storeWords      = 496
-	maxAccBytes     = 16
-	surveyRun       = 8 * warp
-	tileSide        = 64
-	tileRoom        = tileSide * (tileSide + 1)
-	programNumbers  = 64
-	programSteps    = 256 + programOperands - 1
-	noSlot          = 255
-	destination     = 254
-	programAxes     = 8
-	programOperands = 17
-	tileAxes        = 3
-	heldPacks       = 4
-	slotRoom        = 2032
-	tileBytes       = 23 * 1024
-	tileRowBytes    = 10
-	leastGroupRows  = 16
-	leastGroupBytes = 64
-	slabBytes       = 256
-	noSegment       = -1
-	marksPerThread  = 16
-	marksPerStep    = marksPerThread * threads
-	scanSteps       = 32
-	heldPerThread   = 8
-	sortTile        = 2048
-	sampleGap       = 64
+	maxAxes             = 32
+	warp                = 32
+	warps               = threads / warp
+	threads             = 256
+	batch               = 4
+	packSize            = 16
+	maxI64              = 0x7fffffffffffffff
+	storeWords          = 496
+	maxAccBytes         = 16
+	surveyRun           = 8 * warp
+	tileSide            = 64
+	tileRoom            = tileSide * (tileSide + 1)
+	programNumbers      = 64
+	programSteps        = 256 + programOperands - 1
+	noSlot              = 255
+	destination         = 254
+	programAxes         = 8
+	programOperands     = 17
+	tileAxes            = 3
+	heldPacks           = 4
+	slotRoom            = 2032
+	tileBytes           = 23 * 1024
+	tileRowBytes        = 10
+	leastGroupRows      = 16
+	leastGroupBytes     = 64
+	slabBytes           = 256
+	noSegment           = -1
+	groupRows           = 16
+	queriesAtOnce       = 8
+	searchChains        = 8
+	searchPanel         = 1024
+	safeSquaresExponent = 80
+	marksPerThread      = 16
+	marksPerStep        = marksPerThread * threads
+	scanSteps           = 32
+	heldPerThread       = 8
+	sortTile            = 2048
+	sampleGap           = 64
 )
 
 type flagPath int
@@ -116,6 +121,15 @@ const (
 	joinNone spanJoin = 0
 	joinMean spanJoin = 1
 	joinMax  spanJoin = 2
+)
+
+type poolMode int
+
+const (
+	poolMean  poolMode = 0
+	poolMax   poolMode = 1
+	poolFirst poolMode = 2
+	poolLast  poolMode = 3
 )
 
 type source int
@@ -396,19 +410,10 @@ type copyAnyParams struct {
 	axes  axes
 }
 
-type meanPoolParams struct {
-	dst        core.Addr
-	hidden     matrix
-	items      int
-	itemStride int
-	mask       core.Addr
-	packs      divisor
-	shares     divisor
-	isPacked   int
-	sums       core.Addr
-	counts     core.Addr
-	lanes      int
-	normalizes int
+type normalizeParams struct {
+	dst   core.Addr
+	x     matrix
+	lanes int
 }
 
 type maskRunsParams struct {
@@ -457,6 +462,34 @@ type unpadParams struct {
 	join        spanJoin
 	elementType int
 	order       order
+}
+
+type meanPoolParams struct {
+	dst        core.Addr
+	hidden     matrix
+	items      int
+	itemStride int
+	mask       core.Addr
+	packs      divisor
+	shares     divisor
+	isPacked   int
+	sums       core.Addr
+	counts     core.Addr
+	lanes      int
+	normalizes int
+}
+
+type pickTokensParams struct {
+	mode       poolMode
+	dst        core.Addr
+	hidden     matrix
+	size       int
+	order      order
+	items      int
+	itemStride int
+	mask       core.Addr
+	lanes      int
+	slabs      divisor
 }
 
 type tiling struct {
@@ -550,6 +583,28 @@ type reduceParams struct {
 	pageRows    int
 	fillRows    int
 	layout      axes
+}
+
+type searchParams struct {
+	corpus     matrix
+	size       int
+	corpusType int
+	packedType int
+	cosine     int
+	queries    core.Addr
+	queryCount int
+	sharers    divisor
+	groups     int
+	picked     core.Addr
+	scores     core.Addr
+}
+
+type nameRowsParams struct {
+	rows   core.Addr
+	count  int
+	k      divisor
+	picked core.Addr
+	groups int
 }
 
 type marks struct {

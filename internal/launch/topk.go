@@ -67,3 +67,8 @@ func (o Operations) mergeLists(t *topKParams, ranks core.Addr) error {
 	t.isSampling = 0
 	return run(o, "merge_lists", o.grid(entries, threads), t)
 }
+
+// sortScratch is about the bytes that sortRows takes for each row of which it keeps k.
+func sortScratch(cols, k int) int {
+	return 2 * sizeOf[entry]() * ceilDiv(cols, sortTile) * min(k, sortTile) * flag(cols > sortTile)
+}

@@ -189,31 +189,3 @@ func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
 		single.matchesCPU(upToZeros, reduction{op: core.ReduceMax, x: x, ids: ids, rows: needed + c.gap}.run)
 	}
 }
-
-func pooling(hidden, mask array, normalize bool) func(*side) error {
-	return func(s *side) error {
-		v := s.stretched(hidden)
-		tokens := matrixOf(v.Addr, v.DType, core.Layout{Shape: v.Shape[1:], Strides: v.Strides[1:]})
-		return s.MeanPool(core.MeanPoolPlan{
-			Dst: s.result(v.DType, v.Shape[0]*tokens.Cols), Hidden: tokens, Items: v.Shape[0],
-			ItemStride: v.Strides[0], Mask: s.view(mask).Addr, Normalize: normalize,
-		})
-	}
-}
-
-func TestKernelMeanPool(t *testing.T) {
-	property(t, 80, func(t trial) {
-		dtype, items := pick(t, "dtype", floatTypes...), pick(t, "items", 1, 3, 20)
-		tokens, cols := t.shape(30000 / items)
-		tokens = pick(t, "tokens", tokens, tokens, tokens, tokens, 0)
-		mask, coarse := t.mask(items*tokens), t.coarse(dtype)
-		masked := func(i int) uint64 {
-			if mask.data[int(mask.Addr)+i/cols] == 0 {
-				return encode(dtype, math.NaN())
-			}
-			return coarse(i)
-		}
-		hidden := t.strided(dtype, masked, items, tokens, cols)
-		t.matchesCPU(within(dtype, 1e-14, 1), pooling(hidden, mask, pick(t, "normalize", true, false)))
-	})
-}

@@ -129,7 +129,7 @@ func TestKernelTraffic(t *testing.T) {
 	expect("running sum", traffic{3, 0, 2.1, 1.01, 1.05}, accumulating(compact(f32, scores, 20000), 0))
 
 	hidden, mask := compact(f32, scores, 4, 128, 384), compact(core.Bool, constant(1), 4*128)
-	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, true))
+	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, core.PoolMean, true))
 	narrow, wide := compact(f32, scores, 32, 384), compact(f32, scores, 1, 30522)
 	expect("softmax", once, softmaxOf(narrow))
 	expect("wide softmax", traffic{3, 0, 2.6, 1.01, 1.05}, softmaxOf(wide))

@@ -100,7 +100,7 @@ func Unchecked() Option { return Option{kind: uncheckedOption} }
 // ByRow makes [Threshold] give one bool for each row: whether any of its entries is greater.
 func ByRow() Option { return Option{kind: byRowOption} }
 
-// Normalize makes [MeanPool] scale each result to length 1.
+// Normalize makes [Pool] and [MeanPool] scale each result to length 1, as [UnitLength] does.
 func Normalize() Option { return Option{kind: normalizeOption} }
 
 // Fill sets the value of the rows that [TakeRows] and [FilterRows] have no source for. T need not be the

@@ -73,6 +73,11 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 	rowRanges := func(_, mask *tensor.Tensor, options ...tensor.Option) (*tensor.Tensor, error) {
 		return tensor.RowRanges(mask, options...)
 	}
+	pooling := func(mode tensor.PoolMode) binary {
+		return func(hidden, mask *tensor.Tensor, options ...tensor.Option) (*tensor.Tensor, error) {
+			return tensor.Pool(hidden, mask, mode, options...)
+		}
+	}
 	offset := func(ids *tensor.Tensor, _ ...tensor.Option) (results, error) { return nil, tensor.OffsetSeqIDs(ids, 0) }
 	windows := func(offsets *tensor.Tensor, options ...tensor.Option) (results, error) {
 		ids, mask, seqIDs, err := tensor.Windows(tokens, offsets, tensor.WindowFormat{Length: 4, Prefix: []int{1}}, options...)
@@ -124,6 +129,8 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 		"reduce_argmax":      {tensor.Int64, column, thirds, of(tensor.ReduceArgmax, x)},
 		"detect":             {tensor.Int64, column, thirds, detect},
 		"mean_pool":          {tensor.Bool, []int{3, n / 3}, alternate, of(tensor.MeanPool, hidden)},
+		"pool, max":          {tensor.Bool, []int{3, n / 3}, alternate, of(pooling(tensor.PoolMax), hidden)},
+		"pool, last":         {tensor.Bool, []int{3, n / 3}, alternate, of(pooling(tensor.PoolLast), hidden)},
 	}
 }
 

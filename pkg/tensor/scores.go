@@ -88,12 +88,17 @@ func (c *call) lastAxis(x operand) core.Matrix { return c.matrix(x, max(len(x.Sh
 
 // Softmax gives the softmax of floats along the last axis. It is stable for large values.
 func Softmax(x *Tensor, options ...Option) (*Tensor, error) {
-	return one(run("softmax", options, outOption, func(c *call) {
-		logits := c.input("x", x)
-		c.requireFloat("x", logits.DType)
-		c.requireAxis("x", logits.Shape)
-		if dst := c.result(logits.Shape, logits.DType); dst.Size() > 0 {
-			c.check(c.queue.Softmax(dst.Addr, c.lastAxis(logits)))
+	return alongLastAxis("softmax", x, options, core.Queue.Softmax)
+}
+
+// alongLastAxis runs an operation that maps each row of floats to another.
+func alongLastAxis(name string, x *Tensor, options []Option, kernel func(core.Queue, core.Addr, core.Matrix) error) (*Tensor, error) {
+	return one(run(name, options, outOption, func(c *call) {
+		rows := c.input("x", x)
+		c.requireFloat("x", rows.DType)
+		c.requireAxis("x", rows.Shape)
+		if dst := c.result(rows.Shape, rows.DType); dst.Size() > 0 {
+			c.check(kernel(c.queue, dst.Addr, c.lastAxis(rows)))
 		}
 	}))
 }
@@ -118,29 +123,4 @@ func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err err
 		}
 	})
 	return made[0], made[1], err
-}
-
-// MeanPool averages the token embeddings in hidden, (n, tokens, dim), to (n, dim), over the tokens whose entry in mask,
-// (n, tokens), is not 0. Masked tokens never reach the result, and no tokens gives zeros. It takes [Normalize].
-func MeanPool(hidden, mask *Tensor, options ...Option) (*Tensor, error) {
-	return one(run("mean_pool", options, outOption|normalizeOption, func(c *call) {
-		states, kept := c.input("hidden", hidden), c.input("mask", mask)
-		c.requireFloat("hidden", states.DType)
-		c.requireRank("hidden", states.Shape, 3)
-		c.requireNumeric("mask", kept.DType)
-		if !slices.Equal(kept.Shape, states.Shape[:2]) {
-			c.failf(ErrSize, "mask has shape %s, and must have shape %s, the first two axes of hidden",
-				core.FormatShape(kept.Shape), core.FormatShape(states.Shape[:2]))
-		}
-		dst := c.result([]int{states.Shape[0], states.Shape[2]}, states.DType)
-		if dst.Size() == 0 {
-			return
-		}
-		firstItem := states
-		firstItem.Layout = core.Layout{Shape: states.Shape[1:], Strides: states.Strides[1:]}
-		c.check(c.queue.MeanPool(core.MeanPoolPlan{
-			Dst: dst.Addr, Hidden: c.matrix(firstItem, 1), Items: states.Shape[0], ItemStride: states.Strides[0],
-			Mask: c.packed(kept, Bool).Addr, Normalize: c.has(normalizeOption),
-		}))
-	}))
 }

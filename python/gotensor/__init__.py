@@ -53,13 +53,13 @@ from ._elementwise import (
 )
 from ._elementwise import pow as pow
 from ._elementwise import round as round
+from ._embeddings import mean_pool, normalize, pool, search
 from ._errors import CudaError
 from ._fusion import fuse
 from ._operations import (
     copy_rows,
     create_seq_ids,
     filter_rows,
-    mean_pool,
     offset_seq_ids,
     row_ranges,
     sigmoid,
@@ -178,9 +178,11 @@ __all__ = [
     "multiply",
     "negative",
     "nonzero",
+    "normalize",
     "not_equal",
     "offset_seq_ids",
     "pad",
+    "pool",
     "positive",
     "ragged",
     "reduce_argmax",
@@ -190,6 +192,7 @@ __all__ = [
     "reduce_sum",
     "remainder",
     "row_ranges",
+    "search",
     "set_cache_limit",
     "set_num_threads",
     "sigmoid",

@@ -69,22 +69,6 @@ def topk(x: ArrayLike, k: int, *, stream: StreamLike = None) -> tuple[Tensor, Te
     return run_linear("topk", (x,), k if type(k) is int else integer(k), stream=stream)
 
 
-def mean_pool(
-    hidden: ArrayLike,
-    mask: ArrayLike,
-    normalize: bool = False,
-    *,
-    out: ArrayLike = None,
-    stream: StreamLike = None,
-) -> Tensor:
-    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`: the mean of the tokens whose `mask` is not 0.
-
-    With `normalize` each result is then scaled to length 1. Masked tokens never reach the result, even if
-    they are NaN, and no tokens gives zeros.
-    """
-    return run_linear("mean_pool", (hidden, mask), normalize=bool(normalize), out=out, stream=stream)
-
-
 def create_seq_ids(
     rows: int,
     fea_len: int,

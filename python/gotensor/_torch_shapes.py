@@ -33,6 +33,15 @@ def _topk(x: Any, k: Any) -> Any:
     return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
 
 
+def _pool(hidden: Any, **_: Any) -> Any:
+    return hidden.new_empty((hidden.shape[0], hidden.shape[2]))
+
+
+def _search(queries: Any, corpus: Any, k: Any, **_: Any) -> Any:
+    shape = (*queries.shape[:-1], k)
+    return corpus.new_empty(shape, dtype=torch.float32), corpus.new_empty(shape, dtype=torch.int64)
+
+
 def _windows(tokens: Any, length: Any, return_type_ids: bool, **_: Any) -> Any:
     count = _or_data_dependent(None)
     tables = [tokens.new_empty((count, length)) for _ in range(3 if return_type_ids else 2)]
@@ -145,11 +154,13 @@ SHAPES: dict[str, Callable[..., Any]] = {
     "full": _constructed,
     "max": _along_axes(lambda x: x.dtype),
     "mean": _along_axes(lambda x: x.dtype if x.is_floating_point() else torch.float64),
-    "mean_pool": lambda hidden, **_: hidden.new_empty((hidden.shape[0], hidden.shape[2])),
+    "mean_pool": _pool,
     "min": _along_axes(lambda x: x.dtype),
     "nonzero": _nonzero,
+    "normalize": _same,
     "offset_seq_ids": lambda **_: None,
     "pad": _pad,
+    "pool": _pool,
     "ragged": lambda x, dtype, **_: _unpadded(x, x.shape[0] + 1, dtype),
     "reduce_argmax": lambda x, rows, **_: _rows_of(x, rows, torch.int64),
     "reduce_max": _reduce,
@@ -157,6 +168,7 @@ SHAPES: dict[str, Callable[..., Any]] = {
     "reduce_min": _reduce,
     "reduce_sum": lambda x, rows, **_: _rows_of(x, rows, _sum_type(x)),
     "row_ranges": lambda mask: mask.new_empty((_or_data_dependent(None), 2), dtype=torch.int64),
+    "search": _search,
     "sigmoid": _same,
     "softmax": _same,
     "sort": _sort,

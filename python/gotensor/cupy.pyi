@@ -157,6 +157,9 @@ def negative(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) 
 def nonzero(x: cupy.ndarray | Any) -> tuple[cupy.ndarray, ...]:
     """Give where the elements that are not 0 lie, in row-major order: an int64 vector for each axis."""
 
+def normalize(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Scale floats to length 1 along the last axis, however large or small they are. Zeros stay zeros."""
+
 def not_equal(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `x1 != x2`."""
 
@@ -165,6 +168,9 @@ def offset_seq_ids(ids: cupy.ndarray, offset: int) -> None:
 
 def pad(values: cupy.ndarray | Any, offsets: cupy.ndarray | Any, length: int | None = None, *, fill: Any = 0, side: str = 'right', multiple_of: int = 1) -> tuple[cupy.ndarray, cupy.ndarray]:
     """Give each item `i`, `values[offsets[i]:offsets[i + 1]]`, the same length, as `(padded, mask)`."""
+
+def pool(hidden: cupy.ndarray | Any, mask: cupy.ndarray | Any, mode: str = 'mean', normalize: bool = False, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`, over the tokens whose `mask` is not 0."""
 
 def positive(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give a copy of `x`, as `+x` does."""
@@ -198,6 +204,9 @@ def round(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> 
 
 def row_ranges(mask: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
+
+def search(queries: cupy.ndarray | Any, corpus: cupy.ndarray | Any, k: int, metric: str = 'dot') -> tuple[cupy.ndarray, cupy.ndarray]:
+    """Give the float32 scores and the int64 rows of the `k` best rows of `corpus` for each query."""
 
 def sigmoid(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""

@@ -157,6 +157,9 @@ def negative(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) 
 def nonzero(x: torch.Tensor | Any) -> tuple[torch.Tensor, ...]:
     """Give where the elements that are not 0 lie, in row-major order: an int64 vector for each axis."""
 
+def normalize(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Scale floats to length 1 along the last axis, however large or small they are. Zeros stay zeros."""
+
 def not_equal(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `x1 != x2`."""
 
@@ -165,6 +168,9 @@ def offset_seq_ids(ids: torch.Tensor, offset: int) -> None:
 
 def pad(values: torch.Tensor | Any, offsets: torch.Tensor | Any, length: int | None = None, *, fill: Any = 0, side: str = 'right', multiple_of: int = 1) -> tuple[torch.Tensor, torch.Tensor]:
     """Give each item `i`, `values[offsets[i]:offsets[i + 1]]`, the same length, as `(padded, mask)`."""
+
+def pool(hidden: torch.Tensor | Any, mask: torch.Tensor | Any, mode: str = 'mean', normalize: bool = False, *, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Fold `hidden`, `(n, tokens, dim)`, to `(n, dim)`, over the tokens whose `mask` is not 0."""
 
 def positive(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give a copy of `x`, as `+x` does."""
@@ -198,6 +204,9 @@ def round(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> 
 
 def row_ranges(mask: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give each maximal run of true values in `mask`, `(n,)` or `(n, 1)`, as an int64 row `[start, stop)`."""
+
+def search(queries: torch.Tensor | Any, corpus: torch.Tensor | Any, k: int, metric: str = 'dot') -> tuple[torch.Tensor, torch.Tensor]:
+    """Give the float32 scores and the int64 rows of the `k` best rows of `corpus` for each query."""
 
 def sigmoid(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""

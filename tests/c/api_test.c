@@ -246,6 +246,15 @@ static void test_operations(void) {
     GIVES(gt_take_rows, (&result, x, upload(DIMS(-1), GT_INT64, 1, DIMS(1)), NULL), -4, -5);
     GIVES(gt_concat, (&result, 2, ((gt_tensor[]){limits, limits}), NULL), 1, -2, 1, -2);
     gt_tensor hidden = upload(FLOATS(3, 100, 5), GT_FLOAT32, 3, DIMS(1, 3, 1));
+    gt_tensor every_token = upload(DIMS(1, 1, 1), GT_INT64, 2, DIMS(1, 3));
+    GIVES(gt_pool, (&result, hidden, every_token, GT_POOL_LAST, false, NULL), 5);
+    GIVES(gt_pool, (&result, hidden, every_token, GT_POOL_MAX, true, NULL), 1);
+    gt_tensor none = NULL;
+    FAILS(gt_pool(&none, hidden, every_token, (gt_pool_mode)4, false, NULL), GT_ERR_VALUE, "mode is 4");
+    gt_tensor query = upload(FLOATS(0, -2), GT_FLOAT32, 1, DIMS(2));
+    GIVES(gt_normalize, (&result, query, NULL), 0, -1);
+    GIVES(gt_search, (&result, fresh(), query, x, 2, GT_METRIC_DOT, NULL), 10, 6);
+    GIVES(gt_search, (fresh(), &result, query, x, 2, GT_METRIC_COSINE, NULL), 0, 1);
     GIVES(gt_mean_pool, (&result, hidden, upload(DIMS(1, 0, 1), GT_INT64, 2, DIMS(1, 3)), false, NULL), 4);
     gt_window_format format = {.length = 3, .pad = -1, .prefix_count = 1, .prefix = DIMS(9)};
     gt_tensor offsets = upload(DIMS(0, 3), GT_INT64, 1, DIMS(2));

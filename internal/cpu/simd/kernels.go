@@ -97,6 +97,8 @@ type Typed struct {
 	SoftmaxDown RowMap
 	// AnyGreater writes whether each row has an entry above the limit for its column.
 	AnyGreater func(dst, src, limits addr, rows, cols, stride int)
+	// Dotters exist for float32, and in the vector sets for the other types of a corpus.
+	Dotters *Dotters
 
 	// Ascending counts leading integers that do not decrease. It may stop early. They lie 1 to 4 elements
 	// apart, and it may read those in between. It may be nil.
@@ -126,6 +128,8 @@ type Kernels struct {
 	PackBits Map
 	// ScaleRows multiplies each row of a compact float64 table by the reciprocal of its divisor.
 	ScaleRows func(dst, src, divisors addr, rows, cols int)
+	// NormalizeRows scales float32s to length 1, working in float64.
+	NormalizeRows RowMap
 	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
 	Interleave [17]func(dst, first, second addr, n int)
 	// Deinterleave undoes Interleave. It may be nil.
@@ -192,7 +196,7 @@ func plainKernels() *Kernels {
 		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
 		OrderKeys: each(orderKey), PopHighest: popHighest, Exceeding: exceeding,
 		SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
-		JoinRanges: joinRanges,
+		JoinRanges: joinRanges, NormalizeRows: normalizeRows,
 	}
 	k.addCasts()
 	k.addSteps()
@@ -208,6 +212,7 @@ func plainKernels() *Kernels {
 	addReducers[uint32, uint32](&k.Of[core.Uint32])
 	addReducers[int64, int64](&k.Of[core.Int64])
 	addReducers[uint64, uint64](&k.Of[core.Uint64])
+	k.Of[core.Float32].Dotters = plainDotters()
 	k.addBoolReducers()
 	k.addSweepers()
 	return k

@@ -389,6 +389,27 @@ func (k *Kernels) installShared() {
 	k.installCast(core.Uint32, core.Float64, castUint32ToFloat64AVX2, entryPoints[139])
 	k.installCast(core.Int64, core.Float64, castInt64ToFloat64AVX2, entryPoints[140])
 	k.installCast(core.Uint64, core.Float64, castUint64ToFloat64AVX2, entryPoints[141])
+	k.Of[core.Float32].Dotters = &Dotters{MinCols: 8}
+	k.Of[core.Float32].Dotters.Of[1] = dots1Float32AVX2
+	k.Of[core.Float32].Dotters.Of[2] = dots2Float32AVX2
+	k.Of[core.Float32].Dotters.Of[3] = dots3Float32AVX2
+	k.Of[core.Float32].Dotters.WithSquares = dotsWithSquaresFloat32AVX2
+	k.Of[core.Int8].Dotters = &Dotters{MinCols: 8}
+	k.Of[core.Int8].Dotters.Of[1] = dots1Int8AVX2
+	k.Of[core.Int8].Dotters.Of[2] = dots2Int8AVX2
+	k.Of[core.Int8].Dotters.Of[3] = dots3Int8AVX2
+	k.Of[core.Int8].Dotters.WithSquares = dotsWithSquaresInt8AVX2
+	k.Of[core.Float16].Dotters = &Dotters{MinCols: 8}
+	k.Of[core.Float16].Dotters.Of[1] = dots1Float16AVX2
+	k.Of[core.Float16].Dotters.Of[2] = dots2Float16AVX2
+	k.Of[core.Float16].Dotters.Of[3] = dots3Float16AVX2
+	k.Of[core.Float16].Dotters.WithSquares = dotsWithSquaresFloat16AVX2
+	k.Of[core.BFloat16].Dotters = &Dotters{MinCols: 8}
+	k.Of[core.BFloat16].Dotters.Of[1] = dots1BFloat16AVX2
+	k.Of[core.BFloat16].Dotters.Of[2] = dots2BFloat16AVX2
+	k.Of[core.BFloat16].Dotters.Of[3] = dots3BFloat16AVX2
+	k.Of[core.BFloat16].Dotters.WithSquares = dotsWithSquaresBFloat16AVX2
+	k.NormalizeRows = normalizeRowsAVX2
 }
 
 func (k *Kernels) installAVX2() {
@@ -1014,6 +1035,23 @@ func castInt32ToFloat64AVX2(dst, src addr, n int)
 func castUint32ToFloat64AVX2(dst, src addr, n int)
 func castInt64ToFloat64AVX2(dst, src addr, n int)
 func castUint64ToFloat64AVX2(dst, src addr, n int)
+func dots1Float32AVX2(p Dots)
+func dots2Float32AVX2(p Dots)
+func dots3Float32AVX2(p Dots)
+func dotsWithSquaresFloat32AVX2(p Dots)
+func dots1Int8AVX2(p Dots)
+func dots2Int8AVX2(p Dots)
+func dots3Int8AVX2(p Dots)
+func dotsWithSquaresInt8AVX2(p Dots)
+func dots1Float16AVX2(p Dots)
+func dots2Float16AVX2(p Dots)
+func dots3Float16AVX2(p Dots)
+func dotsWithSquaresFloat16AVX2(p Dots)
+func dots1BFloat16AVX2(p Dots)
+func dots2BFloat16AVX2(p Dots)
+func dots3BFloat16AVX2(p Dots)
+func dotsWithSquaresBFloat16AVX2(p Dots)
+func normalizeRowsAVX2(dst, src addr, rows, cols int)
 func castBoolToFloat32AVX2(dst, src addr, n int)
 func castFloat32ToBoolAVX2(dst, src addr, n int)
 func castInt8ToFloat32AVX2(dst, src addr, n int)

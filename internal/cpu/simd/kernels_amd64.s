@@ -33469,18 +33469,2663 @@ step1774:
 	VZEROUPPER
 	RET
 
+// func dots1Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1775:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   DI, R12
+
+repeat1776:
+	VMOVUPS     (R11), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (R10)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (R10)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (R10)(SI*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	PREFETCHT1  (DX)
+	PREFETCHT1  64(DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1776
+	TESTQ       R8, R8
+	JEQ         skip1777
+	LEAQ        -32(R10)(R8*4), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VMOVUPS     (R10), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (R10)(BX*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (R10)(BX*2), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (R10)(SI*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1777:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1775
+	VZEROUPPER
+	RET
+
+// func dots2Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1778:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   R8, R13
+
+repeat1779:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     (R11), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VMOVUPS     (R11)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (R11)(BX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VMOVUPS     (R11)(SI*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	PREFETCHT1  (DX)
+	PREFETCHT1  64(DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+32, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1779
+	TESTQ       R9, R9
+	JEQ         skip1780
+	LEAQ        -32(R11)(R9*4), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VMOVUPS     (R11), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     (R11)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     (R11)(BX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     (R11)(SI*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1780:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1778
+	VZEROUPPER
+	RET
+
+// func dots3Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots3Float32AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1781:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R8, R13
+
+repeat1782:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(DI*2), Y14
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VMOVUPS     (R11)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VMOVUPS     (R11)(BX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	PREFETCHT1  (DX)
+	PREFETCHT1  64(DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+32, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1782
+	TESTQ       R9, R9
+	JEQ         skip1783
+	LEAQ        -32(R11)(R9*4), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VMOVUPS     (R11), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VMOVUPS     (R11)(BX*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VMOVUPS     (R11)(BX*2), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VMOVUPS     (R11)(SI*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1783:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1781
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresFloat32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1784:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DI, R12
+
+repeat1785:
+	VMOVUPS     (R11), Y8
+	VMOVUPS     (R10), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     (R10)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     (R10)(BX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     (R10)(SI*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	PREFETCHT1  (DX)
+	PREFETCHT1  64(DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1785
+	TESTQ       R8, R8
+	JEQ         skip1786
+	LEAQ        -32(R10)(R8*4), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VMOVUPS     (R10), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VMOVUPS     (R10)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VMOVUPS     (R10)(BX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VMOVUPS     (R10)(SI*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1786:
+	MOVQ         AX, R10
+	SUBQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1784
+	VZEROUPPER
+	RET
+
+// func dots1Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1787:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   DI, R12
+
+repeat1788:
+	VMOVUPS     (R11), Y4
+	VPMOVSXBD   (R10), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVSXBD   (R10)(BX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVSXBD   (R10)(BX*2), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVSXBD   (R10)(SI*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+8, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1788
+	TESTQ       R8, R8
+	JEQ         skip1789
+	LEAQ        -8(R10)(R8*1), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VPMOVSXBD   (R10), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVSXBD   (R10)(BX*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVSXBD   (R10)(BX*2), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVSXBD   (R10)(SI*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1789:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1787
+	VZEROUPPER
+	RET
+
+// func dots2Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1790:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   R8, R13
+
+repeat1791:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(DI*1), Y9
+	VPMOVSXBD   (R11), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVSXBD   (R11)(BX*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVSXBD   (R11)(BX*2), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVSXBD   (R11)(SI*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+8, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1791
+	TESTQ       R9, R9
+	JEQ         skip1792
+	LEAQ        -8(R11)(R9*1), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VPMOVSXBD   (R11), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VPMOVSXBD   (R11)(BX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VPMOVSXBD   (R11)(BX*2), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VPMOVSXBD   (R11)(SI*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1792:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1790
+	VZEROUPPER
+	RET
+
+// func dots3Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1793:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R8, R13
+
+repeat1794:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(DI*2), Y14
+	VPMOVSXBD   (R11), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVSXBD   (R11)(BX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVSXBD   (R11)(BX*2), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVSXBD   (R11)(SI*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+8, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1794
+	TESTQ       R9, R9
+	JEQ         skip1795
+	LEAQ        -8(R11)(R9*1), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VPMOVSXBD   (R11), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VPMOVSXBD   (R11)(BX*1), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VPMOVSXBD   (R11)(BX*2), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VPMOVSXBD   (R11)(SI*1), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1795:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1793
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresInt8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1796:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DI, R12
+
+repeat1797:
+	VMOVUPS     (R11), Y8
+	VPMOVSXBD   (R10), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVSXBD   (R10)(BX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVSXBD   (R10)(BX*2), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVSXBD   (R10)(SI*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+8, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1797
+	TESTQ       R8, R8
+	JEQ         skip1798
+	LEAQ        -8(R10)(R8*1), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VPMOVSXBD   (R10), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VPMOVSXBD   (R10)(BX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VPMOVSXBD   (R10)(BX*2), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VPMOVSXBD   (R10)(SI*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1798:
+	MOVQ         AX, R10
+	SUBQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1796
+	VZEROUPPER
+	RET
+
+// func dots1Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1799:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   DI, R12
+
+repeat1800:
+	VMOVUPS     (R11), Y4
+	VCVTPH2PS   (R10), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VCVTPH2PS   (R10)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VCVTPH2PS   (R10)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VCVTPH2PS   (R10)(SI*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1800
+	TESTQ       R8, R8
+	JEQ         skip1801
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VCVTPH2PS   (R10), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VCVTPH2PS   (R10)(BX*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VCVTPH2PS   (R10)(BX*2), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VCVTPH2PS   (R10)(SI*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1801:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1799
+	VZEROUPPER
+	RET
+
+// func dots2Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1802:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   R8, R13
+
+repeat1803:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(DI*1), Y9
+	VCVTPH2PS   (R11), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VCVTPH2PS   (R11)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VCVTPH2PS   (R11)(BX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VCVTPH2PS   (R11)(SI*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1803
+	TESTQ       R9, R9
+	JEQ         skip1804
+	LEAQ        -16(R11)(R9*2), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VCVTPH2PS   (R11), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VCVTPH2PS   (R11)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VCVTPH2PS   (R11)(BX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VCVTPH2PS   (R11)(SI*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1804:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1802
+	VZEROUPPER
+	RET
+
+// func dots3Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1805:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R8, R13
+
+repeat1806:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(DI*2), Y14
+	VCVTPH2PS   (R11), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VCVTPH2PS   (R11)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VCVTPH2PS   (R11)(BX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VCVTPH2PS   (R11)(SI*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1806
+	TESTQ       R9, R9
+	JEQ         skip1807
+	LEAQ        -16(R11)(R9*2), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VCVTPH2PS   (R11), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VCVTPH2PS   (R11)(BX*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VCVTPH2PS   (R11)(BX*2), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VCVTPH2PS   (R11)(SI*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1807:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1805
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1808:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DI, R12
+
+repeat1809:
+	VMOVUPS     (R11), Y8
+	VCVTPH2PS   (R10), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VCVTPH2PS   (R10)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VCVTPH2PS   (R10)(BX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VCVTPH2PS   (R10)(SI*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1809
+	TESTQ       R8, R8
+	JEQ         skip1810
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VCVTPH2PS   (R10), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VCVTPH2PS   (R10)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VCVTPH2PS   (R10)(BX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VCVTPH2PS   (R10)(SI*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1810:
+	MOVQ         AX, R10
+	SUBQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1808
+	VZEROUPPER
+	RET
+
+// func dots1BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1811:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   DI, R12
+
+repeat1812:
+	VMOVUPS     (R11), Y4
+	VPMOVZXWD   (R10), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVZXWD   (R10)(BX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVZXWD   (R10)(BX*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVZXWD   (R10)(SI*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1812
+	TESTQ       R8, R8
+	JEQ         skip1813
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VPMOVZXWD   (R10), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   (R10)(BX*1), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   (R10)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   (R10)(SI*1), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1813:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1811
+	VZEROUPPER
+	RET
+
+// func dots2BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1814:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   R8, R13
+
+repeat1815:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(DI*1), Y9
+	VPMOVZXWD   (R11), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVZXWD   (R11)(BX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVZXWD   (R11)(BX*2), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVZXWD   (R11)(SI*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1815
+	TESTQ       R9, R9
+	JEQ         skip1816
+	LEAQ        -16(R11)(R9*2), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VPMOVZXWD   (R11), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VPMOVZXWD   (R11)(BX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VPMOVZXWD   (R11)(BX*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VPMOVZXWD   (R11)(SI*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1816:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1814
+	VZEROUPPER
+	RET
+
+// func dots3BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), DI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), R8
+	MOVQ         p_Cols+32(FP), R9
+	SHRQ         $0x03, R8
+	ANDQ         $0x07, R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R9, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R10
+
+repeat1817:
+	MOVQ   CX, R11
+	MOVQ   p_Queries+16(FP), R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R8, R13
+
+repeat1818:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(DI*2), Y14
+	VPMOVZXWD   (R11), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVZXWD   (R11)(BX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVZXWD   (R11)(BX*2), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVZXWD   (R11)(SI*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R11
+	ADDQ        $+32, R12
+	DECQ        R13
+	JNZ         repeat1818
+	TESTQ       R9, R9
+	JEQ         skip1819
+	LEAQ        -16(R11)(R9*2), R11
+	LEAQ        -32(R12)(R9*4), R12
+	VPMOVZXWD   (R11), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VPMOVZXWD   (R11)(BX*1), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VPMOVZXWD   (R11)(BX*2), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VPMOVZXWD   (R11)(SI*1), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1819:
+	MOVQ         AX, R11
+	MOVQ         R11, R12
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X0, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X4, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	MOVQ         R11, R12
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x01, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x02, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	VEXTRACTPS   $0x03, X8, (R12)
+	ADDQ         p_DstGap+56(FP), R12
+	ADDQ         p_DstStride+72(FP), R11
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R10
+	JNZ          repeat1817
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresBFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Ahead+80(FP), DX
+	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Cols+32(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	SHRQ         $0x03, DI
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1820:
+	MOVQ   CX, R10
+	MOVQ   p_Queries+16(FP), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DI, R12
+
+repeat1821:
+	VMOVUPS     (R11), Y8
+	VPMOVZXWD   (R10), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVZXWD   (R10)(BX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVZXWD   (R10)(BX*2), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVZXWD   (R10)(SI*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	PREFETCHT1  (DX)
+	ADDQ        p_AheadStep+88(FP), DX
+	ADDQ        $+16, R10
+	ADDQ        $+32, R11
+	DECQ        R12
+	JNZ         repeat1821
+	TESTQ       R8, R8
+	JEQ         skip1822
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R11)(R8*4), R11
+	VPMOVZXWD   (R10), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VPMOVZXWD   (R10)(BX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VPMOVZXWD   (R10)(BX*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VPMOVZXWD   (R10)(SI*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1822:
+	MOVQ         AX, R10
+	SUBQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1820
+	VZEROUPPER
+	RET
+
+// func normalizeRowsAVX2(dst uintptr, src uintptr, rows int, cols int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         cols+24(FP), DX
+	MOVQ         DX, BX
+	MOVQ         DX, SI
+	ANDQ         $-4, BX
+	SUBQ         BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
+	VPMOVSXDQ    X1, Y0
+	MOVQ         rows+16(FP), SI
+
+repeat1823:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   CX, DI
+	MOVQ   DX, R8
+
+count1824:
+	CMPQ        R8, $+16
+	JLT         skip1825
+	VCVTPS2PD   (DI), Y5
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPS2PD   16(DI), Y5
+	VFMADD231PD Y5, Y5, Y2
+	VCVTPS2PD   32(DI), Y5
+	VFMADD231PD Y5, Y5, Y3
+	VCVTPS2PD   48(DI), Y5
+	VFMADD231PD Y5, Y5, Y4
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+	JMP         count1824
+
+skip1825:
+count1826:
+	CMPQ        R8, $+4
+	JLT         skip1827
+	VCVTPS2PD   (DI), Y5
+	VFMADD231PD Y5, Y5, Y0
+	ADDQ        $+16, DI
+	SUBQ        $+4, R8
+	JMP         count1826
+
+skip1827:
+	TESTQ       R8, R8
+	JEQ         skip1828
+	VMASKMOVPS  (DI), X1, X5
+	VCVTPS2PD   X5, Y5
+	VFMADD231PD Y5, Y5, Y2
+
+skip1828:
+	VADDPD     Y2, Y0, Y0
+	VADDPD     Y4, Y3, Y2
+	VADDPD     Y2, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VADDPD     Y2, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPS    repeat26f0000000000000<>+0(SB), Y2
+	VMAXPD     Y0, Y2, Y0
+	VMOVUPS    repeat3ff0000000000000<>+0(SB), Y2
+	VSQRTPD    Y0, Y0
+	VDIVPD     Y0, Y2, Y0
+	MOVQ       $+0, DI
+	TESTQ      BX, BX
+	JLE        skip1829
+
+step1830:
+	PREFETCHT0 2048(CX)(DI*4)
+	VCVTPS2PD  (CX)(DI*4), Y2
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, (AX)(DI*4)
+	ADDQ       $+4, DI
+	CMPQ       DI, BX
+	JL         step1830
+
+skip1829:
+	CMPQ       BX, DX
+	JEQ        skip1831
+	PREFETCHT0 2048(CX)(BX*4)
+	VMASKMOVPS (CX)(BX*4), X1, X2
+	VCVTPS2PD  X2, Y2
+	VMULPD     Y0, Y2, Y0
+	VCVTPD2PSY Y0, X0
+	VMASKMOVPS X0, X1, (AX)(BX*4)
+
+skip1831:
+	LEAQ (AX)(DX*4), AX
+	LEAQ (CX)(DX*4), CX
+	DECQ SI
+	JNZ  repeat1823
+	VZEROUPPER
+	RET
+
+DATA repeat26f0000000000000<>+0(SB)/8, $0x26f0000000000000
+DATA repeat26f0000000000000<>+8(SB)/8, $0x26f0000000000000
+DATA repeat26f0000000000000<>+16(SB)/8, $0x26f0000000000000
+DATA repeat26f0000000000000<>+24(SB)/8, $0x26f0000000000000
+GLOBL repeat26f0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
 // func castBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1775
+	JEQ     skip1832
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1776:
+step1833:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -33489,23 +36134,23 @@ step1776:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1776
+	JL         step1833
 	VZEROUPPER
 	RET
 
-skip1775:
+skip1832:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1777:
+step1834:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1777
+	JL        step1834
 	VZEROUPPER
 	RET
 
@@ -33515,12 +36160,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1778
+	JEQ     skip1835
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1779:
+step1836:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -33533,16 +36178,16 @@ step1779:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1779
+	JL           step1836
 	VZEROUPPER
 	RET
 
-skip1778:
+skip1835:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1780:
+step1837:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -33553,7 +36198,7 @@ step1780:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1780
+	JL           step1837
 	VZEROUPPER
 	RET
 
@@ -33563,12 +36208,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1781
+	JEQ     skip1838
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1782:
+step1839:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -33576,22 +36221,22 @@ step1782:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1782
+	JL         step1839
 	VZEROUPPER
 	RET
 
-skip1781:
+skip1838:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1783:
+step1840:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1783
+	JL        step1840
 	VZEROUPPER
 	RET
 
@@ -33601,12 +36246,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1784
+	JEQ     skip1841
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1785:
+step1842:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -33622,16 +36267,16 @@ step1785:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1785
+	JL           step1842
 	VZEROUPPER
 	RET
 
-skip1784:
+skip1841:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1786:
+step1843:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -33645,7 +36290,7 @@ step1786:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1786
+	JL           step1843
 	VZEROUPPER
 	RET
 
@@ -33667,12 +36312,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1787
+	JEQ     skip1844
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1788:
+step1845:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -33680,22 +36325,22 @@ step1788:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1788
+	JL         step1845
 	VZEROUPPER
 	RET
 
-skip1787:
+skip1844:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1789:
+step1846:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1789
+	JL        step1846
 	VZEROUPPER
 	RET
 
@@ -33705,12 +36350,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1790
+	JEQ     skip1847
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1791:
+step1848:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -33726,16 +36371,16 @@ step1791:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1791
+	JL           step1848
 	VZEROUPPER
 	RET
 
-skip1790:
+skip1847:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1792:
+step1849:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -33749,7 +36394,7 @@ step1792:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1792
+	JL           step1849
 	VZEROUPPER
 	RET
 
@@ -33765,12 +36410,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1793
+	JEQ     skip1850
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1794:
+step1851:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -33778,22 +36423,22 @@ step1794:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1794
+	JL         step1851
 	VZEROUPPER
 	RET
 
-skip1793:
+skip1850:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1795:
+step1852:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1795
+	JL        step1852
 	VZEROUPPER
 	RET
 
@@ -33803,12 +36448,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1796
+	JEQ     skip1853
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1797:
+step1854:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -33823,16 +36468,16 @@ step1797:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1797
+	JL           step1854
 	VZEROUPPER
 	RET
 
-skip1796:
+skip1853:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1798:
+step1855:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -33845,7 +36490,7 @@ step1798:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1798
+	JL           step1855
 	VZEROUPPER
 	RET
 
@@ -33867,12 +36512,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1799
+	JEQ     skip1856
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1800:
+step1857:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -33880,22 +36525,22 @@ step1800:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1800
+	JL         step1857
 	VZEROUPPER
 	RET
 
-skip1799:
+skip1856:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1801:
+step1858:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1801
+	JL        step1858
 	VZEROUPPER
 	RET
 
@@ -33905,12 +36550,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1802
+	JEQ     skip1859
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1803:
+step1860:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -33925,16 +36570,16 @@ step1803:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1803
+	JL           step1860
 	VZEROUPPER
 	RET
 
-skip1802:
+skip1859:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1804:
+step1861:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -33947,7 +36592,7 @@ step1804:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1804
+	JL           step1861
 	VZEROUPPER
 	RET
 
@@ -33963,33 +36608,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1805
+	JEQ     skip1862
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1806:
+step1863:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1806
+	JL         step1863
 	VZEROUPPER
 	RET
 
-skip1805:
+skip1862:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1807:
+step1864:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1807
+	JL        step1864
 	VZEROUPPER
 	RET
 
@@ -33999,12 +36644,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1808
+	JEQ     skip1865
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1809:
+step1866:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -34017,16 +36662,16 @@ step1809:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1809
+	JL         step1866
 	VZEROUPPER
 	RET
 
-skip1808:
+skip1865:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1810:
+step1867:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -34037,7 +36682,7 @@ step1810:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1810
+	JL         step1867
 	VZEROUPPER
 	RET
 
@@ -34053,12 +36698,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1811
+	JEQ     skip1868
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1812:
+step1869:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -34067,23 +36712,23 @@ step1812:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1812
+	JL         step1869
 	VZEROUPPER
 	RET
 
-skip1811:
+skip1868:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1813:
+step1870:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1813
+	JL        step1870
 	VZEROUPPER
 	RET
 
@@ -34093,12 +36738,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1814
+	JEQ     skip1871
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1815:
+step1872:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -34109,16 +36754,16 @@ step1815:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1815
+	JL         step1872
 	VZEROUPPER
 	RET
 
-skip1814:
+skip1871:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1816:
+step1873:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -34127,7 +36772,7 @@ step1816:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1816
+	JL        step1873
 	VZEROUPPER
 	RET
 
@@ -34137,12 +36782,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1817
+	JEQ     skip1874
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1818:
+step1875:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -34153,16 +36798,16 @@ step1818:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1818
+	JL         step1875
 	VZEROUPPER
 	RET
 
-skip1817:
+skip1874:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1819:
+step1876:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -34171,7 +36816,7 @@ step1819:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1819
+	JL        step1876
 	VZEROUPPER
 	RET
 
@@ -34181,19 +36826,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1820
+	JEQ     skip1877
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1821:
+step1878:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1823
+	JEQ          skip1880
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -34218,9 +36863,9 @@ step1821:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1822
+	JMP          done1879
 
-skip1823:
+skip1880:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -34235,24 +36880,24 @@ skip1823:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1822:
+done1879:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1821
+	JL   step1878
 	VZEROUPPER
 	RET
 
-skip1820:
+skip1877:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1824:
+step1881:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1826
+	JEQ          skip1883
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -34277,9 +36922,9 @@ step1824:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1825
+	JMP          done1882
 
-skip1826:
+skip1883:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -34294,10 +36939,10 @@ skip1826:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1825:
+done1882:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1824
+	JL   step1881
 	VZEROUPPER
 	RET
 
@@ -34319,12 +36964,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1827
+	JEQ     skip1884
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1828:
+step1885:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -34333,23 +36978,23 @@ step1828:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1828
+	JL          step1885
 	VZEROUPPER
 	RET
 
-skip1827:
+skip1884:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1829:
+step1886:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1829
+	JL          step1886
 	VZEROUPPER
 	RET
 
@@ -34359,12 +37004,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1830
+	JEQ     skip1887
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1831:
+step1888:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -34375,16 +37020,16 @@ step1831:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1831
+	JL           step1888
 	VZEROUPPER
 	RET
 
-skip1830:
+skip1887:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1832:
+step1889:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -34393,7 +37038,7 @@ step1832:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1832
+	JL           step1889
 	VZEROUPPER
 	RET
 
@@ -34403,12 +37048,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1833
+	JEQ     skip1890
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1834:
+step1891:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -34428,16 +37073,16 @@ step1834:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1834
+	JL          step1891
 	VZEROUPPER
 	RET
 
-skip1833:
+skip1890:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1835:
+step1892:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -34455,7 +37100,7 @@ step1835:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1835
+	JL          step1892
 	VZEROUPPER
 	RET
 
@@ -34477,12 +37122,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1836
+	JEQ     skip1893
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1837:
+step1894:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -34511,16 +37156,16 @@ step1837:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1837
+	JL           step1894
 	VZEROUPPER
 	RET
 
-skip1836:
+skip1893:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1838:
+step1895:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -34547,7 +37192,7 @@ step1838:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1838
+	JL           step1895
 	VZEROUPPER
 	RET
 
@@ -34557,12 +37202,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1839
+	JEQ     skip1896
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1840:
+step1897:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -34583,16 +37228,16 @@ step1840:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1840
+	JL           step1897
 	VZEROUPPER
 	RET
 
-skip1839:
+skip1896:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1841:
+step1898:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -34611,15 +37256,9 @@ step1841:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1841
+	JL           step1898
 	VZEROUPPER
 	RET
-
-DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
 // func runExpFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -34629,7 +37268,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1842
+	JEQ          skip1899
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -34640,9 +37279,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1843
+	JLE          skip1900
 
-step1844:
+step1901:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -34666,11 +37305,11 @@ step1844:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1844
+	JL           step1901
 
-skip1843:
+skip1900:
 	CMPQ         BX, DX
-	JEQ          skip1845
+	JEQ          skip1902
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -34693,11 +37332,11 @@ skip1843:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1845:
+skip1902:
 	VZEROUPPER
 	RET
 
-skip1842:
+skip1899:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -34708,9 +37347,9 @@ skip1842:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1846
+	JLE          skip1903
 
-step1847:
+step1904:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -34734,11 +37373,11 @@ step1847:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1847
+	JL           step1904
 
-skip1846:
+skip1903:
 	CMPQ         BX, DX
-	JEQ          skip1848
+	JEQ          skip1905
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -34761,7 +37400,7 @@ skip1846:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1848:
+skip1905:
 	VZEROUPPER
 	RET
 
@@ -34851,7 +37490,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1849
+	JEQ          skip1906
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -34862,9 +37501,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1850
+	JLE          skip1907
 
-step1851:
+step1908:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -34889,11 +37528,11 @@ step1851:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1851
+	JL           step1908
 
-skip1850:
+skip1907:
 	CMPQ         BX, DX
-	JEQ          skip1852
+	JEQ          skip1909
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -34917,11 +37556,11 @@ skip1850:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1852:
+skip1909:
 	VZEROUPPER
 	RET
 
-skip1849:
+skip1906:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -34932,9 +37571,9 @@ skip1849:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1853
+	JLE          skip1910
 
-step1854:
+step1911:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -34959,11 +37598,11 @@ step1854:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1854
+	JL           step1911
 
-skip1853:
+skip1910:
 	CMPQ         BX, DX
-	JEQ          skip1855
+	JEQ          skip1912
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -34987,7 +37626,7 @@ skip1853:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1855:
+skip1912:
 	VZEROUPPER
 	RET
 
@@ -35036,16 +37675,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1856
+	JEQ          skip1913
 	CMPQ         SI, $0x08
-	JGE          skip1857
+	JGE          skip1914
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1858:
+repeat1915:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -35054,51 +37693,51 @@ repeat1858:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1858
+	JNZ        repeat1915
 	VZEROUPPER
 	RET
 
-skip1857:
+skip1914:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1859:
+repeat1916:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1860
+	JLE        skip1917
 
-step1861:
+step1918:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1861
+	JL         step1918
 
-skip1860:
+skip1917:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1859
+	JNZ     repeat1916
 	VZEROUPPER
 	RET
 
-skip1856:
+skip1913:
 	CMPQ         SI, $0x08
-	JGE          skip1862
+	JGE          skip1919
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1863:
+repeat1920:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -35106,36 +37745,36 @@ repeat1863:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1863
+	JNZ        repeat1920
 	VZEROUPPER
 	RET
 
-skip1862:
+skip1919:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1864:
+repeat1921:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1865
+	JLE     skip1922
 
-step1866:
+step1923:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1866
+	JL      step1923
 
-skip1865:
+skip1922:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1864
+	JNZ     repeat1921
 	VZEROUPPER
 	RET
 
@@ -35147,7 +37786,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1867
+	JEQ          skip1924
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -35159,9 +37798,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1868
+	JLE          skip1925
 
-step1869:
+step1926:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -35191,11 +37830,11 @@ step1869:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1869
+	JL           step1926
 
-skip1868:
+skip1925:
 	CMPQ         BX, DX
-	JEQ          skip1870
+	JEQ          skip1927
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -35224,11 +37863,11 @@ skip1868:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1870:
+skip1927:
 	VZEROUPPER
 	RET
 
-skip1867:
+skip1924:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -35240,9 +37879,9 @@ skip1867:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1871
+	JLE          skip1928
 
-step1872:
+step1929:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -35272,11 +37911,11 @@ step1872:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1872
+	JL           step1929
 
-skip1871:
+skip1928:
 	CMPQ         BX, DX
-	JEQ          skip1873
+	JEQ          skip1930
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -35305,7 +37944,7 @@ skip1871:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1873:
+skip1930:
 	VZEROUPPER
 	RET
 
@@ -35425,7 +38064,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1874
+	JEQ          skip1931
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -35437,9 +38076,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1875
+	JLE          skip1932
 
-step1876:
+step1933:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -35467,11 +38106,11 @@ step1876:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1876
+	JL           step1933
 
-skip1875:
+skip1932:
 	CMPQ         BX, DX
-	JEQ          skip1877
+	JEQ          skip1934
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -35498,11 +38137,11 @@ skip1875:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1877:
+skip1934:
 	VZEROUPPER
 	RET
 
-skip1874:
+skip1931:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -35514,9 +38153,9 @@ skip1874:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1878
+	JLE          skip1935
 
-step1879:
+step1936:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -35544,11 +38183,11 @@ step1879:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1879
+	JL           step1936
 
-skip1878:
+skip1935:
 	CMPQ         BX, DX
-	JEQ          skip1880
+	JEQ          skip1937
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -35575,7 +38214,7 @@ skip1878:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1880:
+skip1937:
 	VZEROUPPER
 	RET
 
@@ -35648,9 +38287,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1881
+	JEQ          skip1938
 	CMPQ         SI, $0x04
-	JGE          skip1882
+	JGE          skip1939
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -35658,7 +38297,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1883:
+repeat1940:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -35667,44 +38306,44 @@ repeat1883:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1883
+	JNZ        repeat1940
 	VZEROUPPER
 	RET
 
-skip1882:
+skip1939:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1884:
+repeat1941:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1885
+	JLE        skip1942
 
-step1886:
+step1943:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1886
+	JL         step1943
 
-skip1885:
+skip1942:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1884
+	JNZ     repeat1941
 	VZEROUPPER
 	RET
 
-skip1881:
+skip1938:
 	CMPQ         SI, $0x04
-	JGE          skip1887
+	JGE          skip1944
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -35712,7 +38351,7 @@ skip1881:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1888:
+repeat1945:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -35720,36 +38359,36 @@ repeat1888:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1888
+	JNZ        repeat1945
 	VZEROUPPER
 	RET
 
-skip1887:
+skip1944:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1889:
+repeat1946:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1890
+	JLE     skip1947
 
-step1891:
+step1948:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1891
+	JL      step1948
 
-skip1890:
+skip1947:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1889
+	JNZ     repeat1946
 	VZEROUPPER
 	RET
 
@@ -35764,12 +38403,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1892
+	JEQ       skip1949
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1893
+	JLE       skip1950
 
-step1894:
+step1951:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -35795,9 +38434,9 @@ step1894:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1894
+	JL           step1951
 
-skip1893:
+skip1950:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -35821,12 +38460,12 @@ skip1893:
 	VZEROUPPER
 	RET
 
-skip1892:
+skip1949:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1895
+	JLE   skip1952
 
-step1896:
+step1953:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -35850,9 +38489,9 @@ step1896:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1896
+	JL           step1953
 
-skip1895:
+skip1952:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -35888,12 +38527,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1897
+	JEQ       skip1954
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1898
+	JLE       skip1955
 
-step1899:
+step1956:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -35929,9 +38568,9 @@ step1899:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1899
+	JL           step1956
 
-skip1898:
+skip1955:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -35964,12 +38603,12 @@ skip1898:
 	VZEROUPPER
 	RET
 
-skip1897:
+skip1954:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1900
+	JLE   skip1957
 
-step1901:
+step1958:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -36003,9 +38642,9 @@ step1901:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1901
+	JL           step1958
 
-skip1900:
+skip1957:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -36056,24 +38695,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1902
+	JLE          skip1959
 
-step1903:
+step1960:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1904:
+repeat1961:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1904
+	JNZ     repeat1961
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1905:
+repeat1962:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -36097,40 +38736,40 @@ repeat1905:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1905
+	JNZ          repeat1962
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1906:
+repeat1963:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1906
+	JNZ     repeat1963
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1903
+	JL      step1960
 
-skip1902:
+skip1959:
 	CMPQ       BX, DX
-	JEQ        skip1907
+	JEQ        skip1964
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1908:
+repeat1965:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat1908
+	JNZ        repeat1965
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1909:
+repeat1966:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -36154,20 +38793,20 @@ repeat1909:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1909
+	JNZ          repeat1966
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1910:
+repeat1967:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat1910
+	JNZ        repeat1967
 
-skip1907:
+skip1964:
 	VZEROUPPER
 	RET
 
@@ -36185,33 +38824,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1911
+	JEQ          skip1968
 	MOVQ         rows+16(FP), SI
 
-repeat1912:
+repeat1969:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1913
+	JLE     skip1970
 
-step1914:
+step1971:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1914
+	JL         step1971
 
-skip1913:
+skip1970:
 	CMPQ       BX, DX
-	JEQ        skip1915
+	JEQ        skip1972
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1915:
+skip1972:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -36220,56 +38859,56 @@ skip1915:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1916
+	JLE        skip1973
 
-step1917:
+step1974:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1917
+	JL      step1974
 
-skip1916:
+skip1973:
 	CMPQ       BX, DX
-	JEQ        skip1918
+	JEQ        skip1975
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1918:
+skip1975:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1912
+	JNZ  repeat1969
 	VZEROUPPER
 	RET
 
-skip1911:
+skip1968:
 	MOVQ rows+16(FP), SI
 
-repeat1919:
+repeat1976:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1920
+	JLE     skip1977
 
-step1921:
+step1978:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1921
+	JL      step1978
 
-skip1920:
+skip1977:
 	CMPQ       BX, DX
-	JEQ        skip1922
+	JEQ        skip1979
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1922:
+skip1979:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -36278,28 +38917,28 @@ skip1922:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1923
+	JLE        skip1980
 
-step1924:
+step1981:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1924
+	JL      step1981
 
-skip1923:
+skip1980:
 	CMPQ       BX, DX
-	JEQ        skip1925
+	JEQ        skip1982
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1925:
+skip1982:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1919
+	JNZ  repeat1976
 	VZEROUPPER
 	RET
 
@@ -36319,13 +38958,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat1926:
+repeat1983:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1927
+	JLE    skip1984
 
-step1928:
+step1985:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -36333,18 +38972,18 @@ step1928:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step1928
+	JL           step1985
 
-skip1927:
+skip1984:
 	CMPQ         BX, DX
-	JEQ          skip1929
+	JEQ          skip1986
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip1929:
+skip1986:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -36354,28 +38993,28 @@ skip1929:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1930
+	JLE          skip1987
 
-step1931:
+step1988:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1931
+	JL      step1988
 
-skip1930:
+skip1987:
 	CMPQ       BX, DX
-	JEQ        skip1932
+	JEQ        skip1989
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip1932:
+skip1989:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1926
+	JNZ  repeat1983
 	VZEROUPPER
 	RET
 
@@ -36397,34 +39036,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat1933:
+repeat1990:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1934
+	JLE          skip1991
 
-step1935:
+step1992:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1935
+	JL      step1992
 
-skip1934:
+skip1991:
 	CMPQ       SI, BX
-	JEQ        skip1936
+	JEQ        skip1993
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1936:
+skip1993:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1933
+	JNZ  repeat1990
 	VZEROUPPER
 	RET
 
@@ -36443,15 +39082,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1937
+	JEQ          skip1994
 	MOVQ         rows+16(FP), DI
 
-repeat1938:
+repeat1995:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1939
+	JLE   skip1996
 
-step1940:
+step1997:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -36461,11 +39100,11 @@ step1940:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1940
+	JL         step1997
 
-skip1939:
+skip1996:
 	CMPQ       SI, BX
-	JEQ        skip1941
+	JEQ        skip1998
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -36474,22 +39113,22 @@ skip1939:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1941:
+skip1998:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1938
+	JNZ  repeat1995
 	VZEROUPPER
 	RET
 
-skip1937:
+skip1994:
 	MOVQ rows+16(FP), DI
 
-repeat1942:
+repeat1999:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1943
+	JLE   skip2000
 
-step1944:
+step2001:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -36498,11 +39137,11 @@ step1944:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1944
+	JL        step2001
 
-skip1943:
+skip2000:
 	CMPQ       SI, BX
-	JEQ        skip1945
+	JEQ        skip2002
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -36510,10 +39149,10 @@ skip1943:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1945:
+skip2002:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1942
+	JNZ  repeat1999
 	VZEROUPPER
 	RET
 
@@ -36521,9 +39160,9 @@ skip1945:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1946
+	JLT          skip2003
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1947
+	JEQ          skip2004
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -36539,7 +39178,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1948:
+repeat2005:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36551,9 +39190,9 @@ repeat1948:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1949
+	JLE          skip2006
 
-step1950:
+step2007:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -36564,11 +39203,11 @@ step1950:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1950
+	JL         step2007
 
-skip1949:
+skip2006:
 	CMPQ       DX, CX
-	JEQ        skip1951
+	JEQ        skip2008
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -36578,15 +39217,15 @@ skip1949:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1951:
+skip2008:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1948
+	JNZ  repeat2005
 	VZEROUPPER
 	RET
 
-skip1947:
+skip2004:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -36602,7 +39241,7 @@ skip1947:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1952:
+repeat2009:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36614,9 +39253,9 @@ repeat1952:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1953
+	JLE          skip2010
 
-step1954:
+step2011:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -36627,11 +39266,11 @@ step1954:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1954
+	JL         step2011
 
-skip1953:
+skip2010:
 	CMPQ       DX, CX
-	JEQ        skip1955
+	JEQ        skip2012
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -36641,17 +39280,17 @@ skip1953:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1955:
+skip2012:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1952
+	JNZ  repeat2009
 	VZEROUPPER
 	RET
 
-skip1946:
+skip2003:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1956
+	JNE          skip2013
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -36665,7 +39304,7 @@ skip1946:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1957:
+repeat2014:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36685,13 +39324,13 @@ repeat1957:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1957
+	JNZ          repeat2014
 	VZEROUPPER
 	RET
 
-skip1956:
+skip2013:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1958
+	JNE          skip2015
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -36705,7 +39344,7 @@ skip1956:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1959:
+repeat2016:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36725,13 +39364,13 @@ repeat1959:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1959
+	JNZ          repeat2016
 	VZEROUPPER
 	RET
 
-skip1958:
+skip2015:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1960
+	JNE          skip2017
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -36745,7 +39384,7 @@ skip1958:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1961:
+repeat2018:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -36765,11 +39404,11 @@ repeat1961:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1961
+	JNZ            repeat2018
 	VZEROUPPER
 	RET
 
-skip1960:
+skip2017:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -36781,9 +39420,9 @@ skip1960:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1962
+	JLE          skip2019
 
-step1963:
+step2020:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -36795,7 +39434,7 @@ step1963:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1964:
+repeat2021:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -36815,14 +39454,14 @@ repeat1964:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1964
+	JNZ          repeat2021
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1963
+	JL           step2020
 
-skip1962:
+skip2019:
 	CMPQ         DX, CX
-	JEQ          skip1965
+	JEQ          skip2022
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -36834,7 +39473,7 @@ skip1962:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1966:
+repeat2023:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36854,9 +39493,9 @@ repeat1966:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1966
+	JNZ          repeat2023
 
-skip1965:
+skip2022:
 	VZEROUPPER
 	RET
 
@@ -36875,15 +39514,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1967
+	JEQ          skip2024
 	MOVQ         rows+16(FP), DI
 
-repeat1968:
+repeat2025:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1969
+	JLE   skip2026
 
-step1970:
+step2027:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -36893,11 +39532,11 @@ step1970:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1970
+	JL         step2027
 
-skip1969:
+skip2026:
 	CMPQ       SI, BX
-	JEQ        skip1971
+	JEQ        skip2028
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -36906,22 +39545,22 @@ skip1969:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1971:
+skip2028:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1968
+	JNZ  repeat2025
 	VZEROUPPER
 	RET
 
-skip1967:
+skip2024:
 	MOVQ rows+16(FP), DI
 
-repeat1972:
+repeat2029:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1973
+	JLE   skip2030
 
-step1974:
+step2031:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -36930,11 +39569,11 @@ step1974:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step1974
+	JL        step2031
 
-skip1973:
+skip2030:
 	CMPQ       SI, BX
-	JEQ        skip1975
+	JEQ        skip2032
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -36942,10 +39581,10 @@ skip1973:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1975:
+skip2032:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1972
+	JNZ  repeat2029
 	VZEROUPPER
 	RET
 
@@ -36953,9 +39592,9 @@ skip1975:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip1976
+	JLT          skip2033
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1977
+	JEQ          skip2034
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -36971,7 +39610,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1978:
+repeat2035:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -36983,9 +39622,9 @@ repeat1978:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1979
+	JLE          skip2036
 
-step1980:
+step2037:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -36996,11 +39635,11 @@ step1980:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1980
+	JL         step2037
 
-skip1979:
+skip2036:
 	CMPQ       DX, CX
-	JEQ        skip1981
+	JEQ        skip2038
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -37010,15 +39649,15 @@ skip1979:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1981:
+skip2038:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1978
+	JNZ  repeat2035
 	VZEROUPPER
 	RET
 
-skip1977:
+skip2034:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37034,7 +39673,7 @@ skip1977:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1982:
+repeat2039:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37046,9 +39685,9 @@ repeat1982:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip1983
+	JLE          skip2040
 
-step1984:
+step2041:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -37059,11 +39698,11 @@ step1984:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step1984
+	JL         step2041
 
-skip1983:
+skip2040:
 	CMPQ       DX, CX
-	JEQ        skip1985
+	JEQ        skip2042
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -37073,17 +39712,17 @@ skip1983:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip1985:
+skip2042:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat1982
+	JNZ  repeat2039
 	VZEROUPPER
 	RET
 
-skip1976:
+skip2033:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip1986
+	JNE          skip2043
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37097,7 +39736,7 @@ skip1976:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1987:
+repeat2044:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37117,13 +39756,13 @@ repeat1987:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1987
+	JNZ          repeat2044
 	VZEROUPPER
 	RET
 
-skip1986:
+skip2043:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip1988
+	JNE          skip2045
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37137,7 +39776,7 @@ skip1986:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1989:
+repeat2046:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37157,13 +39796,13 @@ repeat1989:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat1989
+	JNZ          repeat2046
 	VZEROUPPER
 	RET
 
-skip1988:
+skip2045:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip1990
+	JNE          skip2047
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37177,7 +39816,7 @@ skip1988:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1991:
+repeat2048:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -37197,11 +39836,11 @@ repeat1991:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat1991
+	JNZ            repeat2048
 	VZEROUPPER
 	RET
 
-skip1990:
+skip2047:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37213,9 +39852,9 @@ skip1990:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip1992
+	JLE          skip2049
 
-step1993:
+step2050:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -37227,7 +39866,7 @@ step1993:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat1994:
+repeat2051:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -37247,14 +39886,14 @@ repeat1994:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat1994
+	JNZ          repeat2051
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1993
+	JL           step2050
 
-skip1992:
+skip2049:
 	CMPQ         DX, CX
-	JEQ          skip1995
+	JEQ          skip2052
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -37266,7 +39905,7 @@ skip1992:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat1996:
+repeat2053:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37286,9 +39925,9 @@ repeat1996:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat1996
+	JNZ          repeat2053
 
-skip1995:
+skip2052:
 	VZEROUPPER
 	RET
 
@@ -37308,15 +39947,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1997
+	JEQ          skip2054
 	MOVQ         rows+16(FP), DI
 
-repeat1998:
+repeat2055:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1999
+	JLE   skip2056
 
-step2000:
+step2057:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -37324,11 +39963,11 @@ step2000:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2000
+	JL         step2057
 
-skip1999:
+skip2056:
 	CMPQ       SI, BX
-	JEQ        skip2001
+	JEQ        skip2058
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -37336,22 +39975,22 @@ skip1999:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2001:
+skip2058:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1998
+	JNZ  repeat2055
 	VZEROUPPER
 	RET
 
-skip1997:
+skip2054:
 	MOVQ rows+16(FP), DI
 
-repeat2002:
+repeat2059:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2003
+	JLE   skip2060
 
-step2004:
+step2061:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -37359,11 +39998,11 @@ step2004:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2004
+	JL         step2061
 
-skip2003:
+skip2060:
 	CMPQ       SI, BX
-	JEQ        skip2005
+	JEQ        skip2062
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -37371,10 +40010,10 @@ skip2003:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2005:
+skip2062:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2002
+	JNZ  repeat2059
 	VZEROUPPER
 	RET
 
@@ -37382,9 +40021,9 @@ skip2005:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2006
+	JLT          skip2063
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2007
+	JEQ          skip2064
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37401,7 +40040,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2008:
+repeat2065:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37413,9 +40052,9 @@ repeat2008:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2009
+	JLE          skip2066
 
-step2010:
+step2067:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -37424,11 +40063,11 @@ step2010:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2010
+	JL         step2067
 
-skip2009:
+skip2066:
 	CMPQ       DX, CX
-	JEQ        skip2011
+	JEQ        skip2068
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -37437,15 +40076,15 @@ skip2009:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2011:
+skip2068:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2008
+	JNZ  repeat2065
 	VZEROUPPER
 	RET
 
-skip2007:
+skip2064:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37462,7 +40101,7 @@ skip2007:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2012:
+repeat2069:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37474,9 +40113,9 @@ repeat2012:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2013
+	JLE          skip2070
 
-step2014:
+step2071:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -37485,11 +40124,11 @@ step2014:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2014
+	JL         step2071
 
-skip2013:
+skip2070:
 	CMPQ       DX, CX
-	JEQ        skip2015
+	JEQ        skip2072
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -37498,17 +40137,17 @@ skip2013:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2015:
+skip2072:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2012
+	JNZ  repeat2069
 	VZEROUPPER
 	RET
 
-skip2006:
+skip2063:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2016
+	JNE          skip2073
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37522,7 +40161,7 @@ skip2006:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2017:
+repeat2074:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37541,13 +40180,13 @@ repeat2017:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2017
+	JNZ          repeat2074
 	VZEROUPPER
 	RET
 
-skip2016:
+skip2073:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2018
+	JNE          skip2075
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37561,7 +40200,7 @@ skip2016:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2019:
+repeat2076:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37580,11 +40219,11 @@ repeat2019:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2019
+	JNZ          repeat2076
 	VZEROUPPER
 	RET
 
-skip2018:
+skip2075:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37597,9 +40236,9 @@ skip2018:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2020
+	JLE          skip2077
 
-step2021:
+step2078:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -37611,7 +40250,7 @@ step2021:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2022:
+repeat2079:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -37629,14 +40268,14 @@ repeat2022:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2022
+	JNZ          repeat2079
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2021
+	JL           step2078
 
-skip2020:
+skip2077:
 	CMPQ         DX, CX
-	JEQ          skip2023
+	JEQ          skip2080
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -37648,7 +40287,7 @@ skip2020:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2024:
+repeat2081:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37667,9 +40306,9 @@ repeat2024:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2024
+	JNZ          repeat2081
 
-skip2023:
+skip2080:
 	VZEROUPPER
 	RET
 
@@ -37689,15 +40328,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2025
+	JEQ          skip2082
 	MOVQ         rows+16(FP), DI
 
-repeat2026:
+repeat2083:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2027
+	JLE   skip2084
 
-step2028:
+step2085:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -37707,11 +40346,11 @@ step2028:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2028
+	JL         step2085
 
-skip2027:
+skip2084:
 	CMPQ       SI, BX
-	JEQ        skip2029
+	JEQ        skip2086
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -37720,22 +40359,22 @@ skip2027:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2029:
+skip2086:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2026
+	JNZ  repeat2083
 	VZEROUPPER
 	RET
 
-skip2025:
+skip2082:
 	MOVQ rows+16(FP), DI
 
-repeat2030:
+repeat2087:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2031
+	JLE   skip2088
 
-step2032:
+step2089:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -37744,11 +40383,11 @@ step2032:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2032
+	JL        step2089
 
-skip2031:
+skip2088:
 	CMPQ       SI, BX
-	JEQ        skip2033
+	JEQ        skip2090
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -37756,10 +40395,10 @@ skip2031:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2033:
+skip2090:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2030
+	JNZ  repeat2087
 	VZEROUPPER
 	RET
 
@@ -37767,9 +40406,9 @@ skip2033:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2034
+	JLT          skip2091
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2035
+	JEQ          skip2092
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37786,7 +40425,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2036:
+repeat2093:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37798,9 +40437,9 @@ repeat2036:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2037
+	JLE          skip2094
 
-step2038:
+step2095:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -37811,11 +40450,11 @@ step2038:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2038
+	JL         step2095
 
-skip2037:
+skip2094:
 	CMPQ       DX, CX
-	JEQ        skip2039
+	JEQ        skip2096
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -37825,15 +40464,15 @@ skip2037:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2039:
+skip2096:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2036
+	JNZ  repeat2093
 	VZEROUPPER
 	RET
 
-skip2035:
+skip2092:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37850,7 +40489,7 @@ skip2035:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2040:
+repeat2097:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37862,9 +40501,9 @@ repeat2040:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2041
+	JLE          skip2098
 
-step2042:
+step2099:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -37875,11 +40514,11 @@ step2042:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2042
+	JL         step2099
 
-skip2041:
+skip2098:
 	CMPQ       DX, CX
-	JEQ        skip2043
+	JEQ        skip2100
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -37889,17 +40528,17 @@ skip2041:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2043:
+skip2100:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2040
+	JNZ  repeat2097
 	VZEROUPPER
 	RET
 
-skip2034:
+skip2091:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2044
+	JNE          skip2101
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37913,7 +40552,7 @@ skip2034:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2045:
+repeat2102:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -37933,13 +40572,13 @@ repeat2045:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2045
+	JNZ          repeat2102
 	VZEROUPPER
 	RET
 
-skip2044:
+skip2101:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2046
+	JNE          skip2103
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -37953,7 +40592,7 @@ skip2044:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2047:
+repeat2104:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -37973,11 +40612,11 @@ repeat2047:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2047
+	JNZ            repeat2104
 	VZEROUPPER
 	RET
 
-skip2046:
+skip2103:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -37990,9 +40629,9 @@ skip2046:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2048
+	JLE          skip2105
 
-step2049:
+step2106:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -38004,7 +40643,7 @@ step2049:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2050:
+repeat2107:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -38024,14 +40663,14 @@ repeat2050:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2050
+	JNZ          repeat2107
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2049
+	JL           step2106
 
-skip2048:
+skip2105:
 	CMPQ         DX, CX
-	JEQ          skip2051
+	JEQ          skip2108
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -38043,7 +40682,7 @@ skip2048:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2052:
+repeat2109:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38063,9 +40702,9 @@ repeat2052:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2052
+	JNZ          repeat2109
 
-skip2051:
+skip2108:
 	VZEROUPPER
 	RET
 
@@ -38085,15 +40724,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2053
+	JEQ          skip2110
 	MOVQ         rows+16(FP), DI
 
-repeat2054:
+repeat2111:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2055
+	JLE   skip2112
 
-step2056:
+step2113:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -38103,11 +40742,11 @@ step2056:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2056
+	JL         step2113
 
-skip2055:
+skip2112:
 	CMPQ       SI, BX
-	JEQ        skip2057
+	JEQ        skip2114
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -38116,22 +40755,22 @@ skip2055:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2057:
+skip2114:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2054
+	JNZ  repeat2111
 	VZEROUPPER
 	RET
 
-skip2053:
+skip2110:
 	MOVQ rows+16(FP), DI
 
-repeat2058:
+repeat2115:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2059
+	JLE   skip2116
 
-step2060:
+step2117:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -38140,11 +40779,11 @@ step2060:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2060
+	JL        step2117
 
-skip2059:
+skip2116:
 	CMPQ       SI, BX
-	JEQ        skip2061
+	JEQ        skip2118
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -38152,10 +40791,10 @@ skip2059:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2061:
+skip2118:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2058
+	JNZ  repeat2115
 	VZEROUPPER
 	RET
 
@@ -38163,9 +40802,9 @@ skip2061:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2062
+	JLT          skip2119
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2063
+	JEQ          skip2120
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38182,7 +40821,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2064:
+repeat2121:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38194,9 +40833,9 @@ repeat2064:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2065
+	JLE          skip2122
 
-step2066:
+step2123:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -38207,11 +40846,11 @@ step2066:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2066
+	JL         step2123
 
-skip2065:
+skip2122:
 	CMPQ       DX, CX
-	JEQ        skip2067
+	JEQ        skip2124
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -38221,15 +40860,15 @@ skip2065:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2067:
+skip2124:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2064
+	JNZ  repeat2121
 	VZEROUPPER
 	RET
 
-skip2063:
+skip2120:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38246,7 +40885,7 @@ skip2063:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2068:
+repeat2125:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38258,9 +40897,9 @@ repeat2068:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2069
+	JLE          skip2126
 
-step2070:
+step2127:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -38271,11 +40910,11 @@ step2070:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2070
+	JL         step2127
 
-skip2069:
+skip2126:
 	CMPQ       DX, CX
-	JEQ        skip2071
+	JEQ        skip2128
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -38285,17 +40924,17 @@ skip2069:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2071:
+skip2128:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2068
+	JNZ  repeat2125
 	VZEROUPPER
 	RET
 
-skip2062:
+skip2119:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2072
+	JNE          skip2129
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -38309,7 +40948,7 @@ skip2062:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2073:
+repeat2130:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38329,13 +40968,13 @@ repeat2073:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2073
+	JNZ          repeat2130
 	VZEROUPPER
 	RET
 
-skip2072:
+skip2129:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2074
+	JNE          skip2131
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -38349,7 +40988,7 @@ skip2072:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2075:
+repeat2132:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -38369,11 +41008,11 @@ repeat2075:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2075
+	JNZ            repeat2132
 	VZEROUPPER
 	RET
 
-skip2074:
+skip2131:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38386,9 +41025,9 @@ skip2074:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2076
+	JLE          skip2133
 
-step2077:
+step2134:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -38400,7 +41039,7 @@ step2077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2078:
+repeat2135:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -38420,14 +41059,14 @@ repeat2078:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2078
+	JNZ          repeat2135
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2077
+	JL           step2134
 
-skip2076:
+skip2133:
 	CMPQ         DX, CX
-	JEQ          skip2079
+	JEQ          skip2136
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -38439,7 +41078,7 @@ skip2076:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2080:
+repeat2137:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38459,9 +41098,9 @@ repeat2080:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2080
+	JNZ          repeat2137
 
-skip2079:
+skip2136:
 	VZEROUPPER
 	RET
 
@@ -38481,15 +41120,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2081
+	JEQ          skip2138
 	MOVQ         rows+16(FP), DI
 
-repeat2082:
+repeat2139:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2083
+	JLE   skip2140
 
-step2084:
+step2141:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -38497,53 +41136,53 @@ step2084:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2084
+	JL         step2141
 
-skip2083:
+skip2140:
 	CMPQ       SI, BX
-	JEQ        skip2085
+	JEQ        skip2142
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip2085:
+skip2142:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2082
+	JNZ  repeat2139
 	VZEROUPPER
 	RET
 
-skip2081:
+skip2138:
 	MOVQ rows+16(FP), DI
 
-repeat2086:
+repeat2143:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2087
+	JLE   skip2144
 
-step2088:
+step2145:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2088
+	JL      step2145
 
-skip2087:
+skip2144:
 	CMPQ       SI, BX
-	JEQ        skip2089
+	JEQ        skip2146
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip2089:
+skip2146:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2086
+	JNZ  repeat2143
 	VZEROUPPER
 	RET
 
@@ -38551,9 +41190,9 @@ skip2089:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2090
+	JLT          skip2147
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2091
+	JEQ          skip2148
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38570,7 +41209,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2092:
+repeat2149:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38582,9 +41221,9 @@ repeat2092:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2093
+	JLE          skip2150
 
-step2094:
+step2151:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -38593,11 +41232,11 @@ step2094:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2094
+	JL         step2151
 
-skip2093:
+skip2150:
 	CMPQ       DX, CX
-	JEQ        skip2095
+	JEQ        skip2152
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -38605,15 +41244,15 @@ skip2093:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2095:
+skip2152:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2092
+	JNZ  repeat2149
 	VZEROUPPER
 	RET
 
-skip2091:
+skip2148:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38630,7 +41269,7 @@ skip2091:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2096:
+repeat2153:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38642,9 +41281,9 @@ repeat2096:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2097
+	JLE          skip2154
 
-step2098:
+step2155:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -38653,11 +41292,11 @@ step2098:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2098
+	JL         step2155
 
-skip2097:
+skip2154:
 	CMPQ       DX, CX
-	JEQ        skip2099
+	JEQ        skip2156
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -38665,17 +41304,17 @@ skip2097:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2099:
+skip2156:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2096
+	JNZ  repeat2153
 	VZEROUPPER
 	RET
 
-skip2090:
+skip2147:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2100
+	JNE          skip2157
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -38689,7 +41328,7 @@ skip2090:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2101:
+repeat2158:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38707,13 +41346,13 @@ repeat2101:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2101
+	JNZ          repeat2158
 	VZEROUPPER
 	RET
 
-skip2100:
+skip2157:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2102
+	JNE          skip2159
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -38727,7 +41366,7 @@ skip2100:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2103:
+repeat2160:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -38745,11 +41384,11 @@ repeat2103:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2103
+	JNZ            repeat2160
 	VZEROUPPER
 	RET
 
-skip2102:
+skip2159:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38762,9 +41401,9 @@ skip2102:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2104
+	JLE          skip2161
 
-step2105:
+step2162:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -38776,7 +41415,7 @@ step2105:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2106:
+repeat2163:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -38794,14 +41433,14 @@ repeat2106:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2106
+	JNZ          repeat2163
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2105
+	JL           step2162
 
-skip2104:
+skip2161:
 	CMPQ         DX, CX
-	JEQ          skip2107
+	JEQ          skip2164
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -38813,7 +41452,7 @@ skip2104:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2108:
+repeat2165:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38831,9 +41470,9 @@ repeat2108:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2108
+	JNZ          repeat2165
 
-skip2107:
+skip2164:
 	VZEROUPPER
 	RET
 
@@ -38841,9 +41480,9 @@ skip2107:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2109
+	JLT          skip2166
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2110
+	JEQ          skip2167
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38860,7 +41499,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2111:
+repeat2168:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38873,9 +41512,9 @@ repeat2111:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2112
+	JLE          skip2169
 
-step2113:
+step2170:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -38886,11 +41525,11 @@ step2113:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2113
+	JL         step2170
 
-skip2112:
+skip2169:
 	CMPQ       DX, CX
-	JEQ        skip2114
+	JEQ        skip2171
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -38901,15 +41540,15 @@ skip2112:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2114:
+skip2171:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2111
+	JNZ  repeat2168
 	VZEROUPPER
 	RET
 
-skip2110:
+skip2167:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -38926,7 +41565,7 @@ skip2110:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2115:
+repeat2172:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -38939,9 +41578,9 @@ repeat2115:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2116
+	JLE          skip2173
 
-step2117:
+step2174:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -38952,11 +41591,11 @@ step2117:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2117
+	JL         step2174
 
-skip2116:
+skip2173:
 	CMPQ       DX, CX
-	JEQ        skip2118
+	JEQ        skip2175
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -38967,17 +41606,17 @@ skip2116:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2118:
+skip2175:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2115
+	JNZ  repeat2172
 	VZEROUPPER
 	RET
 
-skip2109:
+skip2166:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2119
+	JNE          skip2176
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -38991,7 +41630,7 @@ skip2109:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2120:
+repeat2177:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39011,13 +41650,13 @@ repeat2120:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2120
+	JNZ          repeat2177
 	VZEROUPPER
 	RET
 
-skip2119:
+skip2176:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2121
+	JNE          skip2178
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -39031,7 +41670,7 @@ skip2119:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2122:
+repeat2179:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39051,11 +41690,11 @@ repeat2122:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2122
+	JNZ          repeat2179
 	VZEROUPPER
 	RET
 
-skip2121:
+skip2178:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39068,9 +41707,9 @@ skip2121:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2123
+	JLE          skip2180
 
-step2124:
+step2181:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -39082,7 +41721,7 @@ step2124:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2125:
+repeat2182:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -39101,14 +41740,14 @@ repeat2125:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2125
+	JNZ          repeat2182
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2124
+	JL           step2181
 
-skip2123:
+skip2180:
 	CMPQ         DX, CX
-	JEQ          skip2126
+	JEQ          skip2183
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -39120,7 +41759,7 @@ skip2123:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2127:
+repeat2184:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39140,9 +41779,9 @@ repeat2127:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2127
+	JNZ          repeat2184
 
-skip2126:
+skip2183:
 	VZEROUPPER
 	RET
 
@@ -39150,7 +41789,7 @@ skip2126:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2128
+	JNE          skip2185
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -39167,7 +41806,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2129:
+repeat2186:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39193,13 +41832,13 @@ repeat2129:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2129
+	JNZ          repeat2186
 	VZEROUPPER
 	RET
 
-skip2128:
+skip2185:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2130
+	JNE          skip2187
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -39216,7 +41855,7 @@ skip2128:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2131:
+repeat2188:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39242,11 +41881,11 @@ repeat2131:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2131
+	JNZ          repeat2188
 	VZEROUPPER
 	RET
 
-skip2130:
+skip2187:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39259,9 +41898,9 @@ skip2130:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2132
+	JLE          skip2189
 
-step2133:
+step2190:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -39276,7 +41915,7 @@ step2133:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2134:
+repeat2191:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -39301,14 +41940,14 @@ repeat2134:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2134
+	JNZ          repeat2191
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2133
+	JL           step2190
 
-skip2132:
+skip2189:
 	CMPQ         DX, CX
-	JEQ          skip2135
+	JEQ          skip2192
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -39323,7 +41962,7 @@ skip2132:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2136:
+repeat2193:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39349,9 +41988,9 @@ repeat2136:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2136
+	JNZ          repeat2193
 
-skip2135:
+skip2192:
 	VZEROUPPER
 	RET
 
@@ -39365,7 +42004,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2137
+	JEQ          skip2194
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -39378,9 +42017,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2138:
+count2195:
 	CMPQ   BX, $+8
-	JLT    skip2139
+	JLT    skip2196
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -39389,12 +42028,12 @@ count2138:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2140:
+repeat2197:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2142
+	JEQ   skip2199
 
-pick2141:
+pick2198:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -39403,24 +42042,24 @@ pick2141:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2141
+	JNZ        pick2198
 
-skip2142:
+skip2199:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2140
+	JNZ     repeat2197
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2138
+	JMP     count2195
 
-skip2139:
+skip2196:
 	TESTQ  BX, BX
-	JEQ    skip2143
+	JEQ    skip2200
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -39429,12 +42068,12 @@ skip2139:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2144:
+repeat2201:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2146
+	JEQ   skip2203
 
-pick2145:
+pick2202:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -39444,23 +42083,23 @@ pick2145:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2145
+	JNZ        pick2202
 
-skip2146:
+skip2203:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2144
+	JNZ        repeat2201
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2143:
+skip2200:
 	CMPQ   DX, CX
-	JEQ    skip2147
+	JEQ    skip2204
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -39468,12 +42107,12 @@ skip2143:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2148:
+repeat2205:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2150
+	JEQ   skip2207
 
-pick2149:
+pick2206:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -39481,22 +42120,22 @@ pick2149:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2149
+	JNZ        pick2206
 
-skip2150:
+skip2207:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2148
+	JNZ        repeat2205
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2147:
+skip2204:
 	VZEROUPPER
 	RET
 
-skip2137:
+skip2194:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -39509,9 +42148,9 @@ skip2137:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2151:
+count2208:
 	CMPQ   BX, $+8
-	JLT    skip2152
+	JLT    skip2209
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -39520,12 +42159,12 @@ count2151:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2153:
+repeat2210:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2155
+	JEQ   skip2212
 
-pick2154:
+pick2211:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -39534,24 +42173,24 @@ pick2154:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2154
+	JNZ        pick2211
 
-skip2155:
+skip2212:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2153
+	JNZ     repeat2210
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2151
+	JMP     count2208
 
-skip2152:
+skip2209:
 	TESTQ  BX, BX
-	JEQ    skip2156
+	JEQ    skip2213
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -39560,12 +42199,12 @@ skip2152:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2157:
+repeat2214:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2159
+	JEQ   skip2216
 
-pick2158:
+pick2215:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -39575,23 +42214,23 @@ pick2158:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2158
+	JNZ        pick2215
 
-skip2159:
+skip2216:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2157
+	JNZ        repeat2214
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2156:
+skip2213:
 	CMPQ   DX, CX
-	JEQ    skip2160
+	JEQ    skip2217
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -39599,12 +42238,12 @@ skip2156:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2161:
+repeat2218:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2163
+	JEQ   skip2220
 
-pick2162:
+pick2219:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -39612,18 +42251,18 @@ pick2162:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2162
+	JNZ        pick2219
 
-skip2163:
+skip2220:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2161
+	JNZ        repeat2218
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2160:
+skip2217:
 	VZEROUPPER
 	RET
 
@@ -39640,9 +42279,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2164
+	JLE   skip2221
 
-step2165:
+step2222:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -39663,14 +42302,14 @@ step2165:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2166
+	JLE     skip2223
 
-step2167:
+step2224:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2168
+	JNE        skip2225
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -39692,7 +42331,7 @@ step2167:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2168:
+skip2225:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -39760,14 +42399,14 @@ skip2168:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2167
+	JL           step2224
 
-skip2166:
+skip2223:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2165
+	JL   step2222
 
-skip2164:
+skip2221:
 	VZEROUPPER
 	RET
 
@@ -39784,9 +42423,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2169
+	JLE   skip2226
 
-step2170:
+step2227:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -39807,14 +42446,14 @@ step2170:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2171
+	JLE     skip2228
 
-step2172:
+step2229:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2173
+	JNE        skip2230
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -39856,7 +42495,7 @@ step2172:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2173:
+skip2230:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -39960,14 +42599,14 @@ skip2173:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2172
+	JL           step2229
 
-skip2171:
+skip2228:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2170
+	JL   step2227
 
-skip2169:
+skip2226:
 	VZEROUPPER
 	RET
 
@@ -39978,15 +42617,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2174
+	JEQ   skip2231
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2175
+	JLE   skip2232
 
-step2176:
+step2233:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -39998,21 +42637,21 @@ step2176:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2176
+	JL         step2233
 
-skip2175:
+skip2232:
 	VZEROUPPER
 	RET
 
-skip2174:
+skip2231:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2177
+	JLE   skip2234
 
-step2178:
+step2235:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -40022,9 +42661,9 @@ step2178:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2178
+	JL        step2235
 
-skip2177:
+skip2234:
 	VZEROUPPER
 	RET
 
@@ -40035,15 +42674,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2179
+	JEQ   skip2236
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2180
+	JLE   skip2237
 
-step2181:
+step2238:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -40064,21 +42703,21 @@ step2181:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2181
+	JL             step2238
 
-skip2180:
+skip2237:
 	VZEROUPPER
 	RET
 
-skip2179:
+skip2236:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2182
+	JLE   skip2239
 
-step2183:
+step2240:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -40098,9 +42737,9 @@ step2183:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2183
+	JL             step2240
 
-skip2182:
+skip2239:
 	VZEROUPPER
 	RET
 
@@ -40112,86 +42751,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2184
+	JGT  skip2241
 	MOVQ rows+16(FP), SI
 
-repeat2185:
+repeat2242:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2185
+	JNZ          repeat2242
 	VZEROUPPER
 	RET
 
-skip2184:
+skip2241:
 	CMPQ DX, $0x20
-	JGT  skip2186
+	JGT  skip2243
 	MOVQ rows+16(FP), SI
 
-repeat2187:
+repeat2244:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2187
+	JNZ          repeat2244
 	VZEROUPPER
 	RET
 
-skip2186:
+skip2243:
 	CMPQ DX, $0x30
-	JGT  skip2188
+	JGT  skip2245
 	MOVQ rows+16(FP), SI
 
-repeat2189:
+repeat2246:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2189
+	JNZ          repeat2246
 	VZEROUPPER
 	RET
 
-skip2188:
+skip2245:
 	CMPQ DX, $0x40
-	JGT  skip2190
+	JGT  skip2247
 	MOVQ rows+16(FP), SI
 
-repeat2191:
+repeat2248:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2191
+	JNZ          repeat2248
 	VZEROUPPER
 	RET
 
-skip2190:
+skip2247:
 	MOVQ rows+16(FP), SI
 
-repeat2192:
+repeat2249:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2193
+	JLE          skip2250
 
-step2194:
+step2251:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2194
+	JL      step2251
 
-skip2193:
+skip2250:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2192
+	JNZ  repeat2249
 	VZEROUPPER
 	RET
 
@@ -40208,9 +42847,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2195
+	JLE   skip2252
 
-step2196:
+step2253:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -40231,14 +42870,14 @@ step2196:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2197
+	JLE     skip2254
 
-step2198:
+step2255:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2199
+	JNE        skip2256
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -40250,7 +42889,7 @@ step2198:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2199:
+skip2256:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -40300,14 +42939,14 @@ skip2199:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2198
+	JL         step2255
 
-skip2197:
+skip2254:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2196
+	JL   step2253
 
-skip2195:
+skip2252:
 	VZEROUPPER
 	RET
 
@@ -40324,9 +42963,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2200
+	JLE   skip2257
 
-step2201:
+step2258:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -40347,14 +42986,14 @@ step2201:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2202
+	JLE     skip2259
 
-step2203:
+step2260:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2204
+	JNE        skip2261
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -40376,7 +43015,7 @@ step2203:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2204:
+skip2261:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -40436,14 +43075,14 @@ skip2204:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2203
+	JL             step2260
 
-skip2202:
+skip2259:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2201
+	JL   step2258
 
-skip2200:
+skip2257:
 	VZEROUPPER
 	RET
 
@@ -40454,15 +43093,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2205
+	JEQ   skip2262
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2206
+	JLE   skip2263
 
-step2207:
+step2264:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -40474,21 +43113,21 @@ step2207:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2207
+	JL         step2264
 
-skip2206:
+skip2263:
 	VZEROUPPER
 	RET
 
-skip2205:
+skip2262:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2208
+	JLE   skip2265
 
-step2209:
+step2266:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -40498,9 +43137,9 @@ step2209:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2209
+	JL        step2266
 
-skip2208:
+skip2265:
 	VZEROUPPER
 	RET
 
@@ -40511,15 +43150,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2210
+	JEQ   skip2267
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2211
+	JLE   skip2268
 
-step2212:
+step2269:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -40538,21 +43177,21 @@ step2212:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2212
+	JL             step2269
 
-skip2211:
+skip2268:
 	VZEROUPPER
 	RET
 
-skip2210:
+skip2267:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2213
+	JLE   skip2270
 
-step2214:
+step2271:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -40570,9 +43209,9 @@ step2214:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2214
+	JL             step2271
 
-skip2213:
+skip2270:
 	VZEROUPPER
 	RET
 
@@ -40584,86 +43223,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2215
+	JGT  skip2272
 	MOVQ rows+16(FP), SI
 
-repeat2216:
+repeat2273:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2216
+	JNZ          repeat2273
 	VZEROUPPER
 	RET
 
-skip2215:
+skip2272:
 	CMPQ DX, $0x20
-	JGT  skip2217
+	JGT  skip2274
 	MOVQ rows+16(FP), SI
 
-repeat2218:
+repeat2275:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2218
+	JNZ          repeat2275
 	VZEROUPPER
 	RET
 
-skip2217:
+skip2274:
 	CMPQ DX, $0x30
-	JGT  skip2219
+	JGT  skip2276
 	MOVQ rows+16(FP), SI
 
-repeat2220:
+repeat2277:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2220
+	JNZ          repeat2277
 	VZEROUPPER
 	RET
 
-skip2219:
+skip2276:
 	CMPQ DX, $0x40
-	JGT  skip2221
+	JGT  skip2278
 	MOVQ rows+16(FP), SI
 
-repeat2222:
+repeat2279:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2222
+	JNZ          repeat2279
 	VZEROUPPER
 	RET
 
-skip2221:
+skip2278:
 	MOVQ rows+16(FP), SI
 
-repeat2223:
+repeat2280:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2224
+	JLE          skip2281
 
-step2225:
+step2282:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2225
+	JL      step2282
 
-skip2224:
+skip2281:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2223
+	JNZ  repeat2280
 	VZEROUPPER
 	RET
 
@@ -40680,9 +43319,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2226
+	JLE   skip2283
 
-step2227:
+step2284:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -40703,21 +43342,21 @@ step2227:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2228
+	JLE     skip2285
 
-step2229:
+step2286:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2230
+	JNE        skip2287
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2230:
+skip2287:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -40741,14 +43380,14 @@ skip2230:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2229
+	JL         step2286
 
-skip2228:
+skip2285:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2227
+	JL   step2284
 
-skip2226:
+skip2283:
 	VZEROUPPER
 	RET
 
@@ -40765,9 +43404,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2231
+	JLE   skip2288
 
-step2232:
+step2289:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -40788,14 +43427,14 @@ step2232:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2233
+	JLE     skip2290
 
-step2234:
+step2291:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2235
+	JNE        skip2292
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -40807,7 +43446,7 @@ step2234:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2235:
+skip2292:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -40836,14 +43475,14 @@ skip2235:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2234
+	JL             step2291
 
-skip2233:
+skip2290:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2232
+	JL   step2289
 
-skip2231:
+skip2288:
 	VZEROUPPER
 	RET
 
@@ -40854,15 +43493,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2236
+	JEQ   skip2293
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2237
+	JLE   skip2294
 
-step2238:
+step2295:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -40874,21 +43513,21 @@ step2238:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2238
+	JL         step2295
 
-skip2237:
+skip2294:
 	VZEROUPPER
 	RET
 
-skip2236:
+skip2293:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2239
+	JLE   skip2296
 
-step2240:
+step2297:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -40898,9 +43537,9 @@ step2240:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step2240
+	JL        step2297
 
-skip2239:
+skip2296:
 	VZEROUPPER
 	RET
 
@@ -40911,15 +43550,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2241
+	JEQ   skip2298
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2242
+	JLE   skip2299
 
-step2243:
+step2300:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -40936,21 +43575,21 @@ step2243:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2243
+	JL             step2300
 
-skip2242:
+skip2299:
 	VZEROUPPER
 	RET
 
-skip2241:
+skip2298:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2244
+	JLE   skip2301
 
-step2245:
+step2302:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -40966,9 +43605,9 @@ step2245:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2245
+	JL             step2302
 
-skip2244:
+skip2301:
 	VZEROUPPER
 	RET
 
@@ -40980,86 +43619,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2246
+	JGT  skip2303
 	MOVQ rows+16(FP), SI
 
-repeat2247:
+repeat2304:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2247
+	JNZ          repeat2304
 	VZEROUPPER
 	RET
 
-skip2246:
+skip2303:
 	CMPQ DX, $0x20
-	JGT  skip2248
+	JGT  skip2305
 	MOVQ rows+16(FP), SI
 
-repeat2249:
+repeat2306:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2249
+	JNZ          repeat2306
 	VZEROUPPER
 	RET
 
-skip2248:
+skip2305:
 	CMPQ DX, $0x30
-	JGT  skip2250
+	JGT  skip2307
 	MOVQ rows+16(FP), SI
 
-repeat2251:
+repeat2308:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2251
+	JNZ          repeat2308
 	VZEROUPPER
 	RET
 
-skip2250:
+skip2307:
 	CMPQ DX, $0x40
-	JGT  skip2252
+	JGT  skip2309
 	MOVQ rows+16(FP), SI
 
-repeat2253:
+repeat2310:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2253
+	JNZ          repeat2310
 	VZEROUPPER
 	RET
 
-skip2252:
+skip2309:
 	MOVQ rows+16(FP), SI
 
-repeat2254:
+repeat2311:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2255
+	JLE          skip2312
 
-step2256:
+step2313:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2256
+	JL      step2313
 
-skip2255:
+skip2312:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2254
+	JNZ  repeat2311
 	VZEROUPPER
 	RET
 
@@ -41076,9 +43715,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2257
+	JLE   skip2314
 
-step2258:
+step2315:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -41099,19 +43738,19 @@ step2258:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2259
+	JLE     skip2316
 
-step2260:
+step2317:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2261
+	JNE        skip2318
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2261:
+skip2318:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -41125,14 +43764,14 @@ skip2261:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2260
+	JL          step2317
 
-skip2259:
+skip2316:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2258
+	JL   step2315
 
-skip2257:
+skip2314:
 	VZEROUPPER
 	RET
 
@@ -41149,9 +43788,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2262
+	JLE   skip2319
 
-step2263:
+step2320:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -41172,21 +43811,21 @@ step2263:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2264
+	JLE     skip2321
 
-step2265:
+step2322:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2266
+	JNE        skip2323
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2266:
+skip2323:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -41202,14 +43841,14 @@ skip2266:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2265
+	JL             step2322
 
-skip2264:
+skip2321:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2263
+	JL   step2320
 
-skip2262:
+skip2319:
 	VZEROUPPER
 	RET
 
@@ -41220,15 +43859,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2267
+	JEQ   skip2324
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2268
+	JLE   skip2325
 
-step2269:
+step2326:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -41243,21 +43882,21 @@ step2269:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2269
+	JL             step2326
 
-skip2268:
+skip2325:
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2324:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2270
+	JLE   skip2327
 
-step2271:
+step2328:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -41271,9 +43910,9 @@ step2271:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2271
+	JL             step2328
 
-skip2270:
+skip2327:
 	VZEROUPPER
 	RET
 
@@ -41285,86 +43924,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2272
+	JGT  skip2329
 	MOVQ rows+16(FP), SI
 
-repeat2273:
+repeat2330:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2273
+	JNZ          repeat2330
 	VZEROUPPER
 	RET
 
-skip2272:
+skip2329:
 	CMPQ DX, $0x20
-	JGT  skip2274
+	JGT  skip2331
 	MOVQ rows+16(FP), SI
 
-repeat2275:
+repeat2332:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2275
+	JNZ          repeat2332
 	VZEROUPPER
 	RET
 
-skip2274:
+skip2331:
 	CMPQ DX, $0x30
-	JGT  skip2276
+	JGT  skip2333
 	MOVQ rows+16(FP), SI
 
-repeat2277:
+repeat2334:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2277
+	JNZ          repeat2334
 	VZEROUPPER
 	RET
 
-skip2276:
+skip2333:
 	CMPQ DX, $0x40
-	JGT  skip2278
+	JGT  skip2335
 	MOVQ rows+16(FP), SI
 
-repeat2279:
+repeat2336:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2279
+	JNZ          repeat2336
 	VZEROUPPER
 	RET
 
-skip2278:
+skip2335:
 	MOVQ rows+16(FP), SI
 
-repeat2280:
+repeat2337:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2281
+	JLE          skip2338
 
-step2282:
+step2339:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2282
+	JL      step2339
 
-skip2281:
+skip2338:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2280
+	JNZ  repeat2337
 	VZEROUPPER
 	RET
 
@@ -41379,9 +44018,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2283
+	JLE            skip2340
 
-step2284:
+step2341:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -41393,9 +44032,9 @@ step2284:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2284
+	JL             step2341
 
-skip2283:
+skip2340:
 	VZEROUPPER
 	RET
 
@@ -41411,9 +44050,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2285
+	JLE            skip2342
 
-step2286:
+step2343:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -41429,9 +44068,9 @@ step2286:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2286
+	JL             step2343
 
-skip2285:
+skip2342:
 	VZEROUPPER
 	RET
 
@@ -41448,9 +44087,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2287
+	JLE            skip2344
 
-step2288:
+step2345:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -41470,9 +44109,9 @@ step2288:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2288
+	JL             step2345
 
-skip2287:
+skip2344:
 	VZEROUPPER
 	RET
 
@@ -41482,44 +44121,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2289
+	JEQ          skip2346
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2290
+	JLE          skip2347
 
-step2291:
+step2348:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step2291
+	JL         step2348
 
-skip2290:
+skip2347:
 	VZEROUPPER
 	RET
 
-skip2289:
+skip2346:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2292
+	JLE   skip2349
 
-step2293:
+step2350:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step2293
+	JL      step2350
 
-skip2292:
+skip2349:
 	VZEROUPPER
 	RET
 
@@ -41529,15 +44168,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2294
+	JEQ   skip2351
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2295
+	JLE   skip2352
 
-step2296:
+step2353:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -41566,21 +44205,21 @@ step2296:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2296
+	JL         step2353
 
-skip2295:
+skip2352:
 	VZEROUPPER
 	RET
 
-skip2294:
+skip2351:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2297
+	JLE   skip2354
 
-step2298:
+step2355:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -41601,9 +44240,9 @@ step2298:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2298
+	JL      step2355
 
-skip2297:
+skip2354:
 	VZEROUPPER
 	RET
 
@@ -41615,9 +44254,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2299
+	JLE   skip2356
 
-step2300:
+step2357:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -41627,9 +44266,9 @@ step2300:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step2300
+	JL        step2357
 
-skip2299:
+skip2356:
 	VZEROUPPER
 	RET
 
@@ -41652,40 +44291,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2301
+	JEQ  skip2358
 
-compare2302:
+compare2359:
 	CMPQ       R8, DI
-	JGE        done2303
+	JGE        done2360
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2303
+	JNE        done2360
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2302
+	JMP        compare2359
 
-done2303:
+done2360:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2301:
-compare2304:
+skip2358:
+compare2361:
 	CMPQ      R8, DI
-	JGE       done2305
+	JGE       done2362
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done2305
+	JNE       done2362
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare2304
+	JMP       compare2361
 
-done2305:
+done2362:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -41697,15 +44336,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2306
+	JEQ     skip2363
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2307
+	JLE     skip2364
 
-step2308:
+step2365:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -41714,9 +44353,9 @@ step2308:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2308
+	JL         step2365
 
-skip2307:
+skip2364:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -41738,15 +44377,15 @@ skip2307:
 	VZEROUPPER
 	RET
 
-skip2306:
+skip2363:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2309
+	JLE   skip2366
 
-step2310:
+step2367:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -41754,9 +44393,9 @@ step2310:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2310
+	JL      step2367
 
-skip2309:
+skip2366:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -41785,7 +44424,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2311
+	JEQ          skip2368
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -41796,30 +44435,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2312
+	JLE          skip2369
 
-step2313:
+step2370:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2313
+	JL         step2370
 
-skip2312:
+skip2369:
 	CMPQ       DX, CX
-	JEQ        skip2314
+	JEQ        skip2371
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2314:
+skip2371:
 	VZEROUPPER
 	RET
 
-skip2311:
+skip2368:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -41830,24 +44469,24 @@ skip2311:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2315
+	JLE          skip2372
 
-step2316:
+step2373:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2316
+	JL      step2373
 
-skip2315:
+skip2372:
 	CMPQ       DX, CX
-	JEQ        skip2317
+	JEQ        skip2374
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2317:
+skip2374:
 	VZEROUPPER
 	RET
 
@@ -41870,40 +44509,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2318
+	JEQ  skip2375
 
-compare2319:
+compare2376:
 	CMPQ       R8, DI
-	JGE        done2320
+	JGE        done2377
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2320
+	JNE        done2377
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2319
+	JMP        compare2376
 
-done2320:
+done2377:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2318:
-compare2321:
+skip2375:
+compare2378:
 	CMPQ      R8, DI
-	JGE       done2322
+	JGE       done2379
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done2322
+	JNE       done2379
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare2321
+	JMP       compare2378
 
-done2322:
+done2379:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -41915,15 +44554,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2323
+	JEQ     skip2380
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2324
+	JLE     skip2381
 
-step2325:
+step2382:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -41934,9 +44573,9 @@ step2325:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step2325
+	JL         step2382
 
-skip2324:
+skip2381:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -41956,15 +44595,15 @@ skip2324:
 	VZEROUPPER
 	RET
 
-skip2323:
+skip2380:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2326
+	JLE   skip2383
 
-step2327:
+step2384:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -41974,9 +44613,9 @@ step2327:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step2327
+	JL        step2384
 
-skip2326:
+skip2383:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -42003,7 +44642,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2328
+	JEQ          skip2385
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -42015,30 +44654,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2329
+	JLE          skip2386
 
-step2330:
+step2387:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2330
+	JL         step2387
 
-skip2329:
+skip2386:
 	CMPQ       DX, CX
-	JEQ        skip2331
+	JEQ        skip2388
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2331:
+skip2388:
 	VZEROUPPER
 	RET
 
-skip2328:
+skip2385:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -42050,24 +44689,24 @@ skip2328:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2332
+	JLE          skip2389
 
-step2333:
+step2390:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2333
+	JL      step2390
 
-skip2332:
+skip2389:
 	CMPQ       DX, CX
-	JEQ        skip2334
+	JEQ        skip2391
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2334:
+skip2391:
 	VZEROUPPER
 	RET
 
@@ -42082,11 +44721,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2335
+	JLE          skip2392
 
-step2336:
+step2393:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2337
+	JEQ       skip2394
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -42169,13 +44808,13 @@ step2336:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip2337:
+skip2394:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2336
+	JL     step2393
 
-skip2335:
+skip2392:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -42460,160 +45099,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2338
+	JNE   skip2395
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2340
+	JLE   skip2397
 
-step2341:
+step2398:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2339
+	JCC     outside2396
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2341
+	JL      step2398
 
-skip2340:
-outside2339:
+skip2397:
+outside2396:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2338:
+skip2395:
 	CMPQ  SI, $+2
-	JNE   skip2342
+	JNE   skip2399
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2344
+	JLE   skip2401
 
-step2345:
+step2402:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2343
+	JCC     outside2400
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2345
+	JL      step2402
 
-skip2344:
-outside2343:
+skip2401:
+outside2400:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2342:
+skip2399:
 	CMPQ  SI, $+4
-	JNE   skip2346
+	JNE   skip2403
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2348
+	JLE   skip2405
 
-step2349:
+step2406:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2347
+	JCC     outside2404
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2349
+	JL      step2406
 
-skip2348:
-outside2347:
+skip2405:
+outside2404:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2346:
+skip2403:
 	CMPQ  SI, $+8
-	JNE   skip2350
+	JNE   skip2407
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2352
+	JLE   skip2409
 
-step2353:
+step2410:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2351
+	JCC     outside2408
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2353
+	JL      step2410
 
-skip2352:
-outside2351:
+skip2409:
+outside2408:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2350:
+skip2407:
 	CMPQ  SI, $+16
-	JNE   skip2354
+	JNE   skip2411
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2356
+	JLE   skip2413
 
-step2357:
+step2414:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2355
+	JCC     outside2412
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2357
+	JL      step2414
 
-skip2356:
-outside2355:
+skip2413:
+outside2412:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2354:
+skip2411:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2358
+	JEQ   skip2415
 	CMPQ  SI, $+4
-	JGE   skip2359
+	JGE   skip2416
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2361
+	JLE   skip2418
 
-step2362:
+step2419:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2360
+	JCC        outside2417
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42633,28 +45272,28 @@ step2362:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2362
+	JL         step2419
 
-skip2361:
-outside2360:
+skip2418:
+outside2417:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2359:
+skip2416:
 	CMPQ  SI, $+8
-	JGE   skip2363
+	JGE   skip2420
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2365
+	JLE   skip2422
 
-step2366:
+step2423:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2364
+	JCC        outside2421
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42674,28 +45313,28 @@ step2366:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2366
+	JL         step2423
 
-skip2365:
-outside2364:
+skip2422:
+outside2421:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2363:
+skip2420:
 	CMPQ  SI, $+16
-	JGE   skip2367
+	JGE   skip2424
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2369
+	JLE   skip2426
 
-step2370:
+step2427:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2368
+	JCC        outside2425
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42715,28 +45354,28 @@ step2370:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2370
+	JL         step2427
 
-skip2369:
-outside2368:
+skip2426:
+outside2425:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2367:
+skip2424:
 	CMPQ  SI, $+32
-	JGE   skip2371
+	JGE   skip2428
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2373
+	JLE   skip2430
 
-step2374:
+step2431:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2372
+	JCC        outside2429
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42758,28 +45397,28 @@ step2374:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2374
+	JL         step2431
 
-skip2373:
-outside2372:
+skip2430:
+outside2429:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2371:
+skip2428:
 	CMPQ  SI, $+64
-	JGE   skip2375
+	JGE   skip2432
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2377
+	JLE   skip2434
 
-step2378:
+step2435:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2376
+	JCC        outside2433
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42801,26 +45440,26 @@ step2378:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2378
+	JL         step2435
 
-skip2377:
-outside2376:
+skip2434:
+outside2433:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2375:
+skip2432:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2380
+	JLE   skip2437
 
-step2381:
+step2438:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2379
+	JCC     outside2436
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -42836,9 +45475,9 @@ step2381:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2382
+	JLE     skip2439
 
-step2383:
+step2440:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -42847,34 +45486,34 @@ step2383:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2383
+	JL         step2440
 
-skip2382:
+skip2439:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2381
+	JL   step2438
 
-skip2380:
-outside2379:
+skip2437:
+outside2436:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2358:
+skip2415:
 	CMPQ  SI, $+4
-	JGE   skip2384
+	JGE   skip2441
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2386
+	JLE   skip2443
 
-step2387:
+step2444:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2385
+	JCC        outside2442
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42894,28 +45533,28 @@ step2387:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2387
+	JL         step2444
 
-skip2386:
-outside2385:
+skip2443:
+outside2442:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2384:
+skip2441:
 	CMPQ  SI, $+8
-	JGE   skip2388
+	JGE   skip2445
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2390
+	JLE   skip2447
 
-step2391:
+step2448:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2389
+	JCC        outside2446
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42935,28 +45574,28 @@ step2391:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2391
+	JL         step2448
 
-skip2390:
-outside2389:
+skip2447:
+outside2446:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2388:
+skip2445:
 	CMPQ  SI, $+16
-	JGE   skip2392
+	JGE   skip2449
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2394
+	JLE   skip2451
 
-step2395:
+step2452:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2393
+	JCC        outside2450
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -42976,28 +45615,28 @@ step2395:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2395
+	JL         step2452
 
-skip2394:
-outside2393:
+skip2451:
+outside2450:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2392:
+skip2449:
 	CMPQ  SI, $+32
-	JGE   skip2396
+	JGE   skip2453
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2398
+	JLE   skip2455
 
-step2399:
+step2456:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2397
+	JCC        outside2454
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -43019,28 +45658,28 @@ step2399:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2399
+	JL         step2456
 
-skip2398:
-outside2397:
+skip2455:
+outside2454:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2396:
+skip2453:
 	CMPQ  SI, $+64
-	JGE   skip2400
+	JGE   skip2457
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2402
+	JLE   skip2459
 
-step2403:
+step2460:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2401
+	JCC        outside2458
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -43062,26 +45701,26 @@ step2403:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2403
+	JL         step2460
 
-skip2402:
-outside2401:
+skip2459:
+outside2458:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2400:
+skip2457:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2405
+	JLE   skip2462
 
-step2406:
+step2463:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2404
+	JCC     outside2461
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -43097,9 +45736,9 @@ step2406:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2407
+	JLE     skip2464
 
-step2408:
+step2465:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -43107,16 +45746,16 @@ step2408:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2408
+	JL         step2465
 
-skip2407:
+skip2464:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2406
+	JL   step2463
 
-skip2405:
-outside2404:
+skip2462:
+outside2461:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -43131,12 +45770,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2409
+	JNE   skip2466
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2411
+	JLE   skip2468
 
-step2412:
+step2469:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -43144,21 +45783,21 @@ step2412:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2412
+	JL      step2469
 
-skip2411:
+skip2468:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2409:
+skip2466:
 	CMPQ  SI, $+2
-	JNE   skip2413
+	JNE   skip2470
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2415
+	JLE   skip2472
 
-step2416:
+step2473:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -43166,21 +45805,21 @@ step2416:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2416
+	JL      step2473
 
-skip2415:
+skip2472:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2413:
+skip2470:
 	CMPQ  SI, $+4
-	JNE   skip2417
+	JNE   skip2474
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2419
+	JLE   skip2476
 
-step2420:
+step2477:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -43188,21 +45827,21 @@ step2420:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2420
+	JL    step2477
 
-skip2419:
+skip2476:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2417:
+skip2474:
 	CMPQ  SI, $+8
-	JNE   skip2421
+	JNE   skip2478
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2423
+	JLE   skip2480
 
-step2424:
+step2481:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -43210,21 +45849,21 @@ step2424:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2424
+	JL    step2481
 
-skip2423:
+skip2480:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2421:
+skip2478:
 	CMPQ  SI, $+16
-	JNE   skip2425
+	JNE   skip2482
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2427
+	JLE   skip2484
 
-step2428:
+step2485:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -43232,23 +45871,23 @@ step2428:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2428
+	JL      step2485
 
-skip2427:
+skip2484:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2425:
+skip2482:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2429
+	JEQ   skip2486
 	CMPQ  SI, $+4
-	JGE   skip2430
+	JGE   skip2487
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2432
+	JLE   skip2489
 
-step2433:
+step2490:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43260,21 +45899,21 @@ step2433:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2433
+	JL         step2490
 
-skip2432:
+skip2489:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2430:
+skip2487:
 	CMPQ  SI, $+8
-	JGE   skip2434
+	JGE   skip2491
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2436
+	JLE   skip2493
 
-step2437:
+step2494:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43286,21 +45925,21 @@ step2437:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2437
+	JL         step2494
 
-skip2436:
+skip2493:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2434:
+skip2491:
 	CMPQ  SI, $+16
-	JGE   skip2438
+	JGE   skip2495
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2440
+	JLE   skip2497
 
-step2441:
+step2498:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43312,21 +45951,21 @@ step2441:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2441
+	JL         step2498
 
-skip2440:
+skip2497:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2438:
+skip2495:
 	CMPQ  SI, $+32
-	JGE   skip2442
+	JGE   skip2499
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2444
+	JLE   skip2501
 
-step2445:
+step2502:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43339,21 +45978,21 @@ step2445:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2445
+	JL         step2502
 
-skip2444:
+skip2501:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2442:
+skip2499:
 	CMPQ  SI, $+64
-	JGE   skip2446
+	JGE   skip2503
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2448
+	JLE   skip2505
 
-step2449:
+step2506:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43366,19 +46005,19 @@ step2449:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2449
+	JL         step2506
 
-skip2448:
+skip2505:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2446:
+skip2503:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2451
+	JLE   skip2508
 
-step2452:
+step2509:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -43392,9 +46031,9 @@ step2452:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2453
+	JLE     skip2510
 
-step2454:
+step2511:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -43403,27 +46042,27 @@ step2454:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2454
+	JL         step2511
 
-skip2453:
+skip2510:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2452
+	JL   step2509
 
-skip2451:
+skip2508:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2429:
+skip2486:
 	CMPQ  SI, $+4
-	JGE   skip2455
+	JGE   skip2512
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2457
+	JLE   skip2514
 
-step2458:
+step2515:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -43434,21 +46073,21 @@ step2458:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2458
+	JL      step2515
 
-skip2457:
+skip2514:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2455:
+skip2512:
 	CMPQ  SI, $+8
-	JGE   skip2459
+	JGE   skip2516
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2461
+	JLE   skip2518
 
-step2462:
+step2519:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -43459,21 +46098,21 @@ step2462:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2462
+	JL    step2519
 
-skip2461:
+skip2518:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2459:
+skip2516:
 	CMPQ  SI, $+16
-	JGE   skip2463
+	JGE   skip2520
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2465
+	JLE   skip2522
 
-step2466:
+step2523:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -43484,21 +46123,21 @@ step2466:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2466
+	JL    step2523
 
-skip2465:
+skip2522:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2463:
+skip2520:
 	CMPQ  SI, $+32
-	JGE   skip2467
+	JGE   skip2524
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2469
+	JLE   skip2526
 
-step2470:
+step2527:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43510,21 +46149,21 @@ step2470:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2470
+	JL         step2527
 
-skip2469:
+skip2526:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2467:
+skip2524:
 	CMPQ  SI, $+64
-	JGE   skip2471
+	JGE   skip2528
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2473
+	JLE   skip2530
 
-step2474:
+step2531:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -43536,19 +46175,19 @@ step2474:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2474
+	JL         step2531
 
-skip2473:
+skip2530:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2471:
+skip2528:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2476
+	JLE   skip2533
 
-step2477:
+step2534:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -43562,9 +46201,9 @@ step2477:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2478
+	JLE     skip2535
 
-step2479:
+step2536:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -43572,15 +46211,15 @@ step2479:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2479
+	JL         step2536
 
-skip2478:
+skip2535:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2477
+	JL   step2534
 
-skip2476:
+skip2533:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -43589,86 +46228,86 @@ skip2476:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2480
+	JEQ  skip2537
 	CMPQ width+56(FP), $0x08
-	JGT  skip2481
+	JGT  skip2538
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2483:
+repeat2540:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2482
+	JHI   stop2539
 	SUBQ  DI, R8
-	JCS   stop2482
+	JCS   stop2539
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2482
+	JHI   stop2539
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2482
+	JHI   stop2539
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2484
+	JLE   skip2541
 
-step2485:
+step2542:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2485
+	JL         step2542
 
-skip2484:
+skip2541:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2483
+	JNZ  repeat2540
 
-stop2482:
+stop2539:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2481:
+skip2538:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2487:
+repeat2544:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2486
+	JHI   stop2543
 	SUBQ  DI, R8
-	JCS   stop2486
+	JCS   stop2543
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2486
+	JHI   stop2543
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2486
+	JHI   stop2543
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2488
+	JLE   skip2545
 
-step2489:
+step2546:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -43683,100 +46322,100 @@ step2489:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2489
+	JL         step2546
 
-skip2488:
+skip2545:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2487
+	JNZ  repeat2544
 
-stop2486:
+stop2543:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2480:
+skip2537:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2490
+	JGT  skip2547
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2492:
+repeat2549:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2491
+	JHI   stop2548
 	SUBQ  DI, R8
-	JCS   stop2491
+	JCS   stop2548
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2491
+	JHI   stop2548
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2491
+	JHI   stop2548
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2493
+	JLE   skip2550
 
-step2494:
+step2551:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2494
+	JL      step2551
 
-skip2493:
+skip2550:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2492
+	JNZ  repeat2549
 
-stop2491:
+stop2548:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2490:
+skip2547:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2496:
+repeat2553:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2495
+	JHI   stop2552
 	SUBQ  DI, R8
-	JCS   stop2495
+	JCS   stop2552
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2495
+	JHI   stop2552
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2495
+	JHI   stop2552
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2497
+	JLE   skip2554
 
-step2498:
+step2555:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -43787,16 +46426,16 @@ step2498:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2498
+	JL      step2555
 
-skip2497:
+skip2554:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2496
+	JNZ  repeat2553
 
-stop2495:
+stop2552:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -43811,7 +46450,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2499
+	JEQ          skip2556
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -43822,9 +46461,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2500
+	JLE          skip2557
 
-step2501:
+step2558:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -43837,11 +46476,11 @@ step2501:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2501
+	JL         step2558
 
-skip2500:
+skip2557:
 	CMPQ       BX, DX
-	JEQ        skip2502
+	JEQ        skip2559
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -43853,11 +46492,11 @@ skip2500:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2502:
+skip2559:
 	VZEROUPPER
 	RET
 
-skip2499:
+skip2556:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -43868,9 +46507,9 @@ skip2499:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2503
+	JLE          skip2560
 
-step2504:
+step2561:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -43883,11 +46522,11 @@ step2504:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2504
+	JL         step2561
 
-skip2503:
+skip2560:
 	CMPQ       BX, DX
-	JEQ        skip2505
+	JEQ        skip2562
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -43899,7 +46538,7 @@ skip2503:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2505:
+skip2562:
 	VZEROUPPER
 	RET
 
@@ -43921,15 +46560,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat2506:
+repeat2563:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2507
+	JLE     skip2564
 
-step2508:
+step2565:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -43938,11 +46577,11 @@ step2508:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2508
+	JL        step2565
 
-skip2507:
+skip2564:
 	CMPQ       SI, BX
-	JEQ        skip2509
+	JEQ        skip2566
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -43952,7 +46591,7 @@ skip2507:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip2509:
+skip2566:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -43972,18 +46611,18 @@ skip2509:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2506
+	JNZ        repeat2563
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2510:
+repeat2567:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2510
+	JNZ  repeat2567
 	VZEROUPPER
 	RET
 
@@ -44001,7 +46640,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2511
+	JEQ          skip2568
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -44012,9 +46651,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2512
+	JLE          skip2569
 
-step2513:
+step2570:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -44023,11 +46662,11 @@ step2513:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2513
+	JL         step2570
 
-skip2512:
+skip2569:
 	CMPQ       BX, DX
-	JEQ        skip2514
+	JEQ        skip2571
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -44037,11 +46676,11 @@ skip2512:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2514:
+skip2571:
 	VZEROUPPER
 	RET
 
-skip2511:
+skip2568:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -44052,9 +46691,9 @@ skip2511:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2515
+	JLE          skip2572
 
-step2516:
+step2573:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -44062,11 +46701,11 @@ step2516:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2516
+	JL        step2573
 
-skip2515:
+skip2572:
 	CMPQ       BX, DX
-	JEQ        skip2517
+	JEQ        skip2574
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -44075,7 +46714,7 @@ skip2515:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2517:
+skip2574:
 	VZEROUPPER
 	RET
 
@@ -44091,7 +46730,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2518:
+step2575:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -44104,7 +46743,7 @@ step2518:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2518
+	JL        step2575
 	VZEROUPPER
 	RET
 
@@ -44120,7 +46759,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2519:
+step2576:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -44143,7 +46782,7 @@ step2519:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2519
+	JL        step2576
 	VZEROUPPER
 	RET
 
@@ -44159,7 +46798,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2520:
+step2577:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -44182,7 +46821,7 @@ step2520:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2520
+	JL        step2577
 	VZEROUPPER
 	RET
 
@@ -44198,7 +46837,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2521:
+step2578:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -44221,7 +46860,7 @@ step2521:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2521
+	JL        step2578
 	VZEROUPPER
 	RET
 
@@ -44235,7 +46874,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2522:
+step2579:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44250,7 +46889,7 @@ step2522:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2522
+	JL      step2579
 	VZEROUPPER
 	RET
 
@@ -44264,7 +46903,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2523:
+step2580:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44279,7 +46918,7 @@ step2523:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2523
+	JL      step2580
 	VZEROUPPER
 	RET
 
@@ -44293,7 +46932,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2524:
+step2581:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44308,7 +46947,7 @@ step2524:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2524
+	JL      step2581
 	VZEROUPPER
 	RET
 
@@ -44322,7 +46961,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2525:
+step2582:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44337,7 +46976,7 @@ step2525:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2525
+	JL      step2582
 	VZEROUPPER
 	RET
 
@@ -44351,7 +46990,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2526:
+step2583:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -44359,7 +46998,7 @@ step2526:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2526
+	JL        step2583
 	VZEROUPPER
 	RET
 
@@ -44373,7 +47012,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2527:
+step2584:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -44381,7 +47020,7 @@ step2527:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2527
+	JL        step2584
 	VZEROUPPER
 	RET
 
@@ -44395,13 +47034,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2528:
+step2585:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2528
+	JL      step2585
 	VZEROUPPER
 	RET
 
@@ -44415,13 +47054,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2529:
+step2586:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2529
+	JL      step2586
 	VZEROUPPER
 	RET
 
@@ -44435,13 +47074,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2530:
+step2587:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2530
+	JL      step2587
 	VZEROUPPER
 	RET
 
@@ -44455,13 +47094,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2531:
+step2588:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2531
+	JL       step2588
 	VZEROUPPER
 	RET
 
@@ -44475,13 +47114,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2532:
+step2589:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2532
+	JL       step2589
 	VZEROUPPER
 	RET
 
@@ -44495,13 +47134,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2533:
+step2590:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2533
+	JL       step2590
 	VZEROUPPER
 	RET
 
@@ -44515,7 +47154,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2534:
+step2591:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -44547,7 +47186,7 @@ step2534:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2534
+	JL           step2591
 	VZEROUPPER
 	RET
 
@@ -44573,7 +47212,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2535:
+step2592:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -44614,7 +47253,7 @@ step2535:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2535
+	JL           step2592
 	VZEROUPPER
 	RET
 
@@ -44688,7 +47327,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2536:
+step2593:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -44736,7 +47375,7 @@ step2536:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2536
+	JL           step2593
 	VZEROUPPER
 	RET
 
@@ -44750,7 +47389,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2537:
+step2594:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -44784,7 +47423,7 @@ step2537:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2537
+	JL           step2594
 	VZEROUPPER
 	RET
 
@@ -44812,7 +47451,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2538:
+step2595:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -44831,7 +47470,7 @@ step2538:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2538
+	JL        step2595
 	VZEROUPPER
 	RET
 
@@ -44847,7 +47486,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2539:
+step2596:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -44866,7 +47505,7 @@ step2539:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2539
+	JL        step2596
 	VZEROUPPER
 	RET
 
@@ -44882,7 +47521,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2540:
+step2597:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -44901,7 +47540,7 @@ step2540:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2540
+	JL        step2597
 	VZEROUPPER
 	RET
 
@@ -44917,7 +47556,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2541:
+step2598:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -44936,7 +47575,7 @@ step2541:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2541
+	JL        step2598
 	VZEROUPPER
 	RET
 
@@ -44950,7 +47589,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2542:
+step2599:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -44963,12 +47602,12 @@ step2542:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2543
+	JEQ       skip2600
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2543:
+skip2600:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -44986,7 +47625,7 @@ skip2543:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2542
+	JL           step2599
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45008,7 +47647,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2544:
+step2601:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -45021,12 +47660,12 @@ step2544:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2545
+	JEQ       skip2602
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2545:
+skip2602:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -45043,7 +47682,7 @@ skip2545:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2544
+	JL           step2601
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -45059,47 +47698,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2546:
+step2603:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2548
+	JNE       skip2605
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2547
+	JMP       done2604
 
-skip2548:
+skip2605:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2549
+	JNE       skip2606
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2547
+	JMP       done2604
 
-skip2549:
+skip2606:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2550
+	JNE       skip2607
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2547
+	JMP       done2604
 
-skip2550:
+skip2607:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2551
+	JNE       skip2608
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -45107,9 +47746,9 @@ skip2550:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2547
+	JMP       done2604
 
-skip2551:
+skip2608:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -45265,39 +47904,39 @@ skip2551:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2552
+	JEQ          skip2609
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2552:
+skip2609:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2553
+	JEQ       skip2610
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2553:
+skip2610:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2554
+	JEQ       skip2611
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2554:
+skip2611:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2555
+	JEQ       skip2612
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -45307,13 +47946,13 @@ skip2554:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2555:
+skip2612:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done2547:
+done2604:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2546
+	JL   step2603
 	VZEROUPPER
 	RET
 
@@ -45357,7 +47996,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2556:
+step2613:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45372,7 +48011,7 @@ step2556:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2556
+	JL      step2613
 	VZEROUPPER
 	RET
 
@@ -45386,7 +48025,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2557:
+step2614:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45401,7 +48040,7 @@ step2557:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2557
+	JL      step2614
 	VZEROUPPER
 	RET
 
@@ -45415,7 +48054,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2558:
+step2615:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45430,7 +48069,7 @@ step2558:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2558
+	JL      step2615
 	VZEROUPPER
 	RET
 
@@ -45444,7 +48083,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2559:
+step2616:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45459,7 +48098,7 @@ step2559:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2559
+	JL      step2616
 	VZEROUPPER
 	RET
 
@@ -45473,7 +48112,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2560:
+step2617:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -45481,7 +48120,7 @@ step2560:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2560
+	JL        step2617
 	VZEROUPPER
 	RET
 
@@ -45495,7 +48134,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2561:
+step2618:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -45503,7 +48142,7 @@ step2561:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2561
+	JL        step2618
 	VZEROUPPER
 	RET
 
@@ -45517,13 +48156,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2562:
+step2619:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2562
+	JL      step2619
 	VZEROUPPER
 	RET
 
@@ -45537,13 +48176,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2563:
+step2620:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2563
+	JL      step2620
 	VZEROUPPER
 	RET
 
@@ -45557,13 +48196,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2564:
+step2621:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2564
+	JL      step2621
 	VZEROUPPER
 	RET
 
@@ -45577,13 +48216,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2565:
+step2622:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2565
+	JL       step2622
 	VZEROUPPER
 	RET
 
@@ -45597,13 +48236,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2566:
+step2623:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2566
+	JL       step2623
 	VZEROUPPER
 	RET
 
@@ -45617,13 +48256,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2567:
+step2624:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2567
+	JL       step2624
 	VZEROUPPER
 	RET
 
@@ -45637,7 +48276,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2568:
+step2625:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -45675,7 +48314,7 @@ step2568:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2568
+	JL           step2625
 	VZEROUPPER
 	RET
 
@@ -45713,7 +48352,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2569:
+step2626:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -45760,7 +48399,7 @@ step2569:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2569
+	JL           step2626
 	VZEROUPPER
 	RET
 
@@ -45870,7 +48509,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2570:
+step2627:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -45924,7 +48563,7 @@ step2570:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2570
+	JL           step2627
 	VZEROUPPER
 	RET
 
@@ -45938,7 +48577,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2571:
+step2628:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -45977,7 +48616,7 @@ step2571:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2571
+	JL           step2628
 	VZEROUPPER
 	RET
 
@@ -45999,7 +48638,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2572:
+step2629:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46034,7 +48673,7 @@ step2572:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2572
+	JL        step2629
 	VZEROUPPER
 	RET
 
@@ -46050,7 +48689,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2573:
+step2630:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46085,7 +48724,7 @@ step2573:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2573
+	JL        step2630
 	VZEROUPPER
 	RET
 
@@ -46101,7 +48740,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2574:
+step2631:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46136,7 +48775,7 @@ step2574:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2574
+	JL        step2631
 	VZEROUPPER
 	RET
 
@@ -46152,7 +48791,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2575:
+step2632:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46187,7 +48826,7 @@ step2575:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2575
+	JL        step2632
 	VZEROUPPER
 	RET
 
@@ -46201,7 +48840,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2576:
+step2633:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -46214,12 +48853,12 @@ step2576:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2577
+	JEQ       skip2634
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2577:
+skip2634:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -46237,7 +48876,7 @@ skip2577:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2576
+	JL           step2633
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46259,7 +48898,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2578:
+step2635:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -46272,12 +48911,12 @@ step2578:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2579
+	JEQ       skip2636
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2579:
+skip2636:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -46294,7 +48933,7 @@ skip2579:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2578
+	JL           step2635
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46310,47 +48949,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2580:
+step2637:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2582
+	JNE       skip2639
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2581
+	JMP       done2638
 
-skip2582:
+skip2639:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2583
+	JNE       skip2640
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2581
+	JMP       done2638
 
-skip2583:
+skip2640:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2584
+	JNE       skip2641
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2581
+	JMP       done2638
 
-skip2584:
+skip2641:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2585
+	JNE       skip2642
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -46358,9 +48997,9 @@ skip2584:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2581
+	JMP       done2638
 
-skip2585:
+skip2642:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -46528,39 +49167,39 @@ skip2585:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2586
+	JEQ          skip2643
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2586:
+skip2643:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2587
+	JEQ       skip2644
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2587:
+skip2644:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2588
+	JEQ       skip2645
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2588:
+skip2645:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2589
+	JEQ       skip2646
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -46570,13 +49209,13 @@ skip2588:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2589:
+skip2646:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done2581:
+done2638:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step2580
+	JL   step2637
 	VZEROUPPER
 	RET
 
@@ -46622,12 +49261,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2590
+	JEQ     skip2647
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2591:
+step2648:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -46637,16 +49276,16 @@ step2591:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2591
+	JL           step2648
 	VZEROUPPER
 	RET
 
-skip2590:
+skip2647:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2592:
+step2649:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -46654,7 +49293,7 @@ step2592:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2592
+	JL           step2649
 	VZEROUPPER
 	RET
 
@@ -46664,12 +49303,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2593
+	JEQ     skip2650
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2594:
+step2651:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -46679,16 +49318,16 @@ step2594:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2594
+	JL         step2651
 	VZEROUPPER
 	RET
 
-skip2593:
+skip2650:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2595:
+step2652:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -46696,7 +49335,7 @@ step2595:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2595
+	JL         step2652
 	VZEROUPPER
 	RET
 
@@ -46710,12 +49349,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2596
+	JEQ     skip2653
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2597:
+step2654:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -46723,22 +49362,22 @@ step2597:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2597
+	JL         step2654
 	VZEROUPPER
 	RET
 
-skip2596:
+skip2653:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2598:
+step2655:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2598
+	JL        step2655
 	VZEROUPPER
 	RET
 
@@ -46748,12 +49387,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2599
+	JEQ     skip2656
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2600:
+step2657:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -46768,16 +49407,16 @@ step2600:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2600
+	JL           step2657
 	VZEROUPPER
 	RET
 
-skip2599:
+skip2656:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2601:
+step2658:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -46790,7 +49429,7 @@ step2601:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2601
+	JL           step2658
 	VZEROUPPER
 	RET
 
@@ -46800,12 +49439,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2602
+	JEQ     skip2659
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2603:
+step2660:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -46813,22 +49452,22 @@ step2603:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2603
+	JL         step2660
 	VZEROUPPER
 	RET
 
-skip2602:
+skip2659:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2604:
+step2661:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2604
+	JL        step2661
 	VZEROUPPER
 	RET
 
@@ -46838,12 +49477,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2605
+	JEQ     skip2662
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2606:
+step2663:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -46858,16 +49497,16 @@ step2606:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2606
+	JL           step2663
 	VZEROUPPER
 	RET
 
-skip2605:
+skip2662:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2607:
+step2664:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -46880,7 +49519,7 @@ step2607:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2607
+	JL           step2664
 	VZEROUPPER
 	RET
 
@@ -46890,12 +49529,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2608
+	JEQ     skip2665
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2609:
+step2666:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -46903,22 +49542,22 @@ step2609:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2609
+	JL         step2666
 	VZEROUPPER
 	RET
 
-skip2608:
+skip2665:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2610:
+step2667:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2610
+	JL        step2667
 	VZEROUPPER
 	RET
 
@@ -46928,12 +49567,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2611
+	JEQ     skip2668
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2612:
+step2669:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -46948,16 +49587,16 @@ step2612:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2612
+	JL           step2669
 	VZEROUPPER
 	RET
 
-skip2611:
+skip2668:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2613:
+step2670:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -46970,7 +49609,7 @@ step2613:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2613
+	JL           step2670
 	VZEROUPPER
 	RET
 
@@ -46980,12 +49619,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2614
+	JEQ     skip2671
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2615:
+step2672:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -46993,22 +49632,22 @@ step2615:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2615
+	JL         step2672
 	VZEROUPPER
 	RET
 
-skip2614:
+skip2671:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2616:
+step2673:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2616
+	JL        step2673
 	VZEROUPPER
 	RET
 
@@ -47018,12 +49657,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2617
+	JEQ     skip2674
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2618:
+step2675:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -47038,16 +49677,16 @@ step2618:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2618
+	JL           step2675
 	VZEROUPPER
 	RET
 
-skip2617:
+skip2674:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2619:
+step2676:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -47060,7 +49699,7 @@ step2619:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2619
+	JL           step2676
 	VZEROUPPER
 	RET
 
@@ -47070,33 +49709,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2620
+	JEQ     skip2677
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2621:
+step2678:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2621
+	JL         step2678
 	VZEROUPPER
 	RET
 
-skip2620:
+skip2677:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2622:
+step2679:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2622
+	JL        step2679
 	VZEROUPPER
 	RET
 
@@ -47106,12 +49745,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2623
+	JEQ     skip2680
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2624:
+step2681:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -47126,16 +49765,16 @@ step2624:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2624
+	JL           step2681
 	VZEROUPPER
 	RET
 
-skip2623:
+skip2680:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2625:
+step2682:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -47148,7 +49787,7 @@ step2625:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2625
+	JL           step2682
 	VZEROUPPER
 	RET
 
@@ -47158,33 +49797,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2626
+	JEQ     skip2683
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2627:
+step2684:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2627
+	JL         step2684
 	VZEROUPPER
 	RET
 
-skip2626:
+skip2683:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2628:
+step2685:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2628
+	JL        step2685
 	VZEROUPPER
 	RET
 
@@ -47194,12 +49833,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2629
+	JEQ     skip2686
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2630:
+step2687:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -47207,22 +49846,22 @@ step2630:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2630
+	JL         step2687
 	VZEROUPPER
 	RET
 
-skip2629:
+skip2686:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2631:
+step2688:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2631
+	JL        step2688
 	VZEROUPPER
 	RET
 
@@ -47232,12 +49871,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2632
+	JEQ     skip2689
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2633:
+step2690:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -47245,22 +49884,22 @@ step2633:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2633
+	JL         step2690
 	VZEROUPPER
 	RET
 
-skip2632:
+skip2689:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2634:
+step2691:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2634
+	JL        step2691
 	VZEROUPPER
 	RET
 
@@ -47270,12 +49909,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2635
+	JEQ     skip2692
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2636:
+step2693:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -47293,16 +49932,16 @@ step2636:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2636
+	JL           step2693
 	VZEROUPPER
 	RET
 
-skip2635:
+skip2692:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2637:
+step2694:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -47318,7 +49957,7 @@ step2637:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2637
+	JL           step2694
 	VZEROUPPER
 	RET
 
@@ -47328,12 +49967,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2638
+	JEQ     skip2695
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2639:
+step2696:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -47343,23 +49982,23 @@ step2639:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2639
+	JL           step2696
 	VZEROUPPER
 	RET
 
-skip2638:
+skip2695:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2640:
+step2697:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2640
+	JL           step2697
 	VZEROUPPER
 	RET
 
@@ -47369,12 +50008,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2641
+	JEQ     skip2698
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2642:
+step2699:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -47386,16 +50025,16 @@ step2642:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2642
+	JL            step2699
 	VZEROUPPER
 	RET
 
-skip2641:
+skip2698:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2643:
+step2700:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -47404,7 +50043,7 @@ step2643:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2643
+	JL            step2700
 	VZEROUPPER
 	RET
 
@@ -47414,12 +50053,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2644
+	JEQ     skip2701
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2645:
+step2702:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -47446,16 +50085,16 @@ step2645:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2645
+	JL           step2702
 	VZEROUPPER
 	RET
 
-skip2644:
+skip2701:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2646:
+step2703:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -47479,7 +50118,7 @@ step2646:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2646
+	JL           step2703
 	VZEROUPPER
 	RET
 
@@ -47489,12 +50128,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2647
+	JEQ     skip2704
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2648:
+step2705:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -47531,16 +50170,16 @@ step2648:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2648
+	JL           step2705
 	VZEROUPPER
 	RET
 
-skip2647:
+skip2704:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2649:
+step2706:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -47574,7 +50213,7 @@ step2649:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2649
+	JL           step2706
 	VZEROUPPER
 	RET
 
@@ -47584,12 +50223,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2650
+	JEQ     skip2707
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2651:
+step2708:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -47609,16 +50248,16 @@ step2651:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2651
+	JL           step2708
 	VZEROUPPER
 	RET
 
-skip2650:
+skip2707:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2652:
+step2709:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -47635,7 +50274,7 @@ step2652:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2652
+	JL           step2709
 	VZEROUPPER
 	RET
 
@@ -47645,12 +50284,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2653
+	JEQ     skip2710
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2654:
+step2711:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -47665,16 +50304,16 @@ step2654:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2654
+	JL           step2711
 	VZEROUPPER
 	RET
 
-skip2653:
+skip2710:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2655:
+step2712:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -47687,7 +50326,7 @@ step2655:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2655
+	JL           step2712
 	VZEROUPPER
 	RET
 
@@ -47703,12 +50342,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2656
+	JEQ     skip2713
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2657:
+step2714:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -47723,16 +50362,16 @@ step2657:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2657
+	JL           step2714
 	VZEROUPPER
 	RET
 
-skip2656:
+skip2713:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2658:
+step2715:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -47745,7 +50384,7 @@ step2658:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2658
+	JL           step2715
 	VZEROUPPER
 	RET
 
@@ -47755,33 +50394,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2659
+	JEQ     skip2716
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2660:
+step2717:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2660
+	JL         step2717
 	VZEROUPPER
 	RET
 
-skip2659:
+skip2716:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2661:
+step2718:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2661
+	JL        step2718
 	VZEROUPPER
 	RET
 
@@ -47807,7 +50446,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2662
+	JEQ          skip2719
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47818,9 +50457,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2663
+	JLE          skip2720
 
-step2664:
+step2721:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -47844,11 +50483,11 @@ step2664:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2664
+	JL           step2721
 
-skip2663:
+skip2720:
 	CMPQ         BX, DX
-	JEQ          skip2665
+	JEQ          skip2722
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -47871,11 +50510,11 @@ skip2663:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2665:
+skip2722:
 	VZEROUPPER
 	RET
 
-skip2662:
+skip2719:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -47886,9 +50525,9 @@ skip2662:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2666
+	JLE   skip2723
 
-step2667:
+step2724:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -47912,11 +50551,11 @@ step2667:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2667
+	JL           step2724
 
-skip2666:
+skip2723:
 	CMPQ         BX, DX
-	JEQ          skip2668
+	JEQ          skip2725
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -47939,7 +50578,7 @@ skip2666:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2668:
+skip2725:
 	VZEROUPPER
 	RET
 
@@ -47961,7 +50600,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2669
+	JEQ          skip2726
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47972,9 +50611,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2670
+	JLE          skip2727
 
-step2671:
+step2728:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -47999,11 +50638,11 @@ step2671:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2671
+	JL           step2728
 
-skip2670:
+skip2727:
 	CMPQ         BX, DX
-	JEQ          skip2672
+	JEQ          skip2729
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -48027,11 +50666,11 @@ skip2670:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2672:
+skip2729:
 	VZEROUPPER
 	RET
 
-skip2669:
+skip2726:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -48042,9 +50681,9 @@ skip2669:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2673
+	JLE   skip2730
 
-step2674:
+step2731:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -48069,11 +50708,11 @@ step2674:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2674
+	JL           step2731
 
-skip2673:
+skip2730:
 	CMPQ         BX, DX
-	JEQ          skip2675
+	JEQ          skip2732
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -48097,7 +50736,7 @@ skip2673:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2675:
+skip2732:
 	VZEROUPPER
 	RET
 
@@ -48110,18 +50749,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2676
+	JEQ       skip2733
 	CMPQ      SI, $0x10
-	JGE       skip2677
+	JGE       skip2734
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2678
+	JGT       skip2735
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2679:
+repeat2736:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -48130,20 +50769,20 @@ repeat2679:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2679
+	JNZ        repeat2736
 	VZEROUPPER
 	RET
 
-skip2678:
+skip2735:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2680
+	JGT       skip2737
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2681:
+repeat2738:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -48152,18 +50791,18 @@ repeat2681:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2681
+	JNZ        repeat2738
 	VZEROUPPER
 	RET
 
-skip2680:
+skip2737:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2682:
+repeat2739:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -48172,53 +50811,53 @@ repeat2682:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2682
+	JNZ        repeat2739
 	VZEROUPPER
 	RET
 
-skip2677:
+skip2734:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2683:
+repeat2740:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2684
+	JLE        skip2741
 
-step2685:
+step2742:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2685
+	JL         step2742
 
-skip2684:
+skip2741:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2683
+	JNZ      repeat2740
 	VZEROUPPER
 	RET
 
-skip2676:
+skip2733:
 	CMPQ      SI, $0x10
-	JGE       skip2686
+	JGE       skip2743
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2687
+	JGT       skip2744
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2688:
+repeat2745:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -48226,20 +50865,20 @@ repeat2688:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2688
+	JNZ       repeat2745
 	VZEROUPPER
 	RET
 
-skip2687:
+skip2744:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2689
+	JGT       skip2746
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2690:
+repeat2747:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -48247,18 +50886,18 @@ repeat2690:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2690
+	JNZ       repeat2747
 	VZEROUPPER
 	RET
 
-skip2689:
+skip2746:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2691:
+repeat2748:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -48266,36 +50905,36 @@ repeat2691:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2691
+	JNZ       repeat2748
 	VZEROUPPER
 	RET
 
-skip2686:
+skip2743:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2692:
+repeat2749:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2693
+	JLE     skip2750
 
-step2694:
+step2751:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2694
+	JL      step2751
 
-skip2693:
+skip2750:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2692
+	JNZ      repeat2749
 	VZEROUPPER
 	RET
 
@@ -48327,7 +50966,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2695
+	JEQ          skip2752
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -48338,9 +50977,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2696
+	JLE          skip2753
 
-step2697:
+step2754:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -48370,11 +51009,11 @@ step2697:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2697
+	JL           step2754
 
-skip2696:
+skip2753:
 	CMPQ         BX, DX
-	JEQ          skip2698
+	JEQ          skip2755
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -48403,11 +51042,11 @@ skip2696:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2698:
+skip2755:
 	VZEROUPPER
 	RET
 
-skip2695:
+skip2752:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -48418,9 +51057,9 @@ skip2695:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2699
+	JLE   skip2756
 
-step2700:
+step2757:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -48450,11 +51089,11 @@ step2700:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2700
+	JL           step2757
 
-skip2699:
+skip2756:
 	CMPQ         BX, DX
-	JEQ          skip2701
+	JEQ          skip2758
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -48483,7 +51122,7 @@ skip2699:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2701:
+skip2758:
 	VZEROUPPER
 	RET
 
@@ -48508,7 +51147,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2702
+	JEQ          skip2759
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -48519,9 +51158,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2703
+	JLE          skip2760
 
-step2704:
+step2761:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -48549,11 +51188,11 @@ step2704:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2704
+	JL           step2761
 
-skip2703:
+skip2760:
 	CMPQ         BX, DX
-	JEQ          skip2705
+	JEQ          skip2762
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -48580,11 +51219,11 @@ skip2703:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2705:
+skip2762:
 	VZEROUPPER
 	RET
 
-skip2702:
+skip2759:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -48595,9 +51234,9 @@ skip2702:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2706
+	JLE   skip2763
 
-step2707:
+step2764:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -48625,11 +51264,11 @@ step2707:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2707
+	JL           step2764
 
-skip2706:
+skip2763:
 	CMPQ         BX, DX
-	JEQ          skip2708
+	JEQ          skip2765
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -48656,7 +51295,7 @@ skip2706:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2708:
+skip2765:
 	VZEROUPPER
 	RET
 
@@ -48669,18 +51308,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2709
+	JEQ       skip2766
 	CMPQ      SI, $0x08
-	JGE       skip2710
+	JGE       skip2767
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2711
+	JGT       skip2768
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2712:
+repeat2769:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -48689,20 +51328,20 @@ repeat2712:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2712
+	JNZ        repeat2769
 	VZEROUPPER
 	RET
 
-skip2711:
+skip2768:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2713
+	JGT       skip2770
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2714:
+repeat2771:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -48711,18 +51350,18 @@ repeat2714:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2714
+	JNZ        repeat2771
 	VZEROUPPER
 	RET
 
-skip2713:
+skip2770:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2715:
+repeat2772:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -48731,53 +51370,53 @@ repeat2715:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2715
+	JNZ        repeat2772
 	VZEROUPPER
 	RET
 
-skip2710:
+skip2767:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2716:
+repeat2773:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2717
+	JLE        skip2774
 
-step2718:
+step2775:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2718
+	JL         step2775
 
-skip2717:
+skip2774:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2716
+	JNZ      repeat2773
 	VZEROUPPER
 	RET
 
-skip2709:
+skip2766:
 	CMPQ      SI, $0x08
-	JGE       skip2719
+	JGE       skip2776
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2720
+	JGT       skip2777
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2721:
+repeat2778:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -48785,20 +51424,20 @@ repeat2721:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2721
+	JNZ       repeat2778
 	VZEROUPPER
 	RET
 
-skip2720:
+skip2777:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2722
+	JGT       skip2779
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2723:
+repeat2780:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -48806,18 +51445,18 @@ repeat2723:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2723
+	JNZ       repeat2780
 	VZEROUPPER
 	RET
 
-skip2722:
+skip2779:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2724:
+repeat2781:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -48825,36 +51464,36 @@ repeat2724:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2724
+	JNZ       repeat2781
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2776:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2725:
+repeat2782:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2726
+	JLE     skip2783
 
-step2727:
+step2784:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2727
+	JL      step2784
 
-skip2726:
+skip2783:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2725
+	JNZ      repeat2782
 	VZEROUPPER
 	RET
 
@@ -48879,12 +51518,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2728
+	JEQ          skip2785
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2729
+	JLE          skip2786
 
-step2730:
+step2787:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -48910,9 +51549,9 @@ step2730:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2730
+	JL           step2787
 
-skip2729:
+skip2786:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -48936,12 +51575,12 @@ skip2729:
 	VZEROUPPER
 	RET
 
-skip2728:
+skip2785:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2731
+	JLE   skip2788
 
-step2732:
+step2789:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -48965,9 +51604,9 @@ step2732:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2732
+	JL           step2789
 
-skip2731:
+skip2788:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -49013,12 +51652,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2733
+	JEQ          skip2790
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2734
+	JLE          skip2791
 
-step2735:
+step2792:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -49055,9 +51694,9 @@ step2735:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2735
+	JL           step2792
 
-skip2734:
+skip2791:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -49091,12 +51730,12 @@ skip2734:
 	VZEROUPPER
 	RET
 
-skip2733:
+skip2790:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2736
+	JLE   skip2793
 
-step2737:
+step2794:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -49131,9 +51770,9 @@ step2737:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2737
+	JL           step2794
 
-skip2736:
+skip2793:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -49200,24 +51839,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2738
+	JLE          skip2795
 
-step2739:
+step2796:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2740:
+repeat2797:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2740
+	JNZ     repeat2797
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2741:
+repeat2798:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -49241,40 +51880,40 @@ repeat2741:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2741
+	JNZ          repeat2798
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2742:
+repeat2799:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2742
+	JNZ     repeat2799
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2739
+	JL      step2796
 
-skip2738:
+skip2795:
 	CMPQ      BX, DX
-	JEQ       skip2743
+	JEQ       skip2800
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2744:
+repeat2801:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2744
+	JNZ       repeat2801
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2745:
+repeat2802:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -49298,20 +51937,20 @@ repeat2745:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2745
+	JNZ          repeat2802
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2746:
+repeat2803:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2746
+	JNZ       repeat2803
 
-skip2743:
+skip2800:
 	VZEROUPPER
 	RET
 
@@ -49330,33 +51969,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2747
+	JEQ          skip2804
 	MOVQ         rows+16(FP), SI
 
-repeat2748:
+repeat2805:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2749
+	JLE     skip2806
 
-step2750:
+step2807:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2750
+	JL         step2807
 
-skip2749:
+skip2806:
 	CMPQ       BX, DX
-	JEQ        skip2751
+	JEQ        skip2808
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2751:
+skip2808:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -49367,56 +52006,56 @@ skip2751:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2752
+	JLE        skip2809
 
-step2753:
+step2810:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2753
+	JL      step2810
 
-skip2752:
+skip2809:
 	CMPQ      BX, DX
-	JEQ       skip2754
+	JEQ       skip2811
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2754:
+skip2811:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2748
+	JNZ  repeat2805
 	VZEROUPPER
 	RET
 
-skip2747:
+skip2804:
 	MOVQ rows+16(FP), SI
 
-repeat2755:
+repeat2812:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2756
+	JLE     skip2813
 
-step2757:
+step2814:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2757
+	JL      step2814
 
-skip2756:
+skip2813:
 	CMPQ      BX, DX
-	JEQ       skip2758
+	JEQ       skip2815
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2758:
+skip2815:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -49427,28 +52066,28 @@ skip2758:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2759
+	JLE        skip2816
 
-step2760:
+step2817:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2760
+	JL      step2817
 
-skip2759:
+skip2816:
 	CMPQ      BX, DX
-	JEQ       skip2761
+	JEQ       skip2818
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2761:
+skip2818:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2755
+	JNZ  repeat2812
 	VZEROUPPER
 	RET
 
@@ -49469,13 +52108,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2762:
+repeat2819:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2763
+	JLE    skip2820
 
-step2764:
+step2821:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -49483,18 +52122,18 @@ step2764:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2764
+	JL            step2821
 
-skip2763:
+skip2820:
 	CMPQ          BX, DX
-	JEQ           skip2765
+	JEQ           skip2822
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2765:
+skip2822:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -49506,28 +52145,28 @@ skip2765:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2766
+	JLE          skip2823
 
-step2767:
+step2824:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2767
+	JL      step2824
 
-skip2766:
+skip2823:
 	CMPQ      BX, DX
-	JEQ       skip2768
+	JEQ       skip2825
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2768:
+skip2825:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2762
+	JNZ  repeat2819
 	VZEROUPPER
 	RET
 
@@ -49549,34 +52188,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2769:
+repeat2826:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2770
+	JLE          skip2827
 
-step2771:
+step2828:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2771
+	JL      step2828
 
-skip2770:
+skip2827:
 	CMPQ      SI, BX
-	JEQ       skip2772
+	JEQ       skip2829
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2772:
+skip2829:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2769
+	JNZ  repeat2826
 	VZEROUPPER
 	RET
 
@@ -49595,15 +52234,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2773
+	JEQ   skip2830
 	MOVQ  rows+16(FP), DI
 
-repeat2774:
+repeat2831:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2775
+	JLE   skip2832
 
-step2776:
+step2833:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -49612,11 +52251,11 @@ step2776:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2776
+	JL         step2833
 
-skip2775:
+skip2832:
 	CMPQ       SI, BX
-	JEQ        skip2777
+	JEQ        skip2834
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -49624,22 +52263,22 @@ skip2775:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2777:
+skip2834:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2774
+	JNZ  repeat2831
 	VZEROUPPER
 	RET
 
-skip2773:
+skip2830:
 	MOVQ rows+16(FP), DI
 
-repeat2778:
+repeat2835:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2779
+	JLE   skip2836
 
-step2780:
+step2837:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -49647,21 +52286,21 @@ step2780:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2780
+	JL      step2837
 
-skip2779:
+skip2836:
 	CMPQ      SI, BX
-	JEQ       skip2781
+	JEQ       skip2838
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2781:
+skip2838:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2778
+	JNZ  repeat2835
 	VZEROUPPER
 	RET
 
@@ -49669,9 +52308,9 @@ skip2781:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2782
+	JLT          skip2839
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2783
+	JEQ          skip2840
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -49688,7 +52327,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2784:
+repeat2841:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49700,9 +52339,9 @@ repeat2784:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2785
+	JLE          skip2842
 
-step2786:
+step2843:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -49711,11 +52350,11 @@ step2786:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2786
+	JL         step2843
 
-skip2785:
+skip2842:
 	CMPQ       DX, CX
-	JEQ        skip2787
+	JEQ        skip2844
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -49723,15 +52362,15 @@ skip2785:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2787:
+skip2844:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2784
+	JNZ  repeat2841
 	VZEROUPPER
 	RET
 
-skip2783:
+skip2840:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -49748,7 +52387,7 @@ skip2783:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2788:
+repeat2845:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49760,9 +52399,9 @@ repeat2788:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2789
+	JLE          skip2846
 
-step2790:
+step2847:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -49771,11 +52410,11 @@ step2790:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2790
+	JL         step2847
 
-skip2789:
+skip2846:
 	CMPQ       DX, CX
-	JEQ        skip2791
+	JEQ        skip2848
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -49783,17 +52422,17 @@ skip2789:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2791:
+skip2848:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2788
+	JNZ  repeat2845
 	VZEROUPPER
 	RET
 
-skip2782:
+skip2839:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2792
+	JGT   skip2849
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49805,9 +52444,9 @@ skip2782:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2793
+	JLE   skip2850
 
-step2794:
+step2851:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -49820,7 +52459,7 @@ step2794:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2795:
+repeat2852:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49838,14 +52477,14 @@ repeat2795:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2795
+	JNZ          repeat2852
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2794
+	JL           step2851
 
-skip2793:
+skip2850:
 	CMPQ         DX, CX
-	JEQ          skip2796
+	JEQ          skip2853
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -49858,7 +52497,7 @@ skip2793:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2797:
+repeat2854:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49876,15 +52515,15 @@ repeat2797:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2797
+	JNZ          repeat2854
 
-skip2796:
+skip2853:
 	VZEROUPPER
 	RET
 
-skip2792:
+skip2849:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2798
+	JGT   skip2855
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49896,9 +52535,9 @@ skip2792:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2799
+	JLE   skip2856
 
-step2800:
+step2857:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -49911,7 +52550,7 @@ step2800:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2801:
+repeat2858:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -49929,14 +52568,14 @@ repeat2801:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2801
+	JNZ          repeat2858
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2800
+	JL           step2857
 
-skip2799:
+skip2856:
 	CMPQ         DX, CX
-	JEQ          skip2802
+	JEQ          skip2859
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -49949,7 +52588,7 @@ skip2799:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2803:
+repeat2860:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -49967,13 +52606,13 @@ repeat2803:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2803
+	JNZ          repeat2860
 
-skip2802:
+skip2859:
 	VZEROUPPER
 	RET
 
-skip2798:
+skip2855:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -49985,9 +52624,9 @@ skip2798:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2804
+	JLE   skip2861
 
-step2805:
+step2862:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -50000,7 +52639,7 @@ step2805:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2806:
+repeat2863:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50018,14 +52657,14 @@ repeat2806:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2806
+	JNZ          repeat2863
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2805
+	JL           step2862
 
-skip2804:
+skip2861:
 	CMPQ         DX, CX
-	JEQ          skip2807
+	JEQ          skip2864
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -50038,7 +52677,7 @@ skip2804:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2808:
+repeat2865:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50056,9 +52695,9 @@ repeat2808:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2808
+	JNZ          repeat2865
 
-skip2807:
+skip2864:
 	VZEROUPPER
 	RET
 
@@ -50077,15 +52716,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2809
+	JEQ   skip2866
 	MOVQ  rows+16(FP), DI
 
-repeat2810:
+repeat2867:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2811
+	JLE   skip2868
 
-step2812:
+step2869:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -50094,11 +52733,11 @@ step2812:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2812
+	JL         step2869
 
-skip2811:
+skip2868:
 	CMPQ       SI, BX
-	JEQ        skip2813
+	JEQ        skip2870
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -50106,22 +52745,22 @@ skip2811:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2813:
+skip2870:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2810
+	JNZ  repeat2867
 	VZEROUPPER
 	RET
 
-skip2809:
+skip2866:
 	MOVQ rows+16(FP), DI
 
-repeat2814:
+repeat2871:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2815
+	JLE   skip2872
 
-step2816:
+step2873:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -50129,21 +52768,21 @@ step2816:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2816
+	JL      step2873
 
-skip2815:
+skip2872:
 	CMPQ      SI, BX
-	JEQ       skip2817
+	JEQ       skip2874
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2817:
+skip2874:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2814
+	JNZ  repeat2871
 	VZEROUPPER
 	RET
 
@@ -50151,9 +52790,9 @@ skip2817:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2818
+	JLT          skip2875
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2819
+	JEQ          skip2876
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -50170,7 +52809,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2820:
+repeat2877:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50182,9 +52821,9 @@ repeat2820:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2821
+	JLE          skip2878
 
-step2822:
+step2879:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -50193,11 +52832,11 @@ step2822:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2822
+	JL         step2879
 
-skip2821:
+skip2878:
 	CMPQ       DX, CX
-	JEQ        skip2823
+	JEQ        skip2880
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -50205,15 +52844,15 @@ skip2821:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2823:
+skip2880:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2820
+	JNZ  repeat2877
 	VZEROUPPER
 	RET
 
-skip2819:
+skip2876:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -50230,7 +52869,7 @@ skip2819:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2824:
+repeat2881:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50242,9 +52881,9 @@ repeat2824:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2825
+	JLE          skip2882
 
-step2826:
+step2883:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -50253,11 +52892,11 @@ step2826:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2826
+	JL         step2883
 
-skip2825:
+skip2882:
 	CMPQ       DX, CX
-	JEQ        skip2827
+	JEQ        skip2884
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -50265,17 +52904,17 @@ skip2825:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2827:
+skip2884:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2824
+	JNZ  repeat2881
 	VZEROUPPER
 	RET
 
-skip2818:
+skip2875:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2828
+	JGT   skip2885
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50287,9 +52926,9 @@ skip2818:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2829
+	JLE   skip2886
 
-step2830:
+step2887:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -50302,7 +52941,7 @@ step2830:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2831:
+repeat2888:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50320,14 +52959,14 @@ repeat2831:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2831
+	JNZ          repeat2888
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2830
+	JL           step2887
 
-skip2829:
+skip2886:
 	CMPQ         DX, CX
-	JEQ          skip2832
+	JEQ          skip2889
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -50340,7 +52979,7 @@ skip2829:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2833:
+repeat2890:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50358,15 +52997,15 @@ repeat2833:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2833
+	JNZ          repeat2890
 
-skip2832:
+skip2889:
 	VZEROUPPER
 	RET
 
-skip2828:
+skip2885:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2834
+	JGT   skip2891
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50378,9 +53017,9 @@ skip2828:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2835
+	JLE   skip2892
 
-step2836:
+step2893:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -50393,7 +53032,7 @@ step2836:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2837:
+repeat2894:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50411,14 +53050,14 @@ repeat2837:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2837
+	JNZ          repeat2894
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2836
+	JL           step2893
 
-skip2835:
+skip2892:
 	CMPQ         DX, CX
-	JEQ          skip2838
+	JEQ          skip2895
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -50431,7 +53070,7 @@ skip2835:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2839:
+repeat2896:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50449,13 +53088,13 @@ repeat2839:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2839
+	JNZ          repeat2896
 
-skip2838:
+skip2895:
 	VZEROUPPER
 	RET
 
-skip2834:
+skip2891:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50467,9 +53106,9 @@ skip2834:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2840
+	JLE   skip2897
 
-step2841:
+step2898:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -50482,7 +53121,7 @@ step2841:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2842:
+repeat2899:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50500,14 +53139,14 @@ repeat2842:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2842
+	JNZ          repeat2899
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2841
+	JL           step2898
 
-skip2840:
+skip2897:
 	CMPQ         DX, CX
-	JEQ          skip2843
+	JEQ          skip2900
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -50520,7 +53159,7 @@ skip2840:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2844:
+repeat2901:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50538,9 +53177,9 @@ repeat2844:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2844
+	JNZ          repeat2901
 
-skip2843:
+skip2900:
 	VZEROUPPER
 	RET
 
@@ -50559,15 +53198,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2845
+	JEQ   skip2902
 	MOVQ  rows+16(FP), DI
 
-repeat2846:
+repeat2903:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2847
+	JLE   skip2904
 
-step2848:
+step2905:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -50575,33 +53214,33 @@ step2848:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2848
+	JL         step2905
 
-skip2847:
+skip2904:
 	CMPQ        SI, BX
-	JEQ         skip2849
+	JEQ         skip2906
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2849:
+skip2906:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2846
+	JNZ  repeat2903
 	VZEROUPPER
 	RET
 
-skip2845:
+skip2902:
 	MOVQ rows+16(FP), DI
 
-repeat2850:
+repeat2907:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2851
+	JLE   skip2908
 
-step2852:
+step2909:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -50609,21 +53248,21 @@ step2852:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2852
+	JL         step2909
 
-skip2851:
+skip2908:
 	CMPQ        SI, BX
-	JEQ         skip2853
+	JEQ         skip2910
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2853:
+skip2910:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2850
+	JNZ  repeat2907
 	VZEROUPPER
 	RET
 
@@ -50631,9 +53270,9 @@ skip2853:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2854
+	JLT          skip2911
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2855
+	JEQ          skip2912
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -50650,7 +53289,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2856:
+repeat2913:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50662,9 +53301,9 @@ repeat2856:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2857
+	JLE          skip2914
 
-step2858:
+step2915:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -50672,26 +53311,26 @@ step2858:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2858
+	JL         step2915
 
-skip2857:
+skip2914:
 	CMPQ        DX, CX
-	JEQ         skip2859
+	JEQ         skip2916
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2859:
+skip2916:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2856
+	JNZ  repeat2913
 	VZEROUPPER
 	RET
 
-skip2855:
+skip2912:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -50708,7 +53347,7 @@ skip2855:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2860:
+repeat2917:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50720,9 +53359,9 @@ repeat2860:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2861
+	JLE          skip2918
 
-step2862:
+step2919:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -50730,28 +53369,28 @@ step2862:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2862
+	JL         step2919
 
-skip2861:
+skip2918:
 	CMPQ        DX, CX
-	JEQ         skip2863
+	JEQ         skip2920
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2863:
+skip2920:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2860
+	JNZ  repeat2917
 	VZEROUPPER
 	RET
 
-skip2854:
+skip2911:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2864
+	JGT   skip2921
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50763,9 +53402,9 @@ skip2854:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2865
+	JLE   skip2922
 
-step2866:
+step2923:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -50778,7 +53417,7 @@ step2866:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2867:
+repeat2924:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50795,14 +53434,14 @@ repeat2867:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2867
+	JNZ          repeat2924
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2866
+	JL           step2923
 
-skip2865:
+skip2922:
 	CMPQ         DX, CX
-	JEQ          skip2868
+	JEQ          skip2925
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -50815,7 +53454,7 @@ skip2865:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2869:
+repeat2926:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50832,15 +53471,15 @@ repeat2869:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2869
+	JNZ          repeat2926
 
-skip2868:
+skip2925:
 	VZEROUPPER
 	RET
 
-skip2864:
+skip2921:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2870
+	JGT   skip2927
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50852,9 +53491,9 @@ skip2864:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2871
+	JLE   skip2928
 
-step2872:
+step2929:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -50867,7 +53506,7 @@ step2872:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2873:
+repeat2930:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50884,14 +53523,14 @@ repeat2873:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2873
+	JNZ          repeat2930
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2872
+	JL           step2929
 
-skip2871:
+skip2928:
 	CMPQ         DX, CX
-	JEQ          skip2874
+	JEQ          skip2931
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -50904,7 +53543,7 @@ skip2871:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2875:
+repeat2932:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -50921,13 +53560,13 @@ repeat2875:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2875
+	JNZ          repeat2932
 
-skip2874:
+skip2931:
 	VZEROUPPER
 	RET
 
-skip2870:
+skip2927:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -50939,9 +53578,9 @@ skip2870:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2876
+	JLE   skip2933
 
-step2877:
+step2934:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -50954,7 +53593,7 @@ step2877:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2878:
+repeat2935:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -50971,14 +53610,14 @@ repeat2878:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2878
+	JNZ          repeat2935
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2877
+	JL           step2934
 
-skip2876:
+skip2933:
 	CMPQ         DX, CX
-	JEQ          skip2879
+	JEQ          skip2936
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -50991,7 +53630,7 @@ skip2876:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2880:
+repeat2937:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51008,9 +53647,9 @@ repeat2880:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2880
+	JNZ          repeat2937
 
-skip2879:
+skip2936:
 	VZEROUPPER
 	RET
 
@@ -51029,15 +53668,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2881
+	JEQ   skip2938
 	MOVQ  rows+16(FP), DI
 
-repeat2882:
+repeat2939:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2883
+	JLE   skip2940
 
-step2884:
+step2941:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -51046,11 +53685,11 @@ step2884:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2884
+	JL         step2941
 
-skip2883:
+skip2940:
 	CMPQ       SI, BX
-	JEQ        skip2885
+	JEQ        skip2942
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -51058,22 +53697,22 @@ skip2883:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2885:
+skip2942:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2882
+	JNZ  repeat2939
 	VZEROUPPER
 	RET
 
-skip2881:
+skip2938:
 	MOVQ rows+16(FP), DI
 
-repeat2886:
+repeat2943:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2887
+	JLE   skip2944
 
-step2888:
+step2945:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -51081,21 +53720,21 @@ step2888:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2888
+	JL      step2945
 
-skip2887:
+skip2944:
 	CMPQ      SI, BX
-	JEQ       skip2889
+	JEQ       skip2946
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2889:
+skip2946:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2886
+	JNZ  repeat2943
 	VZEROUPPER
 	RET
 
@@ -51103,9 +53742,9 @@ skip2889:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2890
+	JLT          skip2947
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2891
+	JEQ          skip2948
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -51122,7 +53761,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2892:
+repeat2949:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51134,9 +53773,9 @@ repeat2892:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2893
+	JLE          skip2950
 
-step2894:
+step2951:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -51145,11 +53784,11 @@ step2894:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2894
+	JL         step2951
 
-skip2893:
+skip2950:
 	CMPQ       DX, CX
-	JEQ        skip2895
+	JEQ        skip2952
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -51157,15 +53796,15 @@ skip2893:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2895:
+skip2952:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2892
+	JNZ  repeat2949
 	VZEROUPPER
 	RET
 
-skip2891:
+skip2948:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -51182,7 +53821,7 @@ skip2891:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2896:
+repeat2953:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51194,9 +53833,9 @@ repeat2896:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2897
+	JLE          skip2954
 
-step2898:
+step2955:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -51205,11 +53844,11 @@ step2898:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2898
+	JL         step2955
 
-skip2897:
+skip2954:
 	CMPQ       DX, CX
-	JEQ        skip2899
+	JEQ        skip2956
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -51217,17 +53856,17 @@ skip2897:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2899:
+skip2956:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2896
+	JNZ  repeat2953
 	VZEROUPPER
 	RET
 
-skip2890:
+skip2947:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2900
+	JGT   skip2957
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51239,9 +53878,9 @@ skip2890:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2901
+	JLE   skip2958
 
-step2902:
+step2959:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -51254,7 +53893,7 @@ step2902:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2903:
+repeat2960:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51272,14 +53911,14 @@ repeat2903:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2903
+	JNZ          repeat2960
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2902
+	JL           step2959
 
-skip2901:
+skip2958:
 	CMPQ         DX, CX
-	JEQ          skip2904
+	JEQ          skip2961
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -51292,7 +53931,7 @@ skip2901:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2905:
+repeat2962:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51310,15 +53949,15 @@ repeat2905:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2905
+	JNZ          repeat2962
 
-skip2904:
+skip2961:
 	VZEROUPPER
 	RET
 
-skip2900:
+skip2957:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2906
+	JGT   skip2963
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51330,9 +53969,9 @@ skip2900:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2907
+	JLE   skip2964
 
-step2908:
+step2965:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -51345,7 +53984,7 @@ step2908:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2909:
+repeat2966:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51363,14 +54002,14 @@ repeat2909:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2909
+	JNZ          repeat2966
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2908
+	JL           step2965
 
-skip2907:
+skip2964:
 	CMPQ         DX, CX
-	JEQ          skip2910
+	JEQ          skip2967
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -51383,7 +54022,7 @@ skip2907:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2911:
+repeat2968:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51401,13 +54040,13 @@ repeat2911:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2911
+	JNZ          repeat2968
 
-skip2910:
+skip2967:
 	VZEROUPPER
 	RET
 
-skip2906:
+skip2963:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51419,9 +54058,9 @@ skip2906:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2912
+	JLE   skip2969
 
-step2913:
+step2970:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -51434,7 +54073,7 @@ step2913:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2914:
+repeat2971:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51452,14 +54091,14 @@ repeat2914:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2914
+	JNZ          repeat2971
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2913
+	JL           step2970
 
-skip2912:
+skip2969:
 	CMPQ         DX, CX
-	JEQ          skip2915
+	JEQ          skip2972
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -51472,7 +54111,7 @@ skip2912:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2916:
+repeat2973:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51490,9 +54129,9 @@ repeat2916:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2916
+	JNZ          repeat2973
 
-skip2915:
+skip2972:
 	VZEROUPPER
 	RET
 
@@ -51511,15 +54150,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2917
+	JEQ   skip2974
 	MOVQ  rows+16(FP), DI
 
-repeat2918:
+repeat2975:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2919
+	JLE   skip2976
 
-step2920:
+step2977:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -51528,11 +54167,11 @@ step2920:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2920
+	JL         step2977
 
-skip2919:
+skip2976:
 	CMPQ       SI, BX
-	JEQ        skip2921
+	JEQ        skip2978
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -51540,22 +54179,22 @@ skip2919:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2921:
+skip2978:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2918
+	JNZ  repeat2975
 	VZEROUPPER
 	RET
 
-skip2917:
+skip2974:
 	MOVQ rows+16(FP), DI
 
-repeat2922:
+repeat2979:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2923
+	JLE   skip2980
 
-step2924:
+step2981:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -51563,21 +54202,21 @@ step2924:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2924
+	JL      step2981
 
-skip2923:
+skip2980:
 	CMPQ      SI, BX
-	JEQ       skip2925
+	JEQ       skip2982
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2925:
+skip2982:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2922
+	JNZ  repeat2979
 	VZEROUPPER
 	RET
 
@@ -51585,9 +54224,9 @@ skip2925:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2926
+	JLT          skip2983
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2927
+	JEQ          skip2984
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -51604,7 +54243,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2928:
+repeat2985:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51616,9 +54255,9 @@ repeat2928:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2929
+	JLE          skip2986
 
-step2930:
+step2987:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -51627,11 +54266,11 @@ step2930:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2930
+	JL         step2987
 
-skip2929:
+skip2986:
 	CMPQ       DX, CX
-	JEQ        skip2931
+	JEQ        skip2988
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -51639,15 +54278,15 @@ skip2929:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2931:
+skip2988:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2928
+	JNZ  repeat2985
 	VZEROUPPER
 	RET
 
-skip2927:
+skip2984:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -51664,7 +54303,7 @@ skip2927:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2932:
+repeat2989:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51676,9 +54315,9 @@ repeat2932:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2933
+	JLE          skip2990
 
-step2934:
+step2991:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -51687,11 +54326,11 @@ step2934:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2934
+	JL         step2991
 
-skip2933:
+skip2990:
 	CMPQ       DX, CX
-	JEQ        skip2935
+	JEQ        skip2992
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -51699,17 +54338,17 @@ skip2933:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2935:
+skip2992:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2932
+	JNZ  repeat2989
 	VZEROUPPER
 	RET
 
-skip2926:
+skip2983:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2936
+	JGT   skip2993
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51721,9 +54360,9 @@ skip2926:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2937
+	JLE   skip2994
 
-step2938:
+step2995:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -51736,7 +54375,7 @@ step2938:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2939:
+repeat2996:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51754,14 +54393,14 @@ repeat2939:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2939
+	JNZ          repeat2996
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2938
+	JL           step2995
 
-skip2937:
+skip2994:
 	CMPQ         DX, CX
-	JEQ          skip2940
+	JEQ          skip2997
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -51774,7 +54413,7 @@ skip2937:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2941:
+repeat2998:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51792,15 +54431,15 @@ repeat2941:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2941
+	JNZ          repeat2998
 
-skip2940:
+skip2997:
 	VZEROUPPER
 	RET
 
-skip2936:
+skip2993:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2942
+	JGT   skip2999
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51812,9 +54451,9 @@ skip2936:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2943
+	JLE   skip3000
 
-step2944:
+step3001:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -51827,7 +54466,7 @@ step2944:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2945:
+repeat3002:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51845,14 +54484,14 @@ repeat2945:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2945
+	JNZ          repeat3002
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2944
+	JL           step3001
 
-skip2943:
+skip3000:
 	CMPQ         DX, CX
-	JEQ          skip2946
+	JEQ          skip3003
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -51865,7 +54504,7 @@ skip2943:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2947:
+repeat3004:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51883,13 +54522,13 @@ repeat2947:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2947
+	JNZ          repeat3004
 
-skip2946:
+skip3003:
 	VZEROUPPER
 	RET
 
-skip2942:
+skip2999:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -51901,9 +54540,9 @@ skip2942:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2948
+	JLE   skip3005
 
-step2949:
+step3006:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -51916,7 +54555,7 @@ step2949:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2950:
+repeat3007:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -51934,14 +54573,14 @@ repeat2950:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2950
+	JNZ          repeat3007
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2949
+	JL           step3006
 
-skip2948:
+skip3005:
 	CMPQ         DX, CX
-	JEQ          skip2951
+	JEQ          skip3008
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -51954,7 +54593,7 @@ skip2948:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2952:
+repeat3009:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -51972,9 +54611,9 @@ repeat2952:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2952
+	JNZ          repeat3009
 
-skip2951:
+skip3008:
 	VZEROUPPER
 	RET
 
@@ -51993,15 +54632,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2953
+	JEQ   skip3010
 	MOVQ  rows+16(FP), DI
 
-repeat2954:
+repeat3011:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2955
+	JLE   skip3012
 
-step2956:
+step3013:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -52009,53 +54648,53 @@ step2956:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2956
+	JL         step3013
 
-skip2955:
+skip3012:
 	CMPQ       SI, BX
-	JEQ        skip2957
+	JEQ        skip3014
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2957:
+skip3014:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2954
+	JNZ  repeat3011
 	VZEROUPPER
 	RET
 
-skip2953:
+skip3010:
 	MOVQ rows+16(FP), DI
 
-repeat2958:
+repeat3015:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2959
+	JLE   skip3016
 
-step2960:
+step3017:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2960
+	JL      step3017
 
-skip2959:
+skip3016:
 	CMPQ      SI, BX
-	JEQ       skip2961
+	JEQ       skip3018
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2961:
+skip3018:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2958
+	JNZ  repeat3015
 	VZEROUPPER
 	RET
 
@@ -52063,9 +54702,9 @@ skip2961:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2962
+	JLT          skip3019
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2963
+	JEQ          skip3020
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52082,7 +54721,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2964:
+repeat3021:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52094,9 +54733,9 @@ repeat2964:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2965
+	JLE          skip3022
 
-step2966:
+step3023:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -52104,26 +54743,26 @@ step2966:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2966
+	JL         step3023
 
-skip2965:
+skip3022:
 	CMPQ       DX, CX
-	JEQ        skip2967
+	JEQ        skip3024
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2967:
+skip3024:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2964
+	JNZ  repeat3021
 	VZEROUPPER
 	RET
 
-skip2963:
+skip3020:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52140,7 +54779,7 @@ skip2963:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2968:
+repeat3025:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52152,9 +54791,9 @@ repeat2968:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2969
+	JLE          skip3026
 
-step2970:
+step3027:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -52162,28 +54801,28 @@ step2970:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2970
+	JL         step3027
 
-skip2969:
+skip3026:
 	CMPQ       DX, CX
-	JEQ        skip2971
+	JEQ        skip3028
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2971:
+skip3028:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2968
+	JNZ  repeat3025
 	VZEROUPPER
 	RET
 
-skip2962:
+skip3019:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2972
+	JGT   skip3029
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52195,9 +54834,9 @@ skip2962:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2973
+	JLE   skip3030
 
-step2974:
+step3031:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -52210,7 +54849,7 @@ step2974:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2975:
+repeat3032:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52227,14 +54866,14 @@ repeat2975:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2975
+	JNZ          repeat3032
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2974
+	JL           step3031
 
-skip2973:
+skip3030:
 	CMPQ         DX, CX
-	JEQ          skip2976
+	JEQ          skip3033
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -52247,7 +54886,7 @@ skip2973:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2977:
+repeat3034:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52264,15 +54903,15 @@ repeat2977:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2977
+	JNZ          repeat3034
 
-skip2976:
+skip3033:
 	VZEROUPPER
 	RET
 
-skip2972:
+skip3029:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2978
+	JGT   skip3035
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52284,9 +54923,9 @@ skip2972:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2979
+	JLE   skip3036
 
-step2980:
+step3037:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -52299,7 +54938,7 @@ step2980:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2981:
+repeat3038:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52316,14 +54955,14 @@ repeat2981:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2981
+	JNZ          repeat3038
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2980
+	JL           step3037
 
-skip2979:
+skip3036:
 	CMPQ         DX, CX
-	JEQ          skip2982
+	JEQ          skip3039
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -52336,7 +54975,7 @@ skip2979:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2983:
+repeat3040:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52353,13 +54992,13 @@ repeat2983:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2983
+	JNZ          repeat3040
 
-skip2982:
+skip3039:
 	VZEROUPPER
 	RET
 
-skip2978:
+skip3035:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52371,9 +55010,9 @@ skip2978:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2984
+	JLE   skip3041
 
-step2985:
+step3042:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -52386,7 +55025,7 @@ step2985:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2986:
+repeat3043:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52403,14 +55042,14 @@ repeat2986:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2986
+	JNZ          repeat3043
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2985
+	JL           step3042
 
-skip2984:
+skip3041:
 	CMPQ         DX, CX
-	JEQ          skip2987
+	JEQ          skip3044
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -52423,7 +55062,7 @@ skip2984:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2988:
+repeat3045:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52440,9 +55079,9 @@ repeat2988:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2988
+	JNZ          repeat3045
 
-skip2987:
+skip3044:
 	VZEROUPPER
 	RET
 
@@ -52450,9 +55089,9 @@ skip2987:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2989
+	JLT          skip3046
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2990
+	JEQ          skip3047
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52469,7 +55108,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2991:
+repeat3048:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52482,9 +55121,9 @@ repeat2991:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2992
+	JLE          skip3049
 
-step2993:
+step3050:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -52494,11 +55133,11 @@ step2993:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2993
+	JL         step3050
 
-skip2992:
+skip3049:
 	CMPQ        DX, CX
-	JEQ         skip2994
+	JEQ         skip3051
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -52507,15 +55146,15 @@ skip2992:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2994:
+skip3051:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2991
+	JNZ  repeat3048
 	VZEROUPPER
 	RET
 
-skip2990:
+skip3047:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52532,7 +55171,7 @@ skip2990:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2995:
+repeat3052:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52545,9 +55184,9 @@ repeat2995:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2996
+	JLE          skip3053
 
-step2997:
+step3054:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -52557,11 +55196,11 @@ step2997:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step2997
+	JL         step3054
 
-skip2996:
+skip3053:
 	CMPQ        DX, CX
-	JEQ         skip2998
+	JEQ         skip3055
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -52570,17 +55209,17 @@ skip2996:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip2998:
+skip3055:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2995
+	JNZ  repeat3052
 	VZEROUPPER
 	RET
 
-skip2989:
+skip3046:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2999
+	JGT   skip3056
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52592,9 +55231,9 @@ skip2989:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3000
+	JLE   skip3057
 
-step3001:
+step3058:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -52607,7 +55246,7 @@ step3001:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3002:
+repeat3059:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52625,14 +55264,14 @@ repeat3002:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3002
+	JNZ          repeat3059
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3001
+	JL           step3058
 
-skip3000:
+skip3057:
 	CMPQ         DX, CX
-	JEQ          skip3003
+	JEQ          skip3060
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -52645,7 +55284,7 @@ skip3000:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3004:
+repeat3061:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52663,15 +55302,15 @@ repeat3004:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3004
+	JNZ          repeat3061
 
-skip3003:
+skip3060:
 	VZEROUPPER
 	RET
 
-skip2999:
+skip3056:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3005
+	JGT   skip3062
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52683,9 +55322,9 @@ skip2999:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3006
+	JLE   skip3063
 
-step3007:
+step3064:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -52698,7 +55337,7 @@ step3007:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3008:
+repeat3065:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52716,14 +55355,14 @@ repeat3008:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3008
+	JNZ          repeat3065
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3007
+	JL           step3064
 
-skip3006:
+skip3063:
 	CMPQ         DX, CX
-	JEQ          skip3009
+	JEQ          skip3066
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -52736,7 +55375,7 @@ skip3006:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3010:
+repeat3067:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52754,13 +55393,13 @@ repeat3010:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3010
+	JNZ          repeat3067
 
-skip3009:
+skip3066:
 	VZEROUPPER
 	RET
 
-skip3005:
+skip3062:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52772,9 +55411,9 @@ skip3005:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3011
+	JLE   skip3068
 
-step3012:
+step3069:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -52787,7 +55426,7 @@ step3012:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3013:
+repeat3070:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52805,14 +55444,14 @@ repeat3013:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3013
+	JNZ          repeat3070
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3012
+	JL           step3069
 
-skip3011:
+skip3068:
 	CMPQ         DX, CX
-	JEQ          skip3014
+	JEQ          skip3071
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -52825,7 +55464,7 @@ skip3011:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3015:
+repeat3072:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52843,9 +55482,9 @@ repeat3015:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3015
+	JNZ          repeat3072
 
-skip3014:
+skip3071:
 	VZEROUPPER
 	RET
 
@@ -52853,7 +55492,7 @@ skip3014:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3016
+	JGT   skip3073
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52865,9 +55504,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3017
+	JLE   skip3074
 
-step3018:
+step3075:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -52886,7 +55525,7 @@ step3018:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3019:
+repeat3076:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -52910,14 +55549,14 @@ repeat3019:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3019
+	JNZ          repeat3076
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3018
+	JL           step3075
 
-skip3017:
+skip3074:
 	CMPQ         DX, CX
-	JEQ          skip3020
+	JEQ          skip3077
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -52936,7 +55575,7 @@ skip3017:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3021:
+repeat3078:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52960,15 +55599,15 @@ repeat3021:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3021
+	JNZ          repeat3078
 
-skip3020:
+skip3077:
 	VZEROUPPER
 	RET
 
-skip3016:
+skip3073:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3022
+	JGT   skip3079
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -52980,9 +55619,9 @@ skip3016:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3023
+	JLE   skip3080
 
-step3024:
+step3081:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -53001,7 +55640,7 @@ step3024:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3025:
+repeat3082:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53025,14 +55664,14 @@ repeat3025:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3025
+	JNZ          repeat3082
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3024
+	JL           step3081
 
-skip3023:
+skip3080:
 	CMPQ         DX, CX
-	JEQ          skip3026
+	JEQ          skip3083
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -53051,7 +55690,7 @@ skip3023:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3027:
+repeat3084:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53075,13 +55714,13 @@ repeat3027:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3027
+	JNZ          repeat3084
 
-skip3026:
+skip3083:
 	VZEROUPPER
 	RET
 
-skip3022:
+skip3079:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53093,9 +55732,9 @@ skip3022:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3028
+	JLE   skip3085
 
-step3029:
+step3086:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -53114,7 +55753,7 @@ step3029:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3030:
+repeat3087:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53138,14 +55777,14 @@ repeat3030:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3030
+	JNZ          repeat3087
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3029
+	JL           step3086
 
-skip3028:
+skip3085:
 	CMPQ         DX, CX
-	JEQ          skip3031
+	JEQ          skip3088
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -53164,7 +55803,7 @@ skip3028:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3032:
+repeat3089:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53188,9 +55827,9 @@ repeat3032:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3032
+	JNZ          repeat3089
 
-skip3031:
+skip3088:
 	VZEROUPPER
 	RET
 
@@ -53198,9 +55837,9 @@ skip3031:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3033
+	JEQ   skip3090
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip3034
+	JGT   skip3091
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -53212,9 +55851,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3035:
+count3092:
 	CMPQ   BX, $+4
-	JLT    skip3036
+	JLT    skip3093
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -53223,12 +55862,12 @@ count3035:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3037:
+repeat3094:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3039
+	JEQ   skip3096
 
-pick3038:
+pick3095:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -53237,24 +55876,24 @@ pick3038:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick3038
+	JNZ        pick3095
 
-skip3039:
+skip3096:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3037
+	JNZ     repeat3094
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count3035
+	JMP     count3092
 
-skip3036:
+skip3093:
 	TESTQ  BX, BX
-	JEQ    skip3040
+	JEQ    skip3097
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -53263,12 +55902,12 @@ skip3036:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3041:
+repeat3098:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3043
+	JEQ   skip3100
 
-pick3042:
+pick3099:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -53277,23 +55916,23 @@ pick3042:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick3042
+	JNZ         pick3099
 
-skip3043:
+skip3100:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3041
+	JNZ     repeat3098
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3040:
+skip3097:
 	CMPQ   DX, CX
-	JEQ    skip3044
+	JEQ    skip3101
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -53301,606 +55940,218 @@ skip3040:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3045:
+repeat3102:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3047
+	JEQ   skip3104
 
-pick3046:
+pick3103:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick3046
-
-skip3047:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3045
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip3044:
-	VZEROUPPER
-	RET
-
-skip3034:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip3048
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3049:
-	CMPQ   BX, $+8
-	JLT    skip3050
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3051:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3053
-
-pick3052:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick3052
-
-skip3053:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3051
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count3049
-
-skip3050:
-	TESTQ  BX, BX
-	JEQ    skip3054
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3055:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3057
-
-pick3056:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick3056
-
-skip3057:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3055
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3054:
-	CMPQ   DX, CX
-	JEQ    skip3058
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3059:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3061
-
-pick3060:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick3060
-
-skip3061:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3059
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip3058:
-	VZEROUPPER
-	RET
-
-skip3048:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3062:
-	CMPQ   BX, $+16
-	JLT    skip3063
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3064:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3066
-
-pick3065:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick3065
-
-skip3066:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3064
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count3062
-
-skip3063:
-	TESTQ  BX, BX
-	JEQ    skip3067
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3068:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3070
-
-pick3069:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick3069
-
-skip3070:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3068
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3067:
-	CMPQ   DX, CX
-	JEQ    skip3071
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3072:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3074
-
-pick3073:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick3073
-
-skip3074:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3072
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip3071:
-	VZEROUPPER
-	RET
-
-skip3033:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip3075
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3076:
-	CMPQ   BX, $+4
-	JLT    skip3077
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3078:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3080
-
-pick3079:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick3079
-
-skip3080:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3078
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count3076
-
-skip3077:
-	TESTQ  BX, BX
-	JEQ    skip3081
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3082:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3084
-
-pick3083:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick3083
-
-skip3084:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3082
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3081:
-	CMPQ   DX, CX
-	JEQ    skip3085
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3086:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3088
-
-pick3087:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick3087
-
-skip3088:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3086
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip3085:
-	VZEROUPPER
-	RET
-
-skip3075:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip3089
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3090:
-	CMPQ   BX, $+8
-	JLT    skip3091
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3092:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3094
-
-pick3093:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick3093
-
-skip3094:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3092
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count3090
-
-skip3091:
-	TESTQ  BX, BX
-	JEQ    skip3095
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3096:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3098
-
-pick3097:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick3097
-
-skip3098:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3096
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3095:
-	CMPQ   DX, CX
-	JEQ    skip3099
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3100:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3102
-
-pick3101:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick3101
-
-skip3102:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3100
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip3099:
-	VZEROUPPER
-	RET
-
-skip3089:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3103:
-	CMPQ   BX, $+16
-	JLT    skip3104
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3105:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3107
-
-pick3106:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick3106
-
-skip3107:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3105
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count3103
+	JNZ         pick3103
 
 skip3104:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3102
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip3101:
+	VZEROUPPER
+	RET
+
+skip3091:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip3105
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3106:
+	CMPQ   BX, $+8
+	JLT    skip3107
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3108:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3110
+
+pick3109:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick3109
+
+skip3110:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3108
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count3106
+
+skip3107:
 	TESTQ  BX, BX
-	JEQ    skip3108
+	JEQ    skip3111
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3112:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3114
+
+pick3113:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick3113
+
+skip3114:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3112
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3111:
+	CMPQ   DX, CX
+	JEQ    skip3115
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3116:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3118
+
+pick3117:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick3117
+
+skip3118:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3116
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip3115:
+	VZEROUPPER
+	RET
+
+skip3105:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3119:
+	CMPQ   BX, $+16
+	JLT    skip3120
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3121:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3123
+
+pick3122:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT0 2048(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick3122
+
+skip3123:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3121
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count3119
+
+skip3120:
+	TESTQ  BX, BX
+	JEQ    skip3124
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -53909,12 +56160,400 @@ skip3104:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3109:
+repeat3125:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3111
+	JEQ   skip3127
 
-pick3110:
+pick3126:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick3126
+
+skip3127:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3125
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3124:
+	CMPQ   DX, CX
+	JEQ    skip3128
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3129:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3131
+
+pick3130:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick3130
+
+skip3131:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3129
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip3128:
+	VZEROUPPER
+	RET
+
+skip3090:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip3132
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3133:
+	CMPQ   BX, $+4
+	JLT    skip3134
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3135:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3137
+
+pick3136:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick3136
+
+skip3137:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3135
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count3133
+
+skip3134:
+	TESTQ  BX, BX
+	JEQ    skip3138
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3139:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3141
+
+pick3140:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick3140
+
+skip3141:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3139
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3138:
+	CMPQ   DX, CX
+	JEQ    skip3142
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3143:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3145
+
+pick3144:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick3144
+
+skip3145:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3143
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip3142:
+	VZEROUPPER
+	RET
+
+skip3132:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip3146
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3147:
+	CMPQ   BX, $+8
+	JLT    skip3148
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3149:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3151
+
+pick3150:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick3150
+
+skip3151:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3149
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count3147
+
+skip3148:
+	TESTQ  BX, BX
+	JEQ    skip3152
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3153:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3155
+
+pick3154:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick3154
+
+skip3155:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3153
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3152:
+	CMPQ   DX, CX
+	JEQ    skip3156
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3157:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3159
+
+pick3158:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick3158
+
+skip3159:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3157
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip3156:
+	VZEROUPPER
+	RET
+
+skip3146:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3160:
+	CMPQ   BX, $+16
+	JLT    skip3161
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3162:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3164
+
+pick3163:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick3163
+
+skip3164:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3162
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count3160
+
+skip3161:
+	TESTQ  BX, BX
+	JEQ    skip3165
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3166:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3168
+
+pick3167:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -53923,23 +56562,23 @@ pick3110:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick3110
+	JNZ         pick3167
 
-skip3111:
+skip3168:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3109
+	JNZ     repeat3166
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3108:
+skip3165:
 	CMPQ   DX, CX
-	JEQ    skip3112
+	JEQ    skip3169
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -53947,30 +56586,30 @@ skip3108:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3113:
+repeat3170:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3115
+	JEQ   skip3172
 
-pick3114:
+pick3171:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick3114
+	JNZ         pick3171
 
-skip3115:
+skip3172:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3113
+	JNZ     repeat3170
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip3112:
+skip3169:
 	VZEROUPPER
 	RET
 
@@ -53987,9 +56626,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3116
+	JLE   skip3173
 
-step3117:
+step3174:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -54010,14 +56649,14 @@ step3117:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3118
+	JLE     skip3175
 
-step3119:
+step3176:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip3120
+	JNE        skip3177
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -54039,7 +56678,7 @@ step3119:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3120:
+skip3177:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -54149,14 +56788,14 @@ skip3120:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step3119
+	JL         step3176
 
-skip3118:
+skip3175:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3117
+	JL   step3174
 
-skip3116:
+skip3173:
 	VZEROUPPER
 	RET
 
@@ -54167,15 +56806,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3121
+	JEQ   skip3178
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3122
+	JLE   skip3179
 
-step3123:
+step3180:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -54187,21 +56826,21 @@ step3123:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step3123
+	JL         step3180
 
-skip3122:
+skip3179:
 	VZEROUPPER
 	RET
 
-skip3121:
+skip3178:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3124
+	JLE   skip3181
 
-step3125:
+step3182:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -54211,9 +56850,9 @@ step3125:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step3125
+	JL        step3182
 
-skip3124:
+skip3181:
 	VZEROUPPER
 	RET
 
@@ -54224,15 +56863,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3126
+	JEQ   skip3183
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3127
+	JLE   skip3184
 
-step3128:
+step3185:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -54253,21 +56892,21 @@ step3128:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3128
+	JL             step3185
 
-skip3127:
+skip3184:
 	VZEROUPPER
 	RET
 
-skip3126:
+skip3183:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3129
+	JLE   skip3186
 
-step3130:
+step3187:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -54287,9 +56926,9 @@ step3130:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3130
+	JL             step3187
 
-skip3129:
+skip3186:
 	VZEROUPPER
 	RET
 
@@ -54301,86 +56940,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3131
+	JGT  skip3188
 	MOVQ rows+16(FP), SI
 
-repeat3132:
+repeat3189:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3132
+	JNZ          repeat3189
 	VZEROUPPER
 	RET
 
-skip3131:
+skip3188:
 	CMPQ DX, $0x20
-	JGT  skip3133
+	JGT  skip3190
 	MOVQ rows+16(FP), SI
 
-repeat3134:
+repeat3191:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3134
+	JNZ          repeat3191
 	VZEROUPPER
 	RET
 
-skip3133:
+skip3190:
 	CMPQ DX, $0x30
-	JGT  skip3135
+	JGT  skip3192
 	MOVQ rows+16(FP), SI
 
-repeat3136:
+repeat3193:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3136
+	JNZ          repeat3193
 	VZEROUPPER
 	RET
 
-skip3135:
+skip3192:
 	CMPQ DX, $0x40
-	JGT  skip3137
+	JGT  skip3194
 	MOVQ rows+16(FP), SI
 
-repeat3138:
+repeat3195:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3138
+	JNZ          repeat3195
 	VZEROUPPER
 	RET
 
-skip3137:
+skip3194:
 	MOVQ rows+16(FP), SI
 
-repeat3139:
+repeat3196:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3140
+	JLE          skip3197
 
-step3141:
+step3198:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3141
+	JL      step3198
 
-skip3140:
+skip3197:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3139
+	JNZ  repeat3196
 	VZEROUPPER
 	RET
 
@@ -54397,9 +57036,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3142
+	JLE   skip3199
 
-step3143:
+step3200:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -54420,14 +57059,14 @@ step3143:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3144
+	JLE     skip3201
 
-step3145:
+step3202:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3146
+	JNE        skip3203
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -54439,7 +57078,7 @@ step3145:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3146:
+skip3203:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -54489,14 +57128,14 @@ skip3146:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step3145
+	JL         step3202
 
-skip3144:
+skip3201:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3143
+	JL   step3200
 
-skip3142:
+skip3199:
 	VZEROUPPER
 	RET
 
@@ -54513,9 +57152,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3147
+	JLE   skip3204
 
-step3148:
+step3205:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -54536,14 +57175,14 @@ step3148:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3149
+	JLE     skip3206
 
-step3150:
+step3207:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3151
+	JNE        skip3208
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -54565,7 +57204,7 @@ step3150:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3151:
+skip3208:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -54625,14 +57264,14 @@ skip3151:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step3150
+	JL             step3207
 
-skip3149:
+skip3206:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3148
+	JL   step3205
 
-skip3147:
+skip3204:
 	VZEROUPPER
 	RET
 
@@ -54649,9 +57288,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3152
+	JLE   skip3209
 
-step3153:
+step3210:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -54672,14 +57311,14 @@ step3153:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3154
+	JLE     skip3211
 
-step3155:
+step3212:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3156
+	JNE        skip3213
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -54721,7 +57360,7 @@ step3155:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3156:
+skip3213:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -54808,14 +57447,14 @@ skip3156:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step3155
+	JL              step3212
 
-skip3154:
+skip3211:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step3153
+	JL   step3210
 
-skip3152:
+skip3209:
 	VZEROUPPER
 	RET
 
@@ -54826,15 +57465,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3157
+	JEQ   skip3214
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3158
+	JLE   skip3215
 
-step3159:
+step3216:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -54846,21 +57485,21 @@ step3159:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3159
+	JL         step3216
 
-skip3158:
+skip3215:
 	VZEROUPPER
 	RET
 
-skip3157:
+skip3214:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3160
+	JLE   skip3217
 
-step3161:
+step3218:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -54870,9 +57509,9 @@ step3161:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step3161
+	JL        step3218
 
-skip3160:
+skip3217:
 	VZEROUPPER
 	RET
 
@@ -54883,15 +57522,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3162
+	JEQ   skip3219
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3163
+	JLE   skip3220
 
-step3164:
+step3221:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -54910,21 +57549,21 @@ step3164:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3164
+	JL             step3221
 
-skip3163:
+skip3220:
 	VZEROUPPER
 	RET
 
-skip3162:
+skip3219:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3165
+	JLE   skip3222
 
-step3166:
+step3223:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -54942,9 +57581,9 @@ step3166:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3166
+	JL             step3223
 
-skip3165:
+skip3222:
 	VZEROUPPER
 	RET
 
@@ -54956,86 +57595,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3167
+	JGT  skip3224
 	MOVQ rows+16(FP), SI
 
-repeat3168:
+repeat3225:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3168
+	JNZ          repeat3225
 	VZEROUPPER
 	RET
 
-skip3167:
+skip3224:
 	CMPQ DX, $0x20
-	JGT  skip3169
+	JGT  skip3226
 	MOVQ rows+16(FP), SI
 
-repeat3170:
+repeat3227:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3170
+	JNZ          repeat3227
 	VZEROUPPER
 	RET
 
-skip3169:
+skip3226:
 	CMPQ DX, $0x30
-	JGT  skip3171
+	JGT  skip3228
 	MOVQ rows+16(FP), SI
 
-repeat3172:
+repeat3229:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3172
+	JNZ          repeat3229
 	VZEROUPPER
 	RET
 
-skip3171:
+skip3228:
 	CMPQ DX, $0x40
-	JGT  skip3173
+	JGT  skip3230
 	MOVQ rows+16(FP), SI
 
-repeat3174:
+repeat3231:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3174
+	JNZ          repeat3231
 	VZEROUPPER
 	RET
 
-skip3173:
+skip3230:
 	MOVQ rows+16(FP), SI
 
-repeat3175:
+repeat3232:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3176
+	JLE          skip3233
 
-step3177:
+step3234:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3177
+	JL      step3234
 
-skip3176:
+skip3233:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3175
+	JNZ  repeat3232
 	VZEROUPPER
 	RET
 
@@ -55052,9 +57691,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3178
+	JLE   skip3235
 
-step3179:
+step3236:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -55075,21 +57714,21 @@ step3179:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3180
+	JLE     skip3237
 
-step3181:
+step3238:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3182
+	JNE        skip3239
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3182:
+skip3239:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -55113,14 +57752,14 @@ skip3182:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step3181
+	JL         step3238
 
-skip3180:
+skip3237:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step3179
+	JL   step3236
 
-skip3178:
+skip3235:
 	VZEROUPPER
 	RET
 
@@ -55137,9 +57776,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3183
+	JLE   skip3240
 
-step3184:
+step3241:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -55160,14 +57799,14 @@ step3184:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3185
+	JLE     skip3242
 
-step3186:
+step3243:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3187
+	JNE        skip3244
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -55179,7 +57818,7 @@ step3186:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3187:
+skip3244:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -55208,14 +57847,14 @@ skip3187:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step3186
+	JL             step3243
 
-skip3185:
+skip3242:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3184
+	JL   step3241
 
-skip3183:
+skip3240:
 	VZEROUPPER
 	RET
 
@@ -55232,9 +57871,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3188
+	JLE   skip3245
 
-step3189:
+step3246:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -55255,14 +57894,14 @@ step3189:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3190
+	JLE     skip3247
 
-step3191:
+step3248:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3192
+	JNE        skip3249
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -55284,7 +57923,7 @@ step3191:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3192:
+skip3249:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -55326,14 +57965,14 @@ skip3192:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step3191
+	JL              step3248
 
-skip3190:
+skip3247:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3189
+	JL   step3246
 
-skip3188:
+skip3245:
 	VZEROUPPER
 	RET
 
@@ -55348,7 +57987,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip3193
+	JGE     skip3250
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -55358,9 +57997,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3194
+	JLE     skip3251
 
-step3195:
+step3252:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -55533,20 +58172,20 @@ step3195:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3195
+	JL         step3252
 
-skip3194:
+skip3251:
 	VZEROUPPER
 	RET
 
-skip3193:
+skip3250:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3196
+	JLE   skip3253
 
-step3197:
+step3254:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -55554,9 +58193,9 @@ step3197:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3198
+	JLE     skip3255
 
-step3199:
+step3256:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -55713,14 +58352,14 @@ step3199:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step3199
+	JL         step3256
 
-skip3198:
+skip3255:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step3197
+	JL   step3254
 
-skip3196:
+skip3253:
 	VZEROUPPER
 	RET
 
@@ -55731,15 +58370,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3200
+	JEQ   skip3257
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3201
+	JLE   skip3258
 
-step3202:
+step3259:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -55751,21 +58390,21 @@ step3202:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3202
+	JL         step3259
 
-skip3201:
+skip3258:
 	VZEROUPPER
 	RET
 
-skip3200:
+skip3257:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3203
+	JLE   skip3260
 
-step3204:
+step3261:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -55775,9 +58414,9 @@ step3204:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step3204
+	JL        step3261
 
-skip3203:
+skip3260:
 	VZEROUPPER
 	RET
 
@@ -55788,15 +58427,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3205
+	JEQ   skip3262
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3206
+	JLE   skip3263
 
-step3207:
+step3264:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -55813,21 +58452,21 @@ step3207:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3207
+	JL             step3264
 
-skip3206:
+skip3263:
 	VZEROUPPER
 	RET
 
-skip3205:
+skip3262:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3208
+	JLE   skip3265
 
-step3209:
+step3266:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -55843,9 +58482,9 @@ step3209:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3209
+	JL             step3266
 
-skip3208:
+skip3265:
 	VZEROUPPER
 	RET
 
@@ -55857,86 +58496,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3210
+	JGT  skip3267
 	MOVQ rows+16(FP), SI
 
-repeat3211:
+repeat3268:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3211
+	JNZ          repeat3268
 	VZEROUPPER
 	RET
 
-skip3210:
+skip3267:
 	CMPQ DX, $0x20
-	JGT  skip3212
+	JGT  skip3269
 	MOVQ rows+16(FP), SI
 
-repeat3213:
+repeat3270:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3213
+	JNZ          repeat3270
 	VZEROUPPER
 	RET
 
-skip3212:
+skip3269:
 	CMPQ DX, $0x30
-	JGT  skip3214
+	JGT  skip3271
 	MOVQ rows+16(FP), SI
 
-repeat3215:
+repeat3272:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3215
+	JNZ          repeat3272
 	VZEROUPPER
 	RET
 
-skip3214:
+skip3271:
 	CMPQ DX, $0x40
-	JGT  skip3216
+	JGT  skip3273
 	MOVQ rows+16(FP), SI
 
-repeat3217:
+repeat3274:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3217
+	JNZ          repeat3274
 	VZEROUPPER
 	RET
 
-skip3216:
+skip3273:
 	MOVQ rows+16(FP), SI
 
-repeat3218:
+repeat3275:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3219
+	JLE          skip3276
 
-step3220:
+step3277:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3220
+	JL      step3277
 
-skip3219:
+skip3276:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3218
+	JNZ  repeat3275
 	VZEROUPPER
 	RET
 
@@ -55953,9 +58592,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3221
+	JLE   skip3278
 
-step3222:
+step3279:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -55976,19 +58615,19 @@ step3222:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip3223
+	JLE     skip3280
 
-step3224:
+step3281:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip3225
+	JNE        skip3282
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3225:
+skip3282:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -56002,14 +58641,14 @@ skip3225:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step3224
+	JL          step3281
 
-skip3223:
+skip3280:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step3222
+	JL   step3279
 
-skip3221:
+skip3278:
 	VZEROUPPER
 	RET
 
@@ -56026,9 +58665,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3226
+	JLE   skip3283
 
-step3227:
+step3284:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -56049,21 +58688,21 @@ step3227:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3228
+	JLE     skip3285
 
-step3229:
+step3286:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3230
+	JNE        skip3287
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3230:
+skip3287:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -56079,14 +58718,14 @@ skip3230:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step3229
+	JL             step3286
 
-skip3228:
+skip3285:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step3227
+	JL   step3284
 
-skip3226:
+skip3283:
 	VZEROUPPER
 	RET
 
@@ -56103,9 +58742,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3231
+	JLE   skip3288
 
-step3232:
+step3289:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -56126,14 +58765,14 @@ step3232:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3233
+	JLE     skip3290
 
-step3234:
+step3291:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3235
+	JNE        skip3292
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -56145,7 +58784,7 @@ step3234:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3235:
+skip3292:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -56167,14 +58806,14 @@ skip3235:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step3234
+	JL              step3291
 
-skip3233:
+skip3290:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step3232
+	JL   step3289
 
-skip3231:
+skip3288:
 	VZEROUPPER
 	RET
 
@@ -56189,7 +58828,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip3236
+	JGE     skip3293
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -56199,9 +58838,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3237
+	JLE     skip3294
 
-step3238:
+step3295:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -56286,20 +58925,20 @@ step3238:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step3238
+	JL          step3295
 
-skip3237:
+skip3294:
 	VZEROUPPER
 	RET
 
-skip3236:
+skip3293:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3239
+	JLE   skip3296
 
-step3240:
+step3297:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -56307,9 +58946,9 @@ step3240:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3241
+	JLE     skip3298
 
-step3242:
+step3299:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -56386,14 +59025,14 @@ step3242:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step3242
+	JL          step3299
 
-skip3241:
+skip3298:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step3240
+	JL   step3297
 
-skip3239:
+skip3296:
 	VZEROUPPER
 	RET
 
@@ -56404,15 +59043,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3243
+	JEQ   skip3300
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3244
+	JLE   skip3301
 
-step3245:
+step3302:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -56427,21 +59066,21 @@ step3245:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3245
+	JL             step3302
 
-skip3244:
+skip3301:
 	VZEROUPPER
 	RET
 
-skip3243:
+skip3300:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3246
+	JLE   skip3303
 
-step3247:
+step3304:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -56455,9 +59094,9 @@ step3247:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3247
+	JL             step3304
 
-skip3246:
+skip3303:
 	VZEROUPPER
 	RET
 
@@ -56469,86 +59108,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3248
+	JGT  skip3305
 	MOVQ rows+16(FP), SI
 
-repeat3249:
+repeat3306:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3249
+	JNZ          repeat3306
 	VZEROUPPER
 	RET
 
-skip3248:
+skip3305:
 	CMPQ DX, $0x20
-	JGT  skip3250
+	JGT  skip3307
 	MOVQ rows+16(FP), SI
 
-repeat3251:
+repeat3308:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3251
+	JNZ          repeat3308
 	VZEROUPPER
 	RET
 
-skip3250:
+skip3307:
 	CMPQ DX, $0x30
-	JGT  skip3252
+	JGT  skip3309
 	MOVQ rows+16(FP), SI
 
-repeat3253:
+repeat3310:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3253
+	JNZ          repeat3310
 	VZEROUPPER
 	RET
 
-skip3252:
+skip3309:
 	CMPQ DX, $0x40
-	JGT  skip3254
+	JGT  skip3311
 	MOVQ rows+16(FP), SI
 
-repeat3255:
+repeat3312:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3255
+	JNZ          repeat3312
 	VZEROUPPER
 	RET
 
-skip3254:
+skip3311:
 	MOVQ rows+16(FP), SI
 
-repeat3256:
+repeat3313:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3257
+	JLE          skip3314
 
-step3258:
+step3315:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3258
+	JL      step3315
 
-skip3257:
+skip3314:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3256
+	JNZ  repeat3313
 	VZEROUPPER
 	RET
 
@@ -56563,9 +59202,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3259
+	JLE            skip3316
 
-step3260:
+step3317:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -56577,9 +59216,9 @@ step3260:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3260
+	JL             step3317
 
-skip3259:
+skip3316:
 	VZEROUPPER
 	RET
 
@@ -56595,9 +59234,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3261
+	JLE            skip3318
 
-step3262:
+step3319:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -56613,9 +59252,9 @@ step3262:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3262
+	JL             step3319
 
-skip3261:
+skip3318:
 	VZEROUPPER
 	RET
 
@@ -56632,9 +59271,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3263
+	JLE            skip3320
 
-step3264:
+step3321:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -56654,9 +59293,9 @@ step3264:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3264
+	JL             step3321
 
-skip3263:
+skip3320:
 	VZEROUPPER
 	RET
 
@@ -56666,44 +59305,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3265
+	JEQ          skip3322
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip3266
+	JLE          skip3323
 
-step3267:
+step3324:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step3267
+	JL         step3324
 
-skip3266:
+skip3323:
 	VZEROUPPER
 	RET
 
-skip3265:
+skip3322:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3268
+	JLE   skip3325
 
-step3269:
+step3326:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step3269
+	JL      step3326
 
-skip3268:
+skip3325:
 	VZEROUPPER
 	RET
 
@@ -56713,15 +59352,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3270
+	JEQ   skip3327
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3271
+	JLE   skip3328
 
-step3272:
+step3329:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -56742,21 +59381,21 @@ step3272:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step3272
+	JL         step3329
 
-skip3271:
+skip3328:
 	VZEROUPPER
 	RET
 
-skip3270:
+skip3327:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3273
+	JLE   skip3330
 
-step3274:
+step3331:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -56769,9 +59408,9 @@ step3274:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step3274
+	JL      step3331
 
-skip3273:
+skip3330:
 	VZEROUPPER
 	RET
 
@@ -56783,9 +59422,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3275
+	JLE   skip3332
 
-step3276:
+step3333:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -56793,9 +59432,9 @@ step3276:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3276
+	JL       step3333
 
-skip3275:
+skip3332:
 	VZEROUPPER
 	RET
 
@@ -56818,40 +59457,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3277
+	JEQ  skip3334
 
-compare3278:
+compare3335:
 	CMPQ       R8, DI
-	JGE        done3279
+	JGE        done3336
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3279
+	JNE        done3336
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3278
+	JMP        compare3335
 
-done3279:
+done3336:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3277:
-compare3280:
+skip3334:
+compare3337:
 	CMPQ     R8, DI
-	JGE      done3281
+	JGE      done3338
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3281
+	JNE      done3338
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare3280
+	JMP      compare3337
 
-done3281:
+done3338:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -56863,15 +59502,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3282
+	JEQ     skip3339
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3283
+	JLE     skip3340
 
-step3284:
+step3341:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -56880,9 +59519,9 @@ step3284:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step3284
+	JL         step3341
 
-skip3283:
+skip3340:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -56908,15 +59547,15 @@ skip3283:
 	VZEROUPPER
 	RET
 
-skip3282:
+skip3339:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3285
+	JLE   skip3342
 
-step3286:
+step3343:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -56924,9 +59563,9 @@ step3286:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step3286
+	JL      step3343
 
-skip3285:
+skip3342:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -56959,7 +59598,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3287
+	JEQ          skip3344
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -56970,30 +59609,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3288
+	JLE          skip3345
 
-step3289:
+step3346:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3289
+	JL         step3346
 
-skip3288:
+skip3345:
 	CMPQ       DX, CX
-	JEQ        skip3290
+	JEQ        skip3347
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip3290:
+skip3347:
 	VZEROUPPER
 	RET
 
-skip3287:
+skip3344:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -57004,24 +59643,24 @@ skip3287:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3291
+	JLE   skip3348
 
-step3292:
+step3349:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3292
+	JL      step3349
 
-skip3291:
+skip3348:
 	CMPQ      DX, CX
-	JEQ       skip3293
+	JEQ       skip3350
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip3293:
+skip3350:
 	VZEROUPPER
 	RET
 
@@ -57044,40 +59683,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3294
+	JEQ  skip3351
 
-compare3295:
+compare3352:
 	CMPQ       R8, DI
-	JGE        done3296
+	JGE        done3353
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3296
+	JNE        done3353
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3295
+	JMP        compare3352
 
-done3296:
+done3353:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3294:
-compare3297:
+skip3351:
+compare3354:
 	CMPQ     R8, DI
-	JGE      done3298
+	JGE      done3355
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3298
+	JNE      done3355
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare3297
+	JMP      compare3354
 
-done3298:
+done3355:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -57089,15 +59728,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3299
+	JEQ     skip3356
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3300
+	JLE     skip3357
 
-step3301:
+step3358:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -57106,9 +59745,9 @@ step3301:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step3301
+	JL         step3358
 
-skip3300:
+skip3357:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -57128,15 +59767,15 @@ skip3300:
 	VZEROUPPER
 	RET
 
-skip3299:
+skip3356:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3302
+	JLE   skip3359
 
-step3303:
+step3360:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -57144,9 +59783,9 @@ step3303:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step3303
+	JL      step3360
 
-skip3302:
+skip3359:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -57173,7 +59812,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3304
+	JEQ          skip3361
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -57184,30 +59823,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3305
+	JLE          skip3362
 
-step3306:
+step3363:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3306
+	JL         step3363
 
-skip3305:
+skip3362:
 	CMPQ       DX, CX
-	JEQ        skip3307
+	JEQ        skip3364
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip3307:
+skip3364:
 	VZEROUPPER
 	RET
 
-skip3304:
+skip3361:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -57218,24 +59857,24 @@ skip3304:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3308
+	JLE   skip3365
 
-step3309:
+step3366:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3309
+	JL      step3366
 
-skip3308:
+skip3365:
 	CMPQ      DX, CX
-	JEQ       skip3310
+	JEQ       skip3367
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip3310:
+skip3367:
 	VZEROUPPER
 	RET
 
@@ -57252,11 +59891,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3311
+	JLE          skip3368
 
-step3312:
+step3369:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3313
+	JEQ       skip3370
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -57315,13 +59954,13 @@ step3312:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip3313:
+skip3370:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3312
+	JL     step3369
 
-skip3311:
+skip3368:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -57336,160 +59975,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3314
+	JNE   skip3371
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3316
+	JLE   skip3373
 
-step3317:
+step3374:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3315
+	JCC     outside3372
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3317
+	JL      step3374
 
-skip3316:
-outside3315:
+skip3373:
+outside3372:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3314:
+skip3371:
 	CMPQ  SI, $+2
-	JNE   skip3318
+	JNE   skip3375
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3320
+	JLE   skip3377
 
-step3321:
+step3378:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3319
+	JCC     outside3376
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3321
+	JL      step3378
 
-skip3320:
-outside3319:
+skip3377:
+outside3376:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3318:
+skip3375:
 	CMPQ  SI, $+4
-	JNE   skip3322
+	JNE   skip3379
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3324
+	JLE   skip3381
 
-step3325:
+step3382:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3323
+	JCC     outside3380
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3325
+	JL      step3382
 
-skip3324:
-outside3323:
+skip3381:
+outside3380:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3322:
+skip3379:
 	CMPQ  SI, $+8
-	JNE   skip3326
+	JNE   skip3383
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3328
+	JLE   skip3385
 
-step3329:
+step3386:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3327
+	JCC     outside3384
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3329
+	JL      step3386
 
-skip3328:
-outside3327:
+skip3385:
+outside3384:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3326:
+skip3383:
 	CMPQ  SI, $+16
-	JNE   skip3330
+	JNE   skip3387
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3332
+	JLE   skip3389
 
-step3333:
+step3390:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3331
+	JCC     outside3388
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3333
+	JL      step3390
 
-skip3332:
-outside3331:
+skip3389:
+outside3388:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3330:
+skip3387:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3334
+	JEQ   skip3391
 	CMPQ  SI, $+4
-	JGE   skip3335
+	JGE   skip3392
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3337
+	JLE   skip3394
 
-step3338:
+step3395:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3336
+	JCC        outside3393
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57509,28 +60148,28 @@ step3338:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3338
+	JL         step3395
 
-skip3337:
-outside3336:
+skip3394:
+outside3393:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3335:
+skip3392:
 	CMPQ  SI, $+8
-	JGE   skip3339
+	JGE   skip3396
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3341
+	JLE   skip3398
 
-step3342:
+step3399:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3340
+	JCC        outside3397
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57550,28 +60189,28 @@ step3342:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3342
+	JL         step3399
 
-skip3341:
-outside3340:
+skip3398:
+outside3397:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3339:
+skip3396:
 	CMPQ  SI, $+16
-	JGE   skip3343
+	JGE   skip3400
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3345
+	JLE   skip3402
 
-step3346:
+step3403:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3344
+	JCC        outside3401
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57591,28 +60230,28 @@ step3346:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3346
+	JL         step3403
 
-skip3345:
-outside3344:
+skip3402:
+outside3401:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3343:
+skip3400:
 	CMPQ  SI, $+32
-	JGE   skip3347
+	JGE   skip3404
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3349
+	JLE   skip3406
 
-step3350:
+step3407:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3348
+	JCC        outside3405
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57634,28 +60273,28 @@ step3350:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3350
+	JL         step3407
 
-skip3349:
-outside3348:
+skip3406:
+outside3405:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3347:
+skip3404:
 	CMPQ  SI, $+64
-	JGE   skip3351
+	JGE   skip3408
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3353
+	JLE   skip3410
 
-step3354:
+step3411:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3352
+	JCC        outside3409
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57677,28 +60316,28 @@ step3354:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3354
+	JL         step3411
 
-skip3353:
-outside3352:
+skip3410:
+outside3409:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3351:
+skip3408:
 	CMPQ  SI, $+128
-	JGE   skip3355
+	JGE   skip3412
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3357
+	JLE   skip3414
 
-step3358:
+step3415:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3356
+	JCC        outside3413
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57720,26 +60359,26 @@ step3358:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3358
+	JL         step3415
 
-skip3357:
-outside3356:
+skip3414:
+outside3413:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3355:
+skip3412:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3360
+	JLE   skip3417
 
-step3361:
+step3418:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3359
+	JCC     outside3416
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -57755,9 +60394,9 @@ step3361:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3362
+	JLE     skip3419
 
-step3363:
+step3420:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -57766,34 +60405,34 @@ step3363:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3363
+	JL         step3420
 
-skip3362:
+skip3419:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3361
+	JL   step3418
 
-skip3360:
-outside3359:
+skip3417:
+outside3416:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3334:
+skip3391:
 	CMPQ  SI, $+4
-	JGE   skip3364
+	JGE   skip3421
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3366
+	JLE   skip3423
 
-step3367:
+step3424:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3365
+	JCC        outside3422
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57813,28 +60452,28 @@ step3367:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3367
+	JL         step3424
 
-skip3366:
-outside3365:
+skip3423:
+outside3422:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3364:
+skip3421:
 	CMPQ  SI, $+8
-	JGE   skip3368
+	JGE   skip3425
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3370
+	JLE   skip3427
 
-step3371:
+step3428:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3369
+	JCC        outside3426
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57854,28 +60493,28 @@ step3371:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3371
+	JL         step3428
 
-skip3370:
-outside3369:
+skip3427:
+outside3426:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3368:
+skip3425:
 	CMPQ  SI, $+16
-	JGE   skip3372
+	JGE   skip3429
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3374
+	JLE   skip3431
 
-step3375:
+step3432:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3373
+	JCC        outside3430
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57895,28 +60534,28 @@ step3375:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3375
+	JL         step3432
 
-skip3374:
-outside3373:
+skip3431:
+outside3430:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3372:
+skip3429:
 	CMPQ  SI, $+32
-	JGE   skip3376
+	JGE   skip3433
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3378
+	JLE   skip3435
 
-step3379:
+step3436:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3377
+	JCC        outside3434
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57938,28 +60577,28 @@ step3379:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3379
+	JL         step3436
 
-skip3378:
-outside3377:
+skip3435:
+outside3434:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3376:
+skip3433:
 	CMPQ  SI, $+64
-	JGE   skip3380
+	JGE   skip3437
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3382
+	JLE   skip3439
 
-step3383:
+step3440:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3381
+	JCC        outside3438
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -57981,28 +60620,28 @@ step3383:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3383
+	JL         step3440
 
-skip3382:
-outside3381:
+skip3439:
+outside3438:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3380:
+skip3437:
 	CMPQ  SI, $+128
-	JGE   skip3384
+	JGE   skip3441
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3386
+	JLE   skip3443
 
-step3387:
+step3444:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3385
+	JCC        outside3442
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -58024,26 +60663,26 @@ step3387:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3387
+	JL         step3444
 
-skip3386:
-outside3385:
+skip3443:
+outside3442:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3384:
+skip3441:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3389
+	JLE   skip3446
 
-step3390:
+step3447:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3388
+	JCC     outside3445
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -58059,9 +60698,9 @@ step3390:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3391
+	JLE     skip3448
 
-step3392:
+step3449:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -58069,16 +60708,16 @@ step3392:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3392
+	JL         step3449
 
-skip3391:
+skip3448:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3390
+	JL   step3447
 
-skip3389:
-outside3388:
+skip3446:
+outside3445:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -58093,12 +60732,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3393
+	JNE   skip3450
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3395
+	JLE   skip3452
 
-step3396:
+step3453:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -58106,21 +60745,21 @@ step3396:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3396
+	JL      step3453
 
-skip3395:
+skip3452:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3393:
+skip3450:
 	CMPQ  SI, $+2
-	JNE   skip3397
+	JNE   skip3454
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3399
+	JLE   skip3456
 
-step3400:
+step3457:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -58128,21 +60767,21 @@ step3400:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3400
+	JL      step3457
 
-skip3399:
+skip3456:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3397:
+skip3454:
 	CMPQ  SI, $+4
-	JNE   skip3401
+	JNE   skip3458
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3403
+	JLE   skip3460
 
-step3404:
+step3461:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -58150,21 +60789,21 @@ step3404:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3404
+	JL    step3461
 
-skip3403:
+skip3460:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3401:
+skip3458:
 	CMPQ  SI, $+8
-	JNE   skip3405
+	JNE   skip3462
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3407
+	JLE   skip3464
 
-step3408:
+step3465:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -58172,21 +60811,21 @@ step3408:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3408
+	JL    step3465
 
-skip3407:
+skip3464:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3405:
+skip3462:
 	CMPQ  SI, $+16
-	JNE   skip3409
+	JNE   skip3466
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3411
+	JLE   skip3468
 
-step3412:
+step3469:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -58194,23 +60833,23 @@ step3412:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3412
+	JL      step3469
 
-skip3411:
+skip3468:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3409:
+skip3466:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3413
+	JEQ   skip3470
 	CMPQ  SI, $+4
-	JGE   skip3414
+	JGE   skip3471
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3416
+	JLE   skip3473
 
-step3417:
+step3474:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58222,21 +60861,21 @@ step3417:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3417
+	JL         step3474
 
-skip3416:
+skip3473:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3414:
+skip3471:
 	CMPQ  SI, $+8
-	JGE   skip3418
+	JGE   skip3475
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3420
+	JLE   skip3477
 
-step3421:
+step3478:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58248,21 +60887,21 @@ step3421:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3421
+	JL         step3478
 
-skip3420:
+skip3477:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3418:
+skip3475:
 	CMPQ  SI, $+16
-	JGE   skip3422
+	JGE   skip3479
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3424
+	JLE   skip3481
 
-step3425:
+step3482:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58274,21 +60913,21 @@ step3425:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3425
+	JL         step3482
 
-skip3424:
+skip3481:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3422:
+skip3479:
 	CMPQ  SI, $+32
-	JGE   skip3426
+	JGE   skip3483
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3428
+	JLE   skip3485
 
-step3429:
+step3486:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58301,21 +60940,21 @@ step3429:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3429
+	JL         step3486
 
-skip3428:
+skip3485:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3426:
+skip3483:
 	CMPQ  SI, $+64
-	JGE   skip3430
+	JGE   skip3487
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3432
+	JLE   skip3489
 
-step3433:
+step3490:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58328,21 +60967,21 @@ step3433:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3433
+	JL         step3490
 
-skip3432:
+skip3489:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3430:
+skip3487:
 	CMPQ  SI, $+128
-	JGE   skip3434
+	JGE   skip3491
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3436
+	JLE   skip3493
 
-step3437:
+step3494:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58355,19 +60994,19 @@ step3437:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3437
+	JL         step3494
 
-skip3436:
+skip3493:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3434:
+skip3491:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3439
+	JLE   skip3496
 
-step3440:
+step3497:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -58381,9 +61020,9 @@ step3440:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3441
+	JLE     skip3498
 
-step3442:
+step3499:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -58392,27 +61031,27 @@ step3442:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3442
+	JL         step3499
 
-skip3441:
+skip3498:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3440
+	JL   step3497
 
-skip3439:
+skip3496:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3413:
+skip3470:
 	CMPQ  SI, $+4
-	JGE   skip3443
+	JGE   skip3500
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3445
+	JLE   skip3502
 
-step3446:
+step3503:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -58423,21 +61062,21 @@ step3446:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step3446
+	JL      step3503
 
-skip3445:
+skip3502:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3443:
+skip3500:
 	CMPQ  SI, $+8
-	JGE   skip3447
+	JGE   skip3504
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3449
+	JLE   skip3506
 
-step3450:
+step3507:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -58448,21 +61087,21 @@ step3450:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3450
+	JL    step3507
 
-skip3449:
+skip3506:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3447:
+skip3504:
 	CMPQ  SI, $+16
-	JGE   skip3451
+	JGE   skip3508
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3453
+	JLE   skip3510
 
-step3454:
+step3511:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -58473,21 +61112,21 @@ step3454:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3454
+	JL    step3511
 
-skip3453:
+skip3510:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3451:
+skip3508:
 	CMPQ  SI, $+32
-	JGE   skip3455
+	JGE   skip3512
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3457
+	JLE   skip3514
 
-step3458:
+step3515:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58499,21 +61138,21 @@ step3458:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3458
+	JL         step3515
 
-skip3457:
+skip3514:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3455:
+skip3512:
 	CMPQ  SI, $+64
-	JGE   skip3459
+	JGE   skip3516
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3461
+	JLE   skip3518
 
-step3462:
+step3519:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58525,21 +61164,21 @@ step3462:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3462
+	JL         step3519
 
-skip3461:
+skip3518:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3459:
+skip3516:
 	CMPQ  SI, $+128
-	JGE   skip3463
+	JGE   skip3520
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3465
+	JLE   skip3522
 
-step3466:
+step3523:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -58551,19 +61190,19 @@ step3466:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3466
+	JL         step3523
 
-skip3465:
+skip3522:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3463:
+skip3520:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3468
+	JLE   skip3525
 
-step3469:
+step3526:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -58577,9 +61216,9 @@ step3469:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3470
+	JLE     skip3527
 
-step3471:
+step3528:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -58587,15 +61226,15 @@ step3471:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3471
+	JL         step3528
 
-skip3470:
+skip3527:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3469
+	JL   step3526
 
-skip3468:
+skip3525:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -58604,86 +61243,86 @@ skip3468:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3472
+	JEQ  skip3529
 	CMPQ width+56(FP), $0x08
-	JGT  skip3473
+	JGT  skip3530
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3475:
+repeat3532:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3474
+	JHI   stop3531
 	SUBQ  DI, R8
-	JCS   stop3474
+	JCS   stop3531
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3474
+	JHI   stop3531
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3474
+	JHI   stop3531
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3476
+	JLE   skip3533
 
-step3477:
+step3534:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3477
+	JL         step3534
 
-skip3476:
+skip3533:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3475
+	JNZ  repeat3532
 
-stop3474:
+stop3531:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3473:
+skip3530:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3479:
+repeat3536:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3478
+	JHI   stop3535
 	SUBQ  DI, R8
-	JCS   stop3478
+	JCS   stop3535
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3478
+	JHI   stop3535
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3478
+	JHI   stop3535
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3480
+	JLE   skip3537
 
-step3481:
+step3538:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -58694,116 +61333,116 @@ step3481:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3481
+	JL         step3538
 
-skip3480:
+skip3537:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3479
+	JNZ  repeat3536
 
-stop3478:
+stop3535:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3472:
+skip3529:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3482
+	JGT  skip3539
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3484:
+repeat3541:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3483
+	JHI   stop3540
 	SUBQ  DI, R8
-	JCS   stop3483
+	JCS   stop3540
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3483
+	JHI   stop3540
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3483
+	JHI   stop3540
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3485
+	JLE   skip3542
 
-step3486:
+step3543:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3486
+	JL      step3543
 
-skip3485:
+skip3542:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3484
+	JNZ  repeat3541
 
-stop3483:
+stop3540:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3482:
+skip3539:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3488:
+repeat3545:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3487
+	JHI   stop3544
 	SUBQ  DI, R8
-	JCS   stop3487
+	JCS   stop3544
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3487
+	JHI   stop3544
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3487
+	JHI   stop3544
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3489
+	JLE   skip3546
 
-step3490:
+step3547:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3490
+	JL      step3547
 
-skip3489:
+skip3546:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3488
+	JNZ  repeat3545
 
-stop3487:
+stop3544:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -58819,7 +61458,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3491
+	JEQ          skip3548
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -58830,9 +61469,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3492
+	JLE          skip3549
 
-step3493:
+step3550:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -58845,11 +61484,11 @@ step3493:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3493
+	JL         step3550
 
-skip3492:
+skip3549:
 	CMPQ       BX, DX
-	JEQ        skip3494
+	JEQ        skip3551
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -58861,11 +61500,11 @@ skip3492:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3494:
+skip3551:
 	VZEROUPPER
 	RET
 
-skip3491:
+skip3548:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -58876,9 +61515,9 @@ skip3491:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3495
+	JLE   skip3552
 
-step3496:
+step3553:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -58891,11 +61530,11 @@ step3496:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3496
+	JL         step3553
 
-skip3495:
+skip3552:
 	CMPQ       BX, DX
-	JEQ        skip3497
+	JEQ        skip3554
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -58907,7 +61546,7 @@ skip3495:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3497:
+skip3554:
 	VZEROUPPER
 	RET
 
@@ -58915,7 +61554,7 @@ skip3497:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3498
+	JGT          skip3555
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -58933,15 +61572,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3499:
+repeat3556:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3500
+	JLE     skip3557
 
-step3501:
+step3558:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -58950,11 +61589,11 @@ step3501:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3501
+	JL        step3558
 
-skip3500:
+skip3557:
 	CMPQ      SI, BX
-	JEQ       skip3502
+	JEQ       skip3559
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -58964,7 +61603,7 @@ skip3500:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3502:
+skip3559:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -58980,24 +61619,24 @@ skip3502:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3499
+	JNZ       repeat3556
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3503:
+repeat3560:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3503
+	JNZ  repeat3560
 	VZEROUPPER
 	RET
 
-skip3498:
+skip3555:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3504
+	JGT          skip3561
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -59015,15 +61654,15 @@ skip3498:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3505:
+repeat3562:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3506
+	JLE     skip3563
 
-step3507:
+step3564:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -59032,11 +61671,11 @@ step3507:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3507
+	JL        step3564
 
-skip3506:
+skip3563:
 	CMPQ      SI, BX
-	JEQ       skip3508
+	JEQ       skip3565
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -59046,7 +61685,7 @@ skip3506:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3508:
+skip3565:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -59066,22 +61705,22 @@ skip3508:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3505
+	JNZ        repeat3562
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3509:
+repeat3566:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3509
+	JNZ  repeat3566
 	VZEROUPPER
 	RET
 
-skip3504:
+skip3561:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -59099,15 +61738,15 @@ skip3504:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3510:
+repeat3567:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3511
+	JLE     skip3568
 
-step3512:
+step3569:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -59116,11 +61755,11 @@ step3512:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3512
+	JL        step3569
 
-skip3511:
+skip3568:
 	CMPQ      SI, BX
-	JEQ       skip3513
+	JEQ       skip3570
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -59130,7 +61769,7 @@ skip3511:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3513:
+skip3570:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -59154,18 +61793,18 @@ skip3513:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3510
+	JNZ        repeat3567
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3514:
+repeat3571:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3514
+	JNZ  repeat3571
 	VZEROUPPER
 	RET
 
@@ -59189,7 +61828,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3515
+	JEQ          skip3572
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -59200,9 +61839,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3516
+	JLE          skip3573
 
-step3517:
+step3574:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -59211,11 +61850,11 @@ step3517:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3517
+	JL         step3574
 
-skip3516:
+skip3573:
 	CMPQ       BX, DX
-	JEQ        skip3518
+	JEQ        skip3575
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -59225,11 +61864,11 @@ skip3516:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3518:
+skip3575:
 	VZEROUPPER
 	RET
 
-skip3515:
+skip3572:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -59240,9 +61879,9 @@ skip3515:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3519
+	JLE   skip3576
 
-step3520:
+step3577:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -59250,11 +61889,11 @@ step3520:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3520
+	JL      step3577
 
-skip3519:
+skip3576:
 	CMPQ      BX, DX
-	JEQ       skip3521
+	JEQ       skip3578
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -59263,7 +61902,7 @@ skip3519:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3521:
+skip3578:
 	VZEROUPPER
 	RET
 
@@ -59279,7 +61918,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3522:
+step3579:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -59287,7 +61926,7 @@ step3522:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3522
+	JL        step3579
 	VZEROUPPER
 	RET
 
@@ -59303,7 +61942,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3523:
+step3580:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -59316,7 +61955,7 @@ step3523:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3523
+	JL        step3580
 	VZEROUPPER
 	RET
 
@@ -59332,7 +61971,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3524:
+step3581:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -59345,7 +61984,7 @@ step3524:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3524
+	JL        step3581
 	VZEROUPPER
 	RET
 
@@ -59361,7 +62000,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3525:
+step3582:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -59374,7 +62013,7 @@ step3525:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3525
+	JL        step3582
 	VZEROUPPER
 	RET
 
@@ -59388,7 +62027,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3526:
+step3583:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -59397,7 +62036,7 @@ step3526:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3526
+	JL      step3583
 	VZEROUPPER
 	RET
 
@@ -59411,7 +62050,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3527:
+step3584:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -59420,7 +62059,7 @@ step3527:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3527
+	JL      step3584
 	VZEROUPPER
 	RET
 
@@ -59434,7 +62073,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3528:
+step3585:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -59443,7 +62082,7 @@ step3528:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3528
+	JL      step3585
 	VZEROUPPER
 	RET
 
@@ -59457,7 +62096,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3529:
+step3586:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -59466,7 +62105,7 @@ step3529:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3529
+	JL      step3586
 	VZEROUPPER
 	RET
 
@@ -59480,7 +62119,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3530:
+step3587:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -59488,7 +62127,7 @@ step3530:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3530
+	JL        step3587
 	VZEROUPPER
 	RET
 
@@ -59502,7 +62141,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3531:
+step3588:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -59510,7 +62149,7 @@ step3531:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3531
+	JL        step3588
 	VZEROUPPER
 	RET
 
@@ -59524,14 +62163,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3532:
+step3589:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3532
+	JL           step3589
 	VZEROUPPER
 	RET
 
@@ -59545,14 +62184,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3533:
+step3590:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3533
+	JL           step3590
 	VZEROUPPER
 	RET
 
@@ -59566,13 +62205,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3534:
+step3591:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3534
+	JL      step3591
 	VZEROUPPER
 	RET
 
@@ -59586,13 +62225,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3535:
+step3592:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3535
+	JL          step3592
 	VZEROUPPER
 	RET
 
@@ -59606,13 +62245,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3536:
+step3593:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3536
+	JL          step3593
 	VZEROUPPER
 	RET
 
@@ -59626,13 +62265,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3537:
+step3594:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3537
+	JL          step3594
 	VZEROUPPER
 	RET
 
@@ -59646,7 +62285,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3538:
+step3595:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -59680,7 +62319,7 @@ step3538:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3538
+	JL           step3595
 	VZEROUPPER
 	RET
 
@@ -59694,7 +62333,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3539:
+step3596:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -59753,7 +62392,7 @@ step3539:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3539
+	JL           step3596
 	VZEROUPPER
 	RET
 
@@ -59767,7 +62406,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3540:
+step3597:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -59836,7 +62475,7 @@ step3540:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3540
+	JL           step3597
 	VZEROUPPER
 	RET
 
@@ -59850,7 +62489,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3541:
+step3598:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -59898,7 +62537,7 @@ step3541:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3541
+	JL           step3598
 	VZEROUPPER
 	RET
 
@@ -59915,7 +62554,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3542:
+step3599:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -59931,7 +62570,7 @@ step3542:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3542
+	JL        step3599
 	VZEROUPPER
 	RET
 
@@ -59948,7 +62587,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3543:
+step3600:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -59964,7 +62603,7 @@ step3543:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3543
+	JL        step3600
 	VZEROUPPER
 	RET
 
@@ -59981,7 +62620,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3544:
+step3601:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -59997,7 +62636,7 @@ step3544:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3544
+	JL        step3601
 	VZEROUPPER
 	RET
 
@@ -60014,7 +62653,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3545:
+step3602:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -60030,7 +62669,7 @@ step3545:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3545
+	JL        step3602
 	VZEROUPPER
 	RET
 
@@ -60044,7 +62683,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3546:
+step3603:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -60060,12 +62699,12 @@ step3546:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3547
+	JEQ          skip3604
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3547:
+skip3604:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -60086,7 +62725,7 @@ skip3547:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3546
+	JL           step3603
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -60102,7 +62741,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3548:
+step3605:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -60118,12 +62757,12 @@ step3548:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3549
+	JEQ          skip3606
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3549:
+skip3606:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -60142,7 +62781,7 @@ skip3549:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3548
+	JL           step3605
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -60158,47 +62797,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3550:
+step3607:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3552
+	JNE          skip3609
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3551
+	JMP          done3608
 
-skip3552:
+skip3609:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3553
+	JNE          skip3610
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3551
+	JMP          done3608
 
-skip3553:
+skip3610:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3554
+	JNE          skip3611
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3551
+	JMP          done3608
 
-skip3554:
+skip3611:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3555
+	JNE          skip3612
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -60208,9 +62847,9 @@ skip3554:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3551
+	JMP          done3608
 
-skip3555:
+skip3612:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -60398,39 +63037,39 @@ skip3555:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3556
+	JEQ          skip3613
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3556:
+skip3613:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3557
+	JEQ          skip3614
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3557:
+skip3614:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3558
+	JEQ          skip3615
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3558:
+skip3615:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3559
+	JEQ          skip3616
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -60442,13 +63081,13 @@ skip3558:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3559:
+skip3616:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3551:
+done3608:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3550
+	JL   step3607
 	VZEROUPPER
 	RET
 
@@ -60462,7 +63101,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3560:
+step3617:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -60471,7 +63110,7 @@ step3560:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3560
+	JL      step3617
 	VZEROUPPER
 	RET
 
@@ -60485,7 +63124,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3561:
+step3618:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -60494,7 +63133,7 @@ step3561:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3561
+	JL      step3618
 	VZEROUPPER
 	RET
 
@@ -60508,7 +63147,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3562:
+step3619:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -60517,7 +63156,7 @@ step3562:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3562
+	JL      step3619
 	VZEROUPPER
 	RET
 
@@ -60531,7 +63170,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3563:
+step3620:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -60540,7 +63179,7 @@ step3563:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3563
+	JL      step3620
 	VZEROUPPER
 	RET
 
@@ -60554,7 +63193,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3564:
+step3621:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -60562,7 +63201,7 @@ step3564:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3564
+	JL        step3621
 	VZEROUPPER
 	RET
 
@@ -60576,7 +63215,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3565:
+step3622:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -60584,7 +63223,7 @@ step3565:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3565
+	JL        step3622
 	VZEROUPPER
 	RET
 
@@ -60598,14 +63237,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3566:
+step3623:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3566
+	JL           step3623
 	VZEROUPPER
 	RET
 
@@ -60619,14 +63258,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3567:
+step3624:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3567
+	JL           step3624
 	VZEROUPPER
 	RET
 
@@ -60640,13 +63279,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3568:
+step3625:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3568
+	JL      step3625
 	VZEROUPPER
 	RET
 
@@ -60660,13 +63299,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3569:
+step3626:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3569
+	JL          step3626
 	VZEROUPPER
 	RET
 
@@ -60680,13 +63319,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3570:
+step3627:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3570
+	JL          step3627
 	VZEROUPPER
 	RET
 
@@ -60700,13 +63339,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3571:
+step3628:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3571
+	JL          step3628
 	VZEROUPPER
 	RET
 
@@ -60720,7 +63359,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3572:
+step3629:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -60766,7 +63405,7 @@ step3572:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3572
+	JL           step3629
 	VZEROUPPER
 	RET
 
@@ -60780,7 +63419,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3573:
+step3630:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -60851,7 +63490,7 @@ step3573:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3573
+	JL           step3630
 	VZEROUPPER
 	RET
 
@@ -60865,7 +63504,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3574:
+step3631:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -60946,7 +63585,7 @@ step3574:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3574
+	JL           step3631
 	VZEROUPPER
 	RET
 
@@ -60960,7 +63599,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3575:
+step3632:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -61018,7 +63657,7 @@ step3575:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3575
+	JL           step3632
 	VZEROUPPER
 	RET
 
@@ -61035,7 +63674,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3576:
+step3633:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -61063,7 +63702,7 @@ step3576:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3576
+	JL        step3633
 	VZEROUPPER
 	RET
 
@@ -61080,7 +63719,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3577:
+step3634:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -61108,7 +63747,7 @@ step3577:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3577
+	JL        step3634
 	VZEROUPPER
 	RET
 
@@ -61125,7 +63764,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3578:
+step3635:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -61153,7 +63792,7 @@ step3578:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3578
+	JL        step3635
 	VZEROUPPER
 	RET
 
@@ -61170,7 +63809,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3579:
+step3636:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -61198,7 +63837,7 @@ step3579:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3579
+	JL        step3636
 	VZEROUPPER
 	RET
 
@@ -61212,7 +63851,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3580:
+step3637:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -61228,12 +63867,12 @@ step3580:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3581
+	JEQ          skip3638
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3581:
+skip3638:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -61254,7 +63893,7 @@ skip3581:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3580
+	JL           step3637
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -61270,7 +63909,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3582:
+step3639:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -61286,12 +63925,12 @@ step3582:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3583
+	JEQ          skip3640
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3583:
+skip3640:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -61310,7 +63949,7 @@ skip3583:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3582
+	JL           step3639
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -61326,47 +63965,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3584:
+step3641:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3586
+	JNE          skip3643
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3585
+	JMP          done3642
 
-skip3586:
+skip3643:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3587
+	JNE          skip3644
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3585
+	JMP          done3642
 
-skip3587:
+skip3644:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3588
+	JNE          skip3645
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3585
+	JMP          done3642
 
-skip3588:
+skip3645:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3589
+	JNE          skip3646
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -61376,9 +64015,9 @@ skip3588:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3585
+	JMP          done3642
 
-skip3589:
+skip3646:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -61590,39 +64229,39 @@ skip3589:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3590
+	JEQ          skip3647
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3590:
+skip3647:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3591
+	JEQ          skip3648
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3591:
+skip3648:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3592
+	JEQ          skip3649
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3592:
+skip3649:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3593
+	JEQ          skip3650
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -61634,13 +64273,13 @@ skip3592:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3593:
+skip3650:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3585:
+done3642:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3584
+	JL   step3641
 	VZEROUPPER
 	RET
 

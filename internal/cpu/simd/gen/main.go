@@ -26,6 +26,8 @@ const packageDir, assemblyFile, installerFile = "..", "kernels_amd64.s", "kernel
 // plainTypes spells out the types of package simd for avo. go vet checks the offsets that result.
 var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs, Carry uintptr; `+
 	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`,
+	"Dots", `struct{ Dst, Src, Queries uintptr; Steps, Cols, Stride, Gap, DstGap, QueryStride, DstStride int; `+
+		`Ahead uintptr; AheadStep int }`,
 	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
 
 var declarations, installers bytes.Buffer
@@ -63,6 +65,7 @@ func generate(dir string) {
 	avx2.commonPrefix()
 	avx2.sharedSteps()
 	avx2.integerCasts()
+	avx2.vectorKernels()
 	installers.WriteString("}\n")
 	for _, set := range []isa{avx2, {"AVX512", 64, true}} {
 		fmt.Fprintf(&installers, "\nfunc (k *Kernels) install%s() {\n", set.name)

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"math/bits"
 
 	"gotensor/internal/core"
@@ -10,14 +9,24 @@ import (
 )
 
 type meanPoolJob struct {
-	core.MeanPoolPlan
+	core.PoolPlan
 	*meanFold
 }
 
-func (queue) MeanPool(p core.MeanPoolPlan) error {
+func (q queue) Pool(p core.PoolPlan) error {
 	hidden := matrix(p.Hidden)
-	j := meanPoolJob{p, folds[core.ReduceMean][hidden.DType].(*meanFold)}
-	return workers.SplitWith(j, p.Items, (hidden.Rows+4)*(hidden.rowBytes()+16), 8*hidden.Cols+j.maskCopyBytes())
+	cost := (hidden.Rows + 4) * (hidden.rowBytes() + 16)
+	if p.Mode == core.PoolMean {
+		j := meanPoolJob{p, folds[core.ReduceMean][hidden.DType].(*meanFold)}
+		return workers.SplitWith(j, p.Items, cost, 8*hidden.Cols+j.maskCopyBytes())
+	}
+	if p.Mode != core.PoolMax {
+		cost = 4*hidden.Rows + 2*hidden.rowBytes()
+	}
+	if err := workers.Split(pickPoolJob(p), p.Items, cost); err != nil || !p.Normalize {
+		return err
+	}
+	return q.Normalize(p.Dst, p.Result())
 }
 
 // maskCopyBytes is the room for a copy of an item's mask. An item that is summed in several passes needs one, or
@@ -110,34 +119,55 @@ func (j *meanPoolJob) sum(s scratch, sums core.Addr, x *matrix, mask core.Addr, 
 	return count
 }
 
-// normalize scales to length 1. It measures in units of the largest value, whose square may not be finite.
-func normalize(values []float64) {
-	var largestBits uint64
-	for _, x := range values {
-		largestBits = max(largestBits, math.Float64bits(math.Abs(x)))
-	}
-	if largestBits == 0 {
-		return
-	}
-	unit := 1.0
-	switch largest := math.Float64frombits(largestBits); {
-	case largest > 0x1p400:
-		unit = 0x1p-600
-	case largest < 0x1p-400:
-		unit = 0x1p600
-	}
-	length := math.Sqrt(sumOfSquares(values, unit))
-	for i, x := range values {
-		values[i] = x * unit / length
+// pickPoolJob is for the modes whose results are values of the input.
+type pickPoolJob core.PoolPlan
+
+func (j pickPoolJob) Run(s scratch, from, to int) {
+	hidden := matrix(j.Hidden)
+	all := compact(j.Dst, hidden.DType, j.Items, hidden.Cols)
+	for item := from; item < to; item++ {
+		hidden.Addr = j.Hidden.Addr.Add(item * j.ItemStride * hidden.DType.Size())
+		dst, mask := all.rows(item, item+1), core.SliceAt[byte](j.Mask.Add(item*hidden.Rows), hidden.Rows)
+		first := runLength(mask, false)
+		switch {
+		case first == len(mask):
+			fill(dst, 0)
+		case j.Mode == core.PoolFirst:
+			copyInTiles(s, dst, hidden.rows(first, first+1))
+		case j.Mode == core.PoolLast:
+			last := len(mask) - 1
+			for last > first && mask[last] == 0 {
+				last--
+			}
+			copyInTiles(s, dst, hidden.rows(last, last+1))
+		default:
+			for col := 0; col < dst.Cols; col += tileLen {
+				highestOfTokens(s, dst.tile(0, col, 1, tileLen), hidden.tile(first, col, hidden.Rows, tileLen), mask[first:])
+			}
+		}
 	}
 }
 
-func sumOfSquares(values []float64, unit float64) (sum float64) {
-	if half := len(values) / 2; half > leafSteps {
-		return sumOfSquares(values[:half], unit) + sumOfSquares(values[half:], unit)
+// runLength counts the leading bools that have the value.
+func runLength(mask []byte, value bool) (n int) {
+	for n < len(mask) && (mask[n] != 0) == value {
+		n++
 	}
-	for _, x := range values {
-		sum += (x * unit) * (x * unit)
+	return n
+}
+
+// highestOfTokens takes tokens of which the first is unmasked.
+func highestOfTokens(s scratch, dst, tokens matrix, mask []byte) {
+	dtype, most := arithmeticType(tokens.DType), max(4*tileLen/tokens.Cols, 1)
+	highest := temporary(&s, dtype, 1, tokens.Cols)
+	copyTile(s, highest, tokens.rows(0, 1))
+	for start := 1; start < len(mask); start += runLength(mask[start:], false) {
+		if count := runLength(mask[start:min(start+most, len(mask))], true); count > 0 {
+			s := s
+			run := withDenseRows(&s, tokens.rows(start, start+count), dtype)
+			kernelsOf(dtype).Reducers[simd.Max].Fold(highest.Addr, run.Addr, count, run.Cols, run.pitch())
+			start += count
+		}
 	}
-	return sum
+	store(s, dst, highest)
 }

@@ -1,8 +1,7 @@
-// Masked means of tokens. A thread adds up 16 bytes' worth of columns over every n-th token of an item. Unless
-// that is the whole answer, a second launch joins the n shares and scales them.
+// Pooling of unmasked tokens. For a mean, a thread adds up 16 bytes' worth of columns over every n-th token of an item.
+// Unless that is the whole answer, a second launch joins the n shares and scales them.
 #pragma once
-#include "block.cuh"
-#include "folds.cuh"
+#include "normalize.cuh"
 
 struct MeanPoolParams {
     void *dst;
@@ -80,7 +79,7 @@ GT_DEVICE void finish_means(const MeanPoolParams &p) {
         };
         i64 count = 0;
         each(shares, [&](i64 share) { count += p.counts[item * shares + share]; });
-        double divisor = double(greater<i64>(team.reduce(count, Plus{}), 1)), peak = 0;
+        const double divisor = double(greater<i64>(team.reduce(count, Plus{}), 1));
 
         // The first share's place takes the sum of all. Only this thread reads it again.
         double *const sums = p.sums + item * shares * cols;
@@ -89,22 +88,10 @@ GT_DEVICE void finish_means(const MeanPoolParams &p) {
             GT_UNROLL_BY(4)
             for (i64 share = 0; share < shares; share++) total = total + Total<T>::of(sums[share * cols + col]);
             sums[col] = total.value();
-            peak = greater(peak, fabs(total.value()));
         });
-        double unit = 1;  // dividing by the peak first keeps the squares from overflowing or vanishing
-        if (p.normalizes) {
-            peak = team.reduce(peak, Greatest{});
-            if (peak > 0 && peak - peak == 0) unit = peak;  // an infinite one would make every value NaN
-            Total<T> squares = {};
-            each(cols, [&](i64 col) {
-                const double scaled = sums[col] / unit;
-                squares = squares + Total<T>::of(scaled * scaled);
-            });
-            divisor = sqrt(team.reduce(squares.value(), Plus{}));
-            if (divisor == 0) divisor = 1;
-        }
         T *const dst = static_cast<T *>(p.dst) + item * cols;
-        each(cols, [&](i64 col) { dst[col] = convert<T>(sums[col] / unit / divisor); });
+        if (p.normalizes) write_unit_row(team, dst, exists ? cols : 0, [&](i64 col) { return sums[col]; });
+        else each(cols, [&](i64 col) { dst[col] = convert<T>(sums[col] / divisor); });
     });
 }
 
@@ -112,3 +99,51 @@ GT_DEVICE void finish_means(const MeanPoolParams &p) {
     GT_KERNEL(sum_tokens_##T, MeanPoolParams, GT_ROOMY(kThreads)) { sum_tokens<dtype::T>(p); } \
     GT_KERNEL(finish_means_##T, MeanPoolParams, GT_ROOMY(kThreads)) { finish_means<dtype::T>(p); }
 GT_EACH_FLOAT(GT_POOL)
+
+enum PoolMode : i64 { kPoolMean, kPoolMax, kPoolFirst, kPoolLast };
+
+struct PickTokensParams {
+    PoolMode mode;
+    void *dst;
+    Matrix hidden;
+    i64 size;
+    Order order;
+    i64 items, item_stride;
+    const u8 *mask;
+    i64 lanes;  // the columns in a slab, a power of two
+    Divisor slabs;
+};
+
+// The other modes. A block takes a slab of an item's columns, and finds the highest key among its tokens: that of a
+// value, or else of a place. No token has the key 0.
+GT_KERNEL(pick_tokens, PickTokensParams, kThreads) {
+    __shared__ u64 keys[kThreads];
+    const Team team(p.lanes);
+    const int shift = __ffs(team.lanes) - 1, size = int(p.size);
+    const i64 tokens = p.hidden.rows;
+    for (i64 slab = blockIdx.x; slab < p.items * p.slabs.value; slab += gridDim.x) {
+        const auto at = split(slab, p.slabs);
+        const i64 col = at.col * team.lanes + team.lane, stop = col < p.hidden.cols ? tokens : 0;
+        const auto bits = [&](i64 token) {
+            const i64 index = at.row * p.item_stride + token * p.hidden.row_stride + col * p.hidden.col_stride;
+            return load_bits(p.hidden.data, index, size);
+        };
+        u64 best = 0;
+        GT_UNROLL_BY(2)
+        for (i64 token = threadIdx.x >> shift; token < stop; token += kThreads >> shift) {
+            if (!p.mask[at.row * tokens + token]) continue;
+            if (p.mode == kPoolMax) best = greater(best, p.order.key<false>(bits(token), size));
+            else best = greater<u64>(best, p.mode == kPoolFirst ? tokens - token : token + 1);
+        }
+        keys[threadIdx.x] = best;
+        __syncthreads();
+        if (threadIdx.x < team.lanes && col < p.hidden.cols) {
+            GT_UNROLL_BY(1)
+            for (int other = team.lane; other < kThreads; other += team.lanes) best = greater(best, keys[other]);
+            if (best != 0 && p.mode == kPoolMax) best = p.order.element(best, size);
+            else if (best != 0) best = bits(p.mode == kPoolFirst ? tokens - best : best - 1);
+            store_bits(p.dst, at.row * p.hidden.cols + col, size, best);
+        }
+        __syncthreads();
+    }
+}
