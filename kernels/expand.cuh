@@ -170,7 +170,7 @@ GT_KERNEL(tally_windows, WindowsParams, kThreads) {
     tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range, prefix); });
 }
 
-GT_KERNEL(write_windows, WindowsParams, kThreads) {
+GT_KERNEL(write_windows, WindowsParams, GT_ROOMY(kThreads)) {
     __shared__ RowRange docs[kThreads], prefixes[kThreads];
     const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x], prefixes[threadIdx.x]); };
     const i64 pad = p.prefix_length + p.suffix_length;

@@ -265,3 +265,22 @@ def test_memory_is_the_results_and_16_bytes_for_each_row():
         result = call()
         assert gt.memory_stats()["cached_bytes"] <= 16 * rows + 2**19  # the pool's smallest slabs
         del result
+
+
+@pytest.mark.parametrize(
+    ("source", "launches", "waits"),
+    [
+        ("gt.pad(x[0], ids[0])", 1, 1),
+        ("gt.ragged(x, mask=x)", 4, 1),
+        ("gt.unwindow(x, ids, skip=ids[0, :1])", 1, 2),
+        ("gt.batches(x)", 2, 1),
+        ("plan.map(lambda part: part, x)", 3, 0),
+    ],
+)
+def test_launches_and_waits(sim, source, launches, waits):
+    names = {"x": gt.full((1, 4), 1, device="cuda"), "ids": gt.asarray([[0, 0, 3]], device="cuda")}
+    names |= {"gt": gt, "plan": gt.batches(names["x"])}
+    eval(source, names)
+    with sim.counting() as change:
+        eval(source, names)
+    assert (change["launches"], change["host_waits"]) == (launches, waits)

@@ -22,32 +22,37 @@ func (queue) MaskRuns(p core.MaskRunsPlan) error {
 	return workers.Split(j, rows, j.mask.rowBytes()+itemCost)
 }
 
+// Run reads the mask as tiles of bools: several short rows, or a piece of a long one.
 func (j maskRunsJob) Run(s scratch, from, to int) {
-	for row := from; row < to; row++ {
-		j.starts[row], j.lengths[row] = j.runOf(s, row)
+	clear(j.starts[from:to])
+	clear(j.lengths[from:to])
+	for step := max(tileLen/j.mask.Cols, 1); from < to; from += step {
+		for col := 0; col < j.mask.Cols; col += tileLen {
+			s := s
+			tile := packed(&s, j.mask.tile(from, col, min(step, to-from), tileLen), core.Bool)
+			for row := range tile.Rows {
+				j.extend(from+row, col, core.SliceAt[byte](tile.at(row, 0), tile.Cols))
+			}
+		}
 	}
 }
 
-func (j *maskRunsJob) runOf(s scratch, row int) (start, length int) {
-	for col := 0; col < j.mask.Cols; col += tileLen {
-		s := s
-		tile := packed(&s, j.mask.tile(row, col, 1, tileLen), core.Bool)
-		flags := core.SliceAt[byte](tile.Addr, tile.Cols)
-		count := len(flags) - bytes.Count(flags, []byte{0})
-		if count == 0 {
-			continue
-		}
-		rest := bytes.TrimLeft(flags, "\x00")
-		first := col + len(flags) - len(rest)
-		if length == 0 {
-			start = first
-		}
-		if first != start+length || count > len(rest) || bytes.IndexByte(rest[:count], 0) >= 0 {
-			return start, -1
-		}
-		length += count
+// extend adds the flags from the given column on to what is known of a row.
+func (j *maskRunsJob) extend(row, col int, flags []byte) {
+	count, length := len(flags)-bytes.Count(flags, []byte{0}), &j.lengths[row]
+	if count == 0 || *length < 0 {
+		return
 	}
-	return start, length
+	rest := bytes.TrimLeft(flags, "\x00")
+	first := col + len(flags) - len(rest)
+	if *length == 0 {
+		j.starts[row] = first
+	}
+	if first != j.starts[row]+*length || count > len(rest) || bytes.IndexByte(rest[:count], 0) >= 0 {
+		*length = -1
+	} else {
+		*length += count
+	}
 }
 
 // eachItem visits the items that have some of the rows [from, to) of a padded array, with the part that each has.
@@ -58,54 +63,54 @@ func eachItem(from, to, length int, visit func(item, low, high int)) {
 	}
 }
 
-// copyStretch copies rows to a compact table.
-func copyStretch(s scratch, dst, src matrix) {
+// copyStretch copies so many rows of x to a compact table.
+func copyStretch(s scratch, dst core.Addr, x *matrix, first, count int) {
 	switch {
-	case dst.len() == 0:
-	case src.isCompact() && src.DType != core.String:
-		simd.MoveBytes(dst.Addr, src.Addr, dst.Rows*dst.rowBytes())
+	case x.Cols == 0:
+	case x.isCompact() && x.DType != core.String:
+		simd.MoveBytes(dst, x.at(first, 0), count*x.rowBytes())
 	default:
-		copyInTiles(s, dst, src)
+		copyInTiles(s, compact(dst, x.DType, count, x.Cols), x.rows(first, first+count))
 	}
 }
 
 type padJob struct {
 	core.PadPlan
-	offsets      []int
-	dst, mask, x matrix
+	offsets []int
+	dst, x  matrix
+	mask    []byte
 }
 
 func (queue) Pad(p core.PadPlan) error {
 	rows := p.Items * p.Length
 	j := padJob{
 		PadPlan: p, offsets: core.SliceAt[int](p.Offsets, p.Items+1), x: matrix(p.X),
-		dst: compact(p.Dst, p.X.DType, rows, p.X.Cols), mask: compact(p.Mask, core.Bool, rows, 1),
+		dst: compact(p.Dst, p.X.DType, rows, p.X.Cols), mask: core.SliceAt[byte](p.Mask, rows),
 	}
 	return workers.Split(j, rows, 2*j.dst.rowBytes()+1+itemCost/p.Length)
 }
 
+// Run fills a tile that stays in cache and then writes the items over it, which spares each item its own fills.
 func (j padJob) Run(s scratch, from, to int) {
-	eachItem(from, to, j.Length, func(item, low, high int) {
-		base, count, before := item*j.Length, min(j.offsets[item+1]-j.offsets[item], j.Length), 0
-		if j.Left {
-			before = j.Length - count
-		}
-		start, stop := min(max(before, low), high), min(max(before+count, low), high)
-		j.fillRows(base+low, base+start)
-		if first := j.offsets[item] + start - before; start < stop {
-			copyStretch(s, j.dst.rows(base+start, base+stop), j.x.rows(first, first+stop-start))
-			fill(j.mask.rows(base+start, base+stop), 1)
-		}
-		j.fillRows(base+stop, base+high)
-	})
-}
-
-func (j *padJob) fillRows(from, to int) {
-	if from < to {
-		fillWith(j.dst.at(from, 0), (to-from)*j.dst.Cols, j.dst.DType, j.Fill)
-		fill(j.mask.rows(from, to), 0)
+	for step := max(tileLen/max(j.dst.Cols, 1), 1); from < to; from += step {
+		rows := min(step, to-from)
+		fillWith(j.dst.at(from, 0), rows*j.dst.Cols, j.dst.DType, j.Fill)
+		clear(j.mask[from : from+rows])
+		eachItem(from, from+rows, j.Length, func(item, low, high int) {
+			count, before := min(j.offsets[item+1]-j.offsets[item], j.Length), 0
+			if j.Left {
+				before = j.Length - count
+			}
+			start, stop := max(before, low), min(before+count, high)
+			if row := item*j.Length + start; start < stop {
+				copyStretch(s, j.dst.at(row, 0), &j.x, j.offsets[item]+start-before, stop-start)
+				copy(j.mask[row:row+stop-start], trues)
+			}
+		})
 	}
 }
+
+var trues = bytes.Repeat([]byte{1}, tileLen)
 
 type unpadJob struct{ core.UnpadPlan }
 
@@ -126,7 +131,7 @@ func (j *unpadJob) source(item, row, count int) matrix {
 
 // Run has the first span that gives a row write it, a stretch of rows with the same spans at a time.
 func (j unpadJob) Run(s scratch, from, to int) {
-	joins, dst := j.Join != core.JoinNone, compact(j.Dst, j.X.DType, 0, j.X.Cols)
+	joins, dst, x := j.Join != core.JoinNone, compact(j.Dst, j.X.DType, 0, j.X.Cols), matrix(j.X)
 	eachItem(from, to, j.X.Rows, func(item, low, high int) {
 		start, skip := j.entry(j.Spans.Starts, item), j.entry(j.Spans.Skips, item)
 		row, stop := start+max(low-skip, 0), min(start+high-skip, j.entry(j.Spans.Stops, item))
@@ -141,10 +146,11 @@ func (j unpadJob) Run(s scratch, from, to int) {
 					break
 				}
 			}
-			if stretch := compact(dst.at(row, 0), dst.DType, end-row, dst.Cols); next == item+1 {
-				copyStretch(s, stretch, j.source(item, row, end-row))
+			if next == item+1 {
+				x.Addr = j.X.Addr.Add(item * j.ItemStride * x.DType.Size())
+				copyStretch(s, dst.at(row, 0), &x, row-start+skip, end-row)
 			} else {
-				j.join(s, stretch, row, item, next)
+				j.join(s, compact(dst.at(row, 0), dst.DType, end-row, dst.Cols), row, item, next)
 			}
 			row = end
 		}
