@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from . import awkward as awkward_inputs
-from . import computing, searching
+from . import computing, lists, searching
 from .inputs import Shape
 from .ours import OPERATIONS
 from .races import Races
@@ -36,7 +36,9 @@ CALLS = {
     "call queue": {"gotensor": "gtc.threshold(cupy_array, 0.5)", "CuPy": "xp.greater(x, 0.5)"},
 }
 FIRST_CALL = "first fused call"
-RACES = awkward_inputs.RACES | {"cpu": awkward_inputs.RACES["cpu"] | computing.RACES | searching.RACES}
+RACES = awkward_inputs.RACES | {
+    "cpu": awkward_inputs.RACES["cpu"] | computing.RACES | searching.RACES | lists.RACES
+}
 CALL_SHAPE, JOB_SHAPE, SERVICE_SHAPE = Shape(8, 3), Shape(MEDIUM, 10), Shape(32, 2)
 
 COVERAGE = (

@@ -164,6 +164,9 @@ def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
         *as_guest(results),
         *arithmetic(results),
         *search(results),
+        Target(
+            "`ragged` of Python lists: speed over `np.fromiter`", 1, speedups(of(results, "ragged"), "NumPy")
+        ),
         *awkward(results, "cpu"),
         *scaling(results),
         Target("With AVX2 only: speed over NumPy", 1, speedups(avx2, "NumPy")),

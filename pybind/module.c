@@ -61,6 +61,7 @@ static PyMethodDef functions[] = {
     {"from_capsule", from_capsule, METH_VARARGS, NULL},
     {"from_ndarray", from_ndarray, METH_O, NULL},
     {"from_interface", from_interface, METH_VARARGS, NULL},
+    {"pack_numbers", pack_numbers, METH_O, NULL},
     {"table_capsule", table_capsule, METH_VARARGS, NULL},
     {"know_torch", know_torch, METH_O, NULL},
     {"visit", METHOD(visit), METH_FASTCALL | METH_KEYWORDS, NULL},

@@ -64,6 +64,9 @@ extern const PyType_Slot operator_slots[25];
 PyObject *tensor_get_item(PyObject *self, PyObject *key);
 int tensor_set_item(PyObject *self, PyObject *key, PyObject *value);
 
+/* lists.c */
+PyObject *pack_numbers(PyObject *module, PyObject *rows);
+
 /* tables.c: DLPack's C exchange table. */
 /* Makes a plain torch tensor a value of GT_KIND_DLPACK, or says no and sets no exception. */
 bool lend_torch_tensor(gt_value *value, PyObject *array, bool gpu_too);

@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import awkward, cases, computing, measure, ours, peers, searching, targets, timing  # noqa: E402
+from bench import awkward, cases, computing, lists, measure, ours, peers, searching, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -88,6 +88,13 @@ def test_search_agrees_with_its_peers(monkeypatch):
     for result in measure.Bench("cpu").run(list(cases.races(searching.RACES))):
         assert not result.problems, result
         assert result.seconds.keys() == {"gotensor", "faiss", "torch", measure.COPY}, result
+
+
+def test_ragged_agrees_with_fromiter(monkeypatch):
+    monkeypatch.setattr(lists, "VALUES", 1000)
+    for result in measure.Bench("cpu").run(list(cases.races(lists.RACES))):
+        assert not result.problems, result
+        assert result.seconds.keys() == {"gotensor", "NumPy"}, result
 
 
 def test_a_wrong_result_for_an_awkward_input_is_not_timed(monkeypatch):

@@ -225,3 +225,61 @@ def test_tables_of_strings_and_lists(table):
         gt.asarray(table(pa.table({"a": [1], "b": ["r"]})))
     with pytest.raises(TypeError, match="column 'b' holds lists"):
         gt.asarray(table(pa.table({"a": [1], "b": [[1, 2]]})))
+
+
+LIST_TYPES = [pa.list_(pa.int64()), pa.large_list(pa.int64())]
+
+
+@each_column
+@pytest.mark.parametrize("kind", LIST_TYPES, ids=str)
+def test_a_list_column_is_ragged(column, kind):
+    lists = [[LARGE, 2], [], [3]]
+    found = gt.ragged(column(pa.array(lists, kind)))
+    assert_same(found.values, np.int64([LARGE, 2, 3]))
+    assert_same(found.offsets, np.int64([0, 2, 2, 3]))
+    assert gt.ragged(column(pa.array(lists, kind))[1:], "float32").values.dtype == np.float32
+    with pytest.raises(ValueError, match="1 of the column's lists are null"):
+        gt.ragged(column(pa.array([[1], None], kind)))
+
+
+@each_column
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array([[1, 2], [3, 4]], pa.list_(pa.int8(), 2)),
+        pa.array([[[1, 2], [3, 4]], [], [[5, 6]]], pa.list_(pa.list_(pa.int8(), 2))),
+        pa.array([["a", "é"], []]),
+        pa.array([[True], [False, True]]),
+        pa.array([[], []]),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_other_list_columns_are_ragged(column, array):
+    assert gt.ragged(column(array)).tolist() == array.to_pylist()
+
+
+def test_lists_that_only_arrow_has():
+    view = pa.ListViewArray.from_arrays([1, 0], [2, 2], [1, 2, 3])
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(12).reshape(2, 3, 2))
+    assert gt.ragged(view).tolist() == [[2, 3], [1, 2]]
+    assert gt.ragged(tensors).tolist() == np.arange(12).reshape(2, 3, 2).tolist()
+
+
+def test_a_list_column_shares_its_values_and_follows_the_rule_for_nulls():
+    array = pa.array([[1, 2], [], [3]])
+    for source in (array, pl.Series(array), COLUMNS["pandas on arrow"](array)):
+        assert gt.ragged(source).values.data_ptr == array.values.buffers()[1].address
+    for column in (pa.array, pl.Series):
+        assert_same(gt.ragged(column([[1], [2, None]])).values, np.float64([1, 2, np.nan]))
+        assert gt.ragged(column([[], []])).values.dtype == np.int64
+        with pytest.raises(ValueError, match="null"):
+            gt.ragged(column([[1], [2, None]]), "int64")
+
+
+@each_column
+@each_table
+def test_ragged_refuses_what_is_no_list_column(column, table):
+    with pytest.raises(TypeError, match="must hold lists"):
+        gt.ragged(column(pa.array([1, 2])))
+    with pytest.raises(TypeError, match="pass the one column"):
+        gt.ragged(table(pa.table({"a": [[1], [2]]})))

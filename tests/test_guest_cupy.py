@@ -185,6 +185,7 @@ REFUSED = {
     "windows.*outside the capture": lambda gtc, x, ids: gtc.windows(ids, ids, 4),
     "pad.*outside the capture": lambda gtc, x, ids: gtc.pad(x, ids),
     "ragged.*outside the capture": lambda gtc, x, ids: gtc.ragged(x, mask=x),
+    "on the host.*capture": lambda gtc, x, ids: gtc.ragged([[1]]),
     "offset_seq_ids.*outside the capture": lambda gtc, x, ids: gtc.offset_seq_ids(ids, 1),
     "reduce_max.*on the host": lambda gtc, x, ids: gtc.reduce_max(x, IDS),
     "^an argument is on the host": lambda gtc, x, ids: gtc.sigmoid([0.0]),

@@ -111,6 +111,17 @@ def test_out_and_in_place(guest):
     assert (ids.tolist(), made.tolist()) == ((IDS + 5).tolist(), [[0, 0, 3], [1, 0, 3]])
 
 
+@pytest.mark.parametrize("dtype", [None, "float16"])
+def test_ragged_joins_lists_and_the_frameworks_arrays(guest, dtype):
+    items, expected = [SCORES[:2], SCORES[:0], SCORES[2:]], gt.ragged([SCORES[:2], [], SCORES[2:]], dtype)
+    assert_same(guest.read(guest.module.ragged([guest.array(item) for item in items], dtype)), expected)
+    assert_same(guest.read(guest.module.ragged(guest.array(SCORES), dtype)), gt.ragged(SCORES, dtype))
+    for lists in ([[1, 2], []], [[]]):
+        found = guest.module.ragged(lists, dtype)
+        assert [type(part) for part in found] == [guest.array_type] * 2
+        assert found.tolist() == pytest.importorskip("pyarrow").array(found).to_pylist() == lists
+
+
 def test_a_ragged_and_a_plan_hold_the_frameworks_arrays(guest):
     mask = np.arange(4) <= IDS[:, None]
     items = guest.module.ragged(guest.array(SCORES), mask=guest.array(mask))

@@ -13,9 +13,9 @@ LAYERS = [
     {"_framework", "_pressure", "_streams", "_tracing"},
     {"_gpu_interface", "_strings", "_system", "_values"},
     {"_columns", "_export"},
-    {"_foreign"},
+    {"_arrow", "_foreign"},
     {"_display", "_operators", "_pickling", "_ragged"},
-    {"_batches", "_tensor"},
+    {"_batches", "_lists", "_tensor"},
     {
         "_axes",
         "_creation",

@@ -131,6 +131,7 @@ def assign(value):
 
 
 READERS = {
+    "ragged": lambda array: gt.ragged([array]).values,
     "operation": lambda x: gt.concat([x]),
     "asarray copy": lambda x: gt.asarray(x, copy=True),
     "asarray cast": lambda x: gt.asarray(x, "float64"),

@@ -56,15 +56,18 @@ def _refuse_rounding(integers: Array, dtype: int, null: str) -> None:
         )
 
 
-def _common_length(lengths: Array, null_rows: int) -> int:
+def _refuse_null_lists(count: int) -> None:
+    if count:
+        raise ValueError(f"{count} of the column's lists are null; fill or drop its nulls")
+
+
+def _common_length(lengths: Array) -> int:
     """Give the length of every list in a column."""
-    if null_rows:
-        raise ValueError(f"{null_rows} of the column's lists are null; fill or drop its nulls")
     if (lengths != lengths[:1]).any():
         row = int((lengths != lengths[0]).argmax())
         raise ValueError(
             f"the column's lists must be equally long, but row 0 holds {lengths[0]} values "
-            f"and row {row} holds {lengths[row]}"
+            f"and row {row} holds {lengths[row]}; ragged takes lists of any length"
         )
     return int(lengths[0]) if len(lengths) else 0
 
@@ -101,10 +104,23 @@ def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.kind == "b" or dtype == np.uint64 else np.promote_types(dtype, np.int64)
 
 
+def _one_chunk(column: Any) -> Any:
+    if not isinstance(column, sys.modules["pyarrow"].ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _holds_arrow_lists(column: Any) -> bool:
+    return hasattr(column, "value_lengths") and not isinstance(column, sys.modules["pyarrow"].MapArray)
+
+
+def _arrow_lengths(column: Any) -> Array:
+    _refuse_null_lists(column.null_count)
+    return np.asarray(column.value_lengths())
+
+
 def _arrow_column(column: Any, dtype: int | None) -> Array:
-    arrow = sys.modules["pyarrow"]
-    if isinstance(column, arrow.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    arrow, column = sys.modules["pyarrow"], _one_chunk(column)
     kind = column.type
     if isinstance(kind, arrow.FixedShapeTensorType):
         stored = _arrow_column(column.storage, dtype).reshape(len(column), *kind.shape)
@@ -112,12 +128,10 @@ def _arrow_column(column: Any, dtype: int | None) -> Array:
     if isinstance(column, arrow.DictionaryArray):
         return _arrow_column(column.dictionary_decode(), dtype)
     if isinstance(column, arrow.FixedSizeListArray):
-        length = _common_length(np.array([kind.list_size]), column.null_count)
-        return _as_rows(_arrow_column(column.flatten(), dtype), len(column), length)
-    if hasattr(column, "value_lengths") and not isinstance(
-        column, arrow.MapArray
-    ):  # every other kind of list
-        length = _common_length(np.asarray(column.value_lengths()), column.null_count)
+        _refuse_null_lists(column.null_count)
+        return _as_rows(_arrow_column(column.flatten(), dtype), len(column), kind.list_size)
+    if _holds_arrow_lists(column):
+        length = _common_length(_arrow_lengths(column))
         return _as_rows(_arrow_column(column.flatten(), dtype), len(column), length)
     if column.null_count and not (arrow.types.is_floating(kind) and _takes_nan(dtype)):
         return _with_nans(np.asarray(column.drop_null()), np.asarray(column.is_null()), dtype)
@@ -133,8 +147,8 @@ def _polars_column(column: Any, dtype: int | None) -> Array:
     if kind == polars.Struct:
         return _polars_table(column.struct.unnest(), dtype)
     if kind in (polars.Array, polars.List):
-        lengths = np.array([kind.size]) if kind == polars.Array else column.list.len().to_numpy()
-        length = _common_length(lengths, column.null_count())
+        _refuse_null_lists(column.null_count())
+        length = kind.size if kind == polars.Array else _common_length(column.list.len().to_numpy())
         items = column.explode(empty_as_null=False)
         return _as_rows(_polars_column(items, dtype), len(column), length)
     if column.null_count() and not (kind.is_float() and _takes_nan(dtype)):
@@ -205,3 +219,62 @@ def reader_for(kind: type) -> Reader | None:
     """Give the reader of a class of column or table, or None if it is neither."""
     names = ((base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__)
     return next((_READERS[name] for name in names if name in _READERS), None)
+
+
+def is_table(candidate: Any) -> bool:
+    return reader_for(candidate.__class__) in (_arrow_table, _polars_table, _pandas_table)
+
+
+# The values of a column's lists, end to end, and the length of each list. Values that have no type are an empty list.
+Lists = tuple[Any, Array]
+
+
+def _not_lists(kind: Any) -> TypeError:
+    return TypeError(f"the column holds {kind}, and must hold lists")
+
+
+def _arrow_lists(column: Any, dtype: int | None) -> Lists:
+    arrow, column = sys.modules["pyarrow"], _one_chunk(column)
+    if isinstance(column, arrow.FixedShapeTensorArray):
+        tensors = _arrow_column(column, dtype)
+        rows, length, *rest = tensors.shape
+        return tensors.reshape(rows * length, *rest), np.full(rows, length)
+    if isinstance(column, arrow.ExtensionArray):
+        return _arrow_lists(column.storage, dtype)
+    if not _holds_arrow_lists(column):
+        raise _not_lists(column.type)
+    lengths, items = _arrow_lengths(column), column.flatten()
+    return [] if items.type == arrow.null() and not len(items) else _arrow_column(items, dtype), lengths
+
+
+def _polars_lists(column: Any, dtype: int | None) -> Lists:
+    polars, kind = sys.modules["polars"], column.dtype
+    if kind not in (polars.Array, polars.List):
+        raise _not_lists(kind)
+    _refuse_null_lists(column.null_count())
+    lengths = (column.arr if kind == polars.Array else column.list).len().to_numpy()
+    items = column.explode(empty_as_null=False)
+    return [] if items.dtype == polars.Null and not len(items) else _polars_column(items, dtype), lengths
+
+
+def _pandas_lists(column: Any, dtype: int | None) -> Lists | None:
+    pandas = sys.modules["pandas"]
+    if isinstance(column.dtype, pandas.ArrowDtype):
+        return _arrow_lists(sys.modules["pyarrow"].array(getattr(column, "array", column)), dtype)
+    if column.dtype != object:
+        raise _not_lists(column.dtype)
+    _refuse_null_lists(int(pandas.isna(column).sum()))
+    return None
+
+
+_LIST_READERS: dict[Reader | None, Callable[[Any, int | None], Lists | None]] = {
+    _arrow_column: _arrow_lists,
+    _polars_column: _polars_lists,
+    _pandas_column: _pandas_lists,
+}
+
+
+def read_lists(column: Any, dtype: int | None) -> Lists | None:
+    """Read a column of lists of any length. Give None if it is no column, or holds each list as a Python object."""
+    read = _LIST_READERS.get(reader_for(column.__class__))
+    return read(column, dtype) if read else None

@@ -111,6 +111,12 @@ def from_interface(
 def to_capsule(tensor: TensorBase, versioned: int, copied: int, /) -> Any:
     """Wrap the results of the operation "to_dlpack"."""
 
+def pack_numbers(rows: list[Any], /) -> tuple[bytearray, str, bytearray] | None:
+    """Lay lists or tuples end to end, and give their values, the name of the values' dtype, and int64 offsets.
+
+    It gives None unless they hold only plain floats, and plain integers that fit int64.
+    """
+
 def table_capsule(array: Any, stream: int, /) -> Any:
     """Export by DLPack's C exchange table. Give None if there is none, or if the stream would need ordering."""
 

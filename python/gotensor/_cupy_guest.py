@@ -101,7 +101,7 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
         if operation.is_elementwise:
             out = arguments.pop("out")
             return _elementwise(operation.function, tuple(arguments.values()), out)
-        if kind in ("ArrayLike", "ItemsLike"):
+        if kind == "ArrayLike" or (kind == "ItemsLike" and arguments["mask"] is not None):
             arguments[first] = _on_gpu(arguments[first])
         elif kind == "Iterable[ArrayLike]":
             arguments[first] = [

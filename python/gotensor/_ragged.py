@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from . import _arrow, _foreign
+
 _Array = TypeVar("_Array", bound=Any)
 
 
@@ -19,6 +21,10 @@ class Ragged(NamedTuple, Generic[_Array]):
         """Give a list for each item."""
         rows = self.values.tolist()
         return [rows[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        values, offsets = (_foreign.ingest(array, may_copy=True) for array in (self.values, self.offsets))
+        return _arrow.list_column(values, offsets).__arrow_c_array__(requested_schema)
 
 
 Ragged.__module__ = "gotensor"

@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
-from . import _display, _export, _foreign, _operators, _pickling
+from . import _arrow, _display, _export, _foreign, _operators, _pickling
 from ._arguments import (
     CPU,
     STRING,
@@ -234,6 +234,9 @@ class Tensor(TensorBase):
         if self._dtype == STRING and copy is False:
             raise ValueError("a string tensor cannot become a NumPy array without a copy")
         return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return _arrow.column(self).__arrow_c_array__(requested_schema)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _export.dlpack_device(self)

@@ -16,6 +16,7 @@ from ._arguments import (
 from ._batches import BatchPlan
 from ._core import run
 from ._foreign import fill_value, value_for
+from ._lists import flatten
 from ._ragged import Ragged
 from ._tensor import Tensor
 
@@ -25,12 +26,17 @@ def ragged(
 ) -> Ragged[Tensor]:
     """Give items of different lengths as a `Ragged`.
 
+    `x` is a sequence of lists or arrays, or a list column of Arrow, Polars or pandas. Python's integers give int64,
+    and an empty item takes the others' dtype.
+
     With `mask`, `x` is `(n, length, ...)` and each item keeps the rows whose mask is not 0. The padding may be on
     either side.
     """
-    if dtype is None:
+    code = None if dtype is None else dtype_code(dtype)
+    if mask is None:
+        return flatten(x, code, stream)
+    if code is None:
         return Ragged(*run("unpad", (x, mask), stream=stream))
-    code = dtype_code(dtype)
     return Ragged(*run("unpad", (value_for(x, code), mask), dtype=code, stream=stream))
 
 

@@ -123,8 +123,9 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
         pairs = {name: Ragged(*arguments[name]) for name in either if kinds[name] == "PrefixLike"}
         return eager(**arguments | pairs)
 
+    untraced = never_traced(eager)
     if operation.returns == "BatchPlan":
-        return never_traced(eager)  # a graph cannot hold its result
+        return untraced  # a graph cannot hold its result
     either = [name for name, kind in kinds.items() if kind in _ARRAY_TYPES]
     if (
         operation.name == "empty"
@@ -140,6 +141,8 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
     def carefully(**arguments: Any) -> Any:
         if not is_tracing() or isinstance(arguments[operation.first], Traced):
             return eager(**arguments)
+        if kinds[operation.first] == "ItemsLike" and arguments["mask"] is None:
+            return untraced(**arguments)  # a schema has no type for lists or columns
         out = arguments.pop("out", None)
         if out is not None and "device" in kinds and arguments["device"] is None:
             arguments["device"] = out.device

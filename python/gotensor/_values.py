@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _peers
 from ._arguments import PYTHON_NUMBERS, STRING, Array, numpy_dtype
+from ._core import pack_numbers
 
 PYTHON_VALUES = (str, int, float, list, tuple, range)
 
@@ -56,6 +57,18 @@ def read(values: Any, dtype: int | None, read_member: MemberReader = _read_membe
     else:
         array = _read_any_numbers(items, _integer_type(dtype), dtype is None)
     return array.reshape(shape + array.shape[1:])
+
+
+def pack(rows: list[Any], dtype: int | None) -> tuple[Array, Array] | None:
+    """Give what `read` would for some lists laid end to end, and their offsets, if they are plain enough for C."""
+    if (packed := pack_numbers(rows)) is None or not packed[0]:
+        return None
+    values = np.frombuffer(packed[0], packed[1])
+    if (integer_type := _integer_type(dtype)) is not None and integer_type != values.dtype:
+        limits = np.iinfo(integer_type)
+        if values.dtype.kind == "f" or values.min() < limits.min or values.max() > limits.max:
+            return None
+    return values, np.frombuffer(packed[2], np.int64)
 
 
 def _first(values: Any) -> Any:
