@@ -131,8 +131,8 @@ def assign(value):
 
 
 READERS = {
-    "ragged": lambda array: gt.ragged([array]).values,
     "operation": lambda x: gt.concat([x]),
+    "ragged": lambda x: gt.ragged([x]).values,
     "asarray copy": lambda x: gt.asarray(x, copy=True),
     "asarray cast": lambda x: gt.asarray(x, "float64"),
     "assignment": assign,

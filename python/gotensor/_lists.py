@@ -42,6 +42,10 @@ def _read(x: Any, dtype: int | None) -> tuple[TensorBase, Any]:
         return _as_tensor(values, dtype), _offsets(lengths)
     if _is_block(x):
         block = _as_tensor(x, dtype)
+        if block.ndim < 2:
+            raise TypeError(
+                f"x has shape {block.shape}, and as one array it needs two axes: items, and their values"
+            )
         rows, width, *rest = block.shape
         joined = run_linear("reshape", (block,), (rows * width, *rest), 0)
         _hand_back(x, block)
@@ -63,21 +67,22 @@ def _read(x: Any, dtype: int | None) -> tuple[TensorBase, Any]:
 
 
 def _is_block(x: Any) -> bool:
-    """Say whether it is one array whose rows are the items."""
-    return getattr(x, "ndim", 0) >= 2 and not _columns.is_table(x)
+    """Say whether it is one array, whose rows are the items."""
+    if _columns.reader_for(x.__class__) or _is_boxed(x):
+        return False
+    return any(hasattr(x, name) for name in ("__dlpack__", "__cuda_array_interface__", "__array__"))
+
+
+def _is_boxed(x: Any) -> bool:
+    """Say whether it is a NumPy array of Python objects, which is how pandas holds lists."""
+    return type(x) is np.ndarray and x.dtype == object
 
 
 def _items_of(x: Any) -> list[Any]:
     if _columns.is_table(x) or isinstance(x, Mapping):
         raise TypeError(f"x is a {type(x).__name__}; pass the one column or entry of it that holds the lists")
-    if (
-        isinstance(x, str | bytes | Set)
-        or not isinstance(x, Iterable)
-        or str(getattr(x, "dtype", "object")) != "object"
-    ):
-        raise TypeError(
-            f"x is of type {type(x).__name__}, and must be a sequence of lists or arrays, or have two axes"
-        )
+    if isinstance(x, str | bytes | Set) or not isinstance(x, Iterable):
+        raise TypeError(f"x is of type {type(x).__name__}, and must be a sequence of lists or arrays")
     return list(x)
 
 
@@ -116,12 +121,12 @@ def _hand_back(array: Any, tensor: TensorBase) -> None:
 
 
 def _piece(position: int, item: Any, dtype: int | None) -> TensorBase:
-    if isinstance(item, str) or not hasattr(item, "__len__") or getattr(item, "ndim", 1) == 0:
+    piece = None if item is None else _as_tensor(item.tolist() if _is_boxed(item) else item, dtype)
+    if piece is None or not piece.ndim:
         raise TypeError(
             f"item {position} is of type {type(item).__name__}, and each must be a list or an array with an axis"
         )
-    is_boxed = type(item) is np.ndarray and item.dtype == object  # as pandas holds a list of lists
-    return _as_tensor(item.tolist() if is_boxed else item, dtype)
+    return piece
 
 
 def _joined(pieces: list[TensorBase]) -> TensorBase:
