@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"math"
 
 	"gotensor/internal/core"
@@ -125,6 +126,9 @@ func (c *scorer) divideByLengths(s scratch, dst, tile matrix) {
 
 // wideCosines is for a row whose squares float32 cannot hold. A row of zeros keeps its scores.
 func (c *scorer) wideCosines(s scratch, dst, row matrix) {
+	if size := row.rowBytes(); row.hasDenseRows() && bytes.Count(core.SliceAt[byte](row.Addr, size), []byte{0}) == size {
+		return // much sooner, for a corpus that has room to grow
+	}
 	squares := wideDot(s, row, row)
 	for query := 0; squares != 0 && query < c.queries.Rows; query++ {
 		*simd.At[float32](dst.at(query, 0)) = float32(wideDot(s, row, c.queries.rows(query, query+1)) / math.Sqrt(squares))

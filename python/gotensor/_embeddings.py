@@ -2,19 +2,13 @@
 
 from __future__ import annotations  # _guests.py reads them
 
-from ._arguments import DTYPE_CODES, ArrayLike, StreamLike, integer
+from ._arguments import DTYPE_CODES, ArrayLike, StreamLike, choice, integer
 from ._core import run, run_linear
 from ._tensor import Tensor
 
 # In the order of their codes in gotensor.h.
 _POOL_MODES = ("mean", "max", "first", "last")
 _METRICS = ("dot", "cosine")
-
-
-def _code(name: str, choice: str, choices: tuple[str, ...]) -> int:
-    if not isinstance(choice, str) or choice not in choices:
-        raise ValueError(f"{name} is {choice!r}, and must be one of {', '.join(map(repr, choices))}")
-    return choices.index(choice)
 
 
 def pool(
@@ -31,7 +25,7 @@ def pool(
     `mode` takes their "mean", their "max", or the "first" or "last" of them; no tokens gives zeros. With
     `normalize` each result is then scaled to length 1.
     """
-    code = _code("pool: mode", mode, _POOL_MODES)
+    code = choice("mode", mode, _POOL_MODES)
     return run_linear("pool", (hidden, mask), code, normalize=bool(normalize), out=out, stream=stream)
 
 
@@ -66,5 +60,5 @@ def search(
     """
     if isinstance(corpus, list | tuple):  # which has no dtype of its own
         corpus = run_linear("astype", (corpus,), DTYPE_CODES["float32"], stream=stream)
-    code = _code("search: metric", metric, _METRICS)
+    code = choice("metric", metric, _METRICS)
     return run("search", (queries, corpus), integer(k), code, stream=stream)
