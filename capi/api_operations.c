@@ -98,6 +98,7 @@ REDUCTION(reduce_min)
 REDUCTION(reduce_sum)
 REDUCTION(reduce_mean)
 REDUCTION(reduce_argmax)
+REDUCTION(reduce_argmin)
 
 static gt_err detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
                      gt_value threshold, gt_value type, const gt_segments *segments,

@@ -1,11 +1,6 @@
 /* The functions of gotensor.h that lead from a tokenizer to a model and back. */
 #include "handles.h"
 
-#define REQUIRE_SIZE(pointer)                                                                                \
-    if ((pointer)->size != sizeof *(pointer))                                                                \
-    return gt_fail(GT_ERR_VALUE, "%s: " #pointer "->size is %zu, and must be %zu", __func__,                 \
-                   (pointer)->size, sizeof *(pointer))
-
 #define UNLESS_ZERO(number) OPTIONAL(number, INT(number))
 
 gt_err gt_unpad(gt_tensor *values, gt_tensor *offsets, gt_tensor padded, gt_tensor mask,

@@ -24,6 +24,8 @@ type frame struct {
 	element   uint64 // the memory of a tensor that is one number
 	operands  []any  // of an expression: inputs, and pointers into numbers
 	numbers   []expr.Number
+
+	bySegments bool // the options hold segments, so there are no seq_ids
 }
 
 // input is a tensor that lasts for one call, on memory that the caller keeps alive.
@@ -45,7 +47,7 @@ func (f *frame) reset() {
 		in.array.Storage, in.fromFramework = nil, false
 	}
 	clear(f.options)
-	f.framework.callbacks, f.operands = nil, f.operands[:0]
+	f.framework.callbacks, f.operands, f.bySegments = nil, f.operands[:0], false
 	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
 }
 

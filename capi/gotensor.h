@@ -382,6 +382,10 @@ gt_err gt_reduce_mean(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const g
 gt_err gt_reduce_argmax(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
                         const gt_options *options);
 
+/* gt_reduce_argmax for the first minimum, or the first NaN. */
+gt_err gt_reduce_argmin(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,
+                        const gt_options *options);
+
 /* Scores and flags each segment of float logits of shape (n, classes), in one pass. probs is the sigmoid of
  * gt_reduce_max, and keep has a bool for each of its rows: whether any entry is greater than value. With a
  * NULL seq_ids, each row is a segment of its own. */
@@ -573,6 +577,80 @@ GT_OPERAND_MAKER(gt_operand_float, double, GT_OPERAND_FLOAT, real)
  * or 256 steps. */
 gt_err gt_evaluate(gt_tensor *result, const char *expression, int count, const gt_operand *operands,
                    const gt_options *options);
+
+/* ---- Groups of rows ----
+ * Segments in any order, which are checked once. A function that takes them neither checks nor waits for a
+ * GPU. */
+
+/* Set size before a function fills in the rest: gt_groups groups = {sizeof groups}. The tensors are on the
+ * device of the one that they were made from, where the data must be too. They are only to be read. */
+typedef struct gt_groups {
+    size_t size;
+    /* int64s. Group i is the rows order[offsets[i]] to order[offsets[i + 1] - 1]. order is empty if the rows
+     * lie in that order already. */
+    gt_tensor offsets, order;
+    gt_tensor keys; /* of each group, from gt_groups_by_key; otherwise NULL */
+    int64_t rows;   /* that the data must have */
+} gt_groups;
+
+/* In place of a count: the highest id plus one. */
+#define GT_JUST_ENOUGH INT64_MIN
+
+/* Makes count groups, of which group i is the rows whose id is i. The ids may come in any order, and a
+ * negative one leaves its row out. GT_ERR_INDEX if one is not below count. */
+gt_err gt_groups_by_id(gt_groups *groups, gt_tensor ids, int64_t count, const gt_options *options);
+
+/* Makes a group of the rows of each distinct integer key, from the lowest key up. */
+gt_err gt_groups_by_key(gt_groups *groups, gt_tensor keys, const gt_options *options);
+
+/* Makes group i the rows from offsets[i] up to offsets[i + 1]. The offsets never decrease. Rows before the
+ * first are left out, and the last is the number of rows. */
+gt_err gt_groups_by_offsets(gt_groups *groups, gt_tensor offsets, const gt_options *options);
+
+/* Makes each group of the next lengths[i] rows. */
+gt_err gt_groups_by_length(gt_groups *groups, gt_tensor lengths, const gt_options *options);
+
+/* Deletes the handles in groups, and sets them to NULL. */
+gt_err gt_groups_delete(gt_groups *groups);
+
+/* gt_reduce_max of each group of x's rows. fill, unless it is NULL, is a tensor of one element: the result of
+ * a group with no rows. */
+gt_err gt_reduce_max_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                            const gt_options *options);
+
+/* gt_reduce_min of each group, with fill as in gt_reduce_max_groups. */
+gt_err gt_reduce_min_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                            const gt_options *options);
+
+/* gt_reduce_sum of each group, with fill as in gt_reduce_max_groups. */
+gt_err gt_reduce_sum_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                            const gt_options *options);
+
+/* gt_reduce_mean of each group, with fill as in gt_reduce_max_groups. */
+gt_err gt_reduce_mean_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                             const gt_options *options);
+
+/* gt_reduce_argmax of each group, with fill as in gt_reduce_max_groups. It gives rows of x as it lies. */
+gt_err gt_reduce_argmax_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                               const gt_options *options);
+
+/* gt_reduce_argmin of each group, with fill as in gt_reduce_max_groups. It gives rows of x as it lies. */
+gt_err gt_reduce_argmin_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,
+                               const gt_options *options);
+
+/* gt_detect_as of each group, with probs of the given float type. The threshold is value, or if values is not
+ * NULL, one for each column of logits. */
+gt_err gt_detect_groups(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, const gt_groups *groups,
+                        double value, gt_tensor values, gt_dtype type, const gt_options *options);
+
+/* Gives the softmax of floats over the rows of each group, column by column, in the shape of x. Rows that are
+ * left out get 0. */
+gt_err gt_segment_softmax(gt_tensor *result, gt_tensor x, const gt_groups *groups, const gt_options *options);
+
+/* Gives the k largest values in each group of a 1-D x, ordered as by gt_topk, and their int64 rows. Both have
+ * shape (groups, k). A short group is padded with the type's lowest value and -1. */
+gt_err gt_segment_topk(gt_tensor *values, gt_tensor *rows, gt_tensor x, const gt_groups *groups, int64_t k,
+                       const gt_options *options);
 
 /* ---- Along axes ----
  * A negative axis counts from the end, and one that does not exist gives GT_ERR_AXIS. */

@@ -13,7 +13,11 @@ func (f *frame) takeArguments(args []C.gt_value) {
 	for len(args) > 0 && args[len(args)-1].name != nil {
 		last := len(args) - 1
 		args, f.args = args[:last], args[last:]
-		f.takeOption(borrowText(f.args[0].name))
+		if name := borrowText(f.args[0].name); name == "segments" {
+			args = f.takeSegments(args)
+		} else {
+			f.takeOption(name)
+		}
 	}
 	f.args = args
 }
@@ -36,7 +40,7 @@ func (f *frame) takeOption(name string) {
 		add(true, tensor.WithAllocator(&f.framework))
 	case "device":
 		add(true, tensor.OnDevice(f.device()))
-	case "rows", "size":
+	case "rows", "size", "count":
 		add(true, tensor.Rows(f.int(name)))
 	case "first_id":
 		if f.nextIs(C.GT_KIND_UINT) {

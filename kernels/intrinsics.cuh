@@ -49,6 +49,13 @@ GT_DEVICE float byte_to_float(u32 word, int k) {
     return value;
 }
 
+constexpr bool kHasMaxOfNaN = __CUDA_ARCH__ >= 800;
+
+GT_DEVICE float max_or_nan(float a, float b) {
+    if constexpr (kHasMaxOfNaN) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
 constexpr bool kCopiesInBackground = __CUDA_ARCH__ >= 800;
 
 // Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_tile_copy completes.

@@ -20,6 +20,7 @@ def stub(framework: str) -> str:
         "",
         "from ._batches import BatchPlan",
         "from ._ragged import Ragged",
+        "from ._segments import Segments",
     ]
     array = ARRAYS[framework]
     headers = {operation.header(array): operation.function for operation in OPERATIONS}

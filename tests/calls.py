@@ -9,7 +9,7 @@ from arrays import LAYOUTS, as_laid_out, place, random_values
 from hypothesis import strategies as st
 from reference import CORPUS_DTYPES, DTYPES, FLOATS, INTEGERS
 
-REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
+REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax", "reduce_argmin"]
 one_of = st.sampled_from
 seeds = st.integers(0, 2**16)
 # Either side of each vector, warp and tile width.
@@ -130,9 +130,21 @@ def _reduction(name):
         styles = ["plain", "ties"] + ([] if sums and dtype in FLOATS else ["bits"])
         x = draw(data([dtype], shapes(1), styles))
         ids, options = draw(segments(len(x.values)))
-        return [x, ids], options
+        return [x, ids], options | draw(one_of([{}, {}, {"fill": 1}]))
 
     return build
+
+
+def _segment_softmax(draw):
+    x = draw(data(FLOATS, shapes(1)))
+    ids, options = draw(segments(len(x.values)))
+    return [x, ids], options
+
+
+def _segment_topk(draw):
+    x = draw(data([*FLOATS, *DTYPES], shapes(1, 1)))
+    ids, options = draw(segments(len(x.values)))
+    return [x, ids, draw(one_of([2, 1, 5, 40, 0]))], options
 
 
 def _threshold(draw):
@@ -333,6 +345,8 @@ _BUILDERS = {
     "argsort": _sort,
     "nonzero": lambda draw: ([draw(data(DTYPES, shapes(1)))], {}),
     "topk": _topk,
+    "segment_softmax": _segment_softmax,
+    "segment_topk": _segment_topk,
     "mean_pool": _mean_pool,
     "pool": _pool,
     "normalize": lambda draw: ([draw(data(FLOATS, shapes(1)))], {}),

@@ -87,14 +87,14 @@ def create_seq_ids(rows, fea_len, dtype="int32", start=0):
     return np.array([(start + i, 0, fea_len - 1) for i in range(rows)], dtype).reshape(rows, 3)
 
 
-def _fold(x, seq_ids, fold, empty, dtype, rows=None, first_id=None, check=True):
+def _fold(x, seq_ids, fold, empty, dtype, rows=None, first_id=None, check=True, fill=None):
     """Calls fold(segment, its first row) for each id that occurs."""
     ids = (seq_ids if seq_ids.ndim == 1 else seq_ids[:, 0]).tolist()
     if first_id is None:
         first_id = ids[0] if ids else 0
     if rows is None:
         rows = ids[-1] - first_id + 1 if ids else 0
-    result, start = np.full((rows, *x.shape[1:]), empty, dtype), 0
+    result, start = np.full((rows, *x.shape[1:]), empty if fill is None else wide(fill), dtype), 0
     for number, members in itertools.groupby(ids):
         stop = start + len(list(members))
         result[number - first_id], start = fold(x[start:stop], start), stop
@@ -123,7 +123,7 @@ def _accumulate(x, seq_ids, total, empty, **options):
         _fold(terms, seq_ids, lambda part, _: total(part, axis=0), empty, WIDE, **options)
         for terms in (wide(x), np.abs(wide(x)))
     )
-    return _near(true, x.dtype, magnitude * _sum_error(x.dtype))
+    return _near(true, x.dtype, np.abs(magnitude) * _sum_error(x.dtype))
 
 
 def reduce_sum(x, seq_ids, **options):
@@ -139,6 +139,28 @@ def reduce_mean(x, seq_ids, **options):
 
 def reduce_argmax(x, seq_ids, **options):
     return _fold(wide(x), seq_ids, lambda part, start: start + part.argmax(axis=0), -1, np.int64, **options)
+
+
+def reduce_argmin(x, seq_ids, **options):
+    return _fold(wide(x), seq_ids, lambda part, start: start + part.argmin(axis=0), -1, np.int64, **options)
+
+
+def segment_softmax(x, seq_ids, **_):
+    ids = seq_ids if seq_ids.ndim == 1 else seq_ids[:, 0]
+    parts = [softmax(part.T) for part in np.split(x, np.flatnonzero(ids[1:] != ids[:-1]) + 1)]
+    true, tolerance = (
+        np.concatenate([getattr(part, name).T for part in parts]) for name in ("true", "tolerance")
+    )
+    return Near(true, x.dtype, tolerance)
+
+
+def segment_topk(x, seq_ids, k, **options):
+    def best(part, start):
+        return np.append(start + topk(x[start : start + len(part)], k)[1], [-1] * k)[:k]
+
+    rows = _fold(np.empty((len(x), k)), seq_ids, best, -1, np.int64, **options)
+    lowest = astype(np.array([0 if x.dtype == np.bool_ else -np.inf]), x.dtype)
+    return np.concatenate([x, lowest])[rows], rows
 
 
 def row_ranges(mask):

@@ -11,10 +11,11 @@ gtt = pytest.importorskip("gotensor.torch")
 
 X = torch.randn(12, 4, generator=torch.Generator().manual_seed(1)) - 1
 IDS = torch.arange(12) // 3
+PARTS = [torch.tensor([0, 5, 12]), torch.arange(12).roll(5)]  # the offsets and the order of some segments
 WINDOWS = torch.tensor([[0, 0, 2], [0, 1, 3]])
 
 UNCHECKED = {"rows": 5, "first_id": 0, "check": False}
-REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax"]
+REDUCTIONS = ["reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_argmax", "reduce_argmin"]
 
 # Calls of each registered operation, as (name, arguments, options).
 CALLS = [
@@ -64,6 +65,13 @@ CALLS = [
     ),
     ("reduce_sum", (IDS.byte(), IDS), {}),
     ("reduce_sum", (IDS > 0, IDS), {}),
+    ("reduce_mean", (X, IDS * 2), {"fill": 0}),
+    ("segment_softmax", (X, IDS), {}),
+    ("segment_topk", (X[:, 0], IDS, 2), {}),
+    *((f"{name}_segments", (X, PARTS), {"rows": 12}) for name in [*REDUCTIONS, "segment_softmax"]),
+    ("segment_topk_segments", (X[:, 0], PARTS, 2), {"rows": 12}),
+    ("detect_segments", (X, PARTS, 0.5), {"rows": 12}),
+    ("detect_segments_tensor", (X, PARTS, X[0]), {"rows": 12}),
     ("row_ranges", (IDS % 2 == 0,), {}),
     ("sigmoid", (X.T,), {}),
     ("softmax", (X.half(),), {}),
@@ -96,8 +104,8 @@ def test_every_operation_is_registered_and_has_calls_here():
         if "gotensor::" in name
     }
     assert registered == {name for name, _, _ in CALLS}
-    offered = {name.removesuffix("_tensor") for name in registered - {"evaluate"}}
-    assert offered == public_names(gtt) - {"batches", "empty", "fuse", *ARITY}
+    offered = {name.removesuffix("_tensor").removesuffix("_segments") for name in registered - {"evaluate"}}
+    assert offered == public_names(gtt) - {"batches", "empty", "fuse", "segments", *ARITY}
 
 
 @pytest.mark.parametrize(("name", "args", "options"), CALLS, ids=[call[0] for call in CALLS])
@@ -114,7 +122,9 @@ def test_every_function_compiles_into_one_graph():
     def everything(calls):
         return [getattr(gtt, name.removesuffix("_tensor"))(*args, **options) for name, args, options in calls]
 
-    calls = [call for call in CALLS if call[0] not in ("evaluate", "offset_seq_ids")]
+    calls = [
+        call for call in CALLS if call[0] not in ("evaluate", "offset_seq_ids") and "_segments" not in call[0]
+    ]
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(calls), everything(calls), rtol=0, atol=0)
 
@@ -125,6 +135,22 @@ def test_batches_run_between_graphs():
 
     mask = IDS[:, None] > torch.arange(4)
     torch.testing.assert_close(torch.compile(job, backend="eager")(X, mask), (X * mask).sum(1) + 1)
+
+
+def test_segments_go_into_one_graph_and_are_made_between_graphs():
+    def job(x, segments):
+        weights = gtt.segment_softmax(x, segments)
+        return gtt.reduce_sum(weights * x, segments, fill=7) + 1, gtt.detect(x, segments, x[0].sigmoid())
+
+    def whole(x, ids):
+        return job(x + 1, gtt.segments(ids % 3))
+
+    compiled = torch.compile(job, fullgraph=True, backend="aot_eager")
+    for segments in (gtt.segments(IDS.flip(0) * 2), gtt.segments(lengths=[5, 7])):
+        torch.testing.assert_close(compiled(X, segments), job(X, segments), rtol=0, atol=0)
+    with pytest.raises(ValueError, match="the segments are of 11 rows, and the data has 12"):
+        compiled(X, gtt.segments(lengths=[5, 6]))
+    torch.testing.assert_close(torch.compile(whole, backend="eager")(X, IDS), whole(X, IDS), rtol=0, atol=0)
 
 
 class Job(torch.nn.Module):

@@ -100,6 +100,19 @@ def test_gotensor_alone_imports_neither(run_python):
     )
 
 
+def test_segments_hold_the_frameworks_arrays(guest):
+    keys = np.array([9, -4, 9] * 4)
+    for given_as in (guest.array, list) if guest.framework.__name__ == "cupy" else (guest.array,):
+        segments = guest.module.segments(keys=given_as(keys))
+        held = guest.read((segments.keys, segments.offsets, segments.lengths))
+        assert [part.tolist() for part in held] == [[-4, 9], [0, 4, 12], [4, 8]]
+        maxima = np.stack([SCORES[keys == key].max(0) for key in (-4, 9)])
+        assert_same(guest.read(guest.module.reduce_max(guest.array(SCORES), segments)), maxima)
+        assert_same(gt.reduce_max(guest.array(SCORES), segments), maxima)
+    plain = gt.segments(keys=gt.asarray(keys, device=guest.device))
+    assert_same(guest.read(guest.module.reduce_max(guest.array(SCORES), plain)), maxima)
+
+
 def test_out_and_in_place(guest):
     table = guest.array(np.zeros((12, 8), "float32"))
     out = table[:, ::2]

@@ -102,9 +102,7 @@ def test_unchecked_bad_ids_touch_nothing_outside_the_result(device, kind, rows, 
     x, ids = place(random_values((rows, width), "float32"), device), place(BAD_IDS[kind](rows), device)
     options = {"rows": 6, "first_id": 0, "check": False}
     for name in REDUCTIONS:
-        out = Guarded(
-            np.zeros((6, width), "int64" if name == "reduce_argmax" else "float32"), device, "compact"
-        )
+        out = Guarded(np.zeros((6, width), "int64" if "arg" in name else "float32"), device, "compact")
         getattr(gt, name)(x, ids, out=out.view, **options)
         out.assert_holds(out.view.to_numpy())
     assert [result.shape for result in gt.detect(x, ids, 0.5, **options)] == [(6, width), (6,)]

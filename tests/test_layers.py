@@ -16,6 +16,7 @@ LAYERS = [
     {"_arrow", "_foreign"},
     {"_display", "_operators", "_pickling", "_ragged"},
     {"_batches", "_lists", "_tensor"},
+    {"_segments"},
     {
         "_axes",
         "_creation",

@@ -12,7 +12,7 @@ from reference import DTYPES, FLOATS, INTEGERS
 
 pytestmark = pytest.mark.simd
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
-SEVERAL_RESULTS = ("nonzero", "pad", "ragged", "search", "topk", "unwindow", "windows")
+SEVERAL_RESULTS = ("nonzero", "pad", "ragged", "search", "segment_topk", "topk", "unwindow", "windows")
 fewer_examples = settings(max_examples=settings().max_examples // 3)
 
 
@@ -45,6 +45,7 @@ def test_out_gets_the_result_and_nothing_beside_it_is_touched(device, name, draw
 HAS_A_TOLERANCE = (
     "sigmoid",
     "softmax",
+    "segment_softmax",
     "mean_pool",
     "pool",
     "normalize",

@@ -83,6 +83,10 @@ type Operations interface {
 	// Add adds to a vector of integers in place, wrapping. It is not empty, and its stride is not 0.
 	Add(v Vector, addend uint64) error
 	Reduce(p ReducePlan) error
+	Group(p GroupPlan) error
+	// SegmentSoftmax is Softmax down each column of each segment, which are ByOffsets. It writes no other row.
+	SegmentSoftmax(dst Addr, x Matrix, segments Segments) error
+	SegmentTopK(p SegmentTopKPlan) error
 	ReduceAxes(p AxesPlan) error
 	// CumulativeSum writes the running sums of each line, in the type and within the tolerance of ReduceSum.
 	CumulativeSum(l Lines) error

@@ -10,14 +10,14 @@ const (
 	ReduceSum
 	ReduceMean
 	ReduceArgmax
-	// The rest are only for an [AxesPlan], as is the mean of integers.
 	ReduceArgmin
+	// The rest are only for an [AxesPlan], as is the mean of integers.
 	ReduceAny
 	ReduceAll
 )
 
 // ReduceOps lists the reductions that a [ReducePlan] takes.
-var ReduceOps = [...]ReduceOp{ReduceMax, ReduceMin, ReduceSum, ReduceMean, ReduceArgmax}
+var ReduceOps = [...]ReduceOp{ReduceMax, ReduceMin, ReduceSum, ReduceMean, ReduceArgmax, ReduceArgmin}
 
 // ResultType is the dtype that op gives for input of the given dtype.
 func (op ReduceOp) ResultType(input DType) DType {
@@ -60,6 +60,10 @@ const (
 	SortedIDs SegmentKind = iota
 	// SingleRows puts row r in segment r. It is only for a plan with a Detection, which is then all that it does.
 	SingleRows
+	// ByOffsets lists the rows in some order, and gives segment i the positions from Offsets[i] up to Offsets[i+1].
+	// If offsets decrease, or they or the order are out of bounds, the values are unspecified, but no memory outside
+	// the operands is touched.
+	ByOffsets
 )
 
 // Segments divides the rows of a table into groups, some of which may be empty.
@@ -68,6 +72,8 @@ type Segments struct {
 	Count   int
 	IDs     Vector // of any integer type, one for each row
 	FirstID int64
+	Offsets Addr // Count + 1 int64s
+	Order   Addr // the int64 row at each position, rising within a segment; or 0 if rows and positions are the same
 }
 
 // Detection is a step that finishes a ReduceMax of floats. It casts each maximum to DType, writes its sigmoid in
@@ -80,13 +86,14 @@ type Detection struct {
 
 // ReducePlan folds the rows of each segment of X into one row of the (Segments.Count, X.Cols) destination.
 // X may have no rows. A segment with none gets the type's lowest value from ReduceMax, its highest from
-// ReduceMin, 0 from ReduceSum, NaN from ReduceMean and -1 from ReduceArgmax.
+// ReduceMin, 0 from ReduceSum, NaN from ReduceMean and -1 from ReduceArgmax and ReduceArgmin.
 type ReducePlan struct {
 	Op        ReduceOp
 	Dst       Addr
 	X         Matrix
 	Segments  Segments
 	Detection Detection
+	Fill      Addr // if not 0, what a segment with no rows gets instead: one element in host memory. Not for a Detection.
 }
 
 // Detects reports whether the plan has a Detection.

@@ -23,9 +23,12 @@ const (
 // one is cut into pieces that the threads fold.
 type reduction struct {
 	tree
-	segments
-	dst, x    matrix
+	segments         // if they are given by ids
+	bounds    bounds // or else by offsets
+	dst       matrix
+	x         orderedRows
 	detection core.Detection
+	fill      core.Addr
 	panels    int
 }
 
@@ -37,7 +40,7 @@ func (q queue) Reduce(p core.ReducePlan) error {
 	switch p.Segments.Kind {
 	case core.SingleRows:
 		return singleRowsJob{dst, matrix(p.X), p.Detection}.start()
-	case core.SortedIDs:
+	case core.SortedIDs, core.ByOffsets:
 		return reduceSegments(p, dst)
 	}
 	panic("a kind of segment has no reduction")
@@ -48,10 +51,15 @@ func reduceSegments(p core.ReducePlan, dst matrix) error {
 		return nil
 	}
 	r := reduction{
-		tree: newTree(p.Op, p.X.DType), segments: newSegments(p.Segments, p.X.Rows),
-		dst: dst, x: matrix(p.X), detection: p.Detection, panels: ceilDiv(p.X.Cols, panelCols),
+		tree: newTree(p.Op, p.X.DType), dst: dst, x: orderedRows{matrix(p.X), p.Segments.Order, p.Op == core.ReduceArgmin},
+		detection: p.Detection, fill: p.Fill, panels: ceilDiv(p.X.Cols, panelCols),
 	}
 	huge := hugePieces * r.pieceRows()
+	if p.Segments.Kind == core.ByOffsets {
+		r.bounds = boundsOf(p.Segments, p.X.Rows)
+		return r.reduceByOffsets(huge)
+	}
+	r.segments = newSegments(p.Segments, p.X.Rows)
 	for row, next := 0, 0; ; {
 		start, stop := r.findLong(row, r.x.Rows, huge)
 		segment := r.segmentOf(start)
@@ -167,7 +175,7 @@ func (j hugeJob) Run(s scratch, from, to int) {
 	for item := from; item < to; item++ {
 		s, piece, panel := s, item/j.panels, item%j.panels
 		if !j.merging {
-			x, start := j.x.tile(0, panel*panelCols, j.x.Rows, panelCols), j.start+piece*j.pieceRows()
+			x, start := j.x.columns(panel*panelCols, panelCols), j.start+piece*j.pieceRows()
 			j.reduce(s, j.partial(piece, panel), &x, start, min(start+j.pieceRows(), j.stop))
 			continue
 		}
@@ -177,6 +185,6 @@ func (j hugeJob) Run(s scratch, from, to int) {
 			}
 		}
 		w := j.newWriter(&s, panel)
-		j.fold.finish(s, w.out.part(j.segment, j.segment+1), j.partial(0, panel), w.x, j.start, j.stop)
+		w.finish(s, j.partial(0, panel), j.start, j.stop, j.segment)
 	}
 }

@@ -43,22 +43,23 @@ func groupOf(cols int) int { return max(groupedCols>>(bits.Len(uint(cols))-1), 1
 func leafRows(cols int) int { return leafSteps * groupOf(cols) }
 
 // goesByColumn reports whether x is best folded one column at a time. That would change the order of a sum.
-func (a *arithmetic) goesByColumn(x *matrix) bool {
-	return x.Cols > 1 && x.RowStride == 1 && a.combine != simd.Sum
+func (a *arithmetic) goesByColumn(x *orderedRows) bool {
+	return x.Cols > 1 && x.RowStride == 1 && x.order == 0 && a.combine != simd.Sum
 }
 
 // reduce folds rows [start, stop) of x.
-func (t tree) reduce(s scratch, result partial, x *matrix, start, stop int) {
+func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int) {
 	if t.goesByColumn(x) && stop-start >= tallColumn {
 		for col := range x.Cols {
-			column := x.tile(0, col, x.Rows, 1)
+			column := x.columns(col, 1)
 			t.reduce(s, partial{result.values.tile(0, col, 1, 1), result.leaves.Add(8 * col)}, &column, start, stop)
 		}
 		return
 	}
 	leaf := leafRows(x.Cols)
 	if stop-start <= leaf {
-		t.foldLeaf(s, result.values, x.rows(start, stop))
+		rows := x.load(&s, start, stop)
+		t.foldLeaf(s, result.values, rows)
 		if t.locates {
 			fill(compact(result.leaves, core.Int64, 1, x.Cols), uint64(start))
 		}

@@ -1,6 +1,11 @@
 package cpu
 
-import "sort"
+import (
+	"sort"
+
+	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
+)
 
 const (
 	// A tile has about tileLen elements, within these numbers of rows.
@@ -17,14 +22,15 @@ const (
 type writer struct {
 	tree
 	segments
-	x        matrix
+	x        orderedRows
 	out      output
+	fill     core.Addr
 	tileRows int // of the input or the output
 	longRows int // the length from which a segment is folded as a tree
 }
 
 func (r *reduction) newWriter(s *scratch, panel int) writer {
-	w := writer{tree: r.tree, segments: r.segments, x: r.x.tile(0, panel*panelCols, r.x.Rows, panelCols)}
+	w := writer{tree: r.tree, segments: r.segments, x: r.x.columns(panel*panelCols, panelCols), fill: r.fill}
 	w.out = newOutput(s, r.dst.tile(0, panel*panelCols, r.dst.Rows, panelCols), r.x.DType, r.detection)
 	w.tileRows, w.longRows = tileRowsOf(w.x.Cols), longRowsOf(w.x.Cols)
 	switch {
@@ -52,7 +58,7 @@ func (w *writer) reduce(s scratch, row, stop, next, last int) {
 		row, next = longStop, limit
 		if longStart < longStop && next < last {
 			w.tree.reduce(s, folded, &w.x, longStart, longStop)
-			w.fold.finish(s, w.out.part(next, next+1), folded, w.x, longStart, longStop)
+			w.finish(s, folded, longStart, longStop, next)
 			next++
 		}
 	}
@@ -84,8 +90,45 @@ func (w *writer) scan(s scratch, row, stop, next, last int) {
 			end = row + sort.Search(stop-row, func(i int) bool { return w.segmentOf(row+i) >= next+count })
 		}
 		p := w.scanOf(&s, row, end, next, count)
-		p.Ahead = min(end-row, w.x.Rows-end) * w.x.pitch() // never past the end: prefetching an unmapped page is slow
-		w.fold.scan(s, w.out.part(next, next+count), w.x.rows(row, end), p)
+		w.scanTile(s, p, next)
 		row = end
+	}
+}
+
+// scanTile writes the segments of one scan, from first on.
+func (w *writer) scanTile(s scratch, p simd.Scan, first int) {
+	end, out := p.FirstRow+p.Rows, w.out.part(first, first+int(p.Last)+1)
+	if w.x.isInPlace() {
+		p.Ahead = min(p.Rows, w.x.Rows-end) * w.x.pitch() // never past the end: prefetching an unmapped page is slow
+	}
+	rows := w.x.load(&s, p.FirstRow, end)
+	w.fold.scan(s, out, rows, p)
+	if w.locates {
+		w.x.toRows(out.matrix)
+	}
+	if w.fill != 0 {
+		w.fillEmpty(s, out.matrix, &p)
+	}
+}
+
+func (w *writer) fillEmpty(s scratch, out matrix, p *simd.Scan) {
+	hasRows := takeSlice[bool](&s, out.Rows)
+	clear(hasRows)
+	for row := range p.Rows {
+		hasRows[min(*simd.At[uint32](p.IDs.Add(row * p.IDStride))-p.Base, p.Last)] = true
+	}
+	for row, has := range hasRows {
+		if !has {
+			fillWith(out.at(row, 0), out.Cols, out.DType, w.fill)
+		}
+	}
+}
+
+// finish writes a segment whose rows, [start, stop), have been folded.
+func (w *writer) finish(s scratch, folded partial, start, stop, segment int) {
+	out := w.out.part(segment, segment+1)
+	w.fold.finish(s, out, folded, &w.x, start, stop)
+	if w.locates {
+		w.x.toRows(out.matrix)
 	}
 }

@@ -22,6 +22,9 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 			return o.TakeRows(core.TakePlan{Dst: aligned, X: core.RowSource{Matrix: x}, Indices: vector(5)})
 		})
 		add(joining(dtype, 3, cols))
+		for _, work := range segmentOperations(x, 7) {
+			add(work)
+		}
 		add(func(o Operations) error { return o.TopK(core.TopKPlan{X: x, K: 1}) })
 		for _, work := range countedOperations(x, x.Rows) {
 			add(work)

@@ -58,7 +58,7 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		f.kind, accumulator, empty = argmax, maxAccBytes, math.MaxUint64
 	case core.ReduceArgmin:
 		f.order.flip ^= math.MaxUint64
-		f.kind, accumulator = argmax, maxAccBytes
+		f.kind, accumulator, empty = argmax, maxAccBytes, math.MaxUint64
 	case core.ReduceAny, core.ReduceAll: // the greatest or least magnitude, among which NaN is nothing special
 		f.order.flip, f.order.infinity = 0, math.MaxUint64
 		f.order.negativeFlip, f.tests, accumulator = uint64(flag(dtype.IsFloat()))<<63, 1, keySize
@@ -77,6 +77,9 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), limitOf(p.Detection.Limit)
 		empty = 0 // the sigmoid of -inf
 	}
+	if p.Fill != 0 {
+		empty = patternOf(p.Fill, p.DstType().Size())
+	}
 	return f, accumulator, empty
 }
 
@@ -91,7 +94,7 @@ func extremeBits(dtype core.DType) (lowest, highest uint64) {
 	return signBit(dtype), signBit(dtype) - 1
 }
 
-// Reduce takes two launches at any segment length, and never waits. A detection wider than a slab takes a third.
+// Reduce never waits. By ids it takes two launches at any segment length, and a detection wider than a slab a third.
 func (o Operations) Reduce(p core.ReducePlan) error {
 	size := p.X.DType.Size()
 	r, accumulator := newReduction(&p)
@@ -101,6 +104,8 @@ func (o Operations) Reduce(p core.ReducePlan) error {
 		joins = false // no segment is empty or crosses a chunk
 	case core.SortedIDs:
 		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
+	case core.ByOffsets:
+		return o.reduceByOffsets(&p)
 	}
 	if joins && p.X.Rows > 0 {
 		if err := o.scratchForJoins(r, accumulator); err != nil {

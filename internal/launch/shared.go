@@ -14,6 +14,8 @@ const (
 	maxI64              = 0x7fffffffffffffff
 	storeWords          = 496
 	maxAccBytes         = 16
+	digitBits           = 8
+	digits              = 256
 	surveyRun           = 8 * warp
 	tileSide            = 64
 	tileRoom            = tileSide * (tileSide + 1)
@@ -37,6 +39,7 @@ const (
 	searchChains        = 8
 	searchPanel         = 1024
 	safeSquaresExponent = 80
+	mostLevels          = 12
 	marksPerThread      = 16
 	marksPerStep        = marksPerThread * threads
 	scanSteps           = 32
@@ -96,6 +99,14 @@ var (
 	_ = [1]int{}[core.Tanh-(28)]
 	_ = [1]int{}[core.Sigmoid-(29)]
 	_ = [1]int{}[core.FunctionCount-(30)]
+)
+
+type sortBy int
+
+const (
+	byRank    sortBy = 0
+	byValue   sortBy = 1
+	bySegment sortBy = 2
 )
 
 // The kernels' codes must be those of core.DType.
@@ -353,6 +364,44 @@ type clearParams struct {
 	count int
 }
 
+type order struct {
+	flip         uint64
+	negativeFlip uint64
+	infinity     uint64
+	highestByte  uint64
+}
+
+type bounds struct {
+	offsets core.Addr
+	order   core.Addr
+	count   int
+	rows    int
+}
+
+type sortKeys struct {
+	by     sortBy
+	data   integers
+	lowest uint64
+	last   uint64
+	order  order
+	bounds bounds
+}
+
+type radixParams struct {
+	keys        sortKeys
+	sorted      integers
+	next        integers
+	shift       int
+	chunks      int
+	chunkLength int
+	digits      core.Addr
+	counts      core.Addr
+	ends        core.Addr
+	dst         core.Addr
+	rows        core.Addr
+	k           divisor
+}
+
 type seqIDsParams struct {
 	dst   core.Addr
 	size  int
@@ -440,13 +489,6 @@ type padParams struct {
 	words   paddedWords
 	left    int
 	pattern uint64
-}
-
-type order struct {
-	flip         uint64
-	negativeFlip uint64
-	infinity     uint64
-	highestByte  uint64
 }
 
 type unpadParams struct {
@@ -585,6 +627,42 @@ type reduceParams struct {
 	layout      axes
 }
 
+type level struct {
+	partials core.Addr
+	shift    int
+}
+
+type segmentWalk struct {
+	bounds      bounds
+	teams       divisor
+	cols        int
+	lanes       int
+	units       int
+	unitsARound int
+	rounds      int
+	looseMask   uint64
+	level       int
+	levels      int
+	takesPieces int
+	ofLevel     [mostLevels]level
+}
+
+type offsetsParams struct {
+	dst        core.Addr
+	dstType    int
+	dstSize    int
+	x          matrix
+	options    foldOptions
+	empty      uint64
+	walk       segmentWalk
+	batchRows  int
+	batchCols  int
+	batchBytes [batch]int
+	stepRows   int
+	stepBytes  int
+	plainRows  uint64
+}
+
 type searchParams struct {
 	corpus     matrix
 	size       int
@@ -605,6 +683,19 @@ type nameRowsParams struct {
 	k      divisor
 	picked core.Addr
 	groups int
+}
+
+type measure struct {
+	peak float64
+	sum  float64
+}
+
+type segmentSoftmaxParams struct {
+	dst          core.Addr
+	x            matrix
+	ofSegment    core.Addr
+	writesPieces int
+	walk         segmentWalk
 }
 
 type marks struct {
@@ -665,11 +756,6 @@ type arangeParams struct {
 	first   uint64
 	second  uint64
 	step    uint64
-}
-
-type measure struct {
-	peak float64
-	sum  float64
 }
 
 type softmaxParams struct {

@@ -77,7 +77,7 @@ func (t trial) reduction(op core.ReduceOp, dtype core.DType, next values) reduct
 
 func TestKernelReduce(t *testing.T) {
 	property(t, 250, func(t trial) {
-		op := pick(t, "op", core.ReduceMax, core.ReduceMin, core.ReduceSum, core.ReduceMean, core.ReduceArgmax)
+		op := pick(t, "op", core.ReduceOps[:]...)
 		dtype, same := pick(t, "dtype", core.NumericTypes...), judge(upToZeros)
 		if op == core.ReduceMean {
 			dtype = pick(t, "float type", floatTypes...)

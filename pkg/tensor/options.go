@@ -44,6 +44,7 @@ const (
 	flattenedOption
 	descendingOption
 	includeInitialOption
+	byOption
 )
 
 // Options that go together.
@@ -56,6 +57,7 @@ var optionNames = [...]string{
 	"OnStream", "WithAllocator", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
 	"Fill", "Length", "MultipleOf", "PadLeft", "Prefixes", "MaxTokens", "MaxRows", "PerToken",
 	"ResultType", "Axis", "Axes", "KeepDims", "Flattened", "Descending", "IncludeInitial",
+	"By",
 }
 
 func (s optionSet) String() string { return optionNames[bits.TrailingZeros(uint(s))] }
@@ -86,7 +88,8 @@ func OnDevice(device Device) Option {
 }
 
 // Rows sets the number of rows in the result of a segment reduction, such as [ReduceMax] or [Detect], or of
-// [FilterRows]. The default is just enough for the last id, or for the rows that are kept.
+// [FilterRows], or the number of [SegmentsByID]. The default is just enough for the highest id, or for the rows that
+// are kept.
 func Rows(rows int) Option { return Option{kind: rowsOption, number: integerOf(rows)} }
 
 // FirstID sets the id whose segment is row 0 of the result of a reduction such as [ReduceMax], so that id i goes to
@@ -103,9 +106,9 @@ func ByRow() Option { return Option{kind: byRowOption} }
 // Normalize makes [Pool] and [MeanPool] scale each result to length 1, as [UnitLength] does.
 func Normalize() Option { return Option{kind: normalizeOption} }
 
-// Fill sets the value of the rows that [TakeRows] and [FilterRows] have no source for. T need not be the
-// tensor's element type, but that must be able to hold the value: a float type may round it, and no other may
-// change it. Strings take a string, or 0 for the empty one.
+// Fill sets the value of the rows that [TakeRows] and [FilterRows] have no source for, and of a segment with no rows in
+// a reduction such as [ReduceMax]. T need not be the result's element type, but that must be able to hold the value:
+// a float type may round it, and no other may change it. Strings take a string, or 0 for the empty one.
 func Fill[T Element](value T) Option { return Option{kind: fillOption, value: value} }
 
 // hasOut reports whether a call must write its result even though a view would hold it.
@@ -153,6 +156,7 @@ type settings struct {
 	resultType DType
 	axis       int
 	namedAxes  []int
+	by         Segments
 }
 
 func (s *settings) has(options optionSet) bool { return s.given&options == options }
@@ -190,6 +194,8 @@ func (s *settings) apply(option Option) {
 		s.resultType = DType(option.number.bits)
 	case axisOption:
 		s.axis = int(option.number.bits)
+	case byOption:
+		s.by, _ = option.value.(Segments)
 	case axesOption:
 		s.namedAxes, _ = option.value.([]int)
 	case inPlaceOption, uncheckedOption, byRowOption, normalizeOption: // likewise

@@ -11,7 +11,7 @@ import (
 // seqIDs has one integer for each row of x: it is 1-D, or a table whose column 0 holds the ids, and they
 // never decrease. The rows with id i are a segment, and go to output row i - [FirstID], of [Rows] rows. A NaN makes
 // its segment's result NaN. A segment with no rows gets -inf, or an integer type's lowest value.
-// It also takes [Unchecked] and [Out].
+// It also takes [Unchecked], [Fill] and [Out]. For rows in any order, pass a nil seqIDs and [By].
 func ReduceMax(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_max", core.ReduceMax, x, seqIDs, options)
 }
@@ -45,29 +45,38 @@ func ReduceArgmax(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
 	return reduce("reduce_argmax", core.ReduceArgmax, x, seqIDs, options)
 }
 
+// ReduceArgmin is [ReduceArgmax] for the first minimum, or the first NaN.
+func ReduceArgmin(x, seqIDs *Tensor, options ...Option) (*Tensor, error) {
+	return reduce("reduce_argmin", core.ReduceArgmin, x, seqIDs, options)
+}
+
 func reduce(name string, op core.ReduceOp, x, seqIDs *Tensor, options []Option) (*Tensor, error) {
-	return one(run(name, options, outOption|segmentOptions, func(c *call) {
+	return one(run(name, options, outOption|segmentOptions|byOption|fillOption, func(c *call) {
 		values := c.input("x", x)
 		c.requireNumeric("x", values.DType)
 		if op == core.ReduceMean {
 			c.requireFloat("x", values.DType)
 		}
 		c.requireAxis("x", values.Shape)
-		segments := c.segments(seqIDs, values.Shape[0])
-		if dst := c.result(withRows(segments.Count, values.Shape[1:]), op.ResultType(values.DType)); dst.Size() > 0 {
-			c.check(c.queue.Reduce(core.ReducePlan{Op: op, Dst: dst.Addr, X: c.matrix(values, 1), Segments: segments}))
+		plan, dtype := core.ReducePlan{Op: op, Segments: c.segments(seqIDs, values.Shape[0])}, op.ResultType(values.DType)
+		if c.has(fillOption) {
+			plan.Fill = c.fillValue(dtype)
+		}
+		if dst := c.result(withRows(plan.Segments.Count, values.Shape[1:]), dtype); dst.Size() > 0 {
+			plan.Dst, plan.X = dst.Addr, c.matrix(values, 1)
+			c.check(c.queue.Reduce(plan))
 		}
 	}))
 }
 
 // Detect gives probs = Sigmoid(ReduceMax(logits, seqIDs)) and keep = Threshold(probs, value, ByRow()), bit for
-// bit, reading the 2-D logits once. With a nil seqIDs each row is a segment.
+// bit, reading the 2-D logits once. With a nil seqIDs each row is a segment, unless [By] says otherwise.
 //
 // It takes [Rows], [FirstID] and [Unchecked], as [ReduceMax] does. With [ResultType] the maxima are cast to that
 // float type before the sigmoid, so probs has that type and value is compared in it. Float32 keeps 16-bit logits
 // from saturating: in bfloat16 a threshold of 0.999 rounds to 1, which no probability is above.
 func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs, keep *Tensor, err error) {
-	made, err := run("detect", options, segmentOptions|resultTypeOption, func(c *call) {
+	made, err := run("detect", options, segmentOptions|byOption|resultTypeOption, func(c *call) {
 		scores := c.input("logits", logits)
 		c.requireFloat("logits", scores.DType)
 		c.requireRank("logits", scores.Shape, 2)
@@ -79,7 +88,7 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 		}
 		limit := limitFor(c, compared, value)
 		var segments core.Segments
-		if seqIDs != nil {
+		if seqIDs != nil || c.has(byOption) {
 			segments = c.segments(seqIDs, scores.Shape[0])
 		} else {
 			segments = c.singleRows(scores.Shape[0])
@@ -106,8 +115,11 @@ func (c *call) singleRows(inputRows int) core.Segments {
 	return core.Segments{Kind: core.SingleRows, Count: inputRows}
 }
 
-// segments checks the ids of so many input rows.
+// segments checks the ids of so many input rows, or takes what [By] gives in their place.
 func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
+	if c.has(byOption) {
+		return c.givenSegments(seqIDs, inputRows)
+	}
 	ids := c.idColumn("seq_ids", c.integers("seq_ids", seqIDs))
 	if ids.Shape[0] != inputRows {
 		c.failf(ErrSize, "seq_ids has %d ids, and must have one for each of the %d rows", ids.Shape[0], inputRows)

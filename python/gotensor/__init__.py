@@ -71,8 +71,9 @@ from ._operations import (
     windows,
 )
 from ._ragged import Ragged
-from ._reductions import detect, reduce_argmax, reduce_max, reduce_mean, reduce_min, reduce_sum
+from ._reductions import detect, reduce_argmax, reduce_argmin, reduce_max, reduce_mean, reduce_min, reduce_sum
 from ._scattered import ScatteredTensor, from_buffers
+from ._segments import Segments, segment_softmax, segment_topk, segments
 from ._streams import stream
 from ._system import (
     __version__,
@@ -111,6 +112,7 @@ __all__ = [
     "CudaError",
     "Ragged",
     "ScatteredTensor",
+    "Segments",
     "Tensor",
     "__version__",
     "add",
@@ -186,6 +188,7 @@ __all__ = [
     "positive",
     "ragged",
     "reduce_argmax",
+    "reduce_argmin",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
@@ -193,6 +196,9 @@ __all__ = [
     "remainder",
     "row_ranges",
     "search",
+    "segment_softmax",
+    "segment_topk",
+    "segments",
     "set_cache_limit",
     "set_num_threads",
     "sigmoid",

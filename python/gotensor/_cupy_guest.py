@@ -103,6 +103,9 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
             return _elementwise(operation.function, tuple(arguments.values()), out)
         if kind == "ArrayLike" or (kind == "ItemsLike" and arguments["mask"] is not None):
             arguments[first] = _on_gpu(arguments[first])
+        elif operation.returns == "Segments":  # whichever of its arrays is given
+            for name, array in arguments.items():
+                arguments[name] = array if array is None or name == "count" else _on_gpu(array)
         elif kind == "Iterable[ArrayLike]":
             arguments[first] = [
                 piece

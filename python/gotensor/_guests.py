@@ -9,7 +9,18 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import _axes, _core, _creation, _elementwise, _embeddings, _fusion, _operations, _reductions, _tokens
+from . import (
+    _axes,
+    _core,
+    _creation,
+    _elementwise,
+    _embeddings,
+    _fusion,
+    _operations,
+    _reductions,
+    _segments,
+    _tokens,
+)
 from ._framework import Framework
 
 # How a guest's signature spells the annotations of a plain one. {} is the framework's array class.
@@ -25,6 +36,8 @@ _ANNOTATIONS = {
     "FillLike": "Any",
     "DTypeLike": "Any",
     "DeviceLike": "Any",
+    "SegmentsLike": "Segments | {} | Any",
+    "SegmentsLike | None": "Segments | {} | Any | None",
     "ShapeLike": "int | Iterable[int]",
     "AxesLike": "int | tuple[int, ...] | None",
 }
@@ -96,7 +109,7 @@ _FUNCTIONS: list[Callable[..., Any]] = [
     _creation.zeros,
     *(
         member
-        for module in (_axes, _elementwise, _embeddings, _operations, _reductions, _tokens)
+        for module in (_axes, _elementwise, _embeddings, _operations, _reductions, _segments, _tokens)
         for member in vars(module).values()
         if inspect.isfunction(member)
         and member.__module__ == module.__name__

@@ -12,6 +12,7 @@ from ._arguments import (
     SIGNIFICANT_BITS,
     ArrayLike,
     DTypeLike,
+    FillLike,
     NumberOrArray,
     StreamLike,
     dtype_code,
@@ -19,6 +20,7 @@ from ._arguments import (
     integer,
 )
 from ._core import run
+from ._segments import SegmentsLike, operands
 from ._tensor import Tensor
 
 _SHARED_RULES = """
@@ -26,6 +28,7 @@ A segment is the rows that share an id.
 `seq_ids` has one integer for each row of `x`: it is 1-D, or a table whose column 0 holds the ids, and they never
 decrease. Id `i` goes to output row `i - first_id`. `first_id` defaults to the first id, and `rows` to just
 enough. With both given and `check=False` the call never waits for the GPU, and bad ids give unspecified values.
+For rows in any order, pass the result of `segments` as `seq_ids`. `fill` is the value of a segment with no rows.
 """
 
 
@@ -33,11 +36,12 @@ class Reduction(Protocol):
     def __call__(
         self,
         x: ArrayLike,
-        seq_ids: ArrayLike,
+        seq_ids: SegmentsLike,
         *,
         rows: int | None = None,
         first_id: int | None = None,
         check: bool = True,
+        fill: FillLike = None,
         out: ArrayLike = None,
         stream: StreamLike = None,
     ) -> Tensor: ...
@@ -46,18 +50,30 @@ class Reduction(Protocol):
 def _reduction(name: str, summary: str) -> Reduction:
     def reduce(
         x: ArrayLike,
-        seq_ids: ArrayLike,
+        seq_ids: SegmentsLike,
         *,
         rows: int | None = None,
         first_id: int | None = None,
         check: bool = True,
+        fill: FillLike = None,
         out: ArrayLike = None,
         stream: StreamLike = None,
     ) -> Tensor:
         if rows is not None or first_id is not None:
             rows, first_id = integer(rows), integer(first_id)
+        if fill is not None:
+            fill = _foreign.fill_value(fill)
+        arrays, length = operands(x, seq_ids)
         return run(
-            name, (x, seq_ids), rows=rows, first_id=first_id, check=bool(check), out=out, stream=stream
+            name,
+            arrays,
+            segments=length,
+            rows=rows,
+            first_id=first_id,
+            check=bool(check),
+            fill=fill,
+            out=out,
+            stream=stream,
         )
 
     reduce.__name__ = reduce.__qualname__ = name
@@ -81,11 +97,15 @@ reduce_argmax = _reduction(
     "reduce_argmax",
     "Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows.",
 )
+reduce_argmin = _reduction(
+    "reduce_argmin",
+    "Give the int64 row of `x` that holds each segment's first minimum or first NaN: -1 for no rows.",
+)
 
 
 def detect(
     logits: ArrayLike,
-    seq_ids: ArrayLike | None,
+    seq_ids: SegmentsLike | None,
     value: NumberOrArray,
     *,
     rows: int | None = None,
@@ -101,13 +121,21 @@ def detect(
     """
     if rows is not None or first_id is not None:
         rows, first_id = integer(rows), integer(first_id)
-    if isinstance(value, (float, int)):
-        arrays, numbers = (logits, seq_ids), (float(value),)
-    else:
-        arrays, numbers = (logits, seq_ids, value), ()  # type: ignore[assignment]
+    arrays, length = operands(logits, seq_ids)
+    numbers = (float(value),) if isinstance(value, (float, int)) else ()
+    if not numbers:
+        arrays += (value,)
     code = None if dtype is None else dtype_code(dtype)
     results = run(
-        "detect", arrays, *numbers, rows=rows, first_id=first_id, check=bool(check), dtype=code, stream=stream
+        "detect",
+        arrays,
+        *numbers,
+        segments=length,
+        rows=rows,
+        first_id=first_id,
+        check=bool(check),
+        dtype=code,
+        stream=stream,
     )
     if not numbers or _LEAST_THAT_MAY_ROUND_TO_ONE <= value < 1:
         warn_if_unreachable(value, results[0]._dtype)

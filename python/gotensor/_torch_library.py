@@ -3,6 +3,7 @@
 Eager calls go round torch's dispatcher, which takes longer than a small operation.
 """
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from ._arguments import DTYPE_CODES, STRING
 from ._guests import Operation, guest_function
 from ._peers import never_traced
 from ._ragged import Ragged
+from ._segments import Segments
 from ._torch_guest import NUMBERS, Torch, as_tensor, dispatch_modes, is_tracing, torch_dtype, written_to
 from ._torch_shapes import NEED_NO_GRADIENT, SHAPES
 from ._tracing import Traced
@@ -24,6 +26,8 @@ _LIBRARY = torch.library.Library("gotensor", "DEF")
 _SCHEMA_TYPES = {
     "ArrayLike": "Tensor",
     "ArrayLike | None": "Tensor?",
+    "SegmentsLike": "Tensor",
+    "SegmentsLike | None": "Tensor?",
     "Iterable[ArrayLike]": "Tensor[]",
     "WrittenArray": "Tensor(a!)",
     "NumberOrArray": "Scalar",
@@ -79,7 +83,9 @@ def _register(name: str, operation: Operation, types: dict[str, str], eager: Cal
     _LIBRARY.define(name + _schema(operation, types), tags=[torch.Tag.pt2_compliant_tag])
     _LIBRARY.impl(name, with_names(eager, {}), "CompositeExplicitAutograd")
     torch.library.register_fake(
-        f"gotensor::{name}", with_names(SHAPES[operation.name], defaults), lib=_LIBRARY
+        f"gotensor::{name}",
+        with_names(SHAPES[operation.name.removesuffix("_segments")], defaults),
+        lib=_LIBRARY,
     )
     return getattr(torch.ops.gotensor, name).default
 
@@ -105,7 +111,9 @@ def _for_schema(kind: str, value: Any, framework: Torch) -> Any:
         return [as_tensor(piece, framework) for piece in value]
     if value is None or (kind == "NumberOrArray" and isinstance(value, NUMBERS)):
         return value
-    return as_tensor(value, framework) if "Array" in kind or kind == "ItemsLike" else value
+    return (
+        as_tensor(value, framework) if "Array" in kind or "Segments" in kind or kind == "ItemsLike" else value
+    )
 
 
 def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
@@ -124,7 +132,7 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
         return eager(**arguments | pairs)
 
     untraced = never_traced(eager)
-    if operation.returns == "BatchPlan":
+    if operation.returns in ("BatchPlan", "Segments"):
         return untraced  # a graph cannot hold its result
     either = [name for name, kind in kinds.items() if kind in _ARRAY_TYPES]
     if (
@@ -160,6 +168,38 @@ def _registered(operation: Operation, framework: Torch) -> Callable[..., Any]:
     return carefully
 
 
+def _registered_with_segments(operation: Operation, framework: Torch) -> Callable[..., Any]:
+    """As `_registered`. An operation that takes Segments gets a twin, `<name>_segments`, which takes their offsets and
+    order as a list, and their length as `rows`.
+    """
+    usual = _registered(operation, framework)
+    key = next((name for name, kind in operation.kinds.items() if kind.startswith("SegmentsLike")), None)
+    if key is None:
+        return usual
+
+    def from_parts(rows: int, **arguments: Any) -> Any:
+        offsets, order = arguments[key]
+        return operation.function(**arguments | {key: Segments(offsets, order, rows)})
+
+    twin = copy.copy(operation)
+    twin.function, twin.name = from_parts, f"{operation.name}_segments"
+    twin.kinds = operation.kinds | {key: "Iterable[ArrayLike]"}
+    twin.parameters = [
+        parameter.replace(annotation=twin.kinds[parameter.name]) for parameter in twin.parameters
+    ]
+    with_parts = _registered(twin, framework)
+
+    def carefully(**arguments: Any) -> Any:
+        given = arguments[key]
+        if not isinstance(given, Segments) or not is_tracing():
+            return usual(**arguments)
+        if arguments["rows"] is not None:
+            raise ValueError("the segments say where each row goes, so rows cannot be given too")
+        return with_parts(**arguments | {key: [given._offsets, given._order], "rows": given._rows})
+
+    return carefully
+
+
 def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., Any]:
     name, framework = operation.name, Torch(gives_floats=operation.name not in NEED_NO_GRADIENT)
 
@@ -171,7 +211,7 @@ def function_for(operation: Operation, module: dict[str, Any]) -> Callable[..., 
         module,
         framework,
         True,
-        elementwise if operation.is_elementwise else _registered(operation, framework),
+        elementwise if operation.is_elementwise else _registered_with_segments(operation, framework),
         "_is_compiling() or _dispatch_modes() or _is_tracing()",
         _is_compiling=torch.compiler.is_compiling,
         _dispatch_modes=dispatch_modes,

@@ -62,8 +62,18 @@ def _rows_of(x: Any, rows: Any, dtype: Any = None) -> Any:
     return x.new_empty((_or_data_dependent(rows), *x.shape[1:]), dtype=dtype)
 
 
-def _reduce(x: Any, rows: Any, **_: Any) -> Any:
-    return _rows_of(x, rows)
+def _segment_count(seq_ids: Any, rows: Any) -> Any:
+    """A list is the offsets and the order of Segments."""
+    return seq_ids[0].shape[0] - 1 if isinstance(seq_ids, list | tuple) else rows
+
+
+def _by_segment(dtype_of: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda x, seq_ids, rows, **_: _rows_of(x, _segment_count(seq_ids, rows), dtype_of(x))
+
+
+def _segment_topk(x: Any, segments: Any, k: Any, rows: Any, **_: Any) -> Any:
+    values = x.new_empty((_or_data_dependent(_segment_count(segments, rows)), k))
+    return values, values.new_empty(values.shape, dtype=torch.int64)
 
 
 def _sum_type(x: Any) -> Any:
@@ -130,7 +140,7 @@ def _arange(start: Any, stop: Any, step: Any, dtype: Any, device: Any) -> Any:
 
 
 def _detect(logits: Any, seq_ids: Any, rows: Any, dtype: Any, **_: Any) -> Any:
-    probs = _rows_of(logits, logits.shape[0] if seq_ids is None else rows, dtype)
+    probs = _rows_of(logits, logits.shape[0] if seq_ids is None else _segment_count(seq_ids, rows), dtype)
     return probs, probs.new_empty(probs.shape[:1], dtype=torch.bool)
 
 
@@ -162,13 +172,16 @@ SHAPES: dict[str, Callable[..., Any]] = {
     "pad": _pad,
     "pool": _pool,
     "ragged": lambda x, dtype, **_: _unpadded(x, x.shape[0] + 1, dtype),
-    "reduce_argmax": lambda x, rows, **_: _rows_of(x, rows, torch.int64),
-    "reduce_max": _reduce,
-    "reduce_mean": _reduce,
-    "reduce_min": _reduce,
-    "reduce_sum": lambda x, rows, **_: _rows_of(x, rows, _sum_type(x)),
+    "reduce_argmax": _by_segment(lambda x: torch.int64),
+    "reduce_argmin": _by_segment(lambda x: torch.int64),
+    "reduce_max": _by_segment(lambda x: x.dtype),
+    "reduce_mean": _by_segment(lambda x: x.dtype),
+    "reduce_min": _by_segment(lambda x: x.dtype),
+    "reduce_sum": _by_segment(_sum_type),
     "row_ranges": lambda mask: mask.new_empty((_or_data_dependent(None), 2), dtype=torch.int64),
     "search": _search,
+    "segment_softmax": _same,
+    "segment_topk": _segment_topk,
     "sigmoid": _same,
     "softmax": _same,
     "sort": _sort,
@@ -185,7 +198,7 @@ SHAPES: dict[str, Callable[..., Any]] = {
 
 # The operations that take floats and give none.
 NEED_NO_GRADIENT = (
-    *("reduce_argmax", "threshold", "isnan", "isfinite"),
+    *("reduce_argmax", "reduce_argmin", "threshold", "isnan", "isfinite"),
     *("all", "any", "argmax", "argmin", "argsort", "nonzero"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
     *("logical_and", "logical_or", "logical_xor", "logical_not"),

@@ -14,5 +14,6 @@ from ._cupy_guest import function_for as _function_for
 from ._cupy_guest import fuse as _fuse
 from ._guests import offer as _offer
 from ._ragged import Ragged  # noqa: F401
+from ._segments import Segments  # noqa: F401
 
 _offer(globals(), _function_for, _fuse)

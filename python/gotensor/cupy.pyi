@@ -6,6 +6,7 @@ import cupy
 
 from ._batches import BatchPlan
 from ._ragged import Ragged
+from ._segments import Segments
 
 def abs(x: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the absolute value."""
@@ -64,7 +65,7 @@ def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int 
 def cumulative_sum(x: cupy.ndarray | Any, axis: int | None = None, *, dtype: Any = None, include_initial: bool = False, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the running sums along an axis, which only a vector can do without, in the types of `sum`."""
 
-def detect(logits: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any | None, value: float | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[cupy.ndarray, cupy.ndarray]:
+def detect(logits: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any | None, value: float | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[cupy.ndarray, cupy.ndarray]:
     """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
 
 def divide(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
@@ -181,19 +182,22 @@ def pow(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: 
 def ragged(x: cupy.ndarray | Any, dtype: Any = None, *, mask: cupy.ndarray | Any | None = None) -> Ragged[cupy.ndarray]:
     """Give items of different lengths as a `Ragged`."""
 
-def reduce_argmax(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+def reduce_argmax(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
 
-def reduce_max(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+def reduce_argmin(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give the int64 row of `x` that holds each segment's first minimum or first NaN: -1 for no rows."""
+
+def reduce_max(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the maximum of each segment: NaN if any is, the lowest value for no rows."""
 
-def reduce_mean(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+def reduce_mean(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the mean of each segment of floats: NaN for no rows."""
 
-def reduce_min(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+def reduce_min(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the minimum of each segment: NaN if any is, the highest value for no rows."""
 
-def reduce_sum(x: cupy.ndarray | Any, seq_ids: cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+def reduce_sum(x: cupy.ndarray | Any, seq_ids: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."""
 
 def remainder(x1: float | cupy.ndarray | Any, x2: float | cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
@@ -207,6 +211,15 @@ def row_ranges(mask: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> 
 
 def search(queries: cupy.ndarray | Any, corpus: cupy.ndarray | Any, k: int, metric: str = 'dot') -> tuple[cupy.ndarray, cupy.ndarray]:
     """Give the float32 scores and the int64 rows of the `k` best rows of `corpus` for each query."""
+
+def segment_softmax(x: cupy.ndarray | Any, segments: Segments | cupy.ndarray | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: cupy.ndarray | None = None) -> cupy.ndarray:
+    """Give a softmax over the rows of each segment, column by column, in the shape of `x`. Rows left out get 0."""
+
+def segment_topk(x: cupy.ndarray | Any, segments: Segments | cupy.ndarray | Any, k: int, *, rows: int | None = None, first_id: int | None = None, check: bool = True) -> tuple[cupy.ndarray, cupy.ndarray]:
+    """Give the `k` largest values in each segment of a 1-D `x`, ordered as by `topk`, and their int64 rows."""
+
+def segments(ids: cupy.ndarray | Any | None = None, count: int | None = None, *, offsets: cupy.ndarray | Any | None = None, lengths: cupy.ndarray | Any | None = None, keys: cupy.ndarray | Any | None = None) -> Segments:
+    """Name groups of rows, for any `reduce_*` or `detect` to take in place of `seq_ids` with no check and no wait."""
 
 def sigmoid(x: cupy.ndarray | Any, *, out: cupy.ndarray | None = None) -> cupy.ndarray:
     """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""

@@ -12,6 +12,7 @@ import torch  # noqa: F401
 from ._batches import BatchPlan  # noqa: F401
 from ._guests import offer as _offer
 from ._ragged import Ragged  # noqa: F401
+from ._segments import Segments  # noqa: F401
 from ._torch_elementwise import fuse as _fuse
 from ._torch_library import function_for as _function_for
 

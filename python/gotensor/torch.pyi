@@ -6,6 +6,7 @@ import torch
 
 from ._batches import BatchPlan
 from ._ragged import Ragged
+from ._segments import Segments
 
 def abs(x: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the absolute value."""
@@ -64,7 +65,7 @@ def create_seq_ids(rows: int, fea_len: int, dtype: Any = 'int32', *, start: int 
 def cumulative_sum(x: torch.Tensor | Any, axis: int | None = None, *, dtype: Any = None, include_initial: bool = False, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the running sums along an axis, which only a vector can do without, in the types of `sum`."""
 
-def detect(logits: torch.Tensor | Any, seq_ids: torch.Tensor | Any | None, value: float | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[torch.Tensor, torch.Tensor]:
+def detect(logits: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any | None, value: float | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, dtype: Any = None) -> tuple[torch.Tensor, torch.Tensor]:
     """Give `probs = sigmoid(reduce_max(logits, seq_ids))` and `threshold(probs, value, by_row=True)`."""
 
 def divide(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
@@ -181,19 +182,22 @@ def pow(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: 
 def ragged(x: torch.Tensor | Any, dtype: Any = None, *, mask: torch.Tensor | Any | None = None) -> Ragged[torch.Tensor]:
     """Give items of different lengths as a `Ragged`."""
 
-def reduce_argmax(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+def reduce_argmax(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the int64 row of `x` that holds each segment's first maximum or first NaN: -1 for no rows."""
 
-def reduce_max(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+def reduce_argmin(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give the int64 row of `x` that holds each segment's first minimum or first NaN: -1 for no rows."""
+
+def reduce_max(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the maximum of each segment: NaN if any is, the lowest value for no rows."""
 
-def reduce_mean(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+def reduce_mean(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the mean of each segment of floats: NaN for no rows."""
 
-def reduce_min(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+def reduce_min(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the minimum of each segment: NaN if any is, the highest value for no rows."""
 
-def reduce_sum(x: torch.Tensor | Any, seq_ids: torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+def reduce_sum(x: torch.Tensor | Any, seq_ids: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, fill: Any = None, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give the sum of each segment. Integers sum as int64, or uint64 if unsigned."""
 
 def remainder(x1: float | torch.Tensor | Any, x2: float | torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
@@ -207,6 +211,15 @@ def row_ranges(mask: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> 
 
 def search(queries: torch.Tensor | Any, corpus: torch.Tensor | Any, k: int, metric: str = 'dot') -> tuple[torch.Tensor, torch.Tensor]:
     """Give the float32 scores and the int64 rows of the `k` best rows of `corpus` for each query."""
+
+def segment_softmax(x: torch.Tensor | Any, segments: Segments | torch.Tensor | Any, *, rows: int | None = None, first_id: int | None = None, check: bool = True, out: torch.Tensor | None = None) -> torch.Tensor:
+    """Give a softmax over the rows of each segment, column by column, in the shape of `x`. Rows left out get 0."""
+
+def segment_topk(x: torch.Tensor | Any, segments: Segments | torch.Tensor | Any, k: int, *, rows: int | None = None, first_id: int | None = None, check: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give the `k` largest values in each segment of a 1-D `x`, ordered as by `topk`, and their int64 rows."""
+
+def segments(ids: torch.Tensor | Any | None = None, count: int | None = None, *, offsets: torch.Tensor | Any | None = None, lengths: torch.Tensor | Any | None = None, keys: torch.Tensor | Any | None = None) -> Segments:
+    """Name groups of rows, for any `reduce_*` or `detect` to take in place of `seq_ids` with no check and no wait."""
 
 def sigmoid(x: torch.Tensor | Any, *, out: torch.Tensor | None = None) -> torch.Tensor:
     """Give `1 / (1 + exp(-x))` for floats, within 4 ulp, or 1 ulp in the 16-bit types."""

@@ -516,6 +516,49 @@ static void test_threads(void) {
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
 }
 
+static void test_groups(void) {
+    gt_tensor x = upload(FLOATS(1, 2, 4, 8), GT_FLOAT32, 1, DIMS(4)),
+              fill = upload(FLOATS(-5), GT_FLOAT32, 0, NULL);
+    gt_tensor ids = upload(DIMS(2, 0, -1, 2), GT_INT64, 1, DIMS(4)), table;
+    gt_groups groups = {0};
+    FAILS(gt_groups_by_id(&groups, ids, 3, NULL), GT_ERR_VALUE, "size");
+    groups.size = sizeof groups;
+    FAILS(gt_groups_by_id(&groups, ids, 2, NULL), GT_ERR_INDEX, "not below count");
+    OK(gt_groups_by_id(&groups, ids, GT_JUST_ENOUGH, NULL));
+    CHECK(groups.rows == 4 && !groups.keys);
+    HOLDS(groups.offsets, 0, 1, 1, 3);
+    GIVES(gt_reduce_max_groups, (&result, x, &groups, fill, NULL), 2, -5, 8);
+    GIVES(gt_reduce_min_groups, (&result, x, &groups, fill, NULL), 2, -5, 1);
+    GIVES(gt_reduce_sum_groups, (&result, x, &groups, NULL, NULL), 2, 0, 9);
+    GIVES(gt_reduce_mean_groups, (&result, x, &groups, fill, NULL), 2, -5, 4.5f);
+    GIVES(gt_reduce_argmax_groups, (&result, x, &groups, NULL, NULL), 1, -1, 3);
+    GIVES(gt_reduce_argmin_groups, (&result, x, &groups, fill, NULL), 1, -5, 0);
+    GIVES(gt_segment_softmax, (&result, x, &groups, NULL), 0.0009f, 1, 0, 0.9991f);
+    OK(gt_tensor_reshape(fresh(), x, 2, DIMS(4, 1), NULL));
+    table = last();
+    GIVES(gt_detect_groups, (&result, fresh(), table, &groups, 0.9, NULL, GT_FLOAT64, NULL), 0.881f, 0, 1);
+    HOLDS(last(), 0, 0, 1);
+    OK(gt_groups_delete(&groups));
+    FAILS(gt_reduce_sum_groups(&table, x, &groups, NULL, NULL), GT_ERR_HANDLE, "");
+    FAILS(gt_segment_softmax(&table, x, NULL, NULL), GT_ERR_VALUE, "NULL");
+
+    OK(gt_groups_by_key(&groups, ids, NULL));
+    HOLDS(groups.keys, -1, 0, 2);
+    GIVES(gt_segment_topk, (&result, fresh(), x, &groups, 1, NULL), 4, 2, 8);
+    HOLDS(last(), 2, 1, 3);
+    OK(gt_groups_delete(&groups));
+
+    gt_tensor pair = upload(DIMS(1, 3), GT_INT64, 1, DIMS(2));
+    OK(gt_groups_by_length(&groups, pair, NULL));
+    GIVES(gt_reduce_sum_groups, (&result, x, &groups, NULL, NULL), 1, 14);
+    OK(gt_groups_delete(&groups));
+    OK(gt_groups_by_offsets(&groups, pair, NULL));
+    FAILS(gt_reduce_sum_groups(&table, x, &groups, NULL, NULL), GT_ERR_SIZE, "of 3 rows");
+    OK(gt_groups_delete(&groups));
+    gt_tensor sorted = upload(DIMS(0, 1, 1, 1), GT_INT64, 1, DIMS(4));
+    GIVES(gt_reduce_argmin, (&result, x, sorted, NULL, NULL), 0, 1);
+}
+
 static void test_along_axes(void) {
     gt_tensor x = upload(FLOATS(3, 0, 4, -2, 7, 4), GT_FLOAT32, 2, DIMS(2, 3)), untouched = NULL;
     OK(gt_sum(fresh(), x, 0, NULL, false, NULL));
@@ -590,6 +633,7 @@ int main(void) {
                              test_round_trip,
                              test_fill,
                              test_evaluate,
+                             test_groups,
                              test_along_axes,
                              test_ranges_joins_and_keys,
                              test_strings,
