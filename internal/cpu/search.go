@@ -12,8 +12,9 @@ import (
 const (
 	// The corpus is read once for each batch of up to batchQueries queries. By then the arithmetic takes longer.
 	batchQueries = 24
-	// The scores of stripRows rows are offered to the shortlists together.
-	stripRows = 512
+	// The scores of stripRows rows are offered to the shortlists together. With a power of two, the kernels' streams
+	// would compete for the same sets of the cache.
+	stripRows = 500
 	// Each thread gets a few tasks, so that a slow one holds up little.
 	tasksForAThread = 8
 )

@@ -8,8 +8,12 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// A tile of the corpus has about dotTileBytes. It stays in cache for all the queries, while the next is fetched.
-const dotTileBytes = 96 << 10
+const (
+	// If the queries take several passes, a tile of about dotTileBytes stays in cache for them, while the next is fetched.
+	dotTileBytes = 12 << 10
+	// A single pass prefetches dotAhead bytes ahead.
+	dotAhead = 512
+)
 
 // A scorer scores strips of the corpus against a batch of queries.
 type scorer struct {
@@ -26,26 +30,18 @@ func newScorer(s *scratch, queries matrix, cosine bool) scorer {
 // score gives a row of scores for each query.
 func (c *scorer) score(s scratch, strip matrix) matrix {
 	sums := c.sums.tile(0, 0, c.sums.Rows, strip.Rows)
-	step := max(dotTileBytes/strip.rowBytes()/simd.DotStreams, 1) * simd.DotStreams
-	if strip.isByColumn() {
-		step = max(step, lineRows)
+	if strip.Cols <= core.SearchPanel {
+		c.sumPanel(s, sums, strip, 0)
+	} else {
+		c.sumPanels(s, sums, strip)
 	}
-	step = min(step, 16*tileLen/min(strip.Cols, core.SearchPanel)&^3) // so that a packed tile fits in scratch memory
-	for row := 0; row < strip.Rows; row += step {
-		tile, dst := strip.rows(row, row+step), sums.tile(0, row, sums.Rows, step)
-		if tile.Cols <= core.SearchPanel {
-			c.sumPanel(s, dst, tile, 0)
-		} else {
-			c.sumPanels(s, dst, tile)
-		}
-		if c.cosine {
-			c.divideByLengths(s, dst, tile)
-		}
+	if c.cosine {
+		c.divideByLengths(s, sums, strip)
 	}
 	return sums.rows(1, sums.Rows)
 }
 
-func (c *scorer) sumPanels(s scratch, dst, tile matrix) {
+func (c *scorer) sumPanels(s scratch, dst, strip matrix) {
 	totals := takeSlice[float64](&s, dst.len())
 	clear(totals)
 	each := func(visit func(total *float64, sum *float32)) {
@@ -56,56 +52,69 @@ func (c *scorer) sumPanels(s scratch, dst, tile matrix) {
 			}
 		}
 	}
-	for col := 0; col < tile.Cols; col += core.SearchPanel {
-		c.sumPanel(s, dst, tile, col)
+	for col := 0; col < strip.Cols; col += core.SearchPanel {
+		c.sumPanel(s, dst, strip, col)
 		each(func(total *float64, sum *float32) { *total += float64(*sum) })
 	}
 	each(func(total *float64, sum *float32) { *sum = float32(*total) })
 }
 
-// sumPanel takes the panel of a tile that starts at a column.
-func (c *scorer) sumPanel(s scratch, dst, tile matrix, col int) {
-	// The kernels prefetch the next tile as one run, each panel its share, unless most of that would be gaps.
-	var ahead core.Addr
-	if tile.hasDenseRows() && tile.RowStride >= tile.Cols && tile.RowStride <= tile.Cols*5/4 {
-		ahead = tile.at(tile.Rows, col*tile.Rows)
+// sumPanel takes the panel of a strip that starts at a column. It packs what the kernels cannot read where it lies.
+func (c *scorer) sumPanel(s scratch, dst, strip matrix, col int) {
+	panel := strip.tile(0, col, strip.Rows, core.SearchPanel)
+	dtype, dotters := panel.DType, kernelsOf(panel.DType).Dotters
+	if dotters == nil || panel.Cols < dotters.MinCols {
+		dtype, dotters = core.Float32, simd.Supported[0].Of[core.Float32].Dotters
 	}
-	x := tile.tile(0, col, tile.Rows, core.SearchPanel)
-	dotters := kernelsOf(x.DType).Dotters
-	switch {
-	case dotters == nil || x.Cols < dotters.MinCols:
-		x, dotters = withDenseRows(&s, x, core.Float32), simd.Supported[0].Of[core.Float32].Dotters
-	case !x.hasDenseRows():
-		x = packed(&s, x, x.DType)
+	step := panel.Rows
+	if dtype != panel.DType || !panel.hasDenseRows() {
+		step = max(4*tileLen/panel.Cols&^(lineRows-1), 2*lineRows)
 	}
-	first := int(simd.Bit(c.cosine)) // the query that goes with the squares
-	passes, steps := first+ceilDiv(c.queries.Rows-first, simd.DotQueries), x.Rows/simd.DotStreams
-	p := simd.Dots{Cols: x.Cols, Stride: x.pitch(), QueryStride: c.queries.pitch(), DstStride: dst.pitch(), Ahead: x.Addr}
-	if ahead != 0 {
-		p.Ahead, p.AheadStep = ahead, ceilDiv(simd.DotStreams*core.SearchChains*tile.DType.Size(), passes)
-	}
-	for query := 0; passes > 0; passes-- {
-		count := ceilDiv(c.queries.Rows-query, passes)
-		kernel := dotters.WithSquares
-		if query < first {
-			count = 1
-		} else {
-			kernel = dotters.Of[count]
-		}
-		p.Queries = c.queries.at(query, col)
-		if steps > 0 {
-			p.Dst, p.Src, p.Steps, p.Gap, p.DstGap = dst.at(1+query, 0), x.Addr, steps, steps*p.Stride, 4*steps
-			kernel(p)
-		}
-		if done := steps * simd.DotStreams; done < x.Rows { // every stream takes the same row
-			p.Dst, p.Src, p.Steps, p.Gap, p.DstGap = dst.at(1+query, done), x.at(done, 0), x.Rows-done, 0, 0
-			kernel(p)
-		}
-		query, p.Ahead = query+count, p.Ahead.Add(steps*(x.Cols/core.SearchChains)*p.AheadStep)
+	for row := 0; row < panel.Rows; row += step {
+		s := s
+		c.sumRows(dotters, dst.tile(0, row, dst.Rows, step), withDenseRows(&s, panel.rows(row, row+step), dtype), col)
 	}
 }
 
-func (c *scorer) divideByLengths(s scratch, dst, tile matrix) {
+// sumRows reads x as streams that lie far apart, since one core cannot fetch a single stream as fast.
+func (c *scorer) sumRows(dotters *simd.Dotters, dst, x matrix, col int) {
+	first := int(simd.Bit(c.cosine)) // the query that goes with the squares
+	passes, steps := first+ceilDiv(c.queries.Rows-first, simd.DotQueries), x.Rows/simd.DotStreams
+	p := simd.Dots{
+		Cols: x.Cols, Stride: x.pitch(), Gap: steps * x.pitch(), DstGap: 4 * steps,
+		QueryStride: c.queries.pitch(), DstStride: dst.pitch(), AheadStep: ceilDiv(2*core.SearchChains*x.DType.Size(), passes),
+	}
+	tileSteps := max(dotTileBytes/simd.DotStreams/x.rowBytes(), 1)
+	ahead := tileSteps * p.Stride
+	if passes == 1 {
+		if tileSteps, ahead = steps, dotAhead; !x.isCompact() {
+			ahead = ceilDiv(dotAhead, x.rowBytes()) * p.Stride
+		}
+	}
+	everyPass := func(row int) {
+		p.Src, p.Ahead = x.at(row, 0), ahead
+		for query, left := 0, passes; left > 0; left-- {
+			count, kernel := 1, dotters.WithSquares
+			if query >= first {
+				count = ceilDiv(c.queries.Rows-query, left)
+				kernel = dotters.Of[count]
+			}
+			p.Dst, p.Queries = dst.at(1+query, row), c.queries.at(query, col)
+			kernel(p)
+			query, p.Ahead = query+count, p.Ahead+x.rowBytes()/passes
+		}
+	}
+	for row := 0; row < steps; row += tileSteps {
+		p.Steps = min(tileSteps, steps-row)
+		everyPass(row)
+	}
+	if done := steps * simd.DotStreams; done < x.Rows { // every stream takes the same row
+		p.Steps, p.Gap, p.DstGap = x.Rows-done, 0, 0
+		everyPass(done)
+	}
+}
+
+func (c *scorer) divideByLengths(s scratch, dst, strip matrix) {
 	const highest = 1 << core.SafeSquaresExponent
 	scales := core.SliceAt[float32](dst.Addr, dst.Cols)
 	for row, squares := range scales {
@@ -113,7 +122,7 @@ func (c *scorer) divideByLengths(s scratch, dst, tile matrix) {
 			scales[row] = 1 / float32(math.Sqrt(float64(squares)))
 		} else {
 			scales[row] = 1
-			c.wideCosines(s, dst.tile(1, row, dst.Rows, 1), tile.rows(row, row+1))
+			c.wideCosines(s, dst.tile(1, row, dst.Rows, 1), strip.rows(row, row+1))
 		}
 	}
 	for query := range c.queries.Rows {

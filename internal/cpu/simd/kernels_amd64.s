@@ -33469,18 +33469,161 @@ step1774:
 	VZEROUPPER
 	RET
 
-// func dots1Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// func dots1Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
 	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1775:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1776
+
+repeat1777:
+	VMOVUPS     (R11), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     32(R11), Y4
+	VMOVUPS     32(R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     32(R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     32(R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     32(R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+64, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1777
+
+skip1776:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1778
+	VMOVUPS     (R11), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+32, R11
+
+skip1778:
+	TESTQ       DI, DI
+	JEQ         skip1779
+	LEAQ        -32(R9)(DI*4), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VMOVUPS     (R9), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (R9)(DX*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (R9)(DX*2), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (R9)(BX*1), Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1779:
+	MOVQ         AX, R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1775
+	VZEROUPPER
+	RET
+
+// func dots2Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
 	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
 	ANDQ         $0x07, R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
@@ -33493,74 +33636,145 @@ TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1775:
+repeat1780:
 	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   DI, R12
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1781
 
-repeat1776:
-	VMOVUPS     (R11), Y4
-	VMOVUPS     (R10), Y5
-	VFMADD231PS Y4, Y5, Y0
-	VMOVUPS     (R10)(BX*1), Y5
-	VFMADD231PS Y4, Y5, Y1
-	VMOVUPS     (R10)(BX*2), Y5
-	VFMADD231PS Y4, Y5, Y2
-	VMOVUPS     (R10)(SI*1), Y5
-	VFMADD231PS Y4, Y5, Y3
-	PREFETCHT1  (DX)
-	PREFETCHT1  64(DX)
-	ADDQ        p_AheadStep+88(FP), DX
+repeat1782:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     (R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VMOVUPS     (R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VMOVUPS     (R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	VMOVUPS     32(R12), Y8
+	VMOVUPS     32(R12)(SI*1), Y9
+	VMOVUPS     32(R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VMOVUPS     32(R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     32(R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VMOVUPS     32(R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+64, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1782
+
+skip1781:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1783
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     (R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VMOVUPS     (R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VMOVUPS     (R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+32, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1776
-	TESTQ       R8, R8
-	JEQ         skip1777
-	LEAQ        -32(R10)(R8*4), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VMOVUPS     (R10), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (R10)(BX*1), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (R10)(BX*2), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (R10)(SI*1), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+32, R12
 
-skip1777:
+skip1783:
+	TESTQ       R8, R8
+	JEQ         skip1784
+	LEAQ        -32(R10)(R8*4), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VMOVUPS     (R10), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     (R10)(DX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     (R10)(DX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     (R10)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1784:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -33577,199 +33791,55 @@ skip1777:
 	VEXTRACTPS   $0x03, X0, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R9
-	JNZ          repeat1775
-	VZEROUPPER
-	RET
-
-// func dots2Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1778:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
-
-repeat1779:
-	VMOVUPS     (R12), Y8
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     (R11), Y10
-	VFMADD231PS Y8, Y10, Y0
-	VFMADD231PS Y9, Y10, Y4
-	VMOVUPS     (R11)(BX*1), Y10
-	VFMADD231PS Y8, Y10, Y1
-	VFMADD231PS Y9, Y10, Y5
-	VMOVUPS     (R11)(BX*2), Y10
-	VFMADD231PS Y8, Y10, Y2
-	VFMADD231PS Y9, Y10, Y6
-	VMOVUPS     (R11)(SI*1), Y10
-	VFMADD231PS Y8, Y10, Y3
-	VFMADD231PS Y9, Y10, Y7
-	PREFETCHT1  (DX)
-	PREFETCHT1  64(DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+32, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1779
-	TESTQ       R9, R9
-	JEQ         skip1780
-	LEAQ        -32(R11)(R9*4), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VMOVUPS     (R11), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     (R11)(BX*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     (R11)(BX*2), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     (R11)(SI*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y7
-
-skip1780:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
+	MOVQ         R10, R11
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y6, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1778
+	DECQ         R9
+	JNZ          repeat1780
 	VZEROUPPER
 	RET
 
-// func dots3Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// func dots3Float32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·dots3Float32AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
 	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
+	VMOVQ        R8, X0
 	VMOVUPS      laneNumbers<>+0(SB), Y1
 	VPBROADCASTD X0, Y0
 	VPSUBD       Y0, Y1, Y0
 	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
+	MOVQ         p_Steps+24(FP), R9
 
-repeat1781:
-	MOVQ   CX, R11
+repeat1785:
+	MOVQ   CX, R10
+	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -33782,40 +33852,90 @@ repeat1781:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   R8, R13
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1786
 
-repeat1782:
+repeat1787:
 	VMOVUPS     (R12), Y12
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     (R12)(DI*2), Y14
-	VMOVUPS     (R11), Y15
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VMOVUPS     (R10), Y15
 	VFMADD231PS Y12, Y15, Y0
 	VFMADD231PS Y13, Y15, Y4
 	VFMADD231PS Y14, Y15, Y8
-	VMOVUPS     (R11)(BX*1), Y15
+	VMOVUPS     (R10)(DX*1), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y13, Y15, Y5
 	VFMADD231PS Y14, Y15, Y9
-	VMOVUPS     (R11)(BX*2), Y15
+	VMOVUPS     (R10)(DX*2), Y15
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y13, Y15, Y6
 	VFMADD231PS Y14, Y15, Y10
-	VMOVUPS     (R11)(SI*1), Y15
+	VMOVUPS     (R10)(BX*1), Y15
 	VFMADD231PS Y12, Y15, Y3
 	VFMADD231PS Y13, Y15, Y7
 	VFMADD231PS Y14, Y15, Y11
-	PREFETCHT1  (DX)
-	PREFETCHT1  64(DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+32, R11
-	ADDQ        $+32, R12
+	VMOVUPS     32(R12), Y12
+	VMOVUPS     32(R12)(SI*1), Y13
+	VMOVUPS     32(R12)(SI*2), Y14
+	VMOVUPS     32(R10), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VMOVUPS     32(R10)(DX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VMOVUPS     32(R10)(DX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VMOVUPS     32(R10)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+64, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1782
-	TESTQ       R9, R9
-	JEQ         skip1783
-	LEAQ        -32(R11)(R9*4), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VMOVUPS     (R11), Y12
+	JNZ         repeat1787
+
+skip1786:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1788
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VMOVUPS     (R10), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VMOVUPS     (R10)(DX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VMOVUPS     (R10)(DX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VMOVUPS     (R10)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+32, R10
+	ADDQ        $+32, R12
+
+skip1788:
+	TESTQ       R8, R8
+	JEQ         skip1789
+	LEAQ        -32(R10)(R8*4), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VMOVUPS     (R10), Y12
 	VMOVUPS     32(SP), Y13
 	VPERMPS     Y12, Y13, Y12
 	VANDPS      (SP), Y12, Y12
@@ -33824,17 +33944,17 @@ repeat1782:
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y0
-	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     (R12)(SI*2), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y8
-	VMOVUPS     (R11)(BX*1), Y12
+	VMOVUPS     (R10)(DX*1), Y12
 	VMOVUPS     32(SP), Y13
 	VPERMPS     Y12, Y13, Y12
 	VANDPS      (SP), Y12, Y12
@@ -33843,17 +33963,17 @@ repeat1782:
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y1
-	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     (R12)(SI*2), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y9
-	VMOVUPS     (R11)(BX*2), Y12
+	VMOVUPS     (R10)(DX*2), Y12
 	VMOVUPS     32(SP), Y13
 	VPERMPS     Y12, Y13, Y12
 	VANDPS      (SP), Y12, Y12
@@ -33862,17 +33982,17 @@ repeat1782:
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y2
-	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y6
-	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     (R12)(SI*2), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y10
-	VMOVUPS     (R11)(SI*1), Y12
+	VMOVUPS     (R10)(BX*1), Y12
 	VMOVUPS     32(SP), Y13
 	VPERMPS     Y12, Y13, Y12
 	VANDPS      (SP), Y12, Y12
@@ -33881,311 +34001,16 @@ repeat1782:
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     (R12)(DI*1), Y13
+	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y7
-	VMOVUPS     (R12)(DI*2), Y13
+	VMOVUPS     (R12)(SI*2), Y13
 	VMOVUPS     32(SP), Y14
 	VPERMPS     Y13, Y14, Y13
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
-
-skip1783:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y9, Y8, Y8
-	VHADDPS      Y11, Y10, Y10
-	VHADDPS      Y10, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X0
-	VADDPS       X0, X8, X8
-	VEXTRACTPS   $0x00, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1781
-	VZEROUPPER
-	RET
-
-// func dotsWithSquaresFloat32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), DI
-	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
-	ANDQ         $0x07, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R8, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R9
-
-repeat1784:
-	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   DI, R12
-
-repeat1785:
-	VMOVUPS     (R11), Y8
-	VMOVUPS     (R10), Y9
-	VFMADD231PS Y8, Y9, Y0
-	VFMADD231PS Y9, Y9, Y4
-	VMOVUPS     (R10)(BX*1), Y9
-	VFMADD231PS Y8, Y9, Y1
-	VFMADD231PS Y9, Y9, Y5
-	VMOVUPS     (R10)(BX*2), Y9
-	VFMADD231PS Y8, Y9, Y2
-	VFMADD231PS Y9, Y9, Y6
-	VMOVUPS     (R10)(SI*1), Y9
-	VFMADD231PS Y8, Y9, Y3
-	VFMADD231PS Y9, Y9, Y7
-	PREFETCHT1  (DX)
-	PREFETCHT1  64(DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+32, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1785
-	TESTQ       R8, R8
-	JEQ         skip1786
-	LEAQ        -32(R10)(R8*4), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VMOVUPS     (R10), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VFMADD231PS Y8, Y8, Y4
-	VMOVUPS     (R10)(BX*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VFMADD231PS Y8, Y8, Y5
-	VMOVUPS     (R10)(BX*2), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VFMADD231PS Y8, Y8, Y6
-	VMOVUPS     (R10)(SI*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VFMADD231PS Y8, Y8, Y7
-
-skip1786:
-	MOVQ         AX, R10
-	SUBQ         p_DstStride+72(FP), R10
-	MOVQ         R10, R11
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X5
-	VADDPS       X5, X4, X4
-	VEXTRACTPS   $0x00, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	ADDQ         p_DstStride+72(FP), R10
-	MOVQ         R10, R11
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	ADDQ         p_DstStride+72(FP), R10
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R9
-	JNZ          repeat1784
-	VZEROUPPER
-	RET
-
-// func dots1Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), DI
-	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
-	ANDQ         $0x07, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R8, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R9
-
-repeat1787:
-	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   DI, R12
-
-repeat1788:
-	VMOVUPS     (R11), Y4
-	VPMOVSXBD   (R10), Y5
-	VCVTDQ2PS   Y5, Y5
-	VFMADD231PS Y4, Y5, Y0
-	VPMOVSXBD   (R10)(BX*1), Y5
-	VCVTDQ2PS   Y5, Y5
-	VFMADD231PS Y4, Y5, Y1
-	VPMOVSXBD   (R10)(BX*2), Y5
-	VCVTDQ2PS   Y5, Y5
-	VFMADD231PS Y4, Y5, Y2
-	VPMOVSXBD   (R10)(SI*1), Y5
-	VCVTDQ2PS   Y5, Y5
-	VFMADD231PS Y4, Y5, Y3
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+8, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1788
-	TESTQ       R8, R8
-	JEQ         skip1789
-	LEAQ        -8(R10)(R8*1), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VPMOVSXBD   (R10), Y4
-	VCVTDQ2PS   Y4, Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VPMOVSXBD   (R10)(BX*1), Y4
-	VCVTDQ2PS   Y4, Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VPMOVSXBD   (R10)(BX*2), Y4
-	VCVTDQ2PS   Y4, Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VPMOVSXBD   (R10)(SI*1), Y4
-	VCVTDQ2PS   Y4, Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
 
 skip1789:
 	MOVQ         AX, R10
@@ -34204,508 +34029,12 @@ skip1789:
 	VEXTRACTPS   $0x03, X0, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R9
-	JNZ          repeat1787
-	VZEROUPPER
-	RET
-
-// func dots2Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1790:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
-
-repeat1791:
-	VMOVUPS     (R12), Y8
-	VMOVUPS     (R12)(DI*1), Y9
-	VPMOVSXBD   (R11), Y10
-	VCVTDQ2PS   Y10, Y10
-	VFMADD231PS Y8, Y10, Y0
-	VFMADD231PS Y9, Y10, Y4
-	VPMOVSXBD   (R11)(BX*1), Y10
-	VCVTDQ2PS   Y10, Y10
-	VFMADD231PS Y8, Y10, Y1
-	VFMADD231PS Y9, Y10, Y5
-	VPMOVSXBD   (R11)(BX*2), Y10
-	VCVTDQ2PS   Y10, Y10
-	VFMADD231PS Y8, Y10, Y2
-	VFMADD231PS Y9, Y10, Y6
-	VPMOVSXBD   (R11)(SI*1), Y10
-	VCVTDQ2PS   Y10, Y10
-	VFMADD231PS Y8, Y10, Y3
-	VFMADD231PS Y9, Y10, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+8, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1791
-	TESTQ       R9, R9
-	JEQ         skip1792
-	LEAQ        -8(R11)(R9*1), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VPMOVSXBD   (R11), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y4
-	VPMOVSXBD   (R11)(BX*1), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y5
-	VPMOVSXBD   (R11)(BX*2), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y6
-	VPMOVSXBD   (R11)(SI*1), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y7
-
-skip1792:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1790
-	VZEROUPPER
-	RET
-
-// func dots3Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1793:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R8, R13
-
-repeat1794:
-	VMOVUPS     (R12), Y12
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     (R12)(DI*2), Y14
-	VPMOVSXBD   (R11), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD231PS Y12, Y15, Y0
-	VFMADD231PS Y13, Y15, Y4
-	VFMADD231PS Y14, Y15, Y8
-	VPMOVSXBD   (R11)(BX*1), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD231PS Y12, Y15, Y1
-	VFMADD231PS Y13, Y15, Y5
-	VFMADD231PS Y14, Y15, Y9
-	VPMOVSXBD   (R11)(BX*2), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD231PS Y12, Y15, Y2
-	VFMADD231PS Y13, Y15, Y6
-	VFMADD231PS Y14, Y15, Y10
-	VPMOVSXBD   (R11)(SI*1), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD231PS Y12, Y15, Y3
-	VFMADD231PS Y13, Y15, Y7
-	VFMADD231PS Y14, Y15, Y11
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+8, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1794
-	TESTQ       R9, R9
-	JEQ         skip1795
-	LEAQ        -8(R11)(R9*1), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VPMOVSXBD   (R11), Y12
-	VCVTDQ2PS   Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y0
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y8
-	VPMOVSXBD   (R11)(BX*1), Y12
-	VCVTDQ2PS   Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y1
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y9
-	VPMOVSXBD   (R11)(BX*2), Y12
-	VCVTDQ2PS   Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y2
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y6
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y10
-	VPMOVSXBD   (R11)(SI*1), Y12
-	VCVTDQ2PS   Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y7
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y11
-
-skip1795:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y9, Y8, Y8
-	VHADDPS      Y11, Y10, Y10
-	VHADDPS      Y10, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X0
-	VADDPS       X0, X8, X8
-	VEXTRACTPS   $0x00, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1793
-	VZEROUPPER
-	RET
-
-// func dotsWithSquaresInt8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), DI
-	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
-	ANDQ         $0x07, R8
-	VMOVQ        R8, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R8, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R9
-
-repeat1796:
-	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   DI, R12
-
-repeat1797:
-	VMOVUPS     (R11), Y8
-	VPMOVSXBD   (R10), Y9
-	VCVTDQ2PS   Y9, Y9
-	VFMADD231PS Y8, Y9, Y0
-	VFMADD231PS Y9, Y9, Y4
-	VPMOVSXBD   (R10)(BX*1), Y9
-	VCVTDQ2PS   Y9, Y9
-	VFMADD231PS Y8, Y9, Y1
-	VFMADD231PS Y9, Y9, Y5
-	VPMOVSXBD   (R10)(BX*2), Y9
-	VCVTDQ2PS   Y9, Y9
-	VFMADD231PS Y8, Y9, Y2
-	VFMADD231PS Y9, Y9, Y6
-	VPMOVSXBD   (R10)(SI*1), Y9
-	VCVTDQ2PS   Y9, Y9
-	VFMADD231PS Y8, Y9, Y3
-	VFMADD231PS Y9, Y9, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+8, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1797
-	TESTQ       R8, R8
-	JEQ         skip1798
-	LEAQ        -8(R10)(R8*1), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VPMOVSXBD   (R10), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VFMADD231PS Y8, Y8, Y4
-	VPMOVSXBD   (R10)(BX*1), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VFMADD231PS Y8, Y8, Y5
-	VPMOVSXBD   (R10)(BX*2), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VFMADD231PS Y8, Y8, Y6
-	VPMOVSXBD   (R10)(SI*1), Y8
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VFMADD231PS Y8, Y8, Y7
-
-skip1798:
-	MOVQ         AX, R10
-	SUBQ         p_DstStride+72(FP), R10
 	MOVQ         R10, R11
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X5
-	VADDPS       X5, X4, X4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
 	VEXTRACTPS   $0x00, X4, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	VEXTRACTPS   $0x01, X4, (R11)
@@ -34716,39 +34045,379 @@ skip1798:
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
 	MOVQ         R10, R11
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R11)
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X0, (R11)
+	VEXTRACTPS   $0x01, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X0, (R11)
+	VEXTRACTPS   $0x02, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X0, (R11)
+	VEXTRACTPS   $0x03, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1796
+	JNZ          repeat1785
 	VZEROUPPER
 	RET
 
-// func dots1Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
+// func dotsWithSquaresFloat32AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
 	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1790:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1791
+
+repeat1792:
+	VMOVUPS     (R11), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     (R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     (R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     (R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	VMOVUPS     32(R11), Y8
+	VMOVUPS     32(R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     32(R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     32(R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     32(R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+64, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1792
+
+skip1791:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1793
+	VMOVUPS     (R11), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     (R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     (R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     (R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+32, R9
+	ADDQ        $+32, R11
+
+skip1793:
+	TESTQ       DI, DI
+	JEQ         skip1794
+	LEAQ        -32(R9)(DI*4), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VMOVUPS     (R9), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VMOVUPS     (R9)(DX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VMOVUPS     (R9)(DX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VMOVUPS     (R9)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1794:
+	MOVQ         AX, R9
+	SUBQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1790
+	VZEROUPPER
+	RET
+
+// func dots1Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
+	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1795:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1796
+
+repeat1797:
+	VMOVUPS     (R11), Y4
+	VPMOVSXBD   (R9), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVSXBD   (R9)(DX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVSXBD   (R9)(DX*2), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVSXBD   (R9)(BX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     32(R11), Y4
+	VPMOVSXBD   8(R9), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVSXBD   8(R9)(DX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVSXBD   8(R9)(DX*2), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVSXBD   8(R9)(BX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+16, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1797
+
+skip1796:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1798
+	VMOVUPS     (R11), Y4
+	VPMOVSXBD   (R9), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVSXBD   (R9)(DX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVSXBD   (R9)(DX*2), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVSXBD   (R9)(BX*1), Y5
+	VCVTDQ2PS   Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+8, R9
+	ADDQ        $+32, R11
+
+skip1798:
+	TESTQ       DI, DI
+	JEQ         skip1799
+	LEAQ        -8(R9)(DI*1), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VPMOVSXBD   (R9), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVSXBD   (R9)(DX*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVSXBD   (R9)(DX*2), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVSXBD   (R9)(BX*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1799:
+	MOVQ         AX, R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1795
+	VZEROUPPER
+	RET
+
+// func dots2Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
 	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
 	ANDQ         $0x07, R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
@@ -34761,123 +34430,11 @@ TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1799:
-	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   DI, R12
-
 repeat1800:
-	VMOVUPS     (R11), Y4
-	VCVTPH2PS   (R10), Y5
-	VFMADD231PS Y4, Y5, Y0
-	VCVTPH2PS   (R10)(BX*1), Y5
-	VFMADD231PS Y4, Y5, Y1
-	VCVTPH2PS   (R10)(BX*2), Y5
-	VFMADD231PS Y4, Y5, Y2
-	VCVTPH2PS   (R10)(SI*1), Y5
-	VFMADD231PS Y4, Y5, Y3
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1800
-	TESTQ       R8, R8
-	JEQ         skip1801
-	LEAQ        -16(R10)(R8*2), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VCVTPH2PS   (R10), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   (R10)(BX*1), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   (R10)(BX*2), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   (R10)(SI*1), Y4
-	VMOVUPS     32(SP), Y5
-	VPERMPS     Y4, Y5, Y4
-	VANDPS      (SP), Y4, Y4
-	VMOVUPS     (R11), Y5
-	VMOVUPS     32(SP), Y6
-	VPERMPS     Y5, Y6, Y5
-	VANDPS      (SP), Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-
-skip1801:
-	MOVQ         AX, R10
-	MOVQ         R10, R11
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	ADDQ         p_DstStride+72(FP), R10
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R9
-	JNZ          repeat1799
-	VZEROUPPER
-	RET
-
-// func dots2Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1802:
-	MOVQ   CX, R11
+	MOVQ   CX, R10
+	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -34886,34 +34443,88 @@ repeat1802:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1801
 
-repeat1803:
+repeat1802:
 	VMOVUPS     (R12), Y8
-	VMOVUPS     (R12)(DI*1), Y9
-	VCVTPH2PS   (R11), Y10
+	VMOVUPS     (R12)(SI*1), Y9
+	VPMOVSXBD   (R10), Y10
+	VCVTDQ2PS   Y10, Y10
 	VFMADD231PS Y8, Y10, Y0
 	VFMADD231PS Y9, Y10, Y4
-	VCVTPH2PS   (R11)(BX*1), Y10
+	VPMOVSXBD   (R10)(DX*1), Y10
+	VCVTDQ2PS   Y10, Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y9, Y10, Y5
-	VCVTPH2PS   (R11)(BX*2), Y10
+	VPMOVSXBD   (R10)(DX*2), Y10
+	VCVTDQ2PS   Y10, Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y6
-	VCVTPH2PS   (R11)(SI*1), Y10
+	VPMOVSXBD   (R10)(BX*1), Y10
+	VCVTDQ2PS   Y10, Y10
 	VFMADD231PS Y8, Y10, Y3
 	VFMADD231PS Y9, Y10, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R11
-	ADDQ        $+32, R12
+	VMOVUPS     32(R12), Y8
+	VMOVUPS     32(R12)(SI*1), Y9
+	VPMOVSXBD   8(R10), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVSXBD   8(R10)(DX*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVSXBD   8(R10)(DX*2), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVSXBD   8(R10)(BX*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+16, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1803
-	TESTQ       R9, R9
+	JNZ         repeat1802
+
+skip1801:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1803
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VPMOVSXBD   (R10), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVSXBD   (R10)(DX*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVSXBD   (R10)(DX*2), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVSXBD   (R10)(BX*1), Y10
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+8, R10
+	ADDQ        $+32, R12
+
+skip1803:
+	TESTQ       R8, R8
 	JEQ         skip1804
-	LEAQ        -16(R11)(R9*2), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VCVTPH2PS   (R11), Y8
+	LEAQ        -8(R10)(R8*1), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VPMOVSXBD   (R10), Y8
+	VCVTDQ2PS   Y8, Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
@@ -34922,12 +34533,13 @@ repeat1803:
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y4
-	VCVTPH2PS   (R11)(BX*1), Y8
+	VPMOVSXBD   (R10)(DX*1), Y8
+	VCVTDQ2PS   Y8, Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
@@ -34936,12 +34548,13 @@ repeat1803:
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y5
-	VCVTPH2PS   (R11)(BX*2), Y8
+	VPMOVSXBD   (R10)(DX*2), Y8
+	VCVTDQ2PS   Y8, Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
@@ -34950,12 +34563,13 @@ repeat1803:
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y6
-	VCVTPH2PS   (R11)(SI*1), Y8
+	VPMOVSXBD   (R10)(BX*1), Y8
+	VCVTDQ2PS   Y8, Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
@@ -34964,265 +34578,61 @@ repeat1803:
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     (R12)(DI*1), Y9
+	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
 skip1804:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
+	MOVQ         AX, R10
+	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
 	VHADDPS      Y3, Y2, Y2
 	VHADDPS      Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y6, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1802
+	DECQ         R9
+	JNZ          repeat1800
 	VZEROUPPER
 	RET
 
-// func dots3Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
+// func dots3Int8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1805:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R8, R13
-
-repeat1806:
-	VMOVUPS     (R12), Y12
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     (R12)(DI*2), Y14
-	VCVTPH2PS   (R11), Y15
-	VFMADD231PS Y12, Y15, Y0
-	VFMADD231PS Y13, Y15, Y4
-	VFMADD231PS Y14, Y15, Y8
-	VCVTPH2PS   (R11)(BX*1), Y15
-	VFMADD231PS Y12, Y15, Y1
-	VFMADD231PS Y13, Y15, Y5
-	VFMADD231PS Y14, Y15, Y9
-	VCVTPH2PS   (R11)(BX*2), Y15
-	VFMADD231PS Y12, Y15, Y2
-	VFMADD231PS Y13, Y15, Y6
-	VFMADD231PS Y14, Y15, Y10
-	VCVTPH2PS   (R11)(SI*1), Y15
-	VFMADD231PS Y12, Y15, Y3
-	VFMADD231PS Y13, Y15, Y7
-	VFMADD231PS Y14, Y15, Y11
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1806
-	TESTQ       R9, R9
-	JEQ         skip1807
-	LEAQ        -16(R11)(R9*2), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VCVTPH2PS   (R11), Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y0
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y8
-	VCVTPH2PS   (R11)(BX*1), Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y1
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y9
-	VCVTPH2PS   (R11)(BX*2), Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y2
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y6
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y10
-	VCVTPH2PS   (R11)(SI*1), Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y7
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y11
-
-skip1807:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y9, Y8, Y8
-	VHADDPS      Y11, Y10, Y10
-	VHADDPS      Y10, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X0
-	VADDPS       X0, X8, X8
-	VEXTRACTPS   $0x00, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1805
-	VZEROUPPER
-	RET
-
-// func dotsWithSquaresFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_Gap+48(FP), DX
 	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), DI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
 	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
 	ANDQ         $0x07, R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
@@ -35235,9 +34645,11 @@ TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1808:
+repeat1805:
 	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -35246,82 +34658,209 @@ repeat1808:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   DI, R12
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1806
 
-repeat1809:
-	VMOVUPS     (R11), Y8
-	VCVTPH2PS   (R10), Y9
-	VFMADD231PS Y8, Y9, Y0
-	VFMADD231PS Y9, Y9, Y4
-	VCVTPH2PS   (R10)(BX*1), Y9
-	VFMADD231PS Y8, Y9, Y1
-	VFMADD231PS Y9, Y9, Y5
-	VCVTPH2PS   (R10)(BX*2), Y9
-	VFMADD231PS Y8, Y9, Y2
-	VFMADD231PS Y9, Y9, Y6
-	VCVTPH2PS   (R10)(SI*1), Y9
-	VFMADD231PS Y8, Y9, Y3
-	VFMADD231PS Y9, Y9, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
+repeat1807:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VPMOVSXBD   (R10), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVSXBD   (R10)(DX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVSXBD   (R10)(DX*2), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVSXBD   (R10)(BX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     32(R12), Y12
+	VMOVUPS     32(R12)(SI*1), Y13
+	VMOVUPS     32(R12)(SI*2), Y14
+	VPMOVSXBD   8(R10), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVSXBD   8(R10)(DX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVSXBD   8(R10)(DX*2), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVSXBD   8(R10)(BX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
 	ADDQ        $+16, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1809
-	TESTQ       R8, R8
-	JEQ         skip1810
-	LEAQ        -16(R10)(R8*2), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VCVTPH2PS   (R10), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VFMADD231PS Y8, Y8, Y4
-	VCVTPH2PS   (R10)(BX*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VFMADD231PS Y8, Y8, Y5
-	VCVTPH2PS   (R10)(BX*2), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VFMADD231PS Y8, Y8, Y6
-	VCVTPH2PS   (R10)(SI*1), Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VFMADD231PS Y8, Y8, Y7
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1807
 
-skip1810:
+skip1806:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1808
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VPMOVSXBD   (R10), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVSXBD   (R10)(DX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVSXBD   (R10)(DX*2), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVSXBD   (R10)(BX*1), Y15
+	VCVTDQ2PS   Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+8, R10
+	ADDQ        $+32, R12
+
+skip1808:
+	TESTQ       R8, R8
+	JEQ         skip1809
+	LEAQ        -8(R10)(R8*1), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VPMOVSXBD   (R10), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VPMOVSXBD   (R10)(DX*1), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VPMOVSXBD   (R10)(DX*2), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VPMOVSXBD   (R10)(BX*1), Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1809:
 	MOVQ         AX, R10
-	SUBQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
 	MOVQ         R10, R11
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X5
-	VADDPS       X5, X4, X4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
 	VEXTRACTPS   $0x00, X4, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	VEXTRACTPS   $0x01, X4, (R11)
@@ -35332,86 +34871,309 @@ skip1810:
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
 	MOVQ         R10, R11
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R11)
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X0, (R11)
+	VEXTRACTPS   $0x01, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X0, (R11)
+	VEXTRACTPS   $0x02, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X0, (R11)
+	VEXTRACTPS   $0x03, X8, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1808
+	JNZ          repeat1805
 	VZEROUPPER
 	RET
 
-// func dots1BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
+// func dotsWithSquaresInt8AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
+TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
 	MOVQ         p_Cols+32(FP), DI
-	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
-	ANDQ         $0x07, R8
-	VMOVQ        R8, X0
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
-	VMOVQ        R8, X0
+	VMOVQ        DI, X0
 	VMOVUPS      laneNumbers<>+0(SB), Y1
 	VPBROADCASTD X0, Y0
 	VPSUBD       Y0, Y1, Y0
 	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R9
+	MOVQ         p_Steps+24(FP), R8
 
-repeat1811:
-	MOVQ   CX, R10
+repeat1810:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   DI, R12
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1811
 
 repeat1812:
-	VMOVUPS     (R11), Y4
-	VPMOVZXWD   (R10), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VFMADD231PS Y4, Y5, Y0
-	VPMOVZXWD   (R10)(BX*1), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VFMADD231PS Y4, Y5, Y1
-	VPMOVZXWD   (R10)(BX*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VFMADD231PS Y4, Y5, Y2
-	VPMOVZXWD   (R10)(SI*1), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VFMADD231PS Y4, Y5, Y3
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R10
-	ADDQ        $+32, R11
+	VMOVUPS     (R11), Y8
+	VPMOVSXBD   (R9), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVSXBD   (R9)(DX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVSXBD   (R9)(DX*2), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVSXBD   (R9)(BX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	VMOVUPS     32(R11), Y8
+	VPMOVSXBD   8(R9), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVSXBD   8(R9)(DX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVSXBD   8(R9)(DX*2), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVSXBD   8(R9)(BX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+16, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
 	DECQ        R12
 	JNZ         repeat1812
-	TESTQ       R8, R8
+
+skip1811:
+	TESTQ       $+8, p_Cols+32(FP)
 	JEQ         skip1813
-	LEAQ        -16(R10)(R8*2), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VPMOVZXWD   (R10), Y4
-	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     (R11), Y8
+	VPMOVSXBD   (R9), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVSXBD   (R9)(DX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVSXBD   (R9)(DX*2), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVSXBD   (R9)(BX*1), Y9
+	VCVTDQ2PS   Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+8, R9
+	ADDQ        $+32, R11
+
+skip1813:
+	TESTQ       DI, DI
+	JEQ         skip1814
+	LEAQ        -8(R9)(DI*1), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VPMOVSXBD   (R9), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VPMOVSXBD   (R9)(DX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VPMOVSXBD   (R9)(DX*2), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VPMOVSXBD   (R9)(BX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1814:
+	MOVQ         AX, R9
+	SUBQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1810
+	VZEROUPPER
+	RET
+
+// func dots1Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
+	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1815:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1816
+
+repeat1817:
+	VMOVUPS     (R11), Y4
+	VCVTPH2PS   (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VCVTPH2PS   (R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VCVTPH2PS   (R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VCVTPH2PS   (R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     32(R11), Y4
+	VCVTPH2PS   16(R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VCVTPH2PS   16(R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VCVTPH2PS   16(R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VCVTPH2PS   16(R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1817
+
+skip1816:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1818
+	VMOVUPS     (R11), Y4
+	VCVTPH2PS   (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VCVTPH2PS   (R9)(DX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VCVTPH2PS   (R9)(DX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VCVTPH2PS   (R9)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+16, R9
+	ADDQ        $+32, R11
+
+skip1818:
+	TESTQ       DI, DI
+	JEQ         skip1819
+	LEAQ        -16(R9)(DI*2), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VCVTPH2PS   (R9), Y4
 	VMOVUPS     32(SP), Y5
 	VPERMPS     Y4, Y5, Y4
 	VANDPS      (SP), Y4, Y4
@@ -35420,8 +35182,7 @@ repeat1812:
 	VPERMPS     Y5, Y6, Y5
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   (R10)(BX*1), Y4
-	VPSLLD      $0x10, Y4, Y4
+	VCVTPH2PS   (R9)(DX*1), Y4
 	VMOVUPS     32(SP), Y5
 	VPERMPS     Y4, Y5, Y4
 	VANDPS      (SP), Y4, Y4
@@ -35430,8 +35191,7 @@ repeat1812:
 	VPERMPS     Y5, Y6, Y5
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   (R10)(BX*2), Y4
-	VPSLLD      $0x10, Y4, Y4
+	VCVTPH2PS   (R9)(DX*2), Y4
 	VMOVUPS     32(SP), Y5
 	VPERMPS     Y4, Y5, Y4
 	VANDPS      (SP), Y4, Y4
@@ -35440,8 +35200,7 @@ repeat1812:
 	VPERMPS     Y5, Y6, Y5
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   (R10)(SI*1), Y4
-	VPSLLD      $0x10, Y4, Y4
+	VCVTPH2PS   (R9)(BX*1), Y4
 	VMOVUPS     32(SP), Y5
 	VPERMPS     Y4, Y5, Y4
 	VANDPS      (SP), Y4, Y4
@@ -35451,418 +35210,40 @@ repeat1812:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip1813:
-	MOVQ         AX, R10
-	MOVQ         R10, R11
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X0, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	ADDQ         p_DstStride+72(FP), R10
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R9
-	JNZ          repeat1811
-	VZEROUPPER
-	RET
-
-// func dots2BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1814:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
-
-repeat1815:
-	VMOVUPS     (R12), Y8
-	VMOVUPS     (R12)(DI*1), Y9
-	VPMOVZXWD   (R11), Y10
-	VPSLLD      $0x10, Y10, Y10
-	VFMADD231PS Y8, Y10, Y0
-	VFMADD231PS Y9, Y10, Y4
-	VPMOVZXWD   (R11)(BX*1), Y10
-	VPSLLD      $0x10, Y10, Y10
-	VFMADD231PS Y8, Y10, Y1
-	VFMADD231PS Y9, Y10, Y5
-	VPMOVZXWD   (R11)(BX*2), Y10
-	VPSLLD      $0x10, Y10, Y10
-	VFMADD231PS Y8, Y10, Y2
-	VFMADD231PS Y9, Y10, Y6
-	VPMOVZXWD   (R11)(SI*1), Y10
-	VPSLLD      $0x10, Y10, Y10
-	VFMADD231PS Y8, Y10, Y3
-	VFMADD231PS Y9, Y10, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1815
-	TESTQ       R9, R9
-	JEQ         skip1816
-	LEAQ        -16(R11)(R9*2), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VPMOVZXWD   (R11), Y8
-	VPSLLD      $0x10, Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y4
-	VPMOVZXWD   (R11)(BX*1), Y8
-	VPSLLD      $0x10, Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y5
-	VPMOVZXWD   (R11)(BX*2), Y8
-	VPSLLD      $0x10, Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y6
-	VPMOVZXWD   (R11)(SI*1), Y8
-	VPSLLD      $0x10, Y8, Y8
-	VMOVUPS     32(SP), Y9
-	VPERMPS     Y8, Y9, Y8
-	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R12), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     (R12)(DI*1), Y9
-	VMOVUPS     32(SP), Y10
-	VPERMPS     Y9, Y10, Y9
-	VANDPS      (SP), Y9, Y9
-	VFMADD231PS Y9, Y8, Y7
-
-skip1816:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	ADDQ         p_Stride+40(FP), CX
-	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1814
-	VZEROUPPER
-	RET
-
-// func dots3BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
-	MOVQ         p_Dst+0(FP), AX
-	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
-	MOVQ         p_QueryStride+64(FP), DI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), R8
-	MOVQ         p_Cols+32(FP), R9
-	SHRQ         $0x03, R8
-	ANDQ         $0x07, R9
-	VMOVQ        R9, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVQ        R9, X0
-	VMOVUPS      laneNumbers<>+0(SB), Y1
-	VPBROADCASTD X0, Y0
-	VPSUBD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVQ         p_Steps+24(FP), R10
-
-repeat1817:
-	MOVQ   CX, R11
-	MOVQ   p_Queries+16(FP), R12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R8, R13
-
-repeat1818:
-	VMOVUPS     (R12), Y12
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     (R12)(DI*2), Y14
-	VPMOVZXWD   (R11), Y15
-	VPSLLD      $0x10, Y15, Y15
-	VFMADD231PS Y12, Y15, Y0
-	VFMADD231PS Y13, Y15, Y4
-	VFMADD231PS Y14, Y15, Y8
-	VPMOVZXWD   (R11)(BX*1), Y15
-	VPSLLD      $0x10, Y15, Y15
-	VFMADD231PS Y12, Y15, Y1
-	VFMADD231PS Y13, Y15, Y5
-	VFMADD231PS Y14, Y15, Y9
-	VPMOVZXWD   (R11)(BX*2), Y15
-	VPSLLD      $0x10, Y15, Y15
-	VFMADD231PS Y12, Y15, Y2
-	VFMADD231PS Y13, Y15, Y6
-	VFMADD231PS Y14, Y15, Y10
-	VPMOVZXWD   (R11)(SI*1), Y15
-	VPSLLD      $0x10, Y15, Y15
-	VFMADD231PS Y12, Y15, Y3
-	VFMADD231PS Y13, Y15, Y7
-	VFMADD231PS Y14, Y15, Y11
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
-	ADDQ        $+16, R11
-	ADDQ        $+32, R12
-	DECQ        R13
-	JNZ         repeat1818
-	TESTQ       R9, R9
-	JEQ         skip1819
-	LEAQ        -16(R11)(R9*2), R11
-	LEAQ        -32(R12)(R9*4), R12
-	VPMOVZXWD   (R11), Y12
-	VPSLLD      $0x10, Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y0
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y8
-	VPMOVZXWD   (R11)(BX*1), Y12
-	VPSLLD      $0x10, Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y1
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y9
-	VPMOVZXWD   (R11)(BX*2), Y12
-	VPSLLD      $0x10, Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y2
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y6
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y10
-	VPMOVZXWD   (R11)(SI*1), Y12
-	VPSLLD      $0x10, Y12, Y12
-	VMOVUPS     32(SP), Y13
-	VPERMPS     Y12, Y13, Y12
-	VANDPS      (SP), Y12, Y12
-	VMOVUPS     (R12), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     (R12)(DI*1), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y7
-	VMOVUPS     (R12)(DI*2), Y13
-	VMOVUPS     32(SP), Y14
-	VPERMPS     Y13, Y14, Y13
-	VANDPS      (SP), Y13, Y13
-	VFMADD231PS Y13, Y12, Y11
-
 skip1819:
-	MOVQ         AX, R11
-	MOVQ         R11, R12
+	MOVQ         AX, R9
+	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
 	VHADDPS      Y3, Y2, Y2
 	VHADDPS      Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VEXTRACTPS   $0x00, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X0, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X4
-	VEXTRACTPS   $0x00, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X4, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
-	MOVQ         R11, R12
-	VHADDPS      Y9, Y8, Y8
-	VHADDPS      Y11, Y10, Y10
-	VHADDPS      Y10, Y8, Y8
-	VEXTRACTF128 $0x01, Y8, X0
-	VADDPS       X0, X8, X8
-	VEXTRACTPS   $0x00, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x01, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x02, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	VEXTRACTPS   $0x03, X8, (R12)
-	ADDQ         p_DstGap+56(FP), R12
-	ADDQ         p_DstStride+72(FP), R11
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
-	DECQ         R10
-	JNZ          repeat1817
+	DECQ         R8
+	JNZ          repeat1815
 	VZEROUPPER
 	RET
 
-// func dotsWithSquaresBFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead uintptr; AheadStep int})
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
+// func dots2Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), CX
-	MOVQ         p_Ahead+80(FP), DX
-	MOVQ         p_Gap+48(FP), BX
+	MOVQ         p_Gap+48(FP), DX
 	MOVQ         p_QueryStride+64(FP), SI
-	LEAQ         (BX)(BX*2), SI
-	MOVQ         p_Cols+32(FP), DI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
 	MOVQ         p_Cols+32(FP), R8
-	SHRQ         $0x03, DI
 	ANDQ         $0x07, R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
@@ -35877,7 +35258,9 @@ TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
 
 repeat1820:
 	MOVQ   CX, R10
-	MOVQ   p_Queries+16(FP), R11
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -35886,99 +35269,133 @@ repeat1820:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   DI, R12
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1821
 
-repeat1821:
-	VMOVUPS     (R11), Y8
-	VPMOVZXWD   (R10), Y9
-	VPSLLD      $0x10, Y9, Y9
-	VFMADD231PS Y8, Y9, Y0
-	VFMADD231PS Y9, Y9, Y4
-	VPMOVZXWD   (R10)(BX*1), Y9
-	VPSLLD      $0x10, Y9, Y9
-	VFMADD231PS Y8, Y9, Y1
-	VFMADD231PS Y9, Y9, Y5
-	VPMOVZXWD   (R10)(BX*2), Y9
-	VPSLLD      $0x10, Y9, Y9
-	VFMADD231PS Y8, Y9, Y2
-	VFMADD231PS Y9, Y9, Y6
-	VPMOVZXWD   (R10)(SI*1), Y9
-	VPSLLD      $0x10, Y9, Y9
-	VFMADD231PS Y8, Y9, Y3
-	VFMADD231PS Y9, Y9, Y7
-	PREFETCHT1  (DX)
-	ADDQ        p_AheadStep+88(FP), DX
+repeat1822:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VCVTPH2PS   (R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VCVTPH2PS   (R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VCVTPH2PS   (R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VCVTPH2PS   (R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	VMOVUPS     32(R12), Y8
+	VMOVUPS     32(R12)(SI*1), Y9
+	VCVTPH2PS   16(R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VCVTPH2PS   16(R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VCVTPH2PS   16(R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VCVTPH2PS   16(R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+32, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1822
+
+skip1821:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1823
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VCVTPH2PS   (R10), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VCVTPH2PS   (R10)(DX*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VCVTPH2PS   (R10)(DX*2), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VCVTPH2PS   (R10)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+16, R10
-	ADDQ        $+32, R11
-	DECQ        R12
-	JNZ         repeat1821
+	ADDQ        $+32, R12
+
+skip1823:
 	TESTQ       R8, R8
-	JEQ         skip1822
+	JEQ         skip1824
 	LEAQ        -16(R10)(R8*2), R10
-	LEAQ        -32(R11)(R8*4), R11
-	VPMOVZXWD   (R10), Y8
-	VPSLLD      $0x10, Y8, Y8
+	LEAQ        -32(R12)(R8*4), R12
+	VCVTPH2PS   (R10), Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
+	VMOVUPS     (R12), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y0
-	VFMADD231PS Y8, Y8, Y4
-	VPMOVZXWD   (R10)(BX*1), Y8
-	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VCVTPH2PS   (R10)(DX*1), Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
+	VMOVUPS     (R12), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y1
-	VFMADD231PS Y8, Y8, Y5
-	VPMOVZXWD   (R10)(BX*2), Y8
-	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VCVTPH2PS   (R10)(DX*2), Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
+	VMOVUPS     (R12), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y2
-	VFMADD231PS Y8, Y8, Y6
-	VPMOVZXWD   (R10)(SI*1), Y8
-	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VCVTPH2PS   (R10)(BX*1), Y8
 	VMOVUPS     32(SP), Y9
 	VPERMPS     Y8, Y9, Y8
 	VANDPS      (SP), Y8, Y8
-	VMOVUPS     (R11), Y9
+	VMOVUPS     (R12), Y9
 	VMOVUPS     32(SP), Y10
 	VPERMPS     Y9, Y10, Y9
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y3
-	VFMADD231PS Y8, Y8, Y7
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
 
-skip1822:
+skip1824:
 	MOVQ         AX, R10
-	SUBQ         p_DstStride+72(FP), R10
-	MOVQ         R10, R11
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X5
-	VADDPS       X5, X4, X4
-	VEXTRACTPS   $0x00, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x01, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x02, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	VEXTRACTPS   $0x03, X4, (R11)
-	ADDQ         p_DstGap+56(FP), R11
-	ADDQ         p_DstStride+72(FP), R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
 	VHADDPS      Y3, Y2, Y2
@@ -35994,10 +35411,1301 @@ skip1822:
 	VEXTRACTPS   $0x03, X0, (R11)
 	ADDQ         p_DstGap+56(FP), R11
 	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
 	JNZ          repeat1820
+	VZEROUPPER
+	RET
+
+// func dots3Float16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1825:
+	MOVQ   CX, R10
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1826
+
+repeat1827:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VCVTPH2PS   (R10), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VCVTPH2PS   (R10)(DX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VCVTPH2PS   (R10)(DX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VCVTPH2PS   (R10)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     32(R12), Y12
+	VMOVUPS     32(R12)(SI*1), Y13
+	VMOVUPS     32(R12)(SI*2), Y14
+	VCVTPH2PS   16(R10), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VCVTPH2PS   16(R10)(DX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VCVTPH2PS   16(R10)(DX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VCVTPH2PS   16(R10)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+32, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1827
+
+skip1826:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1828
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VCVTPH2PS   (R10), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VCVTPH2PS   (R10)(DX*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VCVTPH2PS   (R10)(DX*2), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VCVTPH2PS   (R10)(BX*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+16, R10
+	ADDQ        $+32, R12
+
+skip1828:
+	TESTQ       R8, R8
+	JEQ         skip1829
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VCVTPH2PS   (R10), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VCVTPH2PS   (R10)(DX*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VCVTPH2PS   (R10)(DX*2), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VCVTPH2PS   (R10)(BX*1), Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1829:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1825
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
+	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1830:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1831
+
+repeat1832:
+	VMOVUPS     (R11), Y8
+	VCVTPH2PS   (R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VCVTPH2PS   (R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VCVTPH2PS   (R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VCVTPH2PS   (R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	VMOVUPS     32(R11), Y8
+	VCVTPH2PS   16(R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VCVTPH2PS   16(R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VCVTPH2PS   16(R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VCVTPH2PS   16(R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+32, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1832
+
+skip1831:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1833
+	VMOVUPS     (R11), Y8
+	VCVTPH2PS   (R9), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VCVTPH2PS   (R9)(DX*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VCVTPH2PS   (R9)(DX*2), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VCVTPH2PS   (R9)(BX*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+16, R9
+	ADDQ        $+32, R11
+
+skip1833:
+	TESTQ       DI, DI
+	JEQ         skip1834
+	LEAQ        -16(R9)(DI*2), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VCVTPH2PS   (R9), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VCVTPH2PS   (R9)(DX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VCVTPH2PS   (R9)(DX*2), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VCVTPH2PS   (R9)(BX*1), Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1834:
+	MOVQ         AX, R9
+	SUBQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1830
+	VZEROUPPER
+	RET
+
+// func dots1BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
+	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1835:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1836
+
+repeat1837:
+	VMOVUPS     (R11), Y4
+	VPMOVZXWD   (R9), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVZXWD   (R9)(DX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVZXWD   (R9)(DX*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVZXWD   (R9)(BX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     32(R11), Y4
+	VPMOVZXWD   16(R9), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVZXWD   16(R9)(DX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVZXWD   16(R9)(DX*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVZXWD   16(R9)(BX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1837
+
+skip1836:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1838
+	VMOVUPS     (R11), Y4
+	VPMOVZXWD   (R9), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVZXWD   (R9)(DX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVZXWD   (R9)(DX*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVZXWD   (R9)(BX*1), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $+16, R9
+	ADDQ        $+32, R11
+
+skip1838:
+	TESTQ       DI, DI
+	JEQ         skip1839
+	LEAQ        -16(R9)(DI*2), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VPMOVZXWD   (R9), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   (R9)(DX*1), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   (R9)(DX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   (R9)(BX*1), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     32(SP), Y5
+	VPERMPS     Y4, Y5, Y4
+	VANDPS      (SP), Y4, Y4
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(SP), Y6
+	VPERMPS     Y5, Y6, Y5
+	VANDPS      (SP), Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+
+skip1839:
+	MOVQ         AX, R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1835
+	VZEROUPPER
+	RET
+
+// func dots2BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1840:
+	MOVQ   CX, R10
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1841
+
+repeat1842:
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VPMOVZXWD   (R10), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVZXWD   (R10)(DX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVZXWD   (R10)(DX*2), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVZXWD   (R10)(BX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	VMOVUPS     32(R12), Y8
+	VMOVUPS     32(R12)(SI*1), Y9
+	VPMOVZXWD   16(R10), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVZXWD   16(R10)(DX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVZXWD   16(R10)(DX*2), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVZXWD   16(R10)(BX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+32, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1842
+
+skip1841:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1843
+	VMOVUPS     (R12), Y8
+	VMOVUPS     (R12)(SI*1), Y9
+	VPMOVZXWD   (R10), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y4
+	VPMOVZXWD   (R10)(DX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y5
+	VPMOVZXWD   (R10)(DX*2), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y6
+	VPMOVZXWD   (R10)(BX*1), Y10
+	VPSLLD      $0x10, Y10, Y10
+	VFMADD231PS Y8, Y10, Y3
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+16, R10
+	ADDQ        $+32, R12
+
+skip1843:
+	TESTQ       R8, R8
+	JEQ         skip1844
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VPMOVZXWD   (R10), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VPMOVZXWD   (R10)(DX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VPMOVZXWD   (R10)(DX*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y6
+	VPMOVZXWD   (R10)(BX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R12), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     (R12)(SI*1), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y7
+
+skip1844:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1840
+	VZEROUPPER
+	RET
+
+// func dots3BFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), SI
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), DI
+	MOVQ         p_Cols+32(FP), R8
+	ANDQ         $0x07, R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        R8, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R9
+
+repeat1845:
+	MOVQ   CX, R10
+	MOVQ   p_Ahead+80(FP), R11
+	MOVQ   p_Queries+16(FP), R12
+	ADDQ   CX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   p_Cols+32(FP), R13
+	SHRQ   $0x04, R13
+	JEQ    skip1846
+
+repeat1847:
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VPMOVZXWD   (R10), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVZXWD   (R10)(DX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVZXWD   (R10)(DX*2), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVZXWD   (R10)(BX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     32(R12), Y12
+	VMOVUPS     32(R12)(SI*1), Y13
+	VMOVUPS     32(R12)(SI*2), Y14
+	VPMOVZXWD   16(R10), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVZXWD   16(R10)(DX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVZXWD   16(R10)(DX*2), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVZXWD   16(R10)(BX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+32, R10
+	ADDQ        $+64, R12
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R11)(DX*2)
+	PREFETCHT0  (R11)(BX*1)
+	ADDQ        DI, R11
+	DECQ        R13
+	JNZ         repeat1847
+
+skip1846:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1848
+	VMOVUPS     (R12), Y12
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     (R12)(SI*2), Y14
+	VPMOVZXWD   (R10), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VPMOVZXWD   (R10)(DX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VPMOVZXWD   (R10)(DX*2), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VPMOVZXWD   (R10)(BX*1), Y15
+	VPSLLD      $0x10, Y15, Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $+16, R10
+	ADDQ        $+32, R12
+
+skip1848:
+	TESTQ       R8, R8
+	JEQ         skip1849
+	LEAQ        -16(R10)(R8*2), R10
+	LEAQ        -32(R12)(R8*4), R12
+	VPMOVZXWD   (R10), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y0
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y4
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y8
+	VPMOVZXWD   (R10)(DX*1), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y1
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y9
+	VPMOVZXWD   (R10)(DX*2), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y2
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y10
+	VPMOVZXWD   (R10)(BX*1), Y12
+	VPSLLD      $0x10, Y12, Y12
+	VMOVUPS     32(SP), Y13
+	VPERMPS     Y12, Y13, Y12
+	VANDPS      (SP), Y12, Y12
+	VMOVUPS     (R12), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y3
+	VMOVUPS     (R12)(SI*1), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (R12)(SI*2), Y13
+	VMOVUPS     32(SP), Y14
+	VPERMPS     Y13, Y14, Y13
+	VANDPS      (SP), Y13, Y13
+	VFMADD231PS Y13, Y12, Y11
+
+skip1849:
+	MOVQ         AX, R10
+	MOVQ         R10, R11
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X0, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VEXTRACTPS   $0x00, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X4, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	MOVQ         R10, R11
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPS       X0, X8, X8
+	VEXTRACTPS   $0x00, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x01, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x02, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	VEXTRACTPS   $0x03, X8, (R11)
+	ADDQ         p_DstGap+56(FP), R11
+	ADDQ         p_DstStride+72(FP), R10
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R9
+	JNZ          repeat1845
+	VZEROUPPER
+	RET
+
+// func dotsWithSquaresBFloat16AVX2(p struct{Dst uintptr; Src uintptr; Queries uintptr; Steps int; Cols int; Stride int; Gap int; DstGap int; QueryStride int; DstStride int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
+	MOVQ         p_Dst+0(FP), AX
+	MOVQ         p_Src+8(FP), CX
+	MOVQ         p_Gap+48(FP), DX
+	MOVQ         p_QueryStride+64(FP), BX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         p_AheadStep+88(FP), SI
+	MOVQ         p_Cols+32(FP), DI
+	ANDQ         $0x07, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, (SP)
+	VMOVQ        DI, X0
+	VMOVUPS      laneNumbers<>+0(SB), Y1
+	VPBROADCASTD X0, Y0
+	VPSUBD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SP)
+	MOVQ         p_Steps+24(FP), R8
+
+repeat1850:
+	MOVQ   CX, R9
+	MOVQ   p_Ahead+80(FP), R10
+	MOVQ   p_Queries+16(FP), R11
+	ADDQ   CX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   p_Cols+32(FP), R12
+	SHRQ   $0x04, R12
+	JEQ    skip1851
+
+repeat1852:
+	VMOVUPS     (R11), Y8
+	VPMOVZXWD   (R9), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVZXWD   (R9)(DX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVZXWD   (R9)(DX*2), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVZXWD   (R9)(BX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	VMOVUPS     32(R11), Y8
+	VPMOVZXWD   16(R9), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVZXWD   16(R9)(DX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVZXWD   16(R9)(DX*2), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVZXWD   16(R9)(BX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+32, R9
+	ADDQ        $+64, R11
+	PREFETCHT0  (R10)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R10)(DX*2)
+	PREFETCHT0  (R10)(BX*1)
+	ADDQ        SI, R10
+	DECQ        R12
+	JNZ         repeat1852
+
+skip1851:
+	TESTQ       $+8, p_Cols+32(FP)
+	JEQ         skip1853
+	VMOVUPS     (R11), Y8
+	VPMOVZXWD   (R9), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y9, Y9, Y4
+	VPMOVZXWD   (R9)(DX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y9, Y9, Y5
+	VPMOVZXWD   (R9)(DX*2), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y9, Y9, Y6
+	VPMOVZXWD   (R9)(BX*1), Y9
+	VPSLLD      $0x10, Y9, Y9
+	VFMADD231PS Y8, Y9, Y3
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        $+16, R9
+	ADDQ        $+32, R11
+
+skip1853:
+	TESTQ       DI, DI
+	JEQ         skip1854
+	LEAQ        -16(R9)(DI*2), R9
+	LEAQ        -32(R11)(DI*4), R11
+	VPMOVZXWD   (R9), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y4
+	VPMOVZXWD   (R9)(DX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y5
+	VPMOVZXWD   (R9)(DX*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VFMADD231PS Y8, Y8, Y6
+	VPMOVZXWD   (R9)(BX*1), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VMOVUPS     32(SP), Y9
+	VPERMPS     Y8, Y9, Y8
+	VANDPS      (SP), Y8, Y8
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(SP), Y10
+	VPERMPS     Y9, Y10, Y9
+	VANDPS      (SP), Y9, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VFMADD231PS Y8, Y8, Y7
+
+skip1854:
+	MOVQ         AX, R9
+	SUBQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VADDPS       X5, X4, X4
+	VEXTRACTPS   $0x00, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X4, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	MOVQ         R9, R10
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTPS   $0x00, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x01, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x02, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	VEXTRACTPS   $0x03, X0, (R10)
+	ADDQ         p_DstGap+56(FP), R10
+	ADDQ         p_DstStride+72(FP), R9
+	ADDQ         p_Stride+40(FP), CX
+	ADDQ         $0x04, AX
+	DECQ         R8
+	JNZ          repeat1850
 	VZEROUPPER
 	RET
 
@@ -36017,7 +36725,7 @@ TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-32
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat1823:
+repeat1855:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -36025,9 +36733,9 @@ repeat1823:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 
-count1824:
+count1856:
 	CMPQ        R8, $+16
-	JLT         skip1825
+	JLT         skip1857
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	VCVTPS2PD   16(DI), Y5
@@ -36038,26 +36746,26 @@ count1824:
 	VFMADD231PD Y5, Y5, Y4
 	ADDQ        $+64, DI
 	SUBQ        $+16, R8
-	JMP         count1824
+	JMP         count1856
 
-skip1825:
-count1826:
+skip1857:
+count1858:
 	CMPQ        R8, $+4
-	JLT         skip1827
+	JLT         skip1859
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	ADDQ        $+16, DI
 	SUBQ        $+4, R8
-	JMP         count1826
+	JMP         count1858
 
-skip1827:
+skip1859:
 	TESTQ       R8, R8
-	JEQ         skip1828
+	JEQ         skip1860
 	VMASKMOVPS  (DI), X1, X5
 	VCVTPS2PD   X5, Y5
 	VFMADD231PD Y5, Y5, Y2
 
-skip1828:
+skip1860:
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y4, Y3, Y2
 	VADDPD     Y2, Y0, Y0
@@ -36072,9 +36780,9 @@ skip1828:
 	VDIVPD     Y0, Y2, Y0
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1829
+	JLE        skip1861
 
-step1830:
+step1862:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y2
 	VMULPD     Y0, Y2, Y2
@@ -36082,11 +36790,11 @@ step1830:
 	VMOVUPS    X2, (AX)(DI*4)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1830
+	JL         step1862
 
-skip1829:
+skip1861:
 	CMPQ       BX, DX
-	JEQ        skip1831
+	JEQ        skip1863
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), X1, X2
 	VCVTPS2PD  X2, Y2
@@ -36094,11 +36802,11 @@ skip1829:
 	VCVTPD2PSY Y0, X0
 	VMASKMOVPS X0, X1, (AX)(BX*4)
 
-skip1831:
+skip1863:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1823
+	JNZ  repeat1855
 	VZEROUPPER
 	RET
 
@@ -36120,12 +36828,12 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1832
+	JEQ     skip1864
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1833:
+step1865:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -36134,23 +36842,23 @@ step1833:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1833
+	JL         step1865
 	VZEROUPPER
 	RET
 
-skip1832:
+skip1864:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1834:
+step1866:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1834
+	JL        step1866
 	VZEROUPPER
 	RET
 
@@ -36160,12 +36868,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1835
+	JEQ     skip1867
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1836:
+step1868:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36178,16 +36886,16 @@ step1836:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1836
+	JL           step1868
 	VZEROUPPER
 	RET
 
-skip1835:
+skip1867:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1837:
+step1869:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -36198,7 +36906,7 @@ step1837:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1837
+	JL           step1869
 	VZEROUPPER
 	RET
 
@@ -36208,12 +36916,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1838
+	JEQ     skip1870
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1839:
+step1871:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -36221,22 +36929,22 @@ step1839:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1839
+	JL         step1871
 	VZEROUPPER
 	RET
 
-skip1838:
+skip1870:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1840:
+step1872:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1840
+	JL        step1872
 	VZEROUPPER
 	RET
 
@@ -36246,12 +36954,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1841
+	JEQ     skip1873
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1842:
+step1874:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36267,16 +36975,16 @@ step1842:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1842
+	JL           step1874
 	VZEROUPPER
 	RET
 
-skip1841:
+skip1873:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1843:
+step1875:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -36290,7 +36998,7 @@ step1843:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1843
+	JL           step1875
 	VZEROUPPER
 	RET
 
@@ -36312,12 +37020,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1844
+	JEQ     skip1876
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1845:
+step1877:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -36325,22 +37033,22 @@ step1845:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1845
+	JL         step1877
 	VZEROUPPER
 	RET
 
-skip1844:
+skip1876:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1846:
+step1878:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1846
+	JL        step1878
 	VZEROUPPER
 	RET
 
@@ -36350,12 +37058,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1847
+	JEQ     skip1879
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1848:
+step1880:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36371,16 +37079,16 @@ step1848:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1848
+	JL           step1880
 	VZEROUPPER
 	RET
 
-skip1847:
+skip1879:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1849:
+step1881:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -36394,7 +37102,7 @@ step1849:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1849
+	JL           step1881
 	VZEROUPPER
 	RET
 
@@ -36410,12 +37118,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1850
+	JEQ     skip1882
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1851:
+step1883:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -36423,22 +37131,22 @@ step1851:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1851
+	JL         step1883
 	VZEROUPPER
 	RET
 
-skip1850:
+skip1882:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1852:
+step1884:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1852
+	JL        step1884
 	VZEROUPPER
 	RET
 
@@ -36448,12 +37156,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1853
+	JEQ     skip1885
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1854:
+step1886:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36468,16 +37176,16 @@ step1854:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1854
+	JL           step1886
 	VZEROUPPER
 	RET
 
-skip1853:
+skip1885:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1855:
+step1887:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -36490,7 +37198,7 @@ step1855:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1855
+	JL           step1887
 	VZEROUPPER
 	RET
 
@@ -36512,12 +37220,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1856
+	JEQ     skip1888
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1857:
+step1889:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -36525,22 +37233,22 @@ step1857:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1857
+	JL         step1889
 	VZEROUPPER
 	RET
 
-skip1856:
+skip1888:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1858:
+step1890:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1858
+	JL        step1890
 	VZEROUPPER
 	RET
 
@@ -36550,12 +37258,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1859
+	JEQ     skip1891
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1860:
+step1892:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36570,16 +37278,16 @@ step1860:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1860
+	JL           step1892
 	VZEROUPPER
 	RET
 
-skip1859:
+skip1891:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1861:
+step1893:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -36592,7 +37300,7 @@ step1861:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1861
+	JL           step1893
 	VZEROUPPER
 	RET
 
@@ -36608,33 +37316,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1862
+	JEQ     skip1894
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1863:
+step1895:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1863
+	JL         step1895
 	VZEROUPPER
 	RET
 
-skip1862:
+skip1894:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1864:
+step1896:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1864
+	JL        step1896
 	VZEROUPPER
 	RET
 
@@ -36644,12 +37352,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1865
+	JEQ     skip1897
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1866:
+step1898:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -36662,16 +37370,16 @@ step1866:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1866
+	JL         step1898
 	VZEROUPPER
 	RET
 
-skip1865:
+skip1897:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1867:
+step1899:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -36682,7 +37390,7 @@ step1867:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1867
+	JL         step1899
 	VZEROUPPER
 	RET
 
@@ -36698,12 +37406,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1868
+	JEQ     skip1900
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1869:
+step1901:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -36712,23 +37420,23 @@ step1869:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1869
+	JL         step1901
 	VZEROUPPER
 	RET
 
-skip1868:
+skip1900:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1870:
+step1902:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1870
+	JL        step1902
 	VZEROUPPER
 	RET
 
@@ -36738,12 +37446,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1871
+	JEQ     skip1903
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1872:
+step1904:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -36754,16 +37462,16 @@ step1872:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1872
+	JL         step1904
 	VZEROUPPER
 	RET
 
-skip1871:
+skip1903:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1873:
+step1905:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -36772,7 +37480,7 @@ step1873:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1873
+	JL        step1905
 	VZEROUPPER
 	RET
 
@@ -36782,12 +37490,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1874
+	JEQ     skip1906
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1875:
+step1907:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -36798,16 +37506,16 @@ step1875:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1875
+	JL         step1907
 	VZEROUPPER
 	RET
 
-skip1874:
+skip1906:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1876:
+step1908:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -36816,7 +37524,7 @@ step1876:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1876
+	JL        step1908
 	VZEROUPPER
 	RET
 
@@ -36826,19 +37534,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1877
+	JEQ     skip1909
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1878:
+step1910:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1880
+	JEQ          skip1912
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -36863,9 +37571,9 @@ step1878:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1879
+	JMP          done1911
 
-skip1880:
+skip1912:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -36880,24 +37588,24 @@ skip1880:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1879:
+done1911:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1878
+	JL   step1910
 	VZEROUPPER
 	RET
 
-skip1877:
+skip1909:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1881:
+step1913:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1883
+	JEQ          skip1915
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -36922,9 +37630,9 @@ step1881:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1882
+	JMP          done1914
 
-skip1883:
+skip1915:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -36939,10 +37647,10 @@ skip1883:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1882:
+done1914:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1881
+	JL   step1913
 	VZEROUPPER
 	RET
 
@@ -36964,12 +37672,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1884
+	JEQ     skip1916
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1885:
+step1917:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -36978,23 +37686,23 @@ step1885:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1885
+	JL          step1917
 	VZEROUPPER
 	RET
 
-skip1884:
+skip1916:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1886:
+step1918:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1886
+	JL          step1918
 	VZEROUPPER
 	RET
 
@@ -37004,12 +37712,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1887
+	JEQ     skip1919
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1888:
+step1920:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -37020,16 +37728,16 @@ step1888:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1888
+	JL           step1920
 	VZEROUPPER
 	RET
 
-skip1887:
+skip1919:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1889:
+step1921:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -37038,7 +37746,7 @@ step1889:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1889
+	JL           step1921
 	VZEROUPPER
 	RET
 
@@ -37048,12 +37756,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1890
+	JEQ     skip1922
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1891:
+step1923:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -37073,16 +37781,16 @@ step1891:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1891
+	JL          step1923
 	VZEROUPPER
 	RET
 
-skip1890:
+skip1922:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1892:
+step1924:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -37100,7 +37808,7 @@ step1892:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1892
+	JL          step1924
 	VZEROUPPER
 	RET
 
@@ -37122,12 +37830,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1893
+	JEQ     skip1925
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1894:
+step1926:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -37156,16 +37864,16 @@ step1894:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1894
+	JL           step1926
 	VZEROUPPER
 	RET
 
-skip1893:
+skip1925:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1895:
+step1927:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -37192,7 +37900,7 @@ step1895:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1895
+	JL           step1927
 	VZEROUPPER
 	RET
 
@@ -37202,12 +37910,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1896
+	JEQ     skip1928
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1897:
+step1929:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -37228,16 +37936,16 @@ step1897:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1897
+	JL           step1929
 	VZEROUPPER
 	RET
 
-skip1896:
+skip1928:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1898:
+step1930:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -37256,7 +37964,7 @@ step1898:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1898
+	JL           step1930
 	VZEROUPPER
 	RET
 
@@ -37268,7 +37976,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1899
+	JEQ          skip1931
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37279,9 +37987,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1900
+	JLE          skip1932
 
-step1901:
+step1933:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -37305,11 +38013,11 @@ step1901:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1901
+	JL           step1933
 
-skip1900:
+skip1932:
 	CMPQ         BX, DX
-	JEQ          skip1902
+	JEQ          skip1934
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -37332,11 +38040,11 @@ skip1900:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1902:
+skip1934:
 	VZEROUPPER
 	RET
 
-skip1899:
+skip1931:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37347,9 +38055,9 @@ skip1899:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1903
+	JLE          skip1935
 
-step1904:
+step1936:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -37373,11 +38081,11 @@ step1904:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1904
+	JL           step1936
 
-skip1903:
+skip1935:
 	CMPQ         BX, DX
-	JEQ          skip1905
+	JEQ          skip1937
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -37400,7 +38108,7 @@ skip1903:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1905:
+skip1937:
 	VZEROUPPER
 	RET
 
@@ -37490,7 +38198,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1906
+	JEQ          skip1938
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37501,9 +38209,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1907
+	JLE          skip1939
 
-step1908:
+step1940:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -37528,11 +38236,11 @@ step1908:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1908
+	JL           step1940
 
-skip1907:
+skip1939:
 	CMPQ         BX, DX
-	JEQ          skip1909
+	JEQ          skip1941
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -37556,11 +38264,11 @@ skip1907:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1909:
+skip1941:
 	VZEROUPPER
 	RET
 
-skip1906:
+skip1938:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37571,9 +38279,9 @@ skip1906:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1910
+	JLE          skip1942
 
-step1911:
+step1943:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -37598,11 +38306,11 @@ step1911:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1911
+	JL           step1943
 
-skip1910:
+skip1942:
 	CMPQ         BX, DX
-	JEQ          skip1912
+	JEQ          skip1944
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -37626,7 +38334,7 @@ skip1910:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1912:
+skip1944:
 	VZEROUPPER
 	RET
 
@@ -37675,16 +38383,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1913
+	JEQ          skip1945
 	CMPQ         SI, $0x08
-	JGE          skip1914
+	JGE          skip1946
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1915:
+repeat1947:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -37693,51 +38401,51 @@ repeat1915:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1915
+	JNZ        repeat1947
 	VZEROUPPER
 	RET
 
-skip1914:
+skip1946:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1916:
+repeat1948:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1917
+	JLE        skip1949
 
-step1918:
+step1950:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1918
+	JL         step1950
 
-skip1917:
+skip1949:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1916
+	JNZ     repeat1948
 	VZEROUPPER
 	RET
 
-skip1913:
+skip1945:
 	CMPQ         SI, $0x08
-	JGE          skip1919
+	JGE          skip1951
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1920:
+repeat1952:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -37745,36 +38453,36 @@ repeat1920:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1920
+	JNZ        repeat1952
 	VZEROUPPER
 	RET
 
-skip1919:
+skip1951:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1921:
+repeat1953:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1922
+	JLE     skip1954
 
-step1923:
+step1955:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1923
+	JL      step1955
 
-skip1922:
+skip1954:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1921
+	JNZ     repeat1953
 	VZEROUPPER
 	RET
 
@@ -37786,7 +38494,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1924
+	JEQ          skip1956
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37798,9 +38506,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1925
+	JLE          skip1957
 
-step1926:
+step1958:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -37830,11 +38538,11 @@ step1926:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1926
+	JL           step1958
 
-skip1925:
+skip1957:
 	CMPQ         BX, DX
-	JEQ          skip1927
+	JEQ          skip1959
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -37863,11 +38571,11 @@ skip1925:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1927:
+skip1959:
 	VZEROUPPER
 	RET
 
-skip1924:
+skip1956:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37879,9 +38587,9 @@ skip1924:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1928
+	JLE          skip1960
 
-step1929:
+step1961:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -37911,11 +38619,11 @@ step1929:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1929
+	JL           step1961
 
-skip1928:
+skip1960:
 	CMPQ         BX, DX
-	JEQ          skip1930
+	JEQ          skip1962
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -37944,7 +38652,7 @@ skip1928:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1930:
+skip1962:
 	VZEROUPPER
 	RET
 
@@ -38064,7 +38772,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1931
+	JEQ          skip1963
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38076,9 +38784,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1932
+	JLE          skip1964
 
-step1933:
+step1965:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38106,11 +38814,11 @@ step1933:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1933
+	JL           step1965
 
-skip1932:
+skip1964:
 	CMPQ         BX, DX
-	JEQ          skip1934
+	JEQ          skip1966
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38137,11 +38845,11 @@ skip1932:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1934:
+skip1966:
 	VZEROUPPER
 	RET
 
-skip1931:
+skip1963:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38153,9 +38861,9 @@ skip1931:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1935
+	JLE          skip1967
 
-step1936:
+step1968:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38183,11 +38891,11 @@ step1936:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1936
+	JL           step1968
 
-skip1935:
+skip1967:
 	CMPQ         BX, DX
-	JEQ          skip1937
+	JEQ          skip1969
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38214,7 +38922,7 @@ skip1935:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1937:
+skip1969:
 	VZEROUPPER
 	RET
 
@@ -38287,9 +38995,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1938
+	JEQ          skip1970
 	CMPQ         SI, $0x04
-	JGE          skip1939
+	JGE          skip1971
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -38297,7 +39005,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1940:
+repeat1972:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -38306,44 +39014,44 @@ repeat1940:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1940
+	JNZ        repeat1972
 	VZEROUPPER
 	RET
 
-skip1939:
+skip1971:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1941:
+repeat1973:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1942
+	JLE        skip1974
 
-step1943:
+step1975:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1943
+	JL         step1975
 
-skip1942:
+skip1974:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1941
+	JNZ     repeat1973
 	VZEROUPPER
 	RET
 
-skip1938:
+skip1970:
 	CMPQ         SI, $0x04
-	JGE          skip1944
+	JGE          skip1976
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -38351,7 +39059,7 @@ skip1938:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1945:
+repeat1977:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -38359,36 +39067,36 @@ repeat1945:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1945
+	JNZ        repeat1977
 	VZEROUPPER
 	RET
 
-skip1944:
+skip1976:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1946:
+repeat1978:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1947
+	JLE     skip1979
 
-step1948:
+step1980:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1948
+	JL      step1980
 
-skip1947:
+skip1979:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1946
+	JNZ     repeat1978
 	VZEROUPPER
 	RET
 
@@ -38403,12 +39111,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1949
+	JEQ       skip1981
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1950
+	JLE       skip1982
 
-step1951:
+step1983:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -38434,9 +39142,9 @@ step1951:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1951
+	JL           step1983
 
-skip1950:
+skip1982:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -38460,12 +39168,12 @@ skip1950:
 	VZEROUPPER
 	RET
 
-skip1949:
+skip1981:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1952
+	JLE   skip1984
 
-step1953:
+step1985:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -38489,9 +39197,9 @@ step1953:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1953
+	JL           step1985
 
-skip1952:
+skip1984:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -38527,12 +39235,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1954
+	JEQ       skip1986
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1955
+	JLE       skip1987
 
-step1956:
+step1988:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -38568,9 +39276,9 @@ step1956:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1956
+	JL           step1988
 
-skip1955:
+skip1987:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -38603,12 +39311,12 @@ skip1955:
 	VZEROUPPER
 	RET
 
-skip1954:
+skip1986:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1957
+	JLE   skip1989
 
-step1958:
+step1990:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -38642,9 +39350,9 @@ step1958:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1958
+	JL           step1990
 
-skip1957:
+skip1989:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -38695,24 +39403,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1959
+	JLE          skip1991
 
-step1960:
+step1992:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1961:
+repeat1993:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1961
+	JNZ     repeat1993
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1962:
+repeat1994:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -38736,40 +39444,40 @@ repeat1962:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1962
+	JNZ          repeat1994
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1963:
+repeat1995:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1963
+	JNZ     repeat1995
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1960
+	JL      step1992
 
-skip1959:
+skip1991:
 	CMPQ       BX, DX
-	JEQ        skip1964
+	JEQ        skip1996
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1965:
+repeat1997:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat1965
+	JNZ        repeat1997
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1966:
+repeat1998:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -38793,20 +39501,20 @@ repeat1966:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1966
+	JNZ          repeat1998
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1967:
+repeat1999:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat1967
+	JNZ        repeat1999
 
-skip1964:
+skip1996:
 	VZEROUPPER
 	RET
 
@@ -38824,33 +39532,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1968
+	JEQ          skip2000
 	MOVQ         rows+16(FP), SI
 
-repeat1969:
+repeat2001:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1970
+	JLE     skip2002
 
-step1971:
+step2003:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step1971
+	JL         step2003
 
-skip1970:
+skip2002:
 	CMPQ       BX, DX
-	JEQ        skip1972
+	JEQ        skip2004
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1972:
+skip2004:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -38859,56 +39567,56 @@ skip1972:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1973
+	JLE        skip2005
 
-step1974:
+step2006:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1974
+	JL      step2006
 
-skip1973:
+skip2005:
 	CMPQ       BX, DX
-	JEQ        skip1975
+	JEQ        skip2007
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1975:
+skip2007:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1969
+	JNZ  repeat2001
 	VZEROUPPER
 	RET
 
-skip1968:
+skip2000:
 	MOVQ rows+16(FP), SI
 
-repeat1976:
+repeat2008:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip1977
+	JLE     skip2009
 
-step1978:
+step2010:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1978
+	JL      step2010
 
-skip1977:
+skip2009:
 	CMPQ       BX, DX
-	JEQ        skip1979
+	JEQ        skip2011
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip1979:
+skip2011:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -38917,28 +39625,28 @@ skip1979:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1980
+	JLE        skip2012
 
-step1981:
+step2013:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1981
+	JL      step2013
 
-skip1980:
+skip2012:
 	CMPQ       BX, DX
-	JEQ        skip1982
+	JEQ        skip2014
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip1982:
+skip2014:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1976
+	JNZ  repeat2008
 	VZEROUPPER
 	RET
 
@@ -38958,13 +39666,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat1983:
+repeat2015:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip1984
+	JLE    skip2016
 
-step1985:
+step2017:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -38972,18 +39680,18 @@ step1985:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step1985
+	JL           step2017
 
-skip1984:
+skip2016:
 	CMPQ         BX, DX
-	JEQ          skip1986
+	JEQ          skip2018
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip1986:
+skip2018:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -38993,28 +39701,28 @@ skip1986:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip1987
+	JLE          skip2019
 
-step1988:
+step2020:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step1988
+	JL      step2020
 
-skip1987:
+skip2019:
 	CMPQ       BX, DX
-	JEQ        skip1989
+	JEQ        skip2021
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip1989:
+skip2021:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1983
+	JNZ  repeat2015
 	VZEROUPPER
 	RET
 
@@ -39036,34 +39744,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat1990:
+repeat2022:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip1991
+	JLE          skip2023
 
-step1992:
+step2024:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1992
+	JL      step2024
 
-skip1991:
+skip2023:
 	CMPQ       SI, BX
-	JEQ        skip1993
+	JEQ        skip2025
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip1993:
+skip2025:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat1990
+	JNZ  repeat2022
 	VZEROUPPER
 	RET
 
@@ -39082,15 +39790,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1994
+	JEQ          skip2026
 	MOVQ         rows+16(FP), DI
 
-repeat1995:
+repeat2027:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip1996
+	JLE   skip2028
 
-step1997:
+step2029:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -39100,11 +39808,11 @@ step1997:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1997
+	JL         step2029
 
-skip1996:
+skip2028:
 	CMPQ       SI, BX
-	JEQ        skip1998
+	JEQ        skip2030
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -39113,22 +39821,22 @@ skip1996:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip1998:
+skip2030:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1995
+	JNZ  repeat2027
 	VZEROUPPER
 	RET
 
-skip1994:
+skip2026:
 	MOVQ rows+16(FP), DI
 
-repeat1999:
+repeat2031:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2000
+	JLE   skip2032
 
-step2001:
+step2033:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -39137,11 +39845,11 @@ step2001:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2001
+	JL        step2033
 
-skip2000:
+skip2032:
 	CMPQ       SI, BX
-	JEQ        skip2002
+	JEQ        skip2034
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -39149,10 +39857,10 @@ skip2000:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip2002:
+skip2034:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat1999
+	JNZ  repeat2031
 	VZEROUPPER
 	RET
 
@@ -39160,9 +39868,9 @@ skip2002:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2003
+	JLT          skip2035
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2004
+	JEQ          skip2036
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39178,7 +39886,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2005:
+repeat2037:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39190,9 +39898,9 @@ repeat2005:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2006
+	JLE          skip2038
 
-step2007:
+step2039:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -39203,461 +39911,29 @@ step2007:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2007
-
-skip2006:
-	CMPQ       DX, CX
-	JEQ        skip2008
-	PREFETCHT0 2048(AX)(DX*4)
-	VMASKMOVPS (R8)(DX*4), Y0, Y2
-	VMASKMOVPS (AX)(DX*4), Y0, Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMAXPS     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*4)
-
-skip2008:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2005
-	VZEROUPPER
-	RET
-
-skip2004:
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2009:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2010
-
-step2011:
-	PREFETCHT1 16384(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VMOVUPS    (AX)(R9*4), Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMAXPS     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*4)
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step2011
-
-skip2010:
-	CMPQ       DX, CX
-	JEQ        skip2012
-	PREFETCHT1 16384(AX)(DX*4)
-	VMASKMOVPS (R8)(DX*4), Y0, Y2
-	VMASKMOVPS (AX)(DX*4), Y0, Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMAXPS     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*4)
-
-skip2012:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2009
-	VZEROUPPER
-	RET
-
-skip2003:
-	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2013
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*4), DX
-	LEAQ         (BX)(CX*4), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2014:
-	VPBROADCASTD (CX), Y2
-	MOVL         (CX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTD (BX), Y2
-	VCMPPS       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMAXPS       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVSS       X0, (DX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), CX
-	DECQ         DI
-	JNZ          repeat2014
-	VZEROUPPER
-	RET
-
-skip2013:
-	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2015
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*4), DX
-	LEAQ         (BX)(CX*4), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2016:
-	VPBROADCASTD (CX), Y2
-	MOVL         (CX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTQ (BX), Y2
-	VCMPPS       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMAXPS       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (DX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), CX
-	DECQ         DI
-	JNZ          repeat2016
-	VZEROUPPER
-	RET
-
-skip2015:
-	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip2017
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*4), DX
-	LEAQ         (BX)(CX*4), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2018:
-	VPBROADCASTD   (CX), Y2
-	MOVL           (CX), R8
-	SUBL           p_Base+88(FP), R8
-	CMPL           R8, p_Last+92(FP)
-	CMOVLCC        p_Last+92(FP), R8
-	IMULQ          p_DstStride+48(FP), R8
-	VPCMPEQD       Y1, Y2, Y3
-	VMOVAPS        Y2, Y1
-	PREFETCHT1     (BX)(AX*1)
-	VBROADCASTF128 (BX), Y2
-	VCMPPS         $0x07, Y2, Y2, Y4
-	VANDPS         Y3, Y4, Y3
-	VMAXPS         Y0, Y2, Y0
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (DX)(R8*1)
-	ADDQ           SI, BX
-	ADDQ           p_IDStride+64(FP), CX
-	DECQ           DI
-	JNZ            repeat2018
-	VZEROUPPER
-	RET
-
-skip2017:
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         $+0, BX
-	TESTQ        DX, DX
-	JLE          skip2019
-
-step2020:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2021:
-	VPBROADCASTD (R8), Y3
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2021
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2020
-
-skip2019:
-	CMPQ         DX, CX
-	JEQ          skip2022
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2023:
-	VPBROADCASTD (DX), Y3
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (BX)(AX*1)
-	VMASKMOVPS   (BX), Y0, Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2023
-
-skip2022:
-	VZEROUPPER
-	RET
-
-// func minFoldFloat32AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
-	MOVQ         acc+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         cols+24(FP), BX
-	MOVQ         BX, SI
-	MOVQ         BX, DI
-	ANDQ         $-8, SI
-	SUBQ         SI, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2024
-	MOVQ         rows+16(FP), DI
-
-repeat2025:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2026
-
-step2027:
-	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Y1
-	VMOVUPS    (CX)(R8*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*4)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step2027
-
-skip2026:
-	CMPQ       SI, BX
-	JEQ        skip2028
-	PREFETCHT0 2048(CX)(SI*4)
-	VMASKMOVPS (AX)(SI*4), Y0, Y1
-	VMASKMOVPS (CX)(SI*4), Y0, Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip2028:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2025
-	VZEROUPPER
-	RET
-
-skip2024:
-	MOVQ rows+16(FP), DI
-
-repeat2029:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2030
-
-step2031:
-	VMOVUPS   (AX)(R8*4), Y1
-	VMOVUPS   (CX)(R8*4), Y2
-	VCMPPS    $0x07, Y2, Y2, Y3
-	VMINPS    Y1, Y2, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)(R8*4)
-	ADDQ      $+8, R8
-	CMPQ      R8, SI
-	JL        step2031
-
-skip2030:
-	CMPQ       SI, BX
-	JEQ        skip2032
-	VMASKMOVPS (AX)(SI*4), Y0, Y1
-	VMASKMOVPS (CX)(SI*4), Y0, Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip2032:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2029
-	VZEROUPPER
-	RET
-
-// func minScanFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2033
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2034
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2035:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2036
-
-step2037:
-	PREFETCHT0 2048(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VMOVUPS    (AX)(R9*4), Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMINPS     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*4)
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step2037
-
-skip2036:
-	CMPQ       DX, CX
-	JEQ        skip2038
-	PREFETCHT0 2048(AX)(DX*4)
-	VMASKMOVPS (R8)(DX*4), Y0, Y2
-	VMASKMOVPS (AX)(DX*4), Y0, Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMINPS     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+	JL         step2039
 
 skip2038:
+	CMPQ       DX, CX
+	JEQ        skip2040
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip2040:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2035
+	JNZ  repeat2037
 	VZEROUPPER
 	RET
 
-skip2034:
+skip2036:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39673,7 +39949,7 @@ skip2034:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2039:
+repeat2041:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39685,83 +39961,43 @@ repeat2039:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2040
+	JLE          skip2042
 
-step2041:
+step2043:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
 	VANDPS     Y3, Y5, Y5
-	VMINPS     Y2, Y4, Y2
+	VMAXPS     Y2, Y4, Y2
 	VBLENDVPS  Y5, Y2, Y4, Y2
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2041
+	JL         step2043
 
-skip2040:
+skip2042:
 	CMPQ       DX, CX
-	JEQ        skip2042
+	JEQ        skip2044
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
 	VANDPS     Y3, Y5, Y3
-	VMINPS     Y2, Y4, Y2
+	VMAXPS     Y2, Y4, Y2
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip2042:
+skip2044:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2039
+	JNZ  repeat2041
 	VZEROUPPER
 	RET
 
-skip2033:
+skip2035:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2043
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*4), DX
-	LEAQ         (BX)(CX*4), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2044:
-	VPBROADCASTD (CX), Y2
-	MOVL         (CX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTD (BX), Y2
-	VCMPPS       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMINPS       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVSS       X0, (DX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), CX
-	DECQ         DI
-	JNZ          repeat2044
-	VZEROUPPER
-	RET
-
-skip2043:
-	CMPQ         p_Cols+40(FP), $0x02
 	JNE          skip2045
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
@@ -39786,13 +40022,13 @@ repeat2046:
 	VPCMPEQD     Y1, Y2, Y3
 	VMOVAPS      Y2, Y1
 	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTQ (BX), Y2
+	VPBROADCASTD (BX), Y2
 	VCMPPS       $0x07, Y2, Y2, Y4
 	VANDPS       Y3, Y4, Y3
-	VMINPS       Y0, Y2, Y0
+	VMAXPS       Y0, Y2, Y0
 	VBLENDVPS    Y3, Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (DX)(R8*1)
+	VMOVSS       X0, (DX)(R8*1)
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
@@ -39801,7 +40037,7 @@ repeat2046:
 	RET
 
 skip2045:
-	CMPQ         p_Cols+40(FP), $0x04
+	CMPQ         p_Cols+40(FP), $0x02
 	JNE          skip2047
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
@@ -39817,6 +40053,478 @@ skip2045:
 	MOVQ         p_Rows+32(FP), DI
 
 repeat2048:
+	VPBROADCASTD (CX), Y2
+	MOVL         (CX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VPBROADCASTQ (BX), Y2
+	VCMPPS       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (DX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), CX
+	DECQ         DI
+	JNZ          repeat2048
+	VZEROUPPER
+	RET
+
+skip2047:
+	CMPQ         p_Cols+40(FP), $0x04
+	JNE          skip2049
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*4), DX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2050:
+	VPBROADCASTD   (CX), Y2
+	MOVL           (CX), R8
+	SUBL           p_Base+88(FP), R8
+	CMPL           R8, p_Last+92(FP)
+	CMOVLCC        p_Last+92(FP), R8
+	IMULQ          p_DstStride+48(FP), R8
+	VPCMPEQD       Y1, Y2, Y3
+	VMOVAPS        Y2, Y1
+	PREFETCHT1     (BX)(AX*1)
+	VBROADCASTF128 (BX), Y2
+	VCMPPS         $0x07, Y2, Y2, Y4
+	VANDPS         Y3, Y4, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (DX)(R8*1)
+	ADDQ           SI, BX
+	ADDQ           p_IDStride+64(FP), CX
+	DECQ           DI
+	JNZ            repeat2050
+	VZEROUPPER
+	RET
+
+skip2049:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip2051
+
+step2052:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2053:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2053
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2052
+
+skip2051:
+	CMPQ         DX, CX
+	JEQ          skip2054
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2055:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2055
+
+skip2054:
+	VZEROUPPER
+	RET
+
+// func minFoldFloat32AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
+	MOVQ         acc+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-8, SI
+	SUBQ         SI, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2056
+	MOVQ         rows+16(FP), DI
+
+repeat2057:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2058
+
+step2059:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Y1
+	VMOVUPS    (CX)(R8*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*4)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step2059
+
+skip2058:
+	CMPQ       SI, BX
+	JEQ        skip2060
+	PREFETCHT0 2048(CX)(SI*4)
+	VMASKMOVPS (AX)(SI*4), Y0, Y1
+	VMASKMOVPS (CX)(SI*4), Y0, Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip2060:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2057
+	VZEROUPPER
+	RET
+
+skip2056:
+	MOVQ rows+16(FP), DI
+
+repeat2061:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2062
+
+step2063:
+	VMOVUPS   (AX)(R8*4), Y1
+	VMOVUPS   (CX)(R8*4), Y2
+	VCMPPS    $0x07, Y2, Y2, Y3
+	VMINPS    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*4)
+	ADDQ      $+8, R8
+	CMPQ      R8, SI
+	JL        step2063
+
+skip2062:
+	CMPQ       SI, BX
+	JEQ        skip2064
+	VMASKMOVPS (AX)(SI*4), Y0, Y1
+	VMASKMOVPS (CX)(SI*4), Y0, Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip2064:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2061
+	VZEROUPPER
+	RET
+
+// func minScanFloat32AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2065
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2066
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2067:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2068
+
+step2069:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step2069
+
+skip2068:
+	CMPQ       DX, CX
+	JEQ        skip2070
+	PREFETCHT0 2048(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip2070:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2067
+	VZEROUPPER
+	RET
+
+skip2066:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2071:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2072
+
+step2073:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step2073
+
+skip2072:
+	CMPQ       DX, CX
+	JEQ        skip2074
+	PREFETCHT1 16384(AX)(DX*4)
+	VMASKMOVPS (R8)(DX*4), Y0, Y2
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*4)
+
+skip2074:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2071
+	VZEROUPPER
+	RET
+
+skip2065:
+	CMPQ         p_Cols+40(FP), $0x01
+	JNE          skip2075
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*4), DX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2076:
+	VPBROADCASTD (CX), Y2
+	MOVL         (CX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VPBROADCASTD (BX), Y2
+	VCMPPS       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVSS       X0, (DX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), CX
+	DECQ         DI
+	JNZ          repeat2076
+	VZEROUPPER
+	RET
+
+skip2075:
+	CMPQ         p_Cols+40(FP), $0x02
+	JNE          skip2077
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*4), DX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2078:
+	VPBROADCASTD (CX), Y2
+	MOVL         (CX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VPBROADCASTQ (BX), Y2
+	VCMPPS       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (DX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), CX
+	DECQ         DI
+	JNZ          repeat2078
+	VZEROUPPER
+	RET
+
+skip2077:
+	CMPQ         p_Cols+40(FP), $0x04
+	JNE          skip2079
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*4), DX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2080:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -39836,11 +40544,11 @@ repeat2048:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2048
+	JNZ            repeat2080
 	VZEROUPPER
 	RET
 
-skip2047:
+skip2079:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39852,9 +40560,9 @@ skip2047:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2049
+	JLE          skip2081
 
-step2050:
+step2082:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -39866,7 +40574,7 @@ step2050:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2051:
+repeat2083:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -39886,14 +40594,14 @@ repeat2051:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2051
+	JNZ          repeat2083
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2050
+	JL           step2082
 
-skip2049:
+skip2081:
 	CMPQ         DX, CX
-	JEQ          skip2052
+	JEQ          skip2084
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -39905,7 +40613,7 @@ skip2049:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2053:
+repeat2085:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39925,9 +40633,9 @@ repeat2053:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2053
+	JNZ          repeat2085
 
-skip2052:
+skip2084:
 	VZEROUPPER
 	RET
 
@@ -39947,15 +40655,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2054
+	JEQ          skip2086
 	MOVQ         rows+16(FP), DI
 
-repeat2055:
+repeat2087:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2056
+	JLE   skip2088
 
-step2057:
+step2089:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -39963,11 +40671,11 @@ step2057:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2057
+	JL         step2089
 
-skip2056:
+skip2088:
 	CMPQ       SI, BX
-	JEQ        skip2058
+	JEQ        skip2090
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -39975,22 +40683,22 @@ skip2056:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2058:
+skip2090:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2055
+	JNZ  repeat2087
 	VZEROUPPER
 	RET
 
-skip2054:
+skip2086:
 	MOVQ rows+16(FP), DI
 
-repeat2059:
+repeat2091:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2060
+	JLE   skip2092
 
-step2061:
+step2093:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -39998,11 +40706,11 @@ step2061:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2061
+	JL         step2093
 
-skip2060:
+skip2092:
 	CMPQ       SI, BX
-	JEQ        skip2062
+	JEQ        skip2094
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -40010,10 +40718,10 @@ skip2060:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2062:
+skip2094:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2059
+	JNZ  repeat2091
 	VZEROUPPER
 	RET
 
@@ -40021,9 +40729,9 @@ skip2062:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2063
+	JLT          skip2095
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2064
+	JEQ          skip2096
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40040,7 +40748,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2065:
+repeat2097:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40052,9 +40760,9 @@ repeat2065:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2066
+	JLE          skip2098
 
-step2067:
+step2099:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -40063,11 +40771,11 @@ step2067:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2067
+	JL         step2099
 
-skip2066:
+skip2098:
 	CMPQ       DX, CX
-	JEQ        skip2068
+	JEQ        skip2100
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -40076,15 +40784,15 @@ skip2066:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2068:
+skip2100:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2065
+	JNZ  repeat2097
 	VZEROUPPER
 	RET
 
-skip2064:
+skip2096:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40101,7 +40809,7 @@ skip2064:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2069:
+repeat2101:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40113,9 +40821,9 @@ repeat2069:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2070
+	JLE          skip2102
 
-step2071:
+step2103:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -40124,11 +40832,11 @@ step2071:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2071
+	JL         step2103
 
-skip2070:
+skip2102:
 	CMPQ       DX, CX
-	JEQ        skip2072
+	JEQ        skip2104
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -40137,17 +40845,17 @@ skip2070:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2072:
+skip2104:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2069
+	JNZ  repeat2101
 	VZEROUPPER
 	RET
 
-skip2063:
+skip2095:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2073
+	JNE          skip2105
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40161,7 +40869,7 @@ skip2063:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2074:
+repeat2106:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40180,13 +40888,13 @@ repeat2074:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2074
+	JNZ          repeat2106
 	VZEROUPPER
 	RET
 
-skip2073:
+skip2105:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2075
+	JNE          skip2107
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40200,7 +40908,7 @@ skip2073:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2076:
+repeat2108:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40219,11 +40927,11 @@ repeat2076:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2076
+	JNZ          repeat2108
 	VZEROUPPER
 	RET
 
-skip2075:
+skip2107:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40236,9 +40944,9 @@ skip2075:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2077
+	JLE          skip2109
 
-step2078:
+step2110:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -40250,7 +40958,7 @@ step2078:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2079:
+repeat2111:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -40268,14 +40976,14 @@ repeat2079:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2079
+	JNZ          repeat2111
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2078
+	JL           step2110
 
-skip2077:
+skip2109:
 	CMPQ         DX, CX
-	JEQ          skip2080
+	JEQ          skip2112
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -40287,7 +40995,7 @@ skip2077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2081:
+repeat2113:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40306,9 +41014,9 @@ repeat2081:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2081
+	JNZ          repeat2113
 
-skip2080:
+skip2112:
 	VZEROUPPER
 	RET
 
@@ -40328,442 +41036,8 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2082
+	JEQ          skip2114
 	MOVQ         rows+16(FP), DI
-
-repeat2083:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2084
-
-step2085:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step2085
-
-skip2084:
-	CMPQ       SI, BX
-	JEQ        skip2086
-	PREFETCHT0 2048(CX)(SI*8)
-	VMASKMOVPS (AX)(SI*8), Y0, Y1
-	VMASKMOVPS (CX)(SI*8), Y0, Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-skip2086:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2083
-	VZEROUPPER
-	RET
-
-skip2082:
-	MOVQ rows+16(FP), DI
-
-repeat2087:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2088
-
-step2089:
-	VMOVUPS   (AX)(R8*8), Y1
-	VMOVUPS   (CX)(R8*8), Y2
-	VCMPPD    $0x07, Y2, Y2, Y3
-	VMAXPD    Y1, Y2, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, SI
-	JL        step2089
-
-skip2088:
-	CMPQ       SI, BX
-	JEQ        skip2090
-	VMASKMOVPS (AX)(SI*8), Y0, Y1
-	VMASKMOVPS (CX)(SI*8), Y0, Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-skip2090:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2087
-	VZEROUPPER
-	RET
-
-// func maxScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2091
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2092
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2093:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2094
-
-step2095:
-	PREFETCHT0 2048(AX)(R9*8)
-	VMOVUPS    (R8)(R9*8), Y2
-	VMOVUPS    (AX)(R9*8), Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMAXPD     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*8)
-	ADDQ       $+4, R9
-	CMPQ       R9, DX
-	JL         step2095
-
-skip2094:
-	CMPQ       DX, CX
-	JEQ        skip2096
-	PREFETCHT0 2048(AX)(DX*8)
-	VMASKMOVPS (R8)(DX*8), Y0, Y2
-	VMASKMOVPS (AX)(DX*8), Y0, Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMAXPD     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*8)
-
-skip2096:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2093
-	VZEROUPPER
-	RET
-
-skip2092:
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2097:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2098
-
-step2099:
-	PREFETCHT1 16384(AX)(R9*8)
-	VMOVUPS    (R8)(R9*8), Y2
-	VMOVUPS    (AX)(R9*8), Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMAXPD     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*8)
-	ADDQ       $+4, R9
-	CMPQ       R9, DX
-	JL         step2099
-
-skip2098:
-	CMPQ       DX, CX
-	JEQ        skip2100
-	PREFETCHT1 16384(AX)(DX*8)
-	VMASKMOVPS (R8)(DX*8), Y0, Y2
-	VMASKMOVPS (AX)(DX*8), Y0, Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMAXPD     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*8)
-
-skip2100:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2097
-	VZEROUPPER
-	RET
-
-skip2091:
-	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2101
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*8), DX
-	LEAQ         (BX)(CX*8), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2102:
-	VPBROADCASTD (CX), Y2
-	MOVL         (CX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTQ (BX), Y2
-	VCMPPD       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMAXPD       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (DX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), CX
-	DECQ         DI
-	JNZ          repeat2102
-	VZEROUPPER
-	RET
-
-skip2101:
-	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2103
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*8), DX
-	LEAQ         (BX)(CX*8), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2104:
-	VPBROADCASTD   (CX), Y2
-	MOVL           (CX), R8
-	SUBL           p_Base+88(FP), R8
-	CMPL           R8, p_Last+92(FP)
-	CMOVLCC        p_Last+92(FP), R8
-	IMULQ          p_DstStride+48(FP), R8
-	VPCMPEQD       Y1, Y2, Y3
-	VMOVAPS        Y2, Y1
-	PREFETCHT1     (BX)(AX*1)
-	VBROADCASTF128 (BX), Y2
-	VCMPPD         $0x07, Y2, Y2, Y4
-	VANDPS         Y3, Y4, Y3
-	VMAXPD         Y0, Y2, Y0
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (DX)(R8*1)
-	ADDQ           SI, BX
-	ADDQ           p_IDStride+64(FP), CX
-	DECQ           DI
-	JNZ            repeat2104
-	VZEROUPPER
-	RET
-
-skip2103:
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, BX
-	TESTQ        DX, DX
-	JLE          skip2105
-
-step2106:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2107:
-	VPBROADCASTD (R8), Y3
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2107
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2106
-
-skip2105:
-	CMPQ         DX, CX
-	JEQ          skip2108
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2109:
-	VPBROADCASTD (DX), Y3
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (BX)(AX*1)
-	VMASKMOVPS   (BX), Y0, Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2109
-
-skip2108:
-	VZEROUPPER
-	RET
-
-// func minFoldFloat64AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ         acc+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         cols+24(FP), BX
-	MOVQ         BX, SI
-	MOVQ         BX, DI
-	ANDQ         $-4, SI
-	SUBQ         SI, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2110
-	MOVQ         rows+16(FP), DI
-
-repeat2111:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2112
-
-step2113:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMOVUPS    Y1, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step2113
-
-skip2112:
-	CMPQ       SI, BX
-	JEQ        skip2114
-	PREFETCHT0 2048(CX)(SI*8)
-	VMASKMOVPS (AX)(SI*8), Y0, Y1
-	VMASKMOVPS (CX)(SI*8), Y0, Y2
-	VCMPPD     $0x07, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-skip2114:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2111
-	VZEROUPPER
-	RET
-
-skip2110:
-	MOVQ rows+16(FP), DI
 
 repeat2115:
 	MOVQ  $+0, R8
@@ -40771,23 +41045,25 @@ repeat2115:
 	JLE   skip2116
 
 step2117:
-	VMOVUPS   (AX)(R8*8), Y1
-	VMOVUPS   (CX)(R8*8), Y2
-	VCMPPD    $0x07, Y2, Y2, Y3
-	VMINPD    Y1, Y2, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)(R8*8)
-	ADDQ      $+4, R8
-	CMPQ      R8, SI
-	JL        step2117
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step2117
 
 skip2116:
 	CMPQ       SI, BX
 	JEQ        skip2118
+	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
+	VMAXPD     Y1, Y2, Y1
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
@@ -40798,77 +41074,49 @@ skip2118:
 	VZEROUPPER
 	RET
 
-// func minScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2119
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2120
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
+skip2114:
+	MOVQ rows+16(FP), DI
 
-repeat2121:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2122
+repeat2119:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2120
 
-step2123:
-	PREFETCHT0 2048(AX)(R9*8)
-	VMOVUPS    (R8)(R9*8), Y2
-	VMOVUPS    (AX)(R9*8), Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMINPD     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*8)
-	ADDQ       $+4, R9
-	CMPQ       R9, DX
-	JL         step2123
+step2121:
+	VMOVUPS   (AX)(R8*8), Y1
+	VMOVUPS   (CX)(R8*8), Y2
+	VCMPPD    $0x07, Y2, Y2, Y3
+	VMAXPD    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step2121
+
+skip2120:
+	CMPQ       SI, BX
+	JEQ        skip2122
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
 skip2122:
-	CMPQ       DX, CX
-	JEQ        skip2124
-	PREFETCHT0 2048(AX)(DX*8)
-	VMASKMOVPS (R8)(DX*8), Y0, Y2
-	VMASKMOVPS (AX)(DX*8), Y0, Y4
-	VCMPPD     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y3
-	VMINPD     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
-	VMASKMOVPS Y2, Y0, (R8)(DX*8)
-
-skip2124:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
+	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2121
+	JNZ  repeat2119
 	VZEROUPPER
 	RET
 
-skip2120:
+// func maxScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2123
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2124
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40900,12 +41148,12 @@ repeat2125:
 	JLE          skip2126
 
 step2127:
-	PREFETCHT1 16384(AX)(R9*8)
+	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
 	VCMPPD     $0x07, Y4, Y4, Y5
 	VANDPS     Y3, Y5, Y5
-	VMINPD     Y2, Y4, Y2
+	VMAXPD     Y2, Y4, Y2
 	VBLENDVPS  Y5, Y2, Y4, Y2
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
@@ -40915,12 +41163,12 @@ step2127:
 skip2126:
 	CMPQ       DX, CX
 	JEQ        skip2128
-	PREFETCHT1 16384(AX)(DX*8)
+	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
 	VCMPPD     $0x07, Y4, Y4, Y5
 	VANDPS     Y3, Y5, Y3
-	VMINPD     Y2, Y4, Y2
+	VMAXPD     Y2, Y4, Y2
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
@@ -40932,267 +41180,7 @@ skip2128:
 	VZEROUPPER
 	RET
 
-skip2119:
-	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2129
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*8), DX
-	LEAQ         (BX)(CX*8), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2130:
-	VPBROADCASTD (CX), Y2
-	MOVL         (CX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VPBROADCASTQ (BX), Y2
-	VCMPPD       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMINPD       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (DX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), CX
-	DECQ         DI
-	JNZ          repeat2130
-	VZEROUPPER
-	RET
-
-skip2129:
-	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2131
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         $+0, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (DX)(CX*8), DX
-	LEAQ         (BX)(CX*8), BX
-	MOVQ         p_IDs+16(FP), CX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (CX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2132:
-	VPBROADCASTD   (CX), Y2
-	MOVL           (CX), R8
-	SUBL           p_Base+88(FP), R8
-	CMPL           R8, p_Last+92(FP)
-	CMOVLCC        p_Last+92(FP), R8
-	IMULQ          p_DstStride+48(FP), R8
-	VPCMPEQD       Y1, Y2, Y3
-	VMOVAPS        Y2, Y1
-	PREFETCHT1     (BX)(AX*1)
-	VBROADCASTF128 (BX), Y2
-	VCMPPD         $0x07, Y2, Y2, Y4
-	VANDPS         Y3, Y4, Y3
-	VMINPD         Y0, Y2, Y0
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (DX)(R8*1)
-	ADDQ           SI, BX
-	ADDQ           p_IDStride+64(FP), CX
-	DECQ           DI
-	JNZ            repeat2132
-	VZEROUPPER
-	RET
-
-skip2131:
-	MOVQ         p_Ahead+72(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-4, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	MOVQ         $+0, BX
-	TESTQ        DX, DX
-	JLE          skip2133
-
-step2134:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2135:
-	VPBROADCASTD (R8), Y3
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMINPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2135
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2134
-
-skip2133:
-	CMPQ         DX, CX
-	JEQ          skip2136
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y1, Y1, Y1
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2137:
-	VPBROADCASTD (DX), Y3
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	PREFETCHT1   (BX)(AX*1)
-	VMASKMOVPS   (BX), Y0, Y3
-	VCMPPD       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMINPD       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2137
-
-skip2136:
-	VZEROUPPER
-	RET
-
-// func sumFoldFloat64AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
-	MOVQ         acc+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         stride+32(FP), DX
-	MOVQ         cols+24(FP), BX
-	MOVQ         BX, SI
-	MOVQ         BX, DI
-	ANDQ         $-4, SI
-	SUBQ         SI, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VPMOVSXDQ    X0, Y0
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2138
-	MOVQ         rows+16(FP), DI
-
-repeat2139:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2140
-
-step2141:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Y1
-	VMOVUPS    (CX)(R8*8), Y2
-	VADDPD     Y1, Y2, Y2
-	VMOVUPS    Y2, (AX)(R8*8)
-	ADDQ       $+4, R8
-	CMPQ       R8, SI
-	JL         step2141
-
-skip2140:
-	CMPQ       SI, BX
-	JEQ        skip2142
-	PREFETCHT0 2048(CX)(SI*8)
-	VMASKMOVPS (AX)(SI*8), Y0, Y1
-	VMASKMOVPS (CX)(SI*8), Y0, Y2
-	VADDPD     Y1, Y2, Y2
-	VMASKMOVPS Y2, Y0, (AX)(SI*8)
-
-skip2142:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2139
-	VZEROUPPER
-	RET
-
-skip2138:
-	MOVQ rows+16(FP), DI
-
-repeat2143:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2144
-
-step2145:
-	VMOVUPS (AX)(R8*8), Y1
-	VMOVUPS (CX)(R8*8), Y2
-	VADDPD  Y1, Y2, Y2
-	VMOVUPS Y2, (AX)(R8*8)
-	ADDQ    $+4, R8
-	CMPQ    R8, SI
-	JL      step2145
-
-skip2144:
-	CMPQ       SI, BX
-	JEQ        skip2146
-	VMASKMOVPS (AX)(SI*8), Y0, Y1
-	VMASKMOVPS (CX)(SI*8), Y0, Y2
-	VADDPD     Y1, Y2, Y2
-	VMASKMOVPS Y2, Y0, (AX)(SI*8)
-
-skip2146:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2143
-	VZEROUPPER
-	RET
-
-// func sumScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2147
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2148
+skip2124:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41209,7 +41197,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2149:
+repeat2129:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41221,38 +41209,310 @@ repeat2149:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2150
+	JLE          skip2130
 
-step2151:
-	PREFETCHT0 2048(AX)(R9*8)
+step2131:
+	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
-	VADDPD     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2151
+	JL         step2131
 
-skip2150:
+skip2130:
 	CMPQ       DX, CX
-	JEQ        skip2152
-	PREFETCHT0 2048(AX)(DX*8)
+	JEQ        skip2132
+	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
-	VADDPD     Y2, Y4, Y2
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMAXPD     Y2, Y4, Y2
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2152:
+skip2132:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2149
+	JNZ  repeat2129
 	VZEROUPPER
 	RET
 
+skip2123:
+	CMPQ         p_Cols+40(FP), $0x01
+	JNE          skip2133
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*8), DX
+	LEAQ         (BX)(CX*8), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2134:
+	VPBROADCASTD (CX), Y2
+	MOVL         (CX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VPBROADCASTQ (BX), Y2
+	VCMPPD       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMAXPD       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (DX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), CX
+	DECQ         DI
+	JNZ          repeat2134
+	VZEROUPPER
+	RET
+
+skip2133:
+	CMPQ         p_Cols+40(FP), $0x02
+	JNE          skip2135
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*8), DX
+	LEAQ         (BX)(CX*8), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2136:
+	VPBROADCASTD   (CX), Y2
+	MOVL           (CX), R8
+	SUBL           p_Base+88(FP), R8
+	CMPL           R8, p_Last+92(FP)
+	CMOVLCC        p_Last+92(FP), R8
+	IMULQ          p_DstStride+48(FP), R8
+	VPCMPEQD       Y1, Y2, Y3
+	VMOVAPS        Y2, Y1
+	PREFETCHT1     (BX)(AX*1)
+	VBROADCASTF128 (BX), Y2
+	VCMPPD         $0x07, Y2, Y2, Y4
+	VANDPS         Y3, Y4, Y3
+	VMAXPD         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (DX)(R8*1)
+	ADDQ           SI, BX
+	ADDQ           p_IDStride+64(FP), CX
+	DECQ           DI
+	JNZ            repeat2136
+	VZEROUPPER
+	RET
+
+skip2135:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip2137
+
+step2138:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2139:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2139
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2138
+
+skip2137:
+	CMPQ         DX, CX
+	JEQ          skip2140
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2141:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2141
+
+skip2140:
+	VZEROUPPER
+	RET
+
+// func minFoldFloat64AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ         acc+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-4, SI
+	SUBQ         SI, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2142
+	MOVQ         rows+16(FP), DI
+
+repeat2143:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2144
+
+step2145:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step2145
+
+skip2144:
+	CMPQ       SI, BX
+	JEQ        skip2146
+	PREFETCHT0 2048(CX)(SI*8)
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+skip2146:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2143
+	VZEROUPPER
+	RET
+
+skip2142:
+	MOVQ rows+16(FP), DI
+
+repeat2147:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2148
+
+step2149:
+	VMOVUPS   (AX)(R8*8), Y1
+	VMOVUPS   (CX)(R8*8), Y2
+	VCMPPD    $0x07, Y2, Y2, Y3
+	VMINPD    Y1, Y2, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)(R8*8)
+	ADDQ      $+4, R8
+	CMPQ      R8, SI
+	JL        step2149
+
 skip2148:
+	CMPQ       SI, BX
+	JEQ        skip2150
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VCMPPD     $0x07, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+skip2150:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2147
+	VZEROUPPER
+	RET
+
+// func minScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2151
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2152
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41284,11 +41544,13 @@ repeat2153:
 	JLE          skip2154
 
 step2155:
-	PREFETCHT1 16384(AX)(R9*8)
+	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
-	VADDPD     Y2, Y4, Y2
-	VBLENDVPS  Y3, Y2, Y4, Y2
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
@@ -41297,10 +41559,12 @@ step2155:
 skip2154:
 	CMPQ       DX, CX
 	JEQ        skip2156
-	PREFETCHT1 16384(AX)(DX*8)
+	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
-	VADDPD     Y2, Y4, Y2
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPD     Y2, Y4, Y2
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
@@ -41312,9 +41576,73 @@ skip2156:
 	VZEROUPPER
 	RET
 
-skip2147:
+skip2152:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2157:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2158
+
+step2159:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step2159
+
+skip2158:
+	CMPQ       DX, CX
+	JEQ        skip2160
+	PREFETCHT1 16384(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VCMPPD     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y3
+	VMINPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip2160:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2157
+	VZEROUPPER
+	RET
+
+skip2151:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2157
+	JNE          skip2161
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41328,7 +41656,387 @@ skip2147:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2158:
+repeat2162:
+	VPBROADCASTD (CX), Y2
+	MOVL         (CX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VPBROADCASTQ (BX), Y2
+	VCMPPD       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMINPD       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (DX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), CX
+	DECQ         DI
+	JNZ          repeat2162
+	VZEROUPPER
+	RET
+
+skip2161:
+	CMPQ         p_Cols+40(FP), $0x02
+	JNE          skip2163
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*8), DX
+	LEAQ         (BX)(CX*8), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2164:
+	VPBROADCASTD   (CX), Y2
+	MOVL           (CX), R8
+	SUBL           p_Base+88(FP), R8
+	CMPL           R8, p_Last+92(FP)
+	CMOVLCC        p_Last+92(FP), R8
+	IMULQ          p_DstStride+48(FP), R8
+	VPCMPEQD       Y1, Y2, Y3
+	VMOVAPS        Y2, Y1
+	PREFETCHT1     (BX)(AX*1)
+	VBROADCASTF128 (BX), Y2
+	VCMPPD         $0x07, Y2, Y2, Y4
+	VANDPS         Y3, Y4, Y3
+	VMINPD         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (DX)(R8*1)
+	ADDQ           SI, BX
+	ADDQ           p_IDStride+64(FP), CX
+	DECQ           DI
+	JNZ            repeat2164
+	VZEROUPPER
+	RET
+
+skip2163:
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         $+0, BX
+	TESTQ        DX, DX
+	JLE          skip2165
+
+step2166:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2167:
+	VPBROADCASTD (R8), Y3
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMINPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2167
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2166
+
+skip2165:
+	CMPQ         DX, CX
+	JEQ          skip2168
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y1, Y1, Y1
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2169:
+	VPBROADCASTD (DX), Y3
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	PREFETCHT1   (BX)(AX*1)
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPD       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMINPD       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2169
+
+skip2168:
+	VZEROUPPER
+	RET
+
+// func sumFoldFloat64AVX2(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
+	MOVQ         acc+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         stride+32(FP), DX
+	MOVQ         cols+24(FP), BX
+	MOVQ         BX, SI
+	MOVQ         BX, DI
+	ANDQ         $-4, SI
+	SUBQ         SI, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2170
+	MOVQ         rows+16(FP), DI
+
+repeat2171:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2172
+
+step2173:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Y1
+	VMOVUPS    (CX)(R8*8), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)(R8*8)
+	ADDQ       $+4, R8
+	CMPQ       R8, SI
+	JL         step2173
+
+skip2172:
+	CMPQ       SI, BX
+	JEQ        skip2174
+	PREFETCHT0 2048(CX)(SI*8)
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VADDPD     Y1, Y2, Y2
+	VMASKMOVPS Y2, Y0, (AX)(SI*8)
+
+skip2174:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2171
+	VZEROUPPER
+	RET
+
+skip2170:
+	MOVQ rows+16(FP), DI
+
+repeat2175:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2176
+
+step2177:
+	VMOVUPS (AX)(R8*8), Y1
+	VMOVUPS (CX)(R8*8), Y2
+	VADDPD  Y1, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, SI
+	JL      step2177
+
+skip2176:
+	CMPQ       SI, BX
+	JEQ        skip2178
+	VMASKMOVPS (AX)(SI*8), Y0, Y1
+	VMASKMOVPS (CX)(SI*8), Y0, Y2
+	VADDPD     Y1, Y2, Y2
+	VMASKMOVPS Y2, Y0, (AX)(SI*8)
+
+skip2178:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2175
+	VZEROUPPER
+	RET
+
+// func sumScanFloat64AVX2(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2179
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2180
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2181:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2182
+
+step2183:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step2183
+
+skip2182:
+	CMPQ       DX, CX
+	JEQ        skip2184
+	PREFETCHT0 2048(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip2184:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2181
+	VZEROUPPER
+	RET
+
+skip2180:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2185:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2186
+
+step2187:
+	PREFETCHT1 16384(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Y2
+	VMOVUPS    (AX)(R9*8), Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*8)
+	ADDQ       $+4, R9
+	CMPQ       R9, DX
+	JL         step2187
+
+skip2186:
+	CMPQ       DX, CX
+	JEQ        skip2188
+	PREFETCHT1 16384(AX)(DX*8)
+	VMASKMOVPS (R8)(DX*8), Y0, Y2
+	VMASKMOVPS (AX)(DX*8), Y0, Y4
+	VADDPD     Y2, Y4, Y2
+	VBLENDVPS  Y3, Y2, Y4, Y2
+	VMASKMOVPS Y2, Y0, (R8)(DX*8)
+
+skip2188:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2185
+	VZEROUPPER
+	RET
+
+skip2179:
+	CMPQ         p_Cols+40(FP), $0x01
+	JNE          skip2189
+	MOVQ         p_Ahead+72(FP), AX
+	MOVQ         $+0, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (DX)(CX*8), DX
+	LEAQ         (BX)(CX*8), BX
+	MOVQ         p_IDs+16(FP), CX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (CX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2190:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41346,13 +42054,13 @@ repeat2158:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2158
+	JNZ          repeat2190
 	VZEROUPPER
 	RET
 
-skip2157:
+skip2189:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2159
+	JNE          skip2191
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41366,7 +42074,7 @@ skip2157:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2160:
+repeat2192:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -41384,11 +42092,11 @@ repeat2160:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2160
+	JNZ            repeat2192
 	VZEROUPPER
 	RET
 
-skip2159:
+skip2191:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41401,9 +42109,9 @@ skip2159:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2161
+	JLE          skip2193
 
-step2162:
+step2194:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -41415,7 +42123,7 @@ step2162:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2163:
+repeat2195:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -41433,14 +42141,14 @@ repeat2163:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2163
+	JNZ          repeat2195
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2162
+	JL           step2194
 
-skip2161:
+skip2193:
 	CMPQ         DX, CX
-	JEQ          skip2164
+	JEQ          skip2196
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -41452,7 +42160,7 @@ skip2161:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2165:
+repeat2197:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41470,9 +42178,9 @@ repeat2165:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2165
+	JNZ          repeat2197
 
-skip2164:
+skip2196:
 	VZEROUPPER
 	RET
 
@@ -41480,9 +42188,9 @@ skip2164:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2166
+	JLT          skip2198
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2167
+	JEQ          skip2199
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41499,7 +42207,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2168:
+repeat2200:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41512,9 +42220,9 @@ repeat2168:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2169
+	JLE          skip2201
 
-step2170:
+step2202:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -41525,11 +42233,11 @@ step2170:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2170
+	JL         step2202
 
-skip2169:
+skip2201:
 	CMPQ       DX, CX
-	JEQ        skip2171
+	JEQ        skip2203
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -41540,15 +42248,15 @@ skip2169:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2171:
+skip2203:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2168
+	JNZ  repeat2200
 	VZEROUPPER
 	RET
 
-skip2167:
+skip2199:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41565,7 +42273,7 @@ skip2167:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2172:
+repeat2204:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41578,9 +42286,9 @@ repeat2172:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2173
+	JLE          skip2205
 
-step2174:
+step2206:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -41591,11 +42299,11 @@ step2174:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2174
+	JL         step2206
 
-skip2173:
+skip2205:
 	CMPQ       DX, CX
-	JEQ        skip2175
+	JEQ        skip2207
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -41606,17 +42314,17 @@ skip2173:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2175:
+skip2207:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2172
+	JNZ  repeat2204
 	VZEROUPPER
 	RET
 
-skip2166:
+skip2198:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2176
+	JNE          skip2208
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41630,7 +42338,7 @@ skip2166:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2177:
+repeat2209:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41650,13 +42358,13 @@ repeat2177:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2177
+	JNZ          repeat2209
 	VZEROUPPER
 	RET
 
-skip2176:
+skip2208:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2178
+	JNE          skip2210
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41670,7 +42378,7 @@ skip2176:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2179:
+repeat2211:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41690,11 +42398,11 @@ repeat2179:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2179
+	JNZ          repeat2211
 	VZEROUPPER
 	RET
 
-skip2178:
+skip2210:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41707,9 +42415,9 @@ skip2178:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2180
+	JLE          skip2212
 
-step2181:
+step2213:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -41721,7 +42429,7 @@ step2181:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2182:
+repeat2214:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -41740,14 +42448,14 @@ repeat2182:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2182
+	JNZ          repeat2214
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2181
+	JL           step2213
 
-skip2180:
+skip2212:
 	CMPQ         DX, CX
-	JEQ          skip2183
+	JEQ          skip2215
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -41759,7 +42467,7 @@ skip2180:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2184:
+repeat2216:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41779,9 +42487,9 @@ repeat2184:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2184
+	JNZ          repeat2216
 
-skip2183:
+skip2215:
 	VZEROUPPER
 	RET
 
@@ -41789,7 +42497,7 @@ skip2183:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2185
+	JNE          skip2217
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41806,7 +42514,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2186:
+repeat2218:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41832,13 +42540,13 @@ repeat2186:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2186
+	JNZ          repeat2218
 	VZEROUPPER
 	RET
 
-skip2185:
+skip2217:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2187
+	JNE          skip2219
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41855,7 +42563,7 @@ skip2185:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2188:
+repeat2220:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41881,11 +42589,11 @@ repeat2188:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2188
+	JNZ          repeat2220
 	VZEROUPPER
 	RET
 
-skip2187:
+skip2219:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41898,9 +42606,9 @@ skip2187:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2189
+	JLE          skip2221
 
-step2190:
+step2222:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -41915,7 +42623,7 @@ step2190:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2191:
+repeat2223:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -41940,14 +42648,14 @@ repeat2191:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2191
+	JNZ          repeat2223
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2190
+	JL           step2222
 
-skip2189:
+skip2221:
 	CMPQ         DX, CX
-	JEQ          skip2192
+	JEQ          skip2224
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -41962,7 +42670,7 @@ skip2189:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2193:
+repeat2225:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41988,9 +42696,9 @@ repeat2193:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2193
+	JNZ          repeat2225
 
-skip2192:
+skip2224:
 	VZEROUPPER
 	RET
 
@@ -42004,7 +42712,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2194
+	JEQ          skip2226
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -42017,9 +42725,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2195:
+count2227:
 	CMPQ   BX, $+8
-	JLT    skip2196
+	JLT    skip2228
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -42028,12 +42736,12 @@ count2195:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2197:
+repeat2229:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2199
+	JEQ   skip2231
 
-pick2198:
+pick2230:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -42042,24 +42750,24 @@ pick2198:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2198
+	JNZ        pick2230
 
-skip2199:
+skip2231:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2197
+	JNZ     repeat2229
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2195
+	JMP     count2227
 
-skip2196:
+skip2228:
 	TESTQ  BX, BX
-	JEQ    skip2200
+	JEQ    skip2232
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -42068,12 +42776,12 @@ skip2196:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2201:
+repeat2233:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2203
+	JEQ   skip2235
 
-pick2202:
+pick2234:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -42083,23 +42791,23 @@ pick2202:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2202
+	JNZ        pick2234
 
-skip2203:
+skip2235:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2201
+	JNZ        repeat2233
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2200:
+skip2232:
 	CMPQ   DX, CX
-	JEQ    skip2204
+	JEQ    skip2236
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -42107,12 +42815,12 @@ skip2200:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2205:
+repeat2237:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2207
+	JEQ   skip2239
 
-pick2206:
+pick2238:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -42120,22 +42828,22 @@ pick2206:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2206
+	JNZ        pick2238
 
-skip2207:
+skip2239:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2205
+	JNZ        repeat2237
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2204:
+skip2236:
 	VZEROUPPER
 	RET
 
-skip2194:
+skip2226:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -42148,9 +42856,9 @@ skip2194:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2208:
+count2240:
 	CMPQ   BX, $+8
-	JLT    skip2209
+	JLT    skip2241
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -42159,12 +42867,12 @@ count2208:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2210:
+repeat2242:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2212
+	JEQ   skip2244
 
-pick2211:
+pick2243:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -42173,24 +42881,24 @@ pick2211:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2211
+	JNZ        pick2243
 
-skip2212:
+skip2244:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2210
+	JNZ     repeat2242
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2208
+	JMP     count2240
 
-skip2209:
+skip2241:
 	TESTQ  BX, BX
-	JEQ    skip2213
+	JEQ    skip2245
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -42199,12 +42907,12 @@ skip2209:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2214:
+repeat2246:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2216
+	JEQ   skip2248
 
-pick2215:
+pick2247:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -42214,23 +42922,23 @@ pick2215:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2215
+	JNZ        pick2247
 
-skip2216:
+skip2248:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2214
+	JNZ        repeat2246
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2213:
+skip2245:
 	CMPQ   DX, CX
-	JEQ    skip2217
+	JEQ    skip2249
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -42238,12 +42946,12 @@ skip2213:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2218:
+repeat2250:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2220
+	JEQ   skip2252
 
-pick2219:
+pick2251:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -42251,18 +42959,18 @@ pick2219:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2219
+	JNZ        pick2251
 
-skip2220:
+skip2252:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2218
+	JNZ        repeat2250
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2217:
+skip2249:
 	VZEROUPPER
 	RET
 
@@ -42279,9 +42987,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2221
+	JLE   skip2253
 
-step2222:
+step2254:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -42302,14 +43010,14 @@ step2222:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2223
+	JLE     skip2255
 
-step2224:
+step2256:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2225
+	JNE        skip2257
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -42331,7 +43039,7 @@ step2224:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2225:
+skip2257:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -42399,14 +43107,14 @@ skip2225:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2224
+	JL           step2256
 
-skip2223:
+skip2255:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2222
+	JL   step2254
 
-skip2221:
+skip2253:
 	VZEROUPPER
 	RET
 
@@ -42423,9 +43131,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2226
+	JLE   skip2258
 
-step2227:
+step2259:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -42446,14 +43154,14 @@ step2227:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2228
+	JLE     skip2260
 
-step2229:
+step2261:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2230
+	JNE        skip2262
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -42495,7 +43203,7 @@ step2229:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2230:
+skip2262:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -42599,14 +43307,14 @@ skip2230:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2229
+	JL           step2261
 
-skip2228:
+skip2260:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2227
+	JL   step2259
 
-skip2226:
+skip2258:
 	VZEROUPPER
 	RET
 
@@ -42617,15 +43325,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2231
+	JEQ   skip2263
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2232
+	JLE   skip2264
 
-step2233:
+step2265:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -42637,21 +43345,21 @@ step2233:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2233
+	JL         step2265
 
-skip2232:
+skip2264:
 	VZEROUPPER
 	RET
 
-skip2231:
+skip2263:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2234
+	JLE   skip2266
 
-step2235:
+step2267:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -42661,9 +43369,9 @@ step2235:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2235
+	JL        step2267
 
-skip2234:
+skip2266:
 	VZEROUPPER
 	RET
 
@@ -42674,15 +43382,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2236
+	JEQ   skip2268
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2237
+	JLE   skip2269
 
-step2238:
+step2270:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -42703,21 +43411,21 @@ step2238:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2238
+	JL             step2270
 
-skip2237:
+skip2269:
 	VZEROUPPER
 	RET
 
-skip2236:
+skip2268:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2239
+	JLE   skip2271
 
-step2240:
+step2272:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -42737,9 +43445,9 @@ step2240:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2240
+	JL             step2272
 
-skip2239:
+skip2271:
 	VZEROUPPER
 	RET
 
@@ -42751,86 +43459,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2241
+	JGT  skip2273
 	MOVQ rows+16(FP), SI
 
-repeat2242:
+repeat2274:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2242
+	JNZ          repeat2274
 	VZEROUPPER
 	RET
 
-skip2241:
+skip2273:
 	CMPQ DX, $0x20
-	JGT  skip2243
+	JGT  skip2275
 	MOVQ rows+16(FP), SI
 
-repeat2244:
+repeat2276:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2244
+	JNZ          repeat2276
 	VZEROUPPER
 	RET
 
-skip2243:
+skip2275:
 	CMPQ DX, $0x30
-	JGT  skip2245
+	JGT  skip2277
 	MOVQ rows+16(FP), SI
 
-repeat2246:
+repeat2278:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2246
+	JNZ          repeat2278
 	VZEROUPPER
 	RET
 
-skip2245:
+skip2277:
 	CMPQ DX, $0x40
-	JGT  skip2247
+	JGT  skip2279
 	MOVQ rows+16(FP), SI
 
-repeat2248:
+repeat2280:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2248
+	JNZ          repeat2280
 	VZEROUPPER
 	RET
 
-skip2247:
+skip2279:
 	MOVQ rows+16(FP), SI
 
-repeat2249:
+repeat2281:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2250
+	JLE          skip2282
 
-step2251:
+step2283:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2251
+	JL      step2283
 
-skip2250:
+skip2282:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2249
+	JNZ  repeat2281
 	VZEROUPPER
 	RET
 
@@ -42847,9 +43555,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2252
+	JLE   skip2284
 
-step2253:
+step2285:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -42870,14 +43578,14 @@ step2253:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2254
+	JLE     skip2286
 
-step2255:
+step2287:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2256
+	JNE        skip2288
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -42889,7 +43597,7 @@ step2255:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2256:
+skip2288:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -42939,14 +43647,14 @@ skip2256:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2255
+	JL         step2287
 
-skip2254:
+skip2286:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2253
+	JL   step2285
 
-skip2252:
+skip2284:
 	VZEROUPPER
 	RET
 
@@ -42963,9 +43671,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2257
+	JLE   skip2289
 
-step2258:
+step2290:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -42986,14 +43694,14 @@ step2258:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2259
+	JLE     skip2291
 
-step2260:
+step2292:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2261
+	JNE        skip2293
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43015,7 +43723,7 @@ step2260:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2261:
+skip2293:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -43075,14 +43783,14 @@ skip2261:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2260
+	JL             step2292
 
-skip2259:
+skip2291:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2258
+	JL   step2290
 
-skip2257:
+skip2289:
 	VZEROUPPER
 	RET
 
@@ -43093,15 +43801,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2262
+	JEQ   skip2294
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2263
+	JLE   skip2295
 
-step2264:
+step2296:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -43113,21 +43821,21 @@ step2264:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2264
+	JL         step2296
 
-skip2263:
+skip2295:
 	VZEROUPPER
 	RET
 
-skip2262:
+skip2294:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2265
+	JLE   skip2297
 
-step2266:
+step2298:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -43137,9 +43845,9 @@ step2266:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2266
+	JL        step2298
 
-skip2265:
+skip2297:
 	VZEROUPPER
 	RET
 
@@ -43150,15 +43858,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2267
+	JEQ   skip2299
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2268
+	JLE   skip2300
 
-step2269:
+step2301:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -43177,21 +43885,21 @@ step2269:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2269
+	JL             step2301
 
-skip2268:
+skip2300:
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2299:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2270
+	JLE   skip2302
 
-step2271:
+step2303:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -43209,9 +43917,9 @@ step2271:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2271
+	JL             step2303
 
-skip2270:
+skip2302:
 	VZEROUPPER
 	RET
 
@@ -43223,86 +43931,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2272
+	JGT  skip2304
 	MOVQ rows+16(FP), SI
 
-repeat2273:
+repeat2305:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2273
+	JNZ          repeat2305
 	VZEROUPPER
 	RET
 
-skip2272:
+skip2304:
 	CMPQ DX, $0x20
-	JGT  skip2274
+	JGT  skip2306
 	MOVQ rows+16(FP), SI
 
-repeat2275:
+repeat2307:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2275
+	JNZ          repeat2307
 	VZEROUPPER
 	RET
 
-skip2274:
+skip2306:
 	CMPQ DX, $0x30
-	JGT  skip2276
+	JGT  skip2308
 	MOVQ rows+16(FP), SI
 
-repeat2277:
+repeat2309:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2277
+	JNZ          repeat2309
 	VZEROUPPER
 	RET
 
-skip2276:
+skip2308:
 	CMPQ DX, $0x40
-	JGT  skip2278
+	JGT  skip2310
 	MOVQ rows+16(FP), SI
 
-repeat2279:
+repeat2311:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2279
+	JNZ          repeat2311
 	VZEROUPPER
 	RET
 
-skip2278:
+skip2310:
 	MOVQ rows+16(FP), SI
 
-repeat2280:
+repeat2312:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2281
+	JLE          skip2313
 
-step2282:
+step2314:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2282
+	JL      step2314
 
-skip2281:
+skip2313:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2280
+	JNZ  repeat2312
 	VZEROUPPER
 	RET
 
@@ -43319,9 +44027,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2283
+	JLE   skip2315
 
-step2284:
+step2316:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43342,21 +44050,21 @@ step2284:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2285
+	JLE     skip2317
 
-step2286:
+step2318:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2287
+	JNE        skip2319
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2287:
+skip2319:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -43380,14 +44088,14 @@ skip2287:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2286
+	JL         step2318
 
-skip2285:
+skip2317:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2284
+	JL   step2316
 
-skip2283:
+skip2315:
 	VZEROUPPER
 	RET
 
@@ -43404,9 +44112,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2288
+	JLE   skip2320
 
-step2289:
+step2321:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43427,14 +44135,14 @@ step2289:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2290
+	JLE     skip2322
 
-step2291:
+step2323:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2292
+	JNE        skip2324
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43446,7 +44154,7 @@ step2291:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2292:
+skip2324:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -43475,14 +44183,14 @@ skip2292:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2291
+	JL             step2323
 
-skip2290:
+skip2322:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2289
+	JL   step2321
 
-skip2288:
+skip2320:
 	VZEROUPPER
 	RET
 
@@ -43493,15 +44201,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2293
+	JEQ   skip2325
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2294
+	JLE   skip2326
 
-step2295:
+step2327:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -43513,21 +44221,21 @@ step2295:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2295
+	JL         step2327
 
-skip2294:
+skip2326:
 	VZEROUPPER
 	RET
 
-skip2293:
+skip2325:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2296
+	JLE   skip2328
 
-step2297:
+step2329:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -43537,9 +44245,9 @@ step2297:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step2297
+	JL        step2329
 
-skip2296:
+skip2328:
 	VZEROUPPER
 	RET
 
@@ -43550,15 +44258,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2298
+	JEQ   skip2330
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2299
+	JLE   skip2331
 
-step2300:
+step2332:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -43575,21 +44283,21 @@ step2300:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2300
+	JL             step2332
 
-skip2299:
+skip2331:
 	VZEROUPPER
 	RET
 
-skip2298:
+skip2330:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2301
+	JLE   skip2333
 
-step2302:
+step2334:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -43605,9 +44313,9 @@ step2302:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2302
+	JL             step2334
 
-skip2301:
+skip2333:
 	VZEROUPPER
 	RET
 
@@ -43619,86 +44327,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2303
+	JGT  skip2335
 	MOVQ rows+16(FP), SI
 
-repeat2304:
+repeat2336:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2304
+	JNZ          repeat2336
 	VZEROUPPER
 	RET
 
-skip2303:
+skip2335:
 	CMPQ DX, $0x20
-	JGT  skip2305
+	JGT  skip2337
 	MOVQ rows+16(FP), SI
 
-repeat2306:
+repeat2338:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2306
+	JNZ          repeat2338
 	VZEROUPPER
 	RET
 
-skip2305:
+skip2337:
 	CMPQ DX, $0x30
-	JGT  skip2307
+	JGT  skip2339
 	MOVQ rows+16(FP), SI
 
-repeat2308:
+repeat2340:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2308
+	JNZ          repeat2340
 	VZEROUPPER
 	RET
 
-skip2307:
+skip2339:
 	CMPQ DX, $0x40
-	JGT  skip2309
+	JGT  skip2341
 	MOVQ rows+16(FP), SI
 
-repeat2310:
+repeat2342:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2310
+	JNZ          repeat2342
 	VZEROUPPER
 	RET
 
-skip2309:
+skip2341:
 	MOVQ rows+16(FP), SI
 
-repeat2311:
+repeat2343:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2312
+	JLE          skip2344
 
-step2313:
+step2345:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2313
+	JL      step2345
 
-skip2312:
+skip2344:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2311
+	JNZ  repeat2343
 	VZEROUPPER
 	RET
 
@@ -43715,9 +44423,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2314
+	JLE   skip2346
 
-step2315:
+step2347:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -43738,19 +44446,19 @@ step2315:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2316
+	JLE     skip2348
 
-step2317:
+step2349:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2318
+	JNE        skip2350
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2318:
+skip2350:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -43764,14 +44472,14 @@ skip2318:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2317
+	JL          step2349
 
-skip2316:
+skip2348:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2315
+	JL   step2347
 
-skip2314:
+skip2346:
 	VZEROUPPER
 	RET
 
@@ -43788,9 +44496,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2319
+	JLE   skip2351
 
-step2320:
+step2352:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -43811,21 +44519,21 @@ step2320:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2321
+	JLE     skip2353
 
-step2322:
+step2354:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2323
+	JNE        skip2355
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2323:
+skip2355:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -43841,14 +44549,14 @@ skip2323:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2322
+	JL             step2354
 
-skip2321:
+skip2353:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2320
+	JL   step2352
 
-skip2319:
+skip2351:
 	VZEROUPPER
 	RET
 
@@ -43859,15 +44567,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2324
+	JEQ   skip2356
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2325
+	JLE   skip2357
 
-step2326:
+step2358:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -43882,21 +44590,21 @@ step2326:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2326
+	JL             step2358
 
-skip2325:
+skip2357:
 	VZEROUPPER
 	RET
 
-skip2324:
+skip2356:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2327
+	JLE   skip2359
 
-step2328:
+step2360:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -43910,9 +44618,9 @@ step2328:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2328
+	JL             step2360
 
-skip2327:
+skip2359:
 	VZEROUPPER
 	RET
 
@@ -43924,86 +44632,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2329
+	JGT  skip2361
 	MOVQ rows+16(FP), SI
 
-repeat2330:
+repeat2362:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2330
+	JNZ          repeat2362
 	VZEROUPPER
 	RET
 
-skip2329:
+skip2361:
 	CMPQ DX, $0x20
-	JGT  skip2331
+	JGT  skip2363
 	MOVQ rows+16(FP), SI
 
-repeat2332:
+repeat2364:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2332
+	JNZ          repeat2364
 	VZEROUPPER
 	RET
 
-skip2331:
+skip2363:
 	CMPQ DX, $0x30
-	JGT  skip2333
+	JGT  skip2365
 	MOVQ rows+16(FP), SI
 
-repeat2334:
+repeat2366:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2334
+	JNZ          repeat2366
 	VZEROUPPER
 	RET
 
-skip2333:
+skip2365:
 	CMPQ DX, $0x40
-	JGT  skip2335
+	JGT  skip2367
 	MOVQ rows+16(FP), SI
 
-repeat2336:
+repeat2368:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2336
+	JNZ          repeat2368
 	VZEROUPPER
 	RET
 
-skip2335:
+skip2367:
 	MOVQ rows+16(FP), SI
 
-repeat2337:
+repeat2369:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2338
+	JLE          skip2370
 
-step2339:
+step2371:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2339
+	JL      step2371
 
-skip2338:
+skip2370:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2337
+	JNZ  repeat2369
 	VZEROUPPER
 	RET
 
@@ -44018,9 +44726,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2340
+	JLE            skip2372
 
-step2341:
+step2373:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -44032,9 +44740,9 @@ step2341:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2341
+	JL             step2373
 
-skip2340:
+skip2372:
 	VZEROUPPER
 	RET
 
@@ -44050,9 +44758,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2342
+	JLE            skip2374
 
-step2343:
+step2375:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -44068,9 +44776,9 @@ step2343:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2343
+	JL             step2375
 
-skip2342:
+skip2374:
 	VZEROUPPER
 	RET
 
@@ -44087,9 +44795,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2344
+	JLE            skip2376
 
-step2345:
+step2377:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -44109,9 +44817,9 @@ step2345:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2345
+	JL             step2377
 
-skip2344:
+skip2376:
 	VZEROUPPER
 	RET
 
@@ -44121,44 +44829,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2346
+	JEQ          skip2378
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2347
+	JLE          skip2379
 
-step2348:
+step2380:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step2348
+	JL         step2380
 
-skip2347:
+skip2379:
 	VZEROUPPER
 	RET
 
-skip2346:
+skip2378:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2349
+	JLE   skip2381
 
-step2350:
+step2382:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step2350
+	JL      step2382
 
-skip2349:
+skip2381:
 	VZEROUPPER
 	RET
 
@@ -44168,15 +44876,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2351
+	JEQ   skip2383
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2352
+	JLE   skip2384
 
-step2353:
+step2385:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -44205,21 +44913,21 @@ step2353:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2353
+	JL         step2385
 
-skip2352:
+skip2384:
 	VZEROUPPER
 	RET
 
-skip2351:
+skip2383:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2354
+	JLE   skip2386
 
-step2355:
+step2387:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -44240,9 +44948,9 @@ step2355:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2355
+	JL      step2387
 
-skip2354:
+skip2386:
 	VZEROUPPER
 	RET
 
@@ -44254,9 +44962,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2356
+	JLE   skip2388
 
-step2357:
+step2389:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -44266,9 +44974,9 @@ step2357:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step2357
+	JL        step2389
 
-skip2356:
+skip2388:
 	VZEROUPPER
 	RET
 
@@ -44291,40 +44999,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2358
+	JEQ  skip2390
 
-compare2359:
+compare2391:
 	CMPQ       R8, DI
-	JGE        done2360
+	JGE        done2392
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2360
+	JNE        done2392
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2359
+	JMP        compare2391
 
-done2360:
+done2392:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2358:
-compare2361:
+skip2390:
+compare2393:
 	CMPQ      R8, DI
-	JGE       done2362
+	JGE       done2394
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done2362
+	JNE       done2394
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare2361
+	JMP       compare2393
 
-done2362:
+done2394:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -44336,15 +45044,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2363
+	JEQ     skip2395
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2364
+	JLE     skip2396
 
-step2365:
+step2397:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -44353,9 +45061,9 @@ step2365:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2365
+	JL         step2397
 
-skip2364:
+skip2396:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -44377,15 +45085,15 @@ skip2364:
 	VZEROUPPER
 	RET
 
-skip2363:
+skip2395:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2366
+	JLE   skip2398
 
-step2367:
+step2399:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -44393,9 +45101,9 @@ step2367:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2367
+	JL      step2399
 
-skip2366:
+skip2398:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -44424,7 +45132,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2368
+	JEQ          skip2400
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -44435,30 +45143,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2369
+	JLE          skip2401
 
-step2370:
+step2402:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2370
+	JL         step2402
 
-skip2369:
+skip2401:
 	CMPQ       DX, CX
-	JEQ        skip2371
+	JEQ        skip2403
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2371:
+skip2403:
 	VZEROUPPER
 	RET
 
-skip2368:
+skip2400:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -44469,24 +45177,24 @@ skip2368:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2372
+	JLE          skip2404
 
-step2373:
+step2405:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2373
+	JL      step2405
 
-skip2372:
+skip2404:
 	CMPQ       DX, CX
-	JEQ        skip2374
+	JEQ        skip2406
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2374:
+skip2406:
 	VZEROUPPER
 	RET
 
@@ -44509,40 +45217,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2375
+	JEQ  skip2407
 
-compare2376:
+compare2408:
 	CMPQ       R8, DI
-	JGE        done2377
+	JGE        done2409
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2377
+	JNE        done2409
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2376
+	JMP        compare2408
 
-done2377:
+done2409:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2375:
-compare2378:
+skip2407:
+compare2410:
 	CMPQ      R8, DI
-	JGE       done2379
+	JGE       done2411
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done2379
+	JNE       done2411
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare2378
+	JMP       compare2410
 
-done2379:
+done2411:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -44554,15 +45262,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2380
+	JEQ     skip2412
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2381
+	JLE     skip2413
 
-step2382:
+step2414:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -44573,9 +45281,9 @@ step2382:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step2382
+	JL         step2414
 
-skip2381:
+skip2413:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -44595,15 +45303,15 @@ skip2381:
 	VZEROUPPER
 	RET
 
-skip2380:
+skip2412:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2383
+	JLE   skip2415
 
-step2384:
+step2416:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -44613,9 +45321,9 @@ step2384:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step2384
+	JL        step2416
 
-skip2383:
+skip2415:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -44642,7 +45350,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2385
+	JEQ          skip2417
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -44654,30 +45362,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2386
+	JLE          skip2418
 
-step2387:
+step2419:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2387
+	JL         step2419
 
-skip2386:
+skip2418:
 	CMPQ       DX, CX
-	JEQ        skip2388
+	JEQ        skip2420
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2388:
+skip2420:
 	VZEROUPPER
 	RET
 
-skip2385:
+skip2417:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -44689,24 +45397,24 @@ skip2385:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2389
+	JLE          skip2421
 
-step2390:
+step2422:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2390
+	JL      step2422
 
-skip2389:
+skip2421:
 	CMPQ       DX, CX
-	JEQ        skip2391
+	JEQ        skip2423
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2391:
+skip2423:
 	VZEROUPPER
 	RET
 
@@ -44721,11 +45429,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2392
+	JLE          skip2424
 
-step2393:
+step2425:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2394
+	JEQ       skip2426
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -44808,13 +45516,13 @@ step2393:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip2394:
+skip2426:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2393
+	JL     step2425
 
-skip2392:
+skip2424:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -45099,160 +45807,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2395
+	JNE   skip2427
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2397
+	JLE   skip2429
 
-step2398:
+step2430:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2396
+	JCC     outside2428
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2398
+	JL      step2430
 
-skip2397:
-outside2396:
+skip2429:
+outside2428:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2395:
+skip2427:
 	CMPQ  SI, $+2
-	JNE   skip2399
+	JNE   skip2431
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2401
+	JLE   skip2433
 
-step2402:
+step2434:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2400
+	JCC     outside2432
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2402
+	JL      step2434
 
-skip2401:
-outside2400:
+skip2433:
+outside2432:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2399:
+skip2431:
 	CMPQ  SI, $+4
-	JNE   skip2403
+	JNE   skip2435
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2405
+	JLE   skip2437
 
-step2406:
+step2438:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2404
+	JCC     outside2436
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2406
+	JL      step2438
 
-skip2405:
-outside2404:
+skip2437:
+outside2436:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2403:
+skip2435:
 	CMPQ  SI, $+8
-	JNE   skip2407
+	JNE   skip2439
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2409
+	JLE   skip2441
 
-step2410:
+step2442:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2408
+	JCC     outside2440
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2410
+	JL      step2442
 
-skip2409:
-outside2408:
+skip2441:
+outside2440:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2407:
+skip2439:
 	CMPQ  SI, $+16
-	JNE   skip2411
+	JNE   skip2443
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2413
+	JLE   skip2445
 
-step2414:
+step2446:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2412
+	JCC     outside2444
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2414
+	JL      step2446
 
-skip2413:
-outside2412:
+skip2445:
+outside2444:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2411:
+skip2443:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2415
+	JEQ   skip2447
 	CMPQ  SI, $+4
-	JGE   skip2416
+	JGE   skip2448
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2418
+	JLE   skip2450
 
-step2419:
+step2451:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2417
+	JCC        outside2449
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45272,28 +45980,28 @@ step2419:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2419
+	JL         step2451
 
-skip2418:
-outside2417:
+skip2450:
+outside2449:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2416:
+skip2448:
 	CMPQ  SI, $+8
-	JGE   skip2420
+	JGE   skip2452
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2422
+	JLE   skip2454
 
-step2423:
+step2455:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2421
+	JCC        outside2453
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45313,28 +46021,28 @@ step2423:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2423
+	JL         step2455
 
-skip2422:
-outside2421:
+skip2454:
+outside2453:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2420:
+skip2452:
 	CMPQ  SI, $+16
-	JGE   skip2424
+	JGE   skip2456
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2426
+	JLE   skip2458
 
-step2427:
+step2459:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2425
+	JCC        outside2457
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45354,28 +46062,28 @@ step2427:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2427
+	JL         step2459
 
-skip2426:
-outside2425:
+skip2458:
+outside2457:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2424:
+skip2456:
 	CMPQ  SI, $+32
-	JGE   skip2428
+	JGE   skip2460
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2430
+	JLE   skip2462
 
-step2431:
+step2463:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2429
+	JCC        outside2461
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45397,28 +46105,28 @@ step2431:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2431
+	JL         step2463
 
-skip2430:
-outside2429:
+skip2462:
+outside2461:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2428:
+skip2460:
 	CMPQ  SI, $+64
-	JGE   skip2432
+	JGE   skip2464
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2434
+	JLE   skip2466
 
-step2435:
+step2467:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2433
+	JCC        outside2465
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45440,26 +46148,26 @@ step2435:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2435
+	JL         step2467
 
-skip2434:
-outside2433:
+skip2466:
+outside2465:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2432:
+skip2464:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2437
+	JLE   skip2469
 
-step2438:
+step2470:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2436
+	JCC     outside2468
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -45475,9 +46183,9 @@ step2438:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2439
+	JLE     skip2471
 
-step2440:
+step2472:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -45486,34 +46194,34 @@ step2440:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2440
+	JL         step2472
 
-skip2439:
+skip2471:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2438
+	JL   step2470
 
-skip2437:
-outside2436:
+skip2469:
+outside2468:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2415:
+skip2447:
 	CMPQ  SI, $+4
-	JGE   skip2441
+	JGE   skip2473
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2443
+	JLE   skip2475
 
-step2444:
+step2476:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2442
+	JCC        outside2474
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45533,28 +46241,28 @@ step2444:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2444
+	JL         step2476
 
-skip2443:
-outside2442:
+skip2475:
+outside2474:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2441:
+skip2473:
 	CMPQ  SI, $+8
-	JGE   skip2445
+	JGE   skip2477
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2447
+	JLE   skip2479
 
-step2448:
+step2480:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2446
+	JCC        outside2478
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45574,28 +46282,28 @@ step2448:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2448
+	JL         step2480
 
-skip2447:
-outside2446:
+skip2479:
+outside2478:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2445:
+skip2477:
 	CMPQ  SI, $+16
-	JGE   skip2449
+	JGE   skip2481
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2451
+	JLE   skip2483
 
-step2452:
+step2484:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2450
+	JCC        outside2482
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45615,28 +46323,28 @@ step2452:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2452
+	JL         step2484
 
-skip2451:
-outside2450:
+skip2483:
+outside2482:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2449:
+skip2481:
 	CMPQ  SI, $+32
-	JGE   skip2453
+	JGE   skip2485
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2455
+	JLE   skip2487
 
-step2456:
+step2488:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2454
+	JCC        outside2486
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45658,28 +46366,28 @@ step2456:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2456
+	JL         step2488
 
-skip2455:
-outside2454:
+skip2487:
+outside2486:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2453:
+skip2485:
 	CMPQ  SI, $+64
-	JGE   skip2457
+	JGE   skip2489
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2459
+	JLE   skip2491
 
-step2460:
+step2492:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2458
+	JCC        outside2490
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45701,26 +46409,26 @@ step2460:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2460
+	JL         step2492
 
-skip2459:
-outside2458:
+skip2491:
+outside2490:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2457:
+skip2489:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2462
+	JLE   skip2494
 
-step2463:
+step2495:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2461
+	JCC     outside2493
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -45736,9 +46444,9 @@ step2463:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2464
+	JLE     skip2496
 
-step2465:
+step2497:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -45746,16 +46454,16 @@ step2465:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2465
+	JL         step2497
 
-skip2464:
+skip2496:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2463
+	JL   step2495
 
-skip2462:
-outside2461:
+skip2494:
+outside2493:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -45770,12 +46478,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2466
+	JNE   skip2498
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2468
+	JLE   skip2500
 
-step2469:
+step2501:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -45783,21 +46491,21 @@ step2469:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2469
+	JL      step2501
 
-skip2468:
+skip2500:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2466:
+skip2498:
 	CMPQ  SI, $+2
-	JNE   skip2470
+	JNE   skip2502
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2472
+	JLE   skip2504
 
-step2473:
+step2505:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -45805,21 +46513,21 @@ step2473:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2473
+	JL      step2505
 
-skip2472:
+skip2504:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2470:
+skip2502:
 	CMPQ  SI, $+4
-	JNE   skip2474
+	JNE   skip2506
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2476
+	JLE   skip2508
 
-step2477:
+step2509:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -45827,21 +46535,21 @@ step2477:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2477
+	JL    step2509
 
-skip2476:
+skip2508:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2474:
+skip2506:
 	CMPQ  SI, $+8
-	JNE   skip2478
+	JNE   skip2510
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2480
+	JLE   skip2512
 
-step2481:
+step2513:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -45849,21 +46557,21 @@ step2481:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2481
+	JL    step2513
 
-skip2480:
+skip2512:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2478:
+skip2510:
 	CMPQ  SI, $+16
-	JNE   skip2482
+	JNE   skip2514
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2484
+	JLE   skip2516
 
-step2485:
+step2517:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -45871,23 +46579,23 @@ step2485:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2485
+	JL      step2517
 
-skip2484:
+skip2516:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2482:
+skip2514:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2486
+	JEQ   skip2518
 	CMPQ  SI, $+4
-	JGE   skip2487
+	JGE   skip2519
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2489
+	JLE   skip2521
 
-step2490:
+step2522:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -45899,21 +46607,21 @@ step2490:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2490
+	JL         step2522
 
-skip2489:
+skip2521:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2487:
+skip2519:
 	CMPQ  SI, $+8
-	JGE   skip2491
+	JGE   skip2523
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2493
+	JLE   skip2525
 
-step2494:
+step2526:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -45925,21 +46633,21 @@ step2494:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2494
+	JL         step2526
 
-skip2493:
+skip2525:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2491:
+skip2523:
 	CMPQ  SI, $+16
-	JGE   skip2495
+	JGE   skip2527
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2497
+	JLE   skip2529
 
-step2498:
+step2530:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -45951,21 +46659,21 @@ step2498:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2498
+	JL         step2530
 
-skip2497:
+skip2529:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2495:
+skip2527:
 	CMPQ  SI, $+32
-	JGE   skip2499
+	JGE   skip2531
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2501
+	JLE   skip2533
 
-step2502:
+step2534:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -45978,21 +46686,21 @@ step2502:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2502
+	JL         step2534
 
-skip2501:
+skip2533:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2499:
+skip2531:
 	CMPQ  SI, $+64
-	JGE   skip2503
+	JGE   skip2535
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2505
+	JLE   skip2537
 
-step2506:
+step2538:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46005,19 +46713,19 @@ step2506:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2506
+	JL         step2538
 
-skip2505:
+skip2537:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2503:
+skip2535:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2508
+	JLE   skip2540
 
-step2509:
+step2541:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -46031,9 +46739,9 @@ step2509:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2510
+	JLE     skip2542
 
-step2511:
+step2543:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46042,27 +46750,27 @@ step2511:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2511
+	JL         step2543
 
-skip2510:
+skip2542:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2509
+	JL   step2541
 
-skip2508:
+skip2540:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2486:
+skip2518:
 	CMPQ  SI, $+4
-	JGE   skip2512
+	JGE   skip2544
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2514
+	JLE   skip2546
 
-step2515:
+step2547:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -46073,21 +46781,21 @@ step2515:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2515
+	JL      step2547
 
-skip2514:
+skip2546:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2512:
+skip2544:
 	CMPQ  SI, $+8
-	JGE   skip2516
+	JGE   skip2548
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2518
+	JLE   skip2550
 
-step2519:
+step2551:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -46098,21 +46806,21 @@ step2519:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2519
+	JL    step2551
 
-skip2518:
+skip2550:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2516:
+skip2548:
 	CMPQ  SI, $+16
-	JGE   skip2520
+	JGE   skip2552
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2522
+	JLE   skip2554
 
-step2523:
+step2555:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -46123,21 +46831,21 @@ step2523:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2523
+	JL    step2555
 
-skip2522:
+skip2554:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2520:
+skip2552:
 	CMPQ  SI, $+32
-	JGE   skip2524
+	JGE   skip2556
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2526
+	JLE   skip2558
 
-step2527:
+step2559:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46149,21 +46857,21 @@ step2527:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2527
+	JL         step2559
 
-skip2526:
+skip2558:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2524:
+skip2556:
 	CMPQ  SI, $+64
-	JGE   skip2528
+	JGE   skip2560
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2530
+	JLE   skip2562
 
-step2531:
+step2563:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46175,19 +46883,19 @@ step2531:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2531
+	JL         step2563
 
-skip2530:
+skip2562:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2528:
+skip2560:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2533
+	JLE   skip2565
 
-step2534:
+step2566:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -46201,9 +46909,9 @@ step2534:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2535
+	JLE     skip2567
 
-step2536:
+step2568:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46211,15 +46919,15 @@ step2536:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2536
+	JL         step2568
 
-skip2535:
+skip2567:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2534
+	JL   step2566
 
-skip2533:
+skip2565:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -46228,86 +46936,86 @@ skip2533:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2537
+	JEQ  skip2569
 	CMPQ width+56(FP), $0x08
-	JGT  skip2538
+	JGT  skip2570
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2540:
+repeat2572:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2539
+	JHI   stop2571
 	SUBQ  DI, R8
-	JCS   stop2539
+	JCS   stop2571
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2539
+	JHI   stop2571
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2539
+	JHI   stop2571
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2541
+	JLE   skip2573
 
-step2542:
+step2574:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2542
+	JL         step2574
 
-skip2541:
+skip2573:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2540
+	JNZ  repeat2572
 
-stop2539:
+stop2571:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2538:
+skip2570:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2544:
+repeat2576:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2543
+	JHI   stop2575
 	SUBQ  DI, R8
-	JCS   stop2543
+	JCS   stop2575
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2543
+	JHI   stop2575
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2543
+	JHI   stop2575
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2545
+	JLE   skip2577
 
-step2546:
+step2578:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -46322,100 +47030,100 @@ step2546:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2546
+	JL         step2578
 
-skip2545:
+skip2577:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2544
+	JNZ  repeat2576
 
-stop2543:
+stop2575:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2537:
+skip2569:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2547
+	JGT  skip2579
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2549:
+repeat2581:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2548
+	JHI   stop2580
 	SUBQ  DI, R8
-	JCS   stop2548
+	JCS   stop2580
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2548
+	JHI   stop2580
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2548
+	JHI   stop2580
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2550
+	JLE   skip2582
 
-step2551:
+step2583:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2551
+	JL      step2583
 
-skip2550:
+skip2582:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2549
+	JNZ  repeat2581
 
-stop2548:
+stop2580:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2547:
+skip2579:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2553:
+repeat2585:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2552
+	JHI   stop2584
 	SUBQ  DI, R8
-	JCS   stop2552
+	JCS   stop2584
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2552
+	JHI   stop2584
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2552
+	JHI   stop2584
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2554
+	JLE   skip2586
 
-step2555:
+step2587:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -46426,16 +47134,16 @@ step2555:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2555
+	JL      step2587
 
-skip2554:
+skip2586:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2553
+	JNZ  repeat2585
 
-stop2552:
+stop2584:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -46450,7 +47158,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2556
+	JEQ          skip2588
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -46461,9 +47169,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2557
+	JLE          skip2589
 
-step2558:
+step2590:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -46476,11 +47184,11 @@ step2558:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2558
+	JL         step2590
 
-skip2557:
+skip2589:
 	CMPQ       BX, DX
-	JEQ        skip2559
+	JEQ        skip2591
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -46492,11 +47200,11 @@ skip2557:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2559:
+skip2591:
 	VZEROUPPER
 	RET
 
-skip2556:
+skip2588:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -46507,9 +47215,9 @@ skip2556:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2560
+	JLE          skip2592
 
-step2561:
+step2593:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -46522,11 +47230,11 @@ step2561:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2561
+	JL         step2593
 
-skip2560:
+skip2592:
 	CMPQ       BX, DX
-	JEQ        skip2562
+	JEQ        skip2594
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -46538,7 +47246,7 @@ skip2560:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2562:
+skip2594:
 	VZEROUPPER
 	RET
 
@@ -46560,15 +47268,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat2563:
+repeat2595:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2564
+	JLE     skip2596
 
-step2565:
+step2597:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -46577,11 +47285,11 @@ step2565:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2565
+	JL        step2597
 
-skip2564:
+skip2596:
 	CMPQ       SI, BX
-	JEQ        skip2566
+	JEQ        skip2598
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -46591,7 +47299,7 @@ skip2564:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip2566:
+skip2598:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -46611,18 +47319,18 @@ skip2566:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2563
+	JNZ        repeat2595
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2567:
+repeat2599:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2567
+	JNZ  repeat2599
 	VZEROUPPER
 	RET
 
@@ -46640,7 +47348,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2568
+	JEQ          skip2600
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -46651,9 +47359,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2569
+	JLE          skip2601
 
-step2570:
+step2602:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -46662,11 +47370,11 @@ step2570:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2570
+	JL         step2602
 
-skip2569:
+skip2601:
 	CMPQ       BX, DX
-	JEQ        skip2571
+	JEQ        skip2603
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -46676,11 +47384,11 @@ skip2569:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2571:
+skip2603:
 	VZEROUPPER
 	RET
 
-skip2568:
+skip2600:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -46691,9 +47399,9 @@ skip2568:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2572
+	JLE          skip2604
 
-step2573:
+step2605:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -46701,11 +47409,11 @@ step2573:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2573
+	JL        step2605
 
-skip2572:
+skip2604:
 	CMPQ       BX, DX
-	JEQ        skip2574
+	JEQ        skip2606
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -46714,7 +47422,7 @@ skip2572:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2574:
+skip2606:
 	VZEROUPPER
 	RET
 
@@ -46730,7 +47438,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2575:
+step2607:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -46743,7 +47451,7 @@ step2575:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2575
+	JL        step2607
 	VZEROUPPER
 	RET
 
@@ -46759,7 +47467,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2576:
+step2608:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -46782,7 +47490,7 @@ step2576:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2576
+	JL        step2608
 	VZEROUPPER
 	RET
 
@@ -46798,7 +47506,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2577:
+step2609:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -46821,7 +47529,7 @@ step2577:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2577
+	JL        step2609
 	VZEROUPPER
 	RET
 
@@ -46837,7 +47545,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2578:
+step2610:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -46860,7 +47568,7 @@ step2578:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2578
+	JL        step2610
 	VZEROUPPER
 	RET
 
@@ -46874,7 +47582,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2579:
+step2611:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -46889,7 +47597,7 @@ step2579:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2579
+	JL      step2611
 	VZEROUPPER
 	RET
 
@@ -46903,7 +47611,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2580:
+step2612:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -46918,7 +47626,7 @@ step2580:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2580
+	JL      step2612
 	VZEROUPPER
 	RET
 
@@ -46932,7 +47640,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2581:
+step2613:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -46947,7 +47655,7 @@ step2581:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2581
+	JL      step2613
 	VZEROUPPER
 	RET
 
@@ -46961,7 +47669,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2582:
+step2614:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -46976,7 +47684,7 @@ step2582:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2582
+	JL      step2614
 	VZEROUPPER
 	RET
 
@@ -46990,7 +47698,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2583:
+step2615:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -46998,7 +47706,7 @@ step2583:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2583
+	JL        step2615
 	VZEROUPPER
 	RET
 
@@ -47012,7 +47720,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2584:
+step2616:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -47020,7 +47728,7 @@ step2584:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2584
+	JL        step2616
 	VZEROUPPER
 	RET
 
@@ -47034,13 +47742,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2585:
+step2617:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2585
+	JL      step2617
 	VZEROUPPER
 	RET
 
@@ -47054,13 +47762,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2586:
+step2618:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2586
+	JL      step2618
 	VZEROUPPER
 	RET
 
@@ -47074,13 +47782,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2587:
+step2619:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2587
+	JL      step2619
 	VZEROUPPER
 	RET
 
@@ -47094,13 +47802,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2588:
+step2620:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2588
+	JL       step2620
 	VZEROUPPER
 	RET
 
@@ -47114,13 +47822,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2589:
+step2621:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2589
+	JL       step2621
 	VZEROUPPER
 	RET
 
@@ -47134,13 +47842,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2590:
+step2622:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2590
+	JL       step2622
 	VZEROUPPER
 	RET
 
@@ -47154,7 +47862,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2591:
+step2623:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -47186,7 +47894,7 @@ step2591:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2591
+	JL           step2623
 	VZEROUPPER
 	RET
 
@@ -47212,7 +47920,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2592:
+step2624:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -47253,7 +47961,7 @@ step2592:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2592
+	JL           step2624
 	VZEROUPPER
 	RET
 
@@ -47327,7 +48035,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2593:
+step2625:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -47375,7 +48083,7 @@ step2593:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2593
+	JL           step2625
 	VZEROUPPER
 	RET
 
@@ -47389,7 +48097,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2594:
+step2626:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -47423,7 +48131,7 @@ step2594:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2594
+	JL           step2626
 	VZEROUPPER
 	RET
 
@@ -47451,7 +48159,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2595:
+step2627:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -47470,7 +48178,7 @@ step2595:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2595
+	JL        step2627
 	VZEROUPPER
 	RET
 
@@ -47486,7 +48194,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2596:
+step2628:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -47505,7 +48213,7 @@ step2596:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2596
+	JL        step2628
 	VZEROUPPER
 	RET
 
@@ -47521,7 +48229,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2597:
+step2629:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -47540,7 +48248,7 @@ step2597:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2597
+	JL        step2629
 	VZEROUPPER
 	RET
 
@@ -47556,7 +48264,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2598:
+step2630:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -47575,7 +48283,7 @@ step2598:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2598
+	JL        step2630
 	VZEROUPPER
 	RET
 
@@ -47589,7 +48297,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2599:
+step2631:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -47602,12 +48310,12 @@ step2599:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2600
+	JEQ       skip2632
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2600:
+skip2632:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -47625,7 +48333,7 @@ skip2600:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2599
+	JL           step2631
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -47647,7 +48355,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2601:
+step2633:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -47660,12 +48368,12 @@ step2601:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2602
+	JEQ       skip2634
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2602:
+skip2634:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -47682,7 +48390,7 @@ skip2602:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2601
+	JL           step2633
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -47698,47 +48406,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2603:
+step2635:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2605
+	JNE       skip2637
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2604
+	JMP       done2636
 
-skip2605:
+skip2637:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2606
+	JNE       skip2638
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2604
+	JMP       done2636
 
-skip2606:
+skip2638:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2607
+	JNE       skip2639
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2604
+	JMP       done2636
 
-skip2607:
+skip2639:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2608
+	JNE       skip2640
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -47746,9 +48454,9 @@ skip2607:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2604
+	JMP       done2636
 
-skip2608:
+skip2640:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -47904,39 +48612,39 @@ skip2608:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2609
+	JEQ          skip2641
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2609:
+skip2641:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2610
+	JEQ       skip2642
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2610:
+skip2642:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2611
+	JEQ       skip2643
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2611:
+skip2643:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2612
+	JEQ       skip2644
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -47946,13 +48654,13 @@ skip2611:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2612:
+skip2644:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done2604:
+done2636:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2603
+	JL   step2635
 	VZEROUPPER
 	RET
 
@@ -47996,7 +48704,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2613:
+step2645:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48011,7 +48719,7 @@ step2613:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2613
+	JL      step2645
 	VZEROUPPER
 	RET
 
@@ -48025,7 +48733,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2614:
+step2646:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48040,7 +48748,7 @@ step2614:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2614
+	JL      step2646
 	VZEROUPPER
 	RET
 
@@ -48054,7 +48762,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2615:
+step2647:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48069,7 +48777,7 @@ step2615:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2615
+	JL      step2647
 	VZEROUPPER
 	RET
 
@@ -48083,7 +48791,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2616:
+step2648:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48098,7 +48806,7 @@ step2616:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2616
+	JL      step2648
 	VZEROUPPER
 	RET
 
@@ -48112,7 +48820,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2617:
+step2649:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -48120,7 +48828,7 @@ step2617:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2617
+	JL        step2649
 	VZEROUPPER
 	RET
 
@@ -48134,7 +48842,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2618:
+step2650:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -48142,7 +48850,7 @@ step2618:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2618
+	JL        step2650
 	VZEROUPPER
 	RET
 
@@ -48156,13 +48864,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2619:
+step2651:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2619
+	JL      step2651
 	VZEROUPPER
 	RET
 
@@ -48176,13 +48884,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2620:
+step2652:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2620
+	JL      step2652
 	VZEROUPPER
 	RET
 
@@ -48196,13 +48904,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2621:
+step2653:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2621
+	JL      step2653
 	VZEROUPPER
 	RET
 
@@ -48216,13 +48924,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2622:
+step2654:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2622
+	JL       step2654
 	VZEROUPPER
 	RET
 
@@ -48236,13 +48944,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2623:
+step2655:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2623
+	JL       step2655
 	VZEROUPPER
 	RET
 
@@ -48256,13 +48964,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2624:
+step2656:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2624
+	JL       step2656
 	VZEROUPPER
 	RET
 
@@ -48276,7 +48984,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2625:
+step2657:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -48314,7 +49022,7 @@ step2625:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2625
+	JL           step2657
 	VZEROUPPER
 	RET
 
@@ -48352,7 +49060,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2626:
+step2658:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -48399,7 +49107,7 @@ step2626:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2626
+	JL           step2658
 	VZEROUPPER
 	RET
 
@@ -48509,7 +49217,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2627:
+step2659:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -48563,7 +49271,7 @@ step2627:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2627
+	JL           step2659
 	VZEROUPPER
 	RET
 
@@ -48577,7 +49285,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2628:
+step2660:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -48616,7 +49324,7 @@ step2628:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2628
+	JL           step2660
 	VZEROUPPER
 	RET
 
@@ -48638,7 +49346,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2629:
+step2661:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -48673,7 +49381,7 @@ step2629:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2629
+	JL        step2661
 	VZEROUPPER
 	RET
 
@@ -48689,7 +49397,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2630:
+step2662:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -48724,7 +49432,7 @@ step2630:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2630
+	JL        step2662
 	VZEROUPPER
 	RET
 
@@ -48740,7 +49448,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2631:
+step2663:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -48775,7 +49483,7 @@ step2631:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2631
+	JL        step2663
 	VZEROUPPER
 	RET
 
@@ -48791,7 +49499,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2632:
+step2664:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -48826,7 +49534,7 @@ step2632:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2632
+	JL        step2664
 	VZEROUPPER
 	RET
 
@@ -48840,7 +49548,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2633:
+step2665:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -48853,12 +49561,12 @@ step2633:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2634
+	JEQ       skip2666
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2634:
+skip2666:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -48876,7 +49584,7 @@ skip2634:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2633
+	JL           step2665
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -48898,7 +49606,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2635:
+step2667:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -48911,12 +49619,12 @@ step2635:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2636
+	JEQ       skip2668
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2636:
+skip2668:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -48933,7 +49641,7 @@ skip2636:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2635
+	JL           step2667
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -48949,47 +49657,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2637:
+step2669:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2639
+	JNE       skip2671
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2638
+	JMP       done2670
 
-skip2639:
+skip2671:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2640
+	JNE       skip2672
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2638
+	JMP       done2670
 
-skip2640:
+skip2672:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2641
+	JNE       skip2673
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2638
+	JMP       done2670
 
-skip2641:
+skip2673:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2642
+	JNE       skip2674
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -48997,9 +49705,9 @@ skip2641:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2638
+	JMP       done2670
 
-skip2642:
+skip2674:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -49167,39 +49875,39 @@ skip2642:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2643
+	JEQ          skip2675
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2643:
+skip2675:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2644
+	JEQ       skip2676
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2644:
+skip2676:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2645
+	JEQ       skip2677
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2645:
+skip2677:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2646
+	JEQ       skip2678
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -49209,13 +49917,13 @@ skip2645:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2646:
+skip2678:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done2638:
+done2670:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step2637
+	JL   step2669
 	VZEROUPPER
 	RET
 
@@ -49261,12 +49969,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2647
+	JEQ     skip2679
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2648:
+step2680:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -49276,16 +49984,16 @@ step2648:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2648
+	JL           step2680
 	VZEROUPPER
 	RET
 
-skip2647:
+skip2679:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2649:
+step2681:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -49293,7 +50001,7 @@ step2649:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2649
+	JL           step2681
 	VZEROUPPER
 	RET
 
@@ -49303,12 +50011,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2650
+	JEQ     skip2682
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2651:
+step2683:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -49318,16 +50026,16 @@ step2651:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2651
+	JL         step2683
 	VZEROUPPER
 	RET
 
-skip2650:
+skip2682:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2652:
+step2684:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -49335,7 +50043,7 @@ step2652:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2652
+	JL         step2684
 	VZEROUPPER
 	RET
 
@@ -49349,12 +50057,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2653
+	JEQ     skip2685
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2654:
+step2686:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -49362,22 +50070,22 @@ step2654:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2654
+	JL         step2686
 	VZEROUPPER
 	RET
 
-skip2653:
+skip2685:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2655:
+step2687:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2655
+	JL        step2687
 	VZEROUPPER
 	RET
 
@@ -49387,12 +50095,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2656
+	JEQ     skip2688
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2657:
+step2689:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49407,16 +50115,16 @@ step2657:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2657
+	JL           step2689
 	VZEROUPPER
 	RET
 
-skip2656:
+skip2688:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2658:
+step2690:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -49429,7 +50137,7 @@ step2658:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2658
+	JL           step2690
 	VZEROUPPER
 	RET
 
@@ -49439,12 +50147,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2659
+	JEQ     skip2691
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2660:
+step2692:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -49452,22 +50160,22 @@ step2660:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2660
+	JL         step2692
 	VZEROUPPER
 	RET
 
-skip2659:
+skip2691:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2661:
+step2693:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2661
+	JL        step2693
 	VZEROUPPER
 	RET
 
@@ -49477,12 +50185,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2662
+	JEQ     skip2694
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2663:
+step2695:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49497,16 +50205,16 @@ step2663:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2663
+	JL           step2695
 	VZEROUPPER
 	RET
 
-skip2662:
+skip2694:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2664:
+step2696:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -49519,7 +50227,7 @@ step2664:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2664
+	JL           step2696
 	VZEROUPPER
 	RET
 
@@ -49529,12 +50237,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2665
+	JEQ     skip2697
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2666:
+step2698:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -49542,22 +50250,22 @@ step2666:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2666
+	JL         step2698
 	VZEROUPPER
 	RET
 
-skip2665:
+skip2697:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2667:
+step2699:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2667
+	JL        step2699
 	VZEROUPPER
 	RET
 
@@ -49567,12 +50275,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2668
+	JEQ     skip2700
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2669:
+step2701:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49587,16 +50295,16 @@ step2669:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2669
+	JL           step2701
 	VZEROUPPER
 	RET
 
-skip2668:
+skip2700:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2670:
+step2702:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -49609,7 +50317,7 @@ step2670:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2670
+	JL           step2702
 	VZEROUPPER
 	RET
 
@@ -49619,12 +50327,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2671
+	JEQ     skip2703
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2672:
+step2704:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -49632,22 +50340,22 @@ step2672:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2672
+	JL         step2704
 	VZEROUPPER
 	RET
 
-skip2671:
+skip2703:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2673:
+step2705:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2673
+	JL        step2705
 	VZEROUPPER
 	RET
 
@@ -49657,12 +50365,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2674
+	JEQ     skip2706
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2675:
+step2707:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49677,16 +50385,16 @@ step2675:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2675
+	JL           step2707
 	VZEROUPPER
 	RET
 
-skip2674:
+skip2706:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2676:
+step2708:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -49699,7 +50407,7 @@ step2676:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2676
+	JL           step2708
 	VZEROUPPER
 	RET
 
@@ -49709,33 +50417,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2677
+	JEQ     skip2709
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2678:
+step2710:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2678
+	JL         step2710
 	VZEROUPPER
 	RET
 
-skip2677:
+skip2709:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2679:
+step2711:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2679
+	JL        step2711
 	VZEROUPPER
 	RET
 
@@ -49745,12 +50453,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2680
+	JEQ     skip2712
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2681:
+step2713:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49765,16 +50473,16 @@ step2681:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2681
+	JL           step2713
 	VZEROUPPER
 	RET
 
-skip2680:
+skip2712:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2682:
+step2714:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -49787,7 +50495,7 @@ step2682:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2682
+	JL           step2714
 	VZEROUPPER
 	RET
 
@@ -49797,33 +50505,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2683
+	JEQ     skip2715
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2684:
+step2716:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2684
+	JL         step2716
 	VZEROUPPER
 	RET
 
-skip2683:
+skip2715:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2685:
+step2717:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2685
+	JL        step2717
 	VZEROUPPER
 	RET
 
@@ -49833,12 +50541,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2686
+	JEQ     skip2718
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2687:
+step2719:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -49846,22 +50554,22 @@ step2687:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2687
+	JL         step2719
 	VZEROUPPER
 	RET
 
-skip2686:
+skip2718:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2688:
+step2720:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2688
+	JL        step2720
 	VZEROUPPER
 	RET
 
@@ -49871,12 +50579,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2689
+	JEQ     skip2721
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2690:
+step2722:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -49884,22 +50592,22 @@ step2690:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2690
+	JL         step2722
 	VZEROUPPER
 	RET
 
-skip2689:
+skip2721:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2691:
+step2723:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2691
+	JL        step2723
 	VZEROUPPER
 	RET
 
@@ -49909,12 +50617,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2692
+	JEQ     skip2724
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2693:
+step2725:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -49932,16 +50640,16 @@ step2693:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2693
+	JL           step2725
 	VZEROUPPER
 	RET
 
-skip2692:
+skip2724:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2694:
+step2726:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -49957,7 +50665,7 @@ step2694:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2694
+	JL           step2726
 	VZEROUPPER
 	RET
 
@@ -49967,12 +50675,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2695
+	JEQ     skip2727
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2696:
+step2728:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -49982,23 +50690,23 @@ step2696:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2696
+	JL           step2728
 	VZEROUPPER
 	RET
 
-skip2695:
+skip2727:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2697:
+step2729:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2697
+	JL           step2729
 	VZEROUPPER
 	RET
 
@@ -50008,12 +50716,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2698
+	JEQ     skip2730
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2699:
+step2731:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -50025,16 +50733,16 @@ step2699:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2699
+	JL            step2731
 	VZEROUPPER
 	RET
 
-skip2698:
+skip2730:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2700:
+step2732:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -50043,7 +50751,7 @@ step2700:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2700
+	JL            step2732
 	VZEROUPPER
 	RET
 
@@ -50053,12 +50761,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2701
+	JEQ     skip2733
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2702:
+step2734:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -50085,16 +50793,16 @@ step2702:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2702
+	JL           step2734
 	VZEROUPPER
 	RET
 
-skip2701:
+skip2733:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2703:
+step2735:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -50118,7 +50826,7 @@ step2703:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2703
+	JL           step2735
 	VZEROUPPER
 	RET
 
@@ -50128,12 +50836,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2704
+	JEQ     skip2736
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2705:
+step2737:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -50170,16 +50878,16 @@ step2705:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2705
+	JL           step2737
 	VZEROUPPER
 	RET
 
-skip2704:
+skip2736:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2706:
+step2738:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -50213,7 +50921,7 @@ step2706:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2706
+	JL           step2738
 	VZEROUPPER
 	RET
 
@@ -50223,12 +50931,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2707
+	JEQ     skip2739
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2708:
+step2740:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -50248,16 +50956,16 @@ step2708:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2708
+	JL           step2740
 	VZEROUPPER
 	RET
 
-skip2707:
+skip2739:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2709:
+step2741:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -50274,7 +50982,7 @@ step2709:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2709
+	JL           step2741
 	VZEROUPPER
 	RET
 
@@ -50284,12 +50992,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2710
+	JEQ     skip2742
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2711:
+step2743:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -50304,16 +51012,16 @@ step2711:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2711
+	JL           step2743
 	VZEROUPPER
 	RET
 
-skip2710:
+skip2742:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2712:
+step2744:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -50326,7 +51034,7 @@ step2712:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2712
+	JL           step2744
 	VZEROUPPER
 	RET
 
@@ -50342,12 +51050,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2713
+	JEQ     skip2745
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2714:
+step2746:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -50362,16 +51070,16 @@ step2714:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2714
+	JL           step2746
 	VZEROUPPER
 	RET
 
-skip2713:
+skip2745:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2715:
+step2747:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -50384,7 +51092,7 @@ step2715:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2715
+	JL           step2747
 	VZEROUPPER
 	RET
 
@@ -50394,33 +51102,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2716
+	JEQ     skip2748
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2717:
+step2749:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2717
+	JL         step2749
 	VZEROUPPER
 	RET
 
-skip2716:
+skip2748:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2718:
+step2750:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2718
+	JL        step2750
 	VZEROUPPER
 	RET
 
@@ -50446,7 +51154,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2719
+	JEQ          skip2751
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -50457,9 +51165,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2720
+	JLE          skip2752
 
-step2721:
+step2753:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -50483,11 +51191,11 @@ step2721:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2721
+	JL           step2753
 
-skip2720:
+skip2752:
 	CMPQ         BX, DX
-	JEQ          skip2722
+	JEQ          skip2754
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -50510,11 +51218,11 @@ skip2720:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2722:
+skip2754:
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2751:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -50525,9 +51233,9 @@ skip2719:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2723
+	JLE   skip2755
 
-step2724:
+step2756:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -50551,11 +51259,11 @@ step2724:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2724
+	JL           step2756
 
-skip2723:
+skip2755:
 	CMPQ         BX, DX
-	JEQ          skip2725
+	JEQ          skip2757
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -50578,7 +51286,7 @@ skip2723:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2725:
+skip2757:
 	VZEROUPPER
 	RET
 
@@ -50600,7 +51308,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2726
+	JEQ          skip2758
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -50611,9 +51319,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2727
+	JLE          skip2759
 
-step2728:
+step2760:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -50638,11 +51346,11 @@ step2728:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2728
+	JL           step2760
 
-skip2727:
+skip2759:
 	CMPQ         BX, DX
-	JEQ          skip2729
+	JEQ          skip2761
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -50666,11 +51374,11 @@ skip2727:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2729:
+skip2761:
 	VZEROUPPER
 	RET
 
-skip2726:
+skip2758:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -50681,9 +51389,9 @@ skip2726:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2730
+	JLE   skip2762
 
-step2731:
+step2763:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -50708,11 +51416,11 @@ step2731:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2731
+	JL           step2763
 
-skip2730:
+skip2762:
 	CMPQ         BX, DX
-	JEQ          skip2732
+	JEQ          skip2764
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -50736,7 +51444,7 @@ skip2730:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2732:
+skip2764:
 	VZEROUPPER
 	RET
 
@@ -50749,18 +51457,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2733
+	JEQ       skip2765
 	CMPQ      SI, $0x10
-	JGE       skip2734
+	JGE       skip2766
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2735
+	JGT       skip2767
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2736:
+repeat2768:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -50769,20 +51477,20 @@ repeat2736:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2736
+	JNZ        repeat2768
 	VZEROUPPER
 	RET
 
-skip2735:
+skip2767:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2737
+	JGT       skip2769
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2738:
+repeat2770:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -50791,18 +51499,18 @@ repeat2738:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2738
+	JNZ        repeat2770
 	VZEROUPPER
 	RET
 
-skip2737:
+skip2769:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2739:
+repeat2771:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -50811,53 +51519,53 @@ repeat2739:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2739
+	JNZ        repeat2771
 	VZEROUPPER
 	RET
 
-skip2734:
+skip2766:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2740:
+repeat2772:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2741
+	JLE        skip2773
 
-step2742:
+step2774:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2742
+	JL         step2774
 
-skip2741:
+skip2773:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2740
+	JNZ      repeat2772
 	VZEROUPPER
 	RET
 
-skip2733:
+skip2765:
 	CMPQ      SI, $0x10
-	JGE       skip2743
+	JGE       skip2775
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2744
+	JGT       skip2776
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2745:
+repeat2777:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -50865,20 +51573,20 @@ repeat2745:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2745
+	JNZ       repeat2777
 	VZEROUPPER
 	RET
 
-skip2744:
+skip2776:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2746
+	JGT       skip2778
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2747:
+repeat2779:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -50886,18 +51594,18 @@ repeat2747:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2747
+	JNZ       repeat2779
 	VZEROUPPER
 	RET
 
-skip2746:
+skip2778:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2748:
+repeat2780:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -50905,36 +51613,36 @@ repeat2748:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2748
+	JNZ       repeat2780
 	VZEROUPPER
 	RET
 
-skip2743:
+skip2775:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2749:
+repeat2781:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2750
+	JLE     skip2782
 
-step2751:
+step2783:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2751
+	JL      step2783
 
-skip2750:
+skip2782:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2749
+	JNZ      repeat2781
 	VZEROUPPER
 	RET
 
@@ -50966,7 +51674,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2752
+	JEQ          skip2784
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -50977,9 +51685,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2753
+	JLE          skip2785
 
-step2754:
+step2786:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -51009,11 +51717,11 @@ step2754:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2754
+	JL           step2786
 
-skip2753:
+skip2785:
 	CMPQ         BX, DX
-	JEQ          skip2755
+	JEQ          skip2787
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -51042,11 +51750,11 @@ skip2753:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2755:
+skip2787:
 	VZEROUPPER
 	RET
 
-skip2752:
+skip2784:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51057,9 +51765,9 @@ skip2752:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2756
+	JLE   skip2788
 
-step2757:
+step2789:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -51089,11 +51797,11 @@ step2757:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2757
+	JL           step2789
 
-skip2756:
+skip2788:
 	CMPQ         BX, DX
-	JEQ          skip2758
+	JEQ          skip2790
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -51122,7 +51830,7 @@ skip2756:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2758:
+skip2790:
 	VZEROUPPER
 	RET
 
@@ -51147,7 +51855,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2759
+	JEQ          skip2791
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -51158,9 +51866,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2760
+	JLE          skip2792
 
-step2761:
+step2793:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -51188,11 +51896,11 @@ step2761:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2761
+	JL           step2793
 
-skip2760:
+skip2792:
 	CMPQ         BX, DX
-	JEQ          skip2762
+	JEQ          skip2794
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -51219,11 +51927,11 @@ skip2760:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2762:
+skip2794:
 	VZEROUPPER
 	RET
 
-skip2759:
+skip2791:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51234,9 +51942,9 @@ skip2759:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2763
+	JLE   skip2795
 
-step2764:
+step2796:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -51264,11 +51972,11 @@ step2764:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2764
+	JL           step2796
 
-skip2763:
+skip2795:
 	CMPQ         BX, DX
-	JEQ          skip2765
+	JEQ          skip2797
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -51295,7 +52003,7 @@ skip2763:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2765:
+skip2797:
 	VZEROUPPER
 	RET
 
@@ -51308,18 +52016,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2766
+	JEQ       skip2798
 	CMPQ      SI, $0x08
-	JGE       skip2767
+	JGE       skip2799
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2768
+	JGT       skip2800
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2769:
+repeat2801:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -51328,20 +52036,20 @@ repeat2769:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2769
+	JNZ        repeat2801
 	VZEROUPPER
 	RET
 
-skip2768:
+skip2800:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2770
+	JGT       skip2802
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2771:
+repeat2803:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -51350,18 +52058,18 @@ repeat2771:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2771
+	JNZ        repeat2803
 	VZEROUPPER
 	RET
 
-skip2770:
+skip2802:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2772:
+repeat2804:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -51370,53 +52078,53 @@ repeat2772:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2772
+	JNZ        repeat2804
 	VZEROUPPER
 	RET
 
-skip2767:
+skip2799:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2773:
+repeat2805:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2774
+	JLE        skip2806
 
-step2775:
+step2807:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2775
+	JL         step2807
 
-skip2774:
+skip2806:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2773
+	JNZ      repeat2805
 	VZEROUPPER
 	RET
 
-skip2766:
+skip2798:
 	CMPQ      SI, $0x08
-	JGE       skip2776
+	JGE       skip2808
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2777
+	JGT       skip2809
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2778:
+repeat2810:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -51424,20 +52132,20 @@ repeat2778:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2778
+	JNZ       repeat2810
 	VZEROUPPER
 	RET
 
-skip2777:
+skip2809:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2779
+	JGT       skip2811
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2780:
+repeat2812:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -51445,18 +52153,18 @@ repeat2780:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2780
+	JNZ       repeat2812
 	VZEROUPPER
 	RET
 
-skip2779:
+skip2811:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2781:
+repeat2813:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -51464,36 +52172,36 @@ repeat2781:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2781
+	JNZ       repeat2813
 	VZEROUPPER
 	RET
 
-skip2776:
+skip2808:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2782:
+repeat2814:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2783
+	JLE     skip2815
 
-step2784:
+step2816:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2784
+	JL      step2816
 
-skip2783:
+skip2815:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2782
+	JNZ      repeat2814
 	VZEROUPPER
 	RET
 
@@ -51518,12 +52226,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2785
+	JEQ          skip2817
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2786
+	JLE          skip2818
 
-step2787:
+step2819:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -51549,9 +52257,9 @@ step2787:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2787
+	JL           step2819
 
-skip2786:
+skip2818:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -51575,12 +52283,12 @@ skip2786:
 	VZEROUPPER
 	RET
 
-skip2785:
+skip2817:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2788
+	JLE   skip2820
 
-step2789:
+step2821:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -51604,9 +52312,9 @@ step2789:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2789
+	JL           step2821
 
-skip2788:
+skip2820:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -51652,12 +52360,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2790
+	JEQ          skip2822
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2791
+	JLE          skip2823
 
-step2792:
+step2824:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -51694,9 +52402,9 @@ step2792:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2792
+	JL           step2824
 
-skip2791:
+skip2823:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -51730,12 +52438,12 @@ skip2791:
 	VZEROUPPER
 	RET
 
-skip2790:
+skip2822:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2793
+	JLE   skip2825
 
-step2794:
+step2826:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -51770,9 +52478,9 @@ step2794:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2794
+	JL           step2826
 
-skip2793:
+skip2825:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -51839,24 +52547,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2795
+	JLE          skip2827
 
-step2796:
+step2828:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2797:
+repeat2829:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2797
+	JNZ     repeat2829
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2798:
+repeat2830:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -51880,40 +52588,40 @@ repeat2798:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2798
+	JNZ          repeat2830
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2799:
+repeat2831:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2799
+	JNZ     repeat2831
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2796
+	JL      step2828
 
-skip2795:
+skip2827:
 	CMPQ      BX, DX
-	JEQ       skip2800
+	JEQ       skip2832
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2801:
+repeat2833:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2801
+	JNZ       repeat2833
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2802:
+repeat2834:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -51937,20 +52645,20 @@ repeat2802:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2802
+	JNZ          repeat2834
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2803:
+repeat2835:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2803
+	JNZ       repeat2835
 
-skip2800:
+skip2832:
 	VZEROUPPER
 	RET
 
@@ -51969,33 +52677,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2804
+	JEQ          skip2836
 	MOVQ         rows+16(FP), SI
 
-repeat2805:
+repeat2837:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2806
+	JLE     skip2838
 
-step2807:
+step2839:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2807
+	JL         step2839
 
-skip2806:
+skip2838:
 	CMPQ       BX, DX
-	JEQ        skip2808
+	JEQ        skip2840
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2808:
+skip2840:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -52006,56 +52714,56 @@ skip2808:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2809
+	JLE        skip2841
 
-step2810:
+step2842:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2810
+	JL      step2842
 
-skip2809:
+skip2841:
 	CMPQ      BX, DX
-	JEQ       skip2811
+	JEQ       skip2843
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2811:
+skip2843:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2805
+	JNZ  repeat2837
 	VZEROUPPER
 	RET
 
-skip2804:
+skip2836:
 	MOVQ rows+16(FP), SI
 
-repeat2812:
+repeat2844:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2813
+	JLE     skip2845
 
-step2814:
+step2846:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2814
+	JL      step2846
 
-skip2813:
+skip2845:
 	CMPQ      BX, DX
-	JEQ       skip2815
+	JEQ       skip2847
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2815:
+skip2847:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -52066,28 +52774,28 @@ skip2815:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2816
+	JLE        skip2848
 
-step2817:
+step2849:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2817
+	JL      step2849
 
-skip2816:
+skip2848:
 	CMPQ      BX, DX
-	JEQ       skip2818
+	JEQ       skip2850
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2818:
+skip2850:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2812
+	JNZ  repeat2844
 	VZEROUPPER
 	RET
 
@@ -52108,13 +52816,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2819:
+repeat2851:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2820
+	JLE    skip2852
 
-step2821:
+step2853:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -52122,18 +52830,18 @@ step2821:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2821
+	JL            step2853
 
-skip2820:
+skip2852:
 	CMPQ          BX, DX
-	JEQ           skip2822
+	JEQ           skip2854
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2822:
+skip2854:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -52145,28 +52853,28 @@ skip2822:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2823
+	JLE          skip2855
 
-step2824:
+step2856:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2824
+	JL      step2856
 
-skip2823:
+skip2855:
 	CMPQ      BX, DX
-	JEQ       skip2825
+	JEQ       skip2857
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2825:
+skip2857:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2819
+	JNZ  repeat2851
 	VZEROUPPER
 	RET
 
@@ -52188,34 +52896,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2826:
+repeat2858:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2827
+	JLE          skip2859
 
-step2828:
+step2860:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2828
+	JL      step2860
 
-skip2827:
+skip2859:
 	CMPQ      SI, BX
-	JEQ       skip2829
+	JEQ       skip2861
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2829:
+skip2861:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2826
+	JNZ  repeat2858
 	VZEROUPPER
 	RET
 
@@ -52234,15 +52942,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2830
+	JEQ   skip2862
 	MOVQ  rows+16(FP), DI
 
-repeat2831:
+repeat2863:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2832
+	JLE   skip2864
 
-step2833:
+step2865:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -52251,11 +52959,11 @@ step2833:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2833
+	JL         step2865
 
-skip2832:
+skip2864:
 	CMPQ       SI, BX
-	JEQ        skip2834
+	JEQ        skip2866
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -52263,461 +52971,15 @@ skip2832:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2834:
+skip2866:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2831
+	JNZ  repeat2863
 	VZEROUPPER
 	RET
 
-skip2830:
+skip2862:
 	MOVQ rows+16(FP), DI
-
-repeat2835:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2836
-
-step2837:
-	VMOVUPS (AX)(R8*4), Z0
-	VMOVUPS (CX)(R8*4), Z1
-	VCMPPS  $0x07, Z1, Z1, K2
-	VMAXPS  Z0, Z1, K2, Z1
-	VMOVUPS Z1, (AX)(R8*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, SI
-	JL      step2837
-
-skip2836:
-	CMPQ      SI, BX
-	JEQ       skip2838
-	VMOVUPS.Z (AX)(SI*4), K1, Z0
-	VMOVUPS.Z (CX)(SI*4), K1, Z1
-	VCMPPS    $0x07, Z1, Z1, K2
-	VMAXPS    Z0, Z1, K2, Z1
-	VMOVUPS   Z1, K1, (AX)(SI*4)
-
-skip2838:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2835
-	VZEROUPPER
-	RET
-
-// func maxScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2839
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2840
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-16, DX
-	SUBQ         DX, BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2841:
-	VPBROADCASTD (BX), Z1
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z0, Z1, K2
-	VMOVAPS      Z1, Z0
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2842
-
-step2843:
-	PREFETCHT0 2048(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z1
-	VMOVUPS    (AX)(R9*4), Z2
-	VCMPPS     $0x07, Z2, Z2, K2, K3
-	VMAXPS     Z1, Z2, K3, Z2
-	VMOVUPS    Z2, (R8)(R9*4)
-	ADDQ       $+16, R9
-	CMPQ       R9, DX
-	JL         step2843
-
-skip2842:
-	CMPQ       DX, CX
-	JEQ        skip2844
-	PREFETCHT0 2048(AX)(DX*4)
-	VMOVUPS.Z  (R8)(DX*4), K1, Z1
-	VMOVUPS.Z  (AX)(DX*4), K1, Z2
-	VCMPPS     $0x07, Z2, Z2, K2, K2
-	VMAXPS     Z1, Z2, K2, Z2
-	VMOVUPS    Z2, K1, (R8)(DX*4)
-
-skip2844:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2841
-	VZEROUPPER
-	RET
-
-skip2840:
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-16, DX
-	SUBQ         DX, BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Z0
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2845:
-	VPBROADCASTD (BX), Z1
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z0, Z1, K2
-	VMOVAPS      Z1, Z0
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2846
-
-step2847:
-	PREFETCHT1 16384(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z1
-	VMOVUPS    (AX)(R9*4), Z2
-	VCMPPS     $0x07, Z2, Z2, K2, K3
-	VMAXPS     Z1, Z2, K3, Z2
-	VMOVUPS    Z2, (R8)(R9*4)
-	ADDQ       $+16, R9
-	CMPQ       R9, DX
-	JL         step2847
-
-skip2846:
-	CMPQ       DX, CX
-	JEQ        skip2848
-	PREFETCHT1 16384(AX)(DX*4)
-	VMOVUPS.Z  (R8)(DX*4), K1, Z1
-	VMOVUPS.Z  (AX)(DX*4), K1, Z2
-	VCMPPS     $0x07, Z2, Z2, K2, K2
-	VMAXPS     Z1, Z2, K2, Z2
-	VMOVUPS    Z2, K1, (R8)(DX*4)
-
-skip2848:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2845
-	VZEROUPPER
-	RET
-
-skip2839:
-	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2849
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2850
-
-step2851:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       X0, X0, X0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2852:
-	VPBROADCASTD (R8), X2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMAXPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2852
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2851
-
-skip2850:
-	CMPQ         DX, CX
-	JEQ          skip2853
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       X0, X0, X0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2854:
-	VPBROADCASTD (DX), X2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMAXPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2854
-
-skip2853:
-	VZEROUPPER
-	RET
-
-skip2849:
-	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2855
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2856
-
-step2857:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2858:
-	VPBROADCASTD (R8), Y2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMAXPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2858
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2857
-
-skip2856:
-	CMPQ         DX, CX
-	JEQ          skip2859
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2860:
-	VPBROADCASTD (DX), Y2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMAXPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2860
-
-skip2859:
-	VZEROUPPER
-	RET
-
-skip2855:
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-16, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2861
-
-step2862:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2863:
-	VPBROADCASTD (R8), Z2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMAXPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2863
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step2862
-
-skip2861:
-	CMPQ         DX, CX
-	JEQ          skip2864
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2865:
-	VPBROADCASTD (DX), Z2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMAXPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2865
-
-skip2864:
-	VZEROUPPER
-	RET
-
-// func minFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-16, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2866
-	MOVQ  rows+16(FP), DI
 
 repeat2867:
 	MOVQ  $+0, R8
@@ -52725,25 +52987,23 @@ repeat2867:
 	JLE   skip2868
 
 step2869:
-	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*4), Z0
-	VMOVUPS    (CX)(R8*4), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*4)
-	ADDQ       $+16, R8
-	CMPQ       R8, SI
-	JL         step2869
+	VMOVUPS (AX)(R8*4), Z0
+	VMOVUPS (CX)(R8*4), Z1
+	VCMPPS  $0x07, Z1, Z1, K2
+	VMAXPS  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*4)
+	ADDQ    $+16, R8
+	CMPQ    R8, SI
+	JL      step2869
 
 skip2868:
-	CMPQ       SI, BX
-	JEQ        skip2870
-	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS.Z  (AX)(SI*4), K1, Z0
-	VMOVUPS.Z  (CX)(SI*4), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (AX)(SI*4)
+	CMPQ      SI, BX
+	JEQ       skip2870
+	VMOVUPS.Z (AX)(SI*4), K1, Z0
+	VMOVUPS.Z (CX)(SI*4), K1, Z1
+	VCMPPS    $0x07, Z1, Z1, K2
+	VMAXPS    Z0, Z1, K2, Z1
+	VMOVUPS   Z1, K1, (AX)(SI*4)
 
 skip2870:
 	ADDQ DX, CX
@@ -52752,47 +53012,73 @@ skip2870:
 	VZEROUPPER
 	RET
 
-skip2866:
-	MOVQ rows+16(FP), DI
+// func maxScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2871
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2872
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-16, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
 
-repeat2871:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2872
+repeat2873:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2874
 
-step2873:
-	VMOVUPS (AX)(R8*4), Z0
-	VMOVUPS (CX)(R8*4), Z1
-	VCMPPS  $0x07, Z1, Z1, K2
-	VMINPS  Z0, Z1, K2, Z1
-	VMOVUPS Z1, (AX)(R8*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, SI
-	JL      step2873
-
-skip2872:
-	CMPQ      SI, BX
-	JEQ       skip2874
-	VMOVUPS.Z (AX)(SI*4), K1, Z0
-	VMOVUPS.Z (CX)(SI*4), K1, Z1
-	VCMPPS    $0x07, Z1, Z1, K2
-	VMINPS    Z0, Z1, K2, Z1
-	VMOVUPS   Z1, K1, (AX)(SI*4)
+step2875:
+	PREFETCHT0 2048(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMAXPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DX
+	JL         step2875
 
 skip2874:
-	ADDQ DX, CX
+	CMPQ       DX, CX
+	JEQ        skip2876
+	PREFETCHT0 2048(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMAXPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
+
+skip2876:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2871
+	JNZ  repeat2873
 	VZEROUPPER
 	RET
 
-// func minScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2875
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2876
+skip2872:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52824,11 +53110,11 @@ repeat2877:
 	JLE          skip2878
 
 step2879:
-	PREFETCHT0 2048(AX)(R9*4)
+	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
 	VCMPPS     $0x07, Z2, Z2, K2, K3
-	VMINPS     Z1, Z2, K3, Z2
+	VMAXPS     Z1, Z2, K3, Z2
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
@@ -52837,11 +53123,11 @@ step2879:
 skip2878:
 	CMPQ       DX, CX
 	JEQ        skip2880
-	PREFETCHT0 2048(AX)(DX*4)
+	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
 	VCMPPS     $0x07, Z2, Z2, K2, K2
-	VMINPS     Z1, Z2, K2, Z2
+	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
 skip2880:
@@ -52852,7 +53138,369 @@ skip2880:
 	VZEROUPPER
 	RET
 
-skip2876:
+skip2871:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip2881
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2882
+
+step2883:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2884:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2884
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2883
+
+skip2882:
+	CMPQ         DX, CX
+	JEQ          skip2885
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2886:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMAXPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2886
+
+skip2885:
+	VZEROUPPER
+	RET
+
+skip2881:
+	CMPQ  p_Cols+40(FP), $0x08
+	JGT   skip2887
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2888
+
+step2889:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2890:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2890
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2889
+
+skip2888:
+	CMPQ         DX, CX
+	JEQ          skip2891
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2892:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMAXPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2892
+
+skip2891:
+	VZEROUPPER
+	RET
+
+skip2887:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-16, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2893
+
+step2894:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2895:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMAXPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2895
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2894
+
+skip2893:
+	CMPQ         DX, CX
+	JEQ          skip2896
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2897:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMAXPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2897
+
+skip2896:
+	VZEROUPPER
+	RET
+
+// func minFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-16, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2898
+	MOVQ  rows+16(FP), DI
+
+repeat2899:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2900
+
+step2901:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*4), Z0
+	VMOVUPS    (CX)(R8*4), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JL         step2901
+
+skip2900:
+	CMPQ       SI, BX
+	JEQ        skip2902
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS.Z  (AX)(SI*4), K1, Z0
+	VMOVUPS.Z  (CX)(SI*4), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (AX)(SI*4)
+
+skip2902:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2899
+	VZEROUPPER
+	RET
+
+skip2898:
+	MOVQ rows+16(FP), DI
+
+repeat2903:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2904
+
+step2905:
+	VMOVUPS (AX)(R8*4), Z0
+	VMOVUPS (CX)(R8*4), Z1
+	VCMPPS  $0x07, Z1, Z1, K2
+	VMINPS  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*4)
+	ADDQ    $+16, R8
+	CMPQ    R8, SI
+	JL      step2905
+
+skip2904:
+	CMPQ      SI, BX
+	JEQ       skip2906
+	VMOVUPS.Z (AX)(SI*4), K1, Z0
+	VMOVUPS.Z (CX)(SI*4), K1, Z1
+	VCMPPS    $0x07, Z1, Z1, K2
+	VMINPS    Z0, Z1, K2, Z1
+	VMOVUPS   Z1, K1, (AX)(SI*4)
+
+skip2906:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2903
+	VZEROUPPER
+	RET
+
+// func minScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2907
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2908
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -52869,7 +53517,7 @@ skip2876:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2881:
+repeat2909:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -52881,10 +53529,10 @@ repeat2881:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2882
+	JLE          skip2910
 
-step2883:
-	PREFETCHT1 16384(AX)(R9*4)
+step2911:
+	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
 	VCMPPS     $0x07, Z2, Z2, K2, K3
@@ -52892,392 +53540,32 @@ step2883:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2883
+	JL         step2911
 
-skip2882:
+skip2910:
 	CMPQ       DX, CX
-	JEQ        skip2884
-	PREFETCHT1 16384(AX)(DX*4)
+	JEQ        skip2912
+	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
 	VCMPPS     $0x07, Z2, Z2, K2, K2
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2884:
+skip2912:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2881
+	JNZ  repeat2909
 	VZEROUPPER
 	RET
-
-skip2875:
-	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2885
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2886
-
-step2887:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       X0, X0, X0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2888:
-	VPBROADCASTD (R8), X2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMINPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2888
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2887
-
-skip2886:
-	CMPQ         DX, CX
-	JEQ          skip2889
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       X0, X0, X0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2890:
-	VPBROADCASTD (DX), X2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, X2
-	VCMPPS       $0x07, X2, X2, K2, K2
-	VMINPS       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2890
-
-skip2889:
-	VZEROUPPER
-	RET
-
-skip2885:
-	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2891
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2892
-
-step2893:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2894:
-	VPBROADCASTD (R8), Y2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMINPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2894
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2893
-
-skip2892:
-	CMPQ         DX, CX
-	JEQ          skip2895
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2896:
-	VPBROADCASTD (DX), Y2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, Y2
-	VCMPPS       $0x07, Y2, Y2, K2, K2
-	VMINPS       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2896
-
-skip2895:
-	VZEROUPPER
-	RET
-
-skip2891:
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-16, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2897
-
-step2898:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2899:
-	VPBROADCASTD (R8), Z2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMINPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2899
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step2898
-
-skip2897:
-	CMPQ         DX, CX
-	JEQ          skip2900
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (CX)(DX*4), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2901:
-	VPBROADCASTD (DX), Z2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPS.Z    (BX), K1, Z2
-	VCMPPS       $0x07, Z2, Z2, K2, K2
-	VMINPS       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2901
-
-skip2900:
-	VZEROUPPER
-	RET
-
-// func sumFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-8, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2902
-	MOVQ  rows+16(FP), DI
-
-repeat2903:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2904
-
-step2905:
-	PREFETCHT0 2048(CX)(R8*4)
-	VMOVUPS    (AX)(R8*8), Z0
-	VCVTPS2PD  (CX)(R8*4), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step2905
-
-skip2904:
-	CMPQ        SI, BX
-	JEQ         skip2906
-	PREFETCHT0  2048(CX)(SI*4)
-	VMOVUPD.Z   (AX)(SI*8), K1, Z0
-	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	VMOVUPD     Z1, K1, (AX)(SI*8)
-
-skip2906:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2903
-	VZEROUPPER
-	RET
-
-skip2902:
-	MOVQ rows+16(FP), DI
-
-repeat2907:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2908
-
-step2909:
-	PREFETCHT1 16384(CX)(R8*4)
-	VMOVUPS    (AX)(R8*8), Z0
-	VCVTPS2PD  (CX)(R8*4), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step2909
 
 skip2908:
-	CMPQ        SI, BX
-	JEQ         skip2910
-	PREFETCHT1  16384(CX)(SI*4)
-	VMOVUPD.Z   (AX)(SI*8), K1, Z0
-	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	VMOVUPD     Z1, K1, (AX)(SI*8)
-
-skip2910:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2907
-	VZEROUPPER
-	RET
-
-// func sumScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2911
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2912
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
-	ANDQ         $-8, DX
+	ANDQ         $-16, DX
 	SUBQ         DX, BX
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
@@ -53304,23 +53592,25 @@ repeat2913:
 	JLE          skip2914
 
 step2915:
-	PREFETCHT0 2048(AX)(R9*4)
-	VMOVUPS    (R8)(R9*8), Z1
-	VCVTPS2PD  (AX)(R9*4), Z2
-	VADDPD     Z1, Z2, K2, Z2
-	VMOVUPS    Z2, (R8)(R9*8)
-	ADDQ       $+8, R9
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Z1
+	VMOVUPS    (AX)(R9*4), Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K3
+	VMINPS     Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (R8)(R9*4)
+	ADDQ       $+16, R9
 	CMPQ       R9, DX
 	JL         step2915
 
 skip2914:
-	CMPQ        DX, CX
-	JEQ         skip2916
-	PREFETCHT0  2048(AX)(DX*4)
-	VMOVUPD.Z   (R8)(DX*8), K1, Z1
-	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
-	VADDPD      Z1, Z2, K2, Z2
-	VMOVUPD     Z2, K1, (R8)(DX*8)
+	CMPQ       DX, CX
+	JEQ        skip2916
+	PREFETCHT1 16384(AX)(DX*4)
+	VMOVUPS.Z  (R8)(DX*4), K1, Z1
+	VMOVUPS.Z  (AX)(DX*4), K1, Z2
+	VCMPPS     $0x07, Z2, Z2, K2, K2
+	VMINPS     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, K1, (R8)(DX*4)
 
 skip2916:
 	ADDQ SI, AX
@@ -53330,7 +53620,367 @@ skip2916:
 	VZEROUPPER
 	RET
 
-skip2912:
+skip2907:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip2917
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2918
+
+step2919:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2920:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2920
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2919
+
+skip2918:
+	CMPQ         DX, CX
+	JEQ          skip2921
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2922:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, X2
+	VCMPPS       $0x07, X2, X2, K2, K2
+	VMINPS       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2922
+
+skip2921:
+	VZEROUPPER
+	RET
+
+skip2917:
+	CMPQ  p_Cols+40(FP), $0x08
+	JGT   skip2923
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2924
+
+step2925:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2926:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2926
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2925
+
+skip2924:
+	CMPQ         DX, CX
+	JEQ          skip2927
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2928:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Y2
+	VCMPPS       $0x07, Y2, Y2, K2, K2
+	VMINPS       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2928
+
+skip2927:
+	VZEROUPPER
+	RET
+
+skip2923:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-16, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2929
+
+step2930:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2931:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMINPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2931
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step2930
+
+skip2929:
+	CMPQ         DX, CX
+	JEQ          skip2932
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2933:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPS.Z    (BX), K1, Z2
+	VCMPPS       $0x07, Z2, Z2, K2, K2
+	VMINPS       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2933
+
+skip2932:
+	VZEROUPPER
+	RET
+
+// func sumFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-8, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2934
+	MOVQ  rows+16(FP), DI
+
+repeat2935:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2936
+
+step2937:
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Z0
+	VCVTPS2PD  (CX)(R8*4), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step2937
+
+skip2936:
+	CMPQ        SI, BX
+	JEQ         skip2938
+	PREFETCHT0  2048(CX)(SI*4)
+	VMOVUPD.Z   (AX)(SI*8), K1, Z0
+	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(SI*8)
+
+skip2938:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2935
+	VZEROUPPER
+	RET
+
+skip2934:
+	MOVQ rows+16(FP), DI
+
+repeat2939:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2940
+
+step2941:
+	PREFETCHT1 16384(CX)(R8*4)
+	VMOVUPS    (AX)(R8*8), Z0
+	VCVTPS2PD  (CX)(R8*4), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step2941
+
+skip2940:
+	CMPQ        SI, BX
+	JEQ         skip2942
+	PREFETCHT1  16384(CX)(SI*4)
+	VMOVUPD.Z   (AX)(SI*8), K1, Z0
+	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(SI*8)
+
+skip2942:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2939
+	VZEROUPPER
+	RET
+
+// func sumScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2943
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2944
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53347,7 +53997,7 @@ skip2912:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2917:
+repeat2945:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53359,392 +54009,36 @@ repeat2917:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2918
+	JLE          skip2946
 
-step2919:
-	PREFETCHT1 16384(AX)(R9*4)
+step2947:
+	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2919
+	JL         step2947
 
-skip2918:
+skip2946:
 	CMPQ        DX, CX
-	JEQ         skip2920
-	PREFETCHT1  16384(AX)(DX*4)
+	JEQ         skip2948
+	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2920:
+skip2948:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2917
+	JNZ  repeat2945
 	VZEROUPPER
 	RET
-
-skip2911:
-	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2921
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2922
-
-step2923:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       X0, X0, X0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2924:
-	VPBROADCASTD (R8), X2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (DI)(AX*1)
-	VCVTPS2PD    (DI), X2
-	VADDPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2924
-	ADDQ         $+2, BX
-	CMPQ         BX, DX
-	JL           step2923
-
-skip2922:
-	CMPQ         DX, CX
-	JEQ          skip2925
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       X0, X0, X0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2926:
-	VPBROADCASTD (DX), X2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (BX)(AX*1)
-	VCVTPS2PD.Z  (BX), K1, X2
-	VADDPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2926
-
-skip2925:
-	VZEROUPPER
-	RET
-
-skip2921:
-	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2927
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2928
-
-step2929:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2930:
-	VPBROADCASTD (R8), Y2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (DI)(AX*1)
-	VCVTPS2PD    (DI), Y2
-	VADDPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2930
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2929
-
-skip2928:
-	CMPQ         DX, CX
-	JEQ          skip2931
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2932:
-	VPBROADCASTD (DX), Y2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VCVTPS2PD.Z  (BX), K1, Y2
-	VADDPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2932
-
-skip2931:
-	VZEROUPPER
-	RET
-
-skip2927:
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2933
-
-step2934:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*4), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2935:
-	VPBROADCASTD (R8), Z2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (DI)(AX*1)
-	VCVTPS2PD    (DI), Z2
-	VADDPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2935
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2934
-
-skip2933:
-	CMPQ         DX, CX
-	JEQ          skip2936
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2937:
-	VPBROADCASTD (DX), Z2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (BX)(AX*1)
-	VCVTPS2PD.Z  (BX), K1, Z2
-	VADDPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2937
-
-skip2936:
-	VZEROUPPER
-	RET
-
-// func maxFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-8, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2938
-	MOVQ  rows+16(FP), DI
-
-repeat2939:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2940
-
-step2941:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMAXPD     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step2941
-
-skip2940:
-	CMPQ       SI, BX
-	JEQ        skip2942
-	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMAXPD     Z0, Z1, K2, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
-
-skip2942:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2939
-	VZEROUPPER
-	RET
-
-skip2938:
-	MOVQ rows+16(FP), DI
-
-repeat2943:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2944
-
-step2945:
-	VMOVUPS (AX)(R8*8), Z0
-	VMOVUPS (CX)(R8*8), Z1
-	VCMPPD  $0x07, Z1, Z1, K2
-	VMAXPD  Z0, Z1, K2, Z1
-	VMOVUPS Z1, (AX)(R8*8)
-	ADDQ    $+8, R8
-	CMPQ    R8, SI
-	JL      step2945
 
 skip2944:
-	CMPQ      SI, BX
-	JEQ       skip2946
-	VMOVUPD.Z (AX)(SI*8), K1, Z0
-	VMOVUPD.Z (CX)(SI*8), K1, Z1
-	VCMPPD    $0x07, Z1, Z1, K2
-	VMAXPD    Z0, Z1, K2, Z1
-	VMOVUPD   Z1, K1, (AX)(SI*8)
-
-skip2946:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2943
-	VZEROUPPER
-	RET
-
-// func maxScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2947
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2948
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53776,25 +54070,23 @@ repeat2949:
 	JLE          skip2950
 
 step2951:
-	PREFETCHT0 2048(AX)(R9*8)
+	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
-	VMOVUPS    (AX)(R9*8), Z2
-	VCMPPD     $0x07, Z2, Z2, K2, K3
-	VMAXPD     Z1, Z2, K3, Z2
+	VCVTPS2PD  (AX)(R9*4), Z2
+	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
 	JL         step2951
 
 skip2950:
-	CMPQ       DX, CX
-	JEQ        skip2952
-	PREFETCHT0 2048(AX)(DX*8)
-	VMOVUPD.Z  (R8)(DX*8), K1, Z1
-	VMOVUPD.Z  (AX)(DX*8), K1, Z2
-	VCMPPD     $0x07, Z2, Z2, K2, K2
-	VMAXPD     Z1, Z2, K2, Z2
-	VMOVUPD    Z2, K1, (R8)(DX*8)
+	CMPQ        DX, CX
+	JEQ         skip2952
+	PREFETCHT1  16384(AX)(DX*4)
+	VMOVUPD.Z   (R8)(DX*8), K1, Z1
+	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
+	VADDPD      Z1, Z2, K2, Z2
+	VMOVUPD     Z2, K1, (R8)(DX*8)
 
 skip2952:
 	ADDQ SI, AX
@@ -53804,7 +54096,363 @@ skip2952:
 	VZEROUPPER
 	RET
 
-skip2948:
+skip2943:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip2953
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2954
+
+step2955:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2956:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2956
+	ADDQ         $+2, BX
+	CMPQ         BX, DX
+	JL           step2955
+
+skip2954:
+	CMPQ         DX, CX
+	JEQ          skip2957
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2958:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, X2
+	VADDPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2958
+
+skip2957:
+	VZEROUPPER
+	RET
+
+skip2953:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip2959
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2960
+
+step2961:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2962:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2962
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2961
+
+skip2960:
+	CMPQ         DX, CX
+	JEQ          skip2963
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2964:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Y2
+	VADDPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2964
+
+skip2963:
+	VZEROUPPER
+	RET
+
+skip2959:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2965
+
+step2966:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2967:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (DI)(AX*1)
+	VCVTPS2PD    (DI), Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2967
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step2966
+
+skip2965:
+	CMPQ         DX, CX
+	JEQ          skip2968
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2969:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VCVTPS2PD.Z  (BX), K1, Z2
+	VADDPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2969
+
+skip2968:
+	VZEROUPPER
+	RET
+
+// func maxFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-8, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip2970
+	MOVQ  rows+16(FP), DI
+
+repeat2971:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2972
+
+step2973:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMAXPD     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step2973
+
+skip2972:
+	CMPQ       SI, BX
+	JEQ        skip2974
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMAXPD     Z0, Z1, K2, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip2974:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2971
+	VZEROUPPER
+	RET
+
+skip2970:
+	MOVQ rows+16(FP), DI
+
+repeat2975:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip2976
+
+step2977:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VCMPPD  $0x07, Z1, Z1, K2
+	VMAXPD  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step2977
+
+skip2976:
+	CMPQ      SI, BX
+	JEQ       skip2978
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VCMPPD    $0x07, Z1, Z1, K2
+	VMAXPD    Z0, Z1, K2, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip2978:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat2975
+	VZEROUPPER
+	RET
+
+// func maxScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip2979
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip2980
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53821,7 +54469,7 @@ skip2948:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2953:
+repeat2981:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53833,10 +54481,10 @@ repeat2953:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2954
+	JLE          skip2982
 
-step2955:
-	PREFETCHT1 16384(AX)(R9*8)
+step2983:
+	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K3
@@ -53844,389 +54492,27 @@ step2955:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2955
+	JL         step2983
 
-skip2954:
+skip2982:
 	CMPQ       DX, CX
-	JEQ        skip2956
-	PREFETCHT1 16384(AX)(DX*8)
+	JEQ        skip2984
+	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K2
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2956:
+skip2984:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2953
+	JNZ  repeat2981
 	VZEROUPPER
 	RET
-
-skip2947:
-	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2957
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2958
-
-step2959:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       X0, X0, X0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2960:
-	VPBROADCASTD (R8), X2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMAXPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2960
-	ADDQ         $+2, BX
-	CMPQ         BX, DX
-	JL           step2959
-
-skip2958:
-	CMPQ         DX, CX
-	JEQ          skip2961
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       X0, X0, X0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2962:
-	VPBROADCASTD (DX), X2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMAXPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2962
-
-skip2961:
-	VZEROUPPER
-	RET
-
-skip2957:
-	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2963
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2964
-
-step2965:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2966:
-	VPBROADCASTD (R8), Y2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMAXPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2966
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step2965
-
-skip2964:
-	CMPQ         DX, CX
-	JEQ          skip2967
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2968:
-	VPBROADCASTD (DX), Y2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMAXPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2968
-
-skip2967:
-	VZEROUPPER
-	RET
-
-skip2963:
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2969
-
-step2970:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2971:
-	VPBROADCASTD (R8), Z2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMAXPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2971
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step2970
-
-skip2969:
-	CMPQ         DX, CX
-	JEQ          skip2972
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2973:
-	VPBROADCASTD (DX), Z2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMAXPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2973
-
-skip2972:
-	VZEROUPPER
-	RET
-
-// func minFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-8, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2974
-	MOVQ  rows+16(FP), DI
-
-repeat2975:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2976
-
-step2977:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMINPD     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step2977
-
-skip2976:
-	CMPQ       SI, BX
-	JEQ        skip2978
-	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VCMPPD     $0x07, Z1, Z1, K2
-	VMINPD     Z0, Z1, K2, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
-
-skip2978:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2975
-	VZEROUPPER
-	RET
-
-skip2974:
-	MOVQ rows+16(FP), DI
-
-repeat2979:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip2980
-
-step2981:
-	VMOVUPS (AX)(R8*8), Z0
-	VMOVUPS (CX)(R8*8), Z1
-	VCMPPD  $0x07, Z1, Z1, K2
-	VMINPD  Z0, Z1, K2, Z1
-	VMOVUPS Z1, (AX)(R8*8)
-	ADDQ    $+8, R8
-	CMPQ    R8, SI
-	JL      step2981
 
 skip2980:
-	CMPQ      SI, BX
-	JEQ       skip2982
-	VMOVUPD.Z (AX)(SI*8), K1, Z0
-	VMOVUPD.Z (CX)(SI*8), K1, Z1
-	VCMPPD    $0x07, Z1, Z1, K2
-	VMINPD    Z0, Z1, K2, Z1
-	VMOVUPD   Z1, K1, (AX)(SI*8)
-
-skip2982:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat2979
-	VZEROUPPER
-	RET
-
-// func minScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2983
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2984
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54258,11 +54544,11 @@ repeat2985:
 	JLE          skip2986
 
 step2987:
-	PREFETCHT0 2048(AX)(R9*8)
+	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K3
-	VMINPD     Z1, Z2, K3, Z2
+	VMAXPD     Z1, Z2, K3, Z2
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
@@ -54271,11 +54557,11 @@ step2987:
 skip2986:
 	CMPQ       DX, CX
 	JEQ        skip2988
-	PREFETCHT0 2048(AX)(DX*8)
+	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K2
-	VMINPD     Z1, Z2, K2, Z2
+	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
 skip2988:
@@ -54286,7 +54572,369 @@ skip2988:
 	VZEROUPPER
 	RET
 
-skip2984:
+skip2979:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip2989
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2990
+
+step2991:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2992:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2992
+	ADDQ         $+2, BX
+	CMPQ         BX, DX
+	JL           step2991
+
+skip2990:
+	CMPQ         DX, CX
+	JEQ          skip2993
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2994:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMAXPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat2994
+
+skip2993:
+	VZEROUPPER
+	RET
+
+skip2989:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip2995
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip2996
+
+step2997:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat2998:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat2998
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step2997
+
+skip2996:
+	CMPQ         DX, CX
+	JEQ          skip2999
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3000:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMAXPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat3000
+
+skip2999:
+	VZEROUPPER
+	RET
+
+skip2995:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3001
+
+step3002:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat3003:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMAXPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat3003
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3002
+
+skip3001:
+	CMPQ         DX, CX
+	JEQ          skip3004
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3005:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMAXPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat3005
+
+skip3004:
+	VZEROUPPER
+	RET
+
+// func minFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-8, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip3006
+	MOVQ  rows+16(FP), DI
+
+repeat3007:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip3008
+
+step3009:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMINPD     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step3009
+
+skip3008:
+	CMPQ       SI, BX
+	JEQ        skip3010
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VCMPPD     $0x07, Z1, Z1, K2
+	VMINPD     Z0, Z1, K2, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip3010:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat3007
+	VZEROUPPER
+	RET
+
+skip3006:
+	MOVQ rows+16(FP), DI
+
+repeat3011:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip3012
+
+step3013:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VCMPPD  $0x07, Z1, Z1, K2
+	VMINPD  Z0, Z1, K2, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step3013
+
+skip3012:
+	CMPQ      SI, BX
+	JEQ       skip3014
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VCMPPD    $0x07, Z1, Z1, K2
+	VMINPD    Z0, Z1, K2, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip3014:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat3011
+	VZEROUPPER
+	RET
+
+// func minScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip3015
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip3016
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54303,7 +54951,7 @@ skip2984:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2989:
+repeat3017:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54315,10 +54963,10 @@ repeat2989:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2990
+	JLE          skip3018
 
-step2991:
-	PREFETCHT1 16384(AX)(R9*8)
+step3019:
+	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K3
@@ -54326,385 +54974,27 @@ step2991:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2991
+	JL         step3019
 
-skip2990:
+skip3018:
 	CMPQ       DX, CX
-	JEQ        skip2992
-	PREFETCHT1 16384(AX)(DX*8)
+	JEQ        skip3020
+	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VCMPPD     $0x07, Z2, Z2, K2, K2
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2992:
+skip3020:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2989
+	JNZ  repeat3017
 	VZEROUPPER
 	RET
-
-skip2983:
-	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2993
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip2994
-
-step2995:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       X0, X0, X0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat2996:
-	VPBROADCASTD (R8), X2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMINPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPS      X0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat2996
-	ADDQ         $+2, BX
-	CMPQ         BX, DX
-	JL           step2995
-
-skip2994:
-	CMPQ         DX, CX
-	JEQ          skip2997
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       X0, X0, X0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), X1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
-	VXORPS       X2, X1, X1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2998:
-	VPBROADCASTD (DX), X2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     X1, X2, K2
-	VMOVAPS      X2, X1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, X2
-	VCMPPD       $0x07, X2, X2, K2, K2
-	VMINPD       X0, X2, K2, X2
-	VMOVAPS      X2, X0
-	VMOVUPD      X0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat2998
-
-skip2997:
-	VZEROUPPER
-	RET
-
-skip2993:
-	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2999
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3000
-
-step3001:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat3002:
-	VPBROADCASTD (R8), Y2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMINPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPS      Y0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat3002
-	ADDQ         $+4, BX
-	CMPQ         BX, DX
-	JL           step3001
-
-skip3000:
-	CMPQ         DX, CX
-	JEQ          skip3003
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Y0, Y0, Y0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Y1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat3004:
-	VPBROADCASTD (DX), Y2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, K2
-	VMOVAPS      Y2, Y1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, Y2
-	VCMPPD       $0x07, Y2, Y2, K2, K2
-	VMINPD       Y0, Y2, K2, Y2
-	VMOVAPS      Y2, Y0
-	VMOVUPD      Y0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat3004
-
-skip3003:
-	VZEROUPPER
-	RET
-
-skip2999:
-	MOVQ  p_Ahead+72(FP), AX
-	MOVQ  p_Cols+40(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  $+0, BX
-	TESTQ DX, DX
-	JLE   skip3005
-
-step3006:
-	MOVQ         p_Dst+0(FP), SI
-	MOVQ         p_Src+8(FP), DI
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (SI)(BX*8), SI
-	LEAQ         (DI)(BX*8), DI
-	MOVQ         p_IDs+16(FP), R8
-	MOVQ         p_SrcStride+56(FP), R9
-	VPBROADCASTD (R8), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), R10
-
-repeat3007:
-	VPBROADCASTD (R8), Z2
-	MOVL         (R8), R11
-	SUBL         p_Base+88(FP), R11
-	CMPL         R11, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R11
-	IMULQ        p_DstStride+48(FP), R11
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (DI)(AX*1)
-	VMOVUPS      (DI), Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMINPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         R9, DI
-	ADDQ         p_IDStride+64(FP), R8
-	DECQ         R10
-	JNZ          repeat3007
-	ADDQ         $+8, BX
-	CMPQ         BX, DX
-	JL           step3006
-
-skip3005:
-	CMPQ         DX, CX
-	JEQ          skip3008
-	MOVQ         p_Dst+0(FP), CX
-	MOVQ         p_Src+8(FP), BX
-	VXORPS       Z0, Z0, Z0
-	LEAQ         (CX)(DX*8), CX
-	LEAQ         (BX)(DX*8), BX
-	MOVQ         p_IDs+16(FP), DX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (DX), Z1
-	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
-	VXORPS       Z2, Z1, Z1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat3009:
-	VPBROADCASTD (DX), Z2
-	MOVL         (DX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Z1, Z2, K2
-	VMOVAPS      Z2, Z1
-	PREFETCHT1   (BX)(AX*1)
-	VMOVUPD.Z    (BX), K1, Z2
-	VCMPPD       $0x07, Z2, Z2, K2, K2
-	VMINPD       Z0, Z2, K2, Z2
-	VMOVAPS      Z2, Z0
-	VMOVUPD      Z0, K1, (CX)(R8*1)
-	ADDQ         SI, BX
-	ADDQ         p_IDStride+64(FP), DX
-	DECQ         DI
-	JNZ          repeat3009
-
-skip3008:
-	VZEROUPPER
-	RET
-
-// func sumFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	MOVQ  cols+24(FP), BX
-	MOVQ  BX, SI
-	MOVQ  BX, DI
-	ANDQ  $-8, SI
-	SUBQ  SI, DI
-	MOVQ  $-1, R8
-	BZHIQ DI, R8, R8
-	KMOVW R8, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3010
-	MOVQ  rows+16(FP), DI
-
-repeat3011:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip3012
-
-step3013:
-	PREFETCHT0 2048(CX)(R8*8)
-	VMOVUPS    (AX)(R8*8), Z0
-	VMOVUPS    (CX)(R8*8), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(R8*8)
-	ADDQ       $+8, R8
-	CMPQ       R8, SI
-	JL         step3013
-
-skip3012:
-	CMPQ       SI, BX
-	JEQ        skip3014
-	PREFETCHT0 2048(CX)(SI*8)
-	VMOVUPD.Z  (AX)(SI*8), K1, Z0
-	VMOVUPD.Z  (CX)(SI*8), K1, Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPD    Z1, K1, (AX)(SI*8)
-
-skip3014:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat3011
-	VZEROUPPER
-	RET
-
-skip3010:
-	MOVQ rows+16(FP), DI
-
-repeat3015:
-	MOVQ  $+0, R8
-	TESTQ SI, SI
-	JLE   skip3016
-
-step3017:
-	VMOVUPS (AX)(R8*8), Z0
-	VMOVUPS (CX)(R8*8), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)(R8*8)
-	ADDQ    $+8, R8
-	CMPQ    R8, SI
-	JL      step3017
 
 skip3016:
-	CMPQ      SI, BX
-	JEQ       skip3018
-	VMOVUPD.Z (AX)(SI*8), K1, Z0
-	VMOVUPD.Z (CX)(SI*8), K1, Z1
-	VADDPD    Z0, Z1, Z1
-	VMOVUPD   Z1, K1, (AX)(SI*8)
-
-skip3018:
-	ADDQ DX, CX
-	DECQ DI
-	JNZ  repeat3015
-	VZEROUPPER
-	RET
-
-// func sumScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
-	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3019
-	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3020
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54736,10 +55026,11 @@ repeat3021:
 	JLE          skip3022
 
 step3023:
-	PREFETCHT0 2048(AX)(R9*8)
+	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
-	VADDPD     Z1, Z2, K2, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K3
+	VMINPD     Z1, Z2, K3, Z2
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
@@ -54748,10 +55039,11 @@ step3023:
 skip3022:
 	CMPQ       DX, CX
 	JEQ        skip3024
-	PREFETCHT0 2048(AX)(DX*8)
+	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
-	VADDPD     Z1, Z2, K2, Z2
+	VCMPPD     $0x07, Z2, Z2, K2, K2
+	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
 skip3024:
@@ -54762,7 +55054,365 @@ skip3024:
 	VZEROUPPER
 	RET
 
-skip3020:
+skip3015:
+	CMPQ  p_Cols+40(FP), $0x02
+	JGT   skip3025
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3026
+
+step3027:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       X0, X0, X0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat3028:
+	VPBROADCASTD (R8), X2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPS      X0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat3028
+	ADDQ         $+2, BX
+	CMPQ         BX, DX
+	JL           step3027
+
+skip3026:
+	CMPQ         DX, CX
+	JEQ          skip3029
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       X0, X0, X0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), X1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), X2
+	VXORPS       X2, X1, X1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3030:
+	VPBROADCASTD (DX), X2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     X1, X2, K2
+	VMOVAPS      X2, X1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, X2
+	VCMPPD       $0x07, X2, X2, K2, K2
+	VMINPD       X0, X2, K2, X2
+	VMOVAPS      X2, X0
+	VMOVUPD      X0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat3030
+
+skip3029:
+	VZEROUPPER
+	RET
+
+skip3025:
+	CMPQ  p_Cols+40(FP), $0x04
+	JGT   skip3031
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3032
+
+step3033:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat3034:
+	VPBROADCASTD (R8), Y2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPS      Y0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat3034
+	ADDQ         $+4, BX
+	CMPQ         BX, DX
+	JL           step3033
+
+skip3032:
+	CMPQ         DX, CX
+	JEQ          skip3035
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Y0, Y0, Y0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Y1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3036:
+	VPBROADCASTD (DX), Y2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, K2
+	VMOVAPS      Y2, Y1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Y2
+	VCMPPD       $0x07, Y2, Y2, K2, K2
+	VMINPD       Y0, Y2, K2, Y2
+	VMOVAPS      Y2, Y0
+	VMOVUPD      Y0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat3036
+
+skip3035:
+	VZEROUPPER
+	RET
+
+skip3031:
+	MOVQ  p_Ahead+72(FP), AX
+	MOVQ  p_Cols+40(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  $+0, BX
+	TESTQ DX, DX
+	JLE   skip3037
+
+step3038:
+	MOVQ         p_Dst+0(FP), SI
+	MOVQ         p_Src+8(FP), DI
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (SI)(BX*8), SI
+	LEAQ         (DI)(BX*8), DI
+	MOVQ         p_IDs+16(FP), R8
+	MOVQ         p_SrcStride+56(FP), R9
+	VPBROADCASTD (R8), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), R10
+
+repeat3039:
+	VPBROADCASTD (R8), Z2
+	MOVL         (R8), R11
+	SUBL         p_Base+88(FP), R11
+	CMPL         R11, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R11
+	IMULQ        p_DstStride+48(FP), R11
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (DI)(AX*1)
+	VMOVUPS      (DI), Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMINPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPS      Z0, (SI)(R11*1)
+	ADDQ         R9, DI
+	ADDQ         p_IDStride+64(FP), R8
+	DECQ         R10
+	JNZ          repeat3039
+	ADDQ         $+8, BX
+	CMPQ         BX, DX
+	JL           step3038
+
+skip3037:
+	CMPQ         DX, CX
+	JEQ          skip3040
+	MOVQ         p_Dst+0(FP), CX
+	MOVQ         p_Src+8(FP), BX
+	VXORPS       Z0, Z0, Z0
+	LEAQ         (CX)(DX*8), CX
+	LEAQ         (BX)(DX*8), BX
+	MOVQ         p_IDs+16(FP), DX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (DX), Z1
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3041:
+	VPBROADCASTD (DX), Z2
+	MOVL         (DX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z1, Z2, K2
+	VMOVAPS      Z2, Z1
+	PREFETCHT1   (BX)(AX*1)
+	VMOVUPD.Z    (BX), K1, Z2
+	VCMPPD       $0x07, Z2, Z2, K2, K2
+	VMINPD       Z0, Z2, K2, Z2
+	VMOVAPS      Z2, Z0
+	VMOVUPD      Z0, K1, (CX)(R8*1)
+	ADDQ         SI, BX
+	ADDQ         p_IDStride+64(FP), DX
+	DECQ         DI
+	JNZ          repeat3041
+
+skip3040:
+	VZEROUPPER
+	RET
+
+// func sumFoldFloat64AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	MOVQ  cols+24(FP), BX
+	MOVQ  BX, SI
+	MOVQ  BX, DI
+	ANDQ  $-8, SI
+	SUBQ  SI, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip3042
+	MOVQ  rows+16(FP), DI
+
+repeat3043:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip3044
+
+step3045:
+	PREFETCHT0 2048(CX)(R8*8)
+	VMOVUPS    (AX)(R8*8), Z0
+	VMOVUPS    (CX)(R8*8), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(R8*8)
+	ADDQ       $+8, R8
+	CMPQ       R8, SI
+	JL         step3045
+
+skip3044:
+	CMPQ       SI, BX
+	JEQ        skip3046
+	PREFETCHT0 2048(CX)(SI*8)
+	VMOVUPD.Z  (AX)(SI*8), K1, Z0
+	VMOVUPD.Z  (CX)(SI*8), K1, Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPD    Z1, K1, (AX)(SI*8)
+
+skip3046:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat3043
+	VZEROUPPER
+	RET
+
+skip3042:
+	MOVQ rows+16(FP), DI
+
+repeat3047:
+	MOVQ  $+0, R8
+	TESTQ SI, SI
+	JLE   skip3048
+
+step3049:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (CX)(R8*8), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, SI
+	JL      step3049
+
+skip3048:
+	CMPQ      SI, BX
+	JEQ       skip3050
+	VMOVUPD.Z (AX)(SI*8), K1, Z0
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VADDPD    Z0, Z1, Z1
+	VMOVUPD   Z1, K1, (AX)(SI*8)
+
+skip3050:
+	ADDQ DX, CX
+	DECQ DI
+	JNZ  repeat3047
+	VZEROUPPER
+	RET
+
+// func sumScanFloat64AVX512(p struct{Dst uintptr; Src uintptr; IDs uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; IDStride int; Ahead int; FirstRow int; Base uint32; Last uint32})
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
+	CMPQ         p_Cols+40(FP), $0x40
+	JLT          skip3051
+	CMPB         ·PrefetchesStreams+0(SB), $0x00
+	JEQ          skip3052
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54779,7 +55429,7 @@ skip3020:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3025:
+repeat3053:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54791,9 +55441,67 @@ repeat3025:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3026
+	JLE          skip3054
 
-step3027:
+step3055:
+	PREFETCHT0 2048(AX)(R9*8)
+	VMOVUPS    (R8)(R9*8), Z1
+	VMOVUPS    (AX)(R9*8), Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (R8)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step3055
+
+skip3054:
+	CMPQ       DX, CX
+	JEQ        skip3056
+	PREFETCHT0 2048(AX)(DX*8)
+	VMOVUPD.Z  (R8)(DX*8), K1, Z1
+	VMOVUPD.Z  (AX)(DX*8), K1, Z2
+	VADDPD     Z1, Z2, K2, Z2
+	VMOVUPD    Z2, K1, (R8)(DX*8)
+
+skip3056:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat3053
+	VZEROUPPER
+	RET
+
+skip3052:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	MOVQ         p_Rows+32(FP), DI
+
+repeat3057:
+	VPBROADCASTD (BX), Z1
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Z0, Z1, K2
+	VMOVAPS      Z1, Z0
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip3058
+
+step3059:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -54801,28 +55509,28 @@ step3027:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step3027
+	JL         step3059
 
-skip3026:
+skip3058:
 	CMPQ       DX, CX
-	JEQ        skip3028
+	JEQ        skip3060
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip3028:
+skip3060:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3025
+	JNZ  repeat3057
 	VZEROUPPER
 	RET
 
-skip3019:
+skip3051:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3029
+	JGT   skip3061
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54834,9 +55542,9 @@ skip3019:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3030
+	JLE   skip3062
 
-step3031:
+step3063:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -54849,7 +55557,7 @@ step3031:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3032:
+repeat3064:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54866,14 +55574,14 @@ repeat3032:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3032
+	JNZ          repeat3064
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3031
+	JL           step3063
 
-skip3030:
+skip3062:
 	CMPQ         DX, CX
-	JEQ          skip3033
+	JEQ          skip3065
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -54886,7 +55594,7 @@ skip3030:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3034:
+repeat3066:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54903,15 +55611,15 @@ repeat3034:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3034
+	JNZ          repeat3066
 
-skip3033:
+skip3065:
 	VZEROUPPER
 	RET
 
-skip3029:
+skip3061:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3035
+	JGT   skip3067
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54923,9 +55631,9 @@ skip3029:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3036
+	JLE   skip3068
 
-step3037:
+step3069:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -54938,7 +55646,7 @@ step3037:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3038:
+repeat3070:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54955,14 +55663,14 @@ repeat3038:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3038
+	JNZ          repeat3070
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3037
+	JL           step3069
 
-skip3036:
+skip3068:
 	CMPQ         DX, CX
-	JEQ          skip3039
+	JEQ          skip3071
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -54975,7 +55683,7 @@ skip3036:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3040:
+repeat3072:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54992,13 +55700,13 @@ repeat3040:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3040
+	JNZ          repeat3072
 
-skip3039:
+skip3071:
 	VZEROUPPER
 	RET
 
-skip3035:
+skip3067:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55010,9 +55718,9 @@ skip3035:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3041
+	JLE   skip3073
 
-step3042:
+step3074:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -55025,7 +55733,7 @@ step3042:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3043:
+repeat3075:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55042,14 +55750,14 @@ repeat3043:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3043
+	JNZ          repeat3075
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3042
+	JL           step3074
 
-skip3041:
+skip3073:
 	CMPQ         DX, CX
-	JEQ          skip3044
+	JEQ          skip3076
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -55062,7 +55770,7 @@ skip3041:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3045:
+repeat3077:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55079,9 +55787,9 @@ repeat3045:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3045
+	JNZ          repeat3077
 
-skip3044:
+skip3076:
 	VZEROUPPER
 	RET
 
@@ -55089,9 +55797,9 @@ skip3044:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3046
+	JLT          skip3078
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3047
+	JEQ          skip3079
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55108,7 +55816,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3048:
+repeat3080:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55121,9 +55829,9 @@ repeat3048:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3049
+	JLE          skip3081
 
-step3050:
+step3082:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -55133,11 +55841,11 @@ step3050:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step3050
+	JL         step3082
 
-skip3049:
+skip3081:
 	CMPQ        DX, CX
-	JEQ         skip3051
+	JEQ         skip3083
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -55146,15 +55854,15 @@ skip3049:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip3051:
+skip3083:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3048
+	JNZ  repeat3080
 	VZEROUPPER
 	RET
 
-skip3047:
+skip3079:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55171,7 +55879,7 @@ skip3047:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3052:
+repeat3084:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55184,9 +55892,9 @@ repeat3052:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3053
+	JLE          skip3085
 
-step3054:
+step3086:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -55196,11 +55904,11 @@ step3054:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step3054
+	JL         step3086
 
-skip3053:
+skip3085:
 	CMPQ        DX, CX
-	JEQ         skip3055
+	JEQ         skip3087
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -55209,17 +55917,17 @@ skip3053:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip3055:
+skip3087:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3052
+	JNZ  repeat3084
 	VZEROUPPER
 	RET
 
-skip3046:
+skip3078:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3056
+	JGT   skip3088
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55231,9 +55939,9 @@ skip3046:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3057
+	JLE   skip3089
 
-step3058:
+step3090:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -55246,7 +55954,7 @@ step3058:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3059:
+repeat3091:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55264,14 +55972,14 @@ repeat3059:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3059
+	JNZ          repeat3091
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3058
+	JL           step3090
 
-skip3057:
+skip3089:
 	CMPQ         DX, CX
-	JEQ          skip3060
+	JEQ          skip3092
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -55284,7 +55992,7 @@ skip3057:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3061:
+repeat3093:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55302,15 +56010,15 @@ repeat3061:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3061
+	JNZ          repeat3093
 
-skip3060:
+skip3092:
 	VZEROUPPER
 	RET
 
-skip3056:
+skip3088:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3062
+	JGT   skip3094
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55322,9 +56030,9 @@ skip3056:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3063
+	JLE   skip3095
 
-step3064:
+step3096:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -55337,7 +56045,7 @@ step3064:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3065:
+repeat3097:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55355,14 +56063,14 @@ repeat3065:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3065
+	JNZ          repeat3097
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3064
+	JL           step3096
 
-skip3063:
+skip3095:
 	CMPQ         DX, CX
-	JEQ          skip3066
+	JEQ          skip3098
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -55375,7 +56083,7 @@ skip3063:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3067:
+repeat3099:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55393,13 +56101,13 @@ repeat3067:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3067
+	JNZ          repeat3099
 
-skip3066:
+skip3098:
 	VZEROUPPER
 	RET
 
-skip3062:
+skip3094:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55411,9 +56119,9 @@ skip3062:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3068
+	JLE   skip3100
 
-step3069:
+step3101:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -55426,7 +56134,7 @@ step3069:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3070:
+repeat3102:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55444,14 +56152,14 @@ repeat3070:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3070
+	JNZ          repeat3102
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3069
+	JL           step3101
 
-skip3068:
+skip3100:
 	CMPQ         DX, CX
-	JEQ          skip3071
+	JEQ          skip3103
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -55464,7 +56172,7 @@ skip3068:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3072:
+repeat3104:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55482,9 +56190,9 @@ repeat3072:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3072
+	JNZ          repeat3104
 
-skip3071:
+skip3103:
 	VZEROUPPER
 	RET
 
@@ -55492,7 +56200,7 @@ skip3071:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3073
+	JGT   skip3105
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55504,9 +56212,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3074
+	JLE   skip3106
 
-step3075:
+step3107:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -55525,7 +56233,7 @@ step3075:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3076:
+repeat3108:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55549,14 +56257,14 @@ repeat3076:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3076
+	JNZ          repeat3108
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3075
+	JL           step3107
 
-skip3074:
+skip3106:
 	CMPQ         DX, CX
-	JEQ          skip3077
+	JEQ          skip3109
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -55575,7 +56283,7 @@ skip3074:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3078:
+repeat3110:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55599,15 +56307,15 @@ repeat3078:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3078
+	JNZ          repeat3110
 
-skip3077:
+skip3109:
 	VZEROUPPER
 	RET
 
-skip3073:
+skip3105:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3079
+	JGT   skip3111
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55619,9 +56327,9 @@ skip3073:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3080
+	JLE   skip3112
 
-step3081:
+step3113:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -55640,7 +56348,7 @@ step3081:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3082:
+repeat3114:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55664,14 +56372,14 @@ repeat3082:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3082
+	JNZ          repeat3114
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3081
+	JL           step3113
 
-skip3080:
+skip3112:
 	CMPQ         DX, CX
-	JEQ          skip3083
+	JEQ          skip3115
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -55690,7 +56398,7 @@ skip3080:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3084:
+repeat3116:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55714,13 +56422,13 @@ repeat3084:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3084
+	JNZ          repeat3116
 
-skip3083:
+skip3115:
 	VZEROUPPER
 	RET
 
-skip3079:
+skip3111:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55732,9 +56440,9 @@ skip3079:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3085
+	JLE   skip3117
 
-step3086:
+step3118:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -55753,7 +56461,7 @@ step3086:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3087:
+repeat3119:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55777,14 +56485,14 @@ repeat3087:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3087
+	JNZ          repeat3119
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3086
+	JL           step3118
 
-skip3085:
+skip3117:
 	CMPQ         DX, CX
-	JEQ          skip3088
+	JEQ          skip3120
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -55803,7 +56511,7 @@ skip3085:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3089:
+repeat3121:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55827,9 +56535,9 @@ repeat3089:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3089
+	JNZ          repeat3121
 
-skip3088:
+skip3120:
 	VZEROUPPER
 	RET
 
@@ -55837,9 +56545,9 @@ skip3088:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3090
+	JEQ   skip3122
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip3091
+	JGT   skip3123
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -55851,9 +56559,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3092:
+count3124:
 	CMPQ   BX, $+4
-	JLT    skip3093
+	JLT    skip3125
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -55862,12 +56570,12 @@ count3092:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3094:
+repeat3126:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3096
+	JEQ   skip3128
 
-pick3095:
+pick3127:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -55876,24 +56584,24 @@ pick3095:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick3095
+	JNZ        pick3127
 
-skip3096:
+skip3128:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3094
+	JNZ     repeat3126
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count3092
+	JMP     count3124
 
-skip3093:
+skip3125:
 	TESTQ  BX, BX
-	JEQ    skip3097
+	JEQ    skip3129
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -55902,12 +56610,12 @@ skip3093:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3098:
+repeat3130:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3100
+	JEQ   skip3132
 
-pick3099:
+pick3131:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -55916,23 +56624,23 @@ pick3099:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick3099
+	JNZ         pick3131
 
-skip3100:
+skip3132:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3098
+	JNZ     repeat3130
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3097:
+skip3129:
 	CMPQ   DX, CX
-	JEQ    skip3101
+	JEQ    skip3133
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -55940,36 +56648,36 @@ skip3097:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3102:
+repeat3134:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3104
+	JEQ   skip3136
 
-pick3103:
+pick3135:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick3103
+	JNZ         pick3135
 
-skip3104:
+skip3136:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3102
+	JNZ     repeat3134
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip3101:
+skip3133:
 	VZEROUPPER
 	RET
 
-skip3091:
+skip3123:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip3105
+	JGT   skip3137
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -55981,9 +56689,9 @@ skip3091:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3106:
+count3138:
 	CMPQ   BX, $+8
-	JLT    skip3107
+	JLT    skip3139
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -55992,12 +56700,12 @@ count3106:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3108:
+repeat3140:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3110
+	JEQ   skip3142
 
-pick3109:
+pick3141:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -56006,24 +56714,24 @@ pick3109:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick3109
+	JNZ        pick3141
 
-skip3110:
+skip3142:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3108
+	JNZ     repeat3140
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3106
+	JMP     count3138
 
-skip3107:
+skip3139:
 	TESTQ  BX, BX
-	JEQ    skip3111
+	JEQ    skip3143
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -56032,12 +56740,12 @@ skip3107:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3112:
+repeat3144:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3114
+	JEQ   skip3146
 
-pick3113:
+pick3145:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -56046,23 +56754,23 @@ pick3113:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick3113
+	JNZ         pick3145
 
-skip3114:
+skip3146:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3112
+	JNZ     repeat3144
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3111:
+skip3143:
 	CMPQ   DX, CX
-	JEQ    skip3115
+	JEQ    skip3147
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -56070,34 +56778,34 @@ skip3111:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3116:
+repeat3148:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3118
+	JEQ   skip3150
 
-pick3117:
+pick3149:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick3117
+	JNZ         pick3149
 
-skip3118:
+skip3150:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3116
+	JNZ     repeat3148
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip3115:
+skip3147:
 	VZEROUPPER
 	RET
 
-skip3105:
+skip3137:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56109,9 +56817,9 @@ skip3105:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3119:
+count3151:
 	CMPQ   BX, $+16
-	JLT    skip3120
+	JLT    skip3152
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -56120,12 +56828,12 @@ count3119:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3121:
+repeat3153:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3123
+	JEQ   skip3155
 
-pick3122:
+pick3154:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -56134,324 +56842,26 @@ pick3122:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick3122
+	JNZ        pick3154
 
-skip3123:
+skip3155:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3121
+	JNZ     repeat3153
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count3119
-
-skip3120:
-	TESTQ  BX, BX
-	JEQ    skip3124
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3125:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3127
-
-pick3126:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick3126
-
-skip3127:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3125
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3124:
-	CMPQ   DX, CX
-	JEQ    skip3128
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3129:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3131
-
-pick3130:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick3130
-
-skip3131:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3129
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip3128:
-	VZEROUPPER
-	RET
-
-skip3090:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip3132
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3133:
-	CMPQ   BX, $+4
-	JLT    skip3134
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3135:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3137
-
-pick3136:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick3136
-
-skip3137:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3135
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count3133
-
-skip3134:
-	TESTQ  BX, BX
-	JEQ    skip3138
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3139:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3141
-
-pick3140:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick3140
-
-skip3141:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3139
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip3138:
-	CMPQ   DX, CX
-	JEQ    skip3142
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3143:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3145
-
-pick3144:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick3144
-
-skip3145:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3143
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip3142:
-	VZEROUPPER
-	RET
-
-skip3132:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip3146
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count3147:
-	CMPQ   BX, $+8
-	JLT    skip3148
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat3149:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip3151
-
-pick3150:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick3150
-
-skip3151:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat3149
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count3147
-
-skip3148:
-	TESTQ  BX, BX
-	JEQ    skip3152
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat3153:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip3155
-
-pick3154:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick3154
-
-skip3155:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat3153
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
+	JMP     count3151
 
 skip3152:
-	CMPQ   DX, CX
+	TESTQ  BX, BX
 	JEQ    skip3156
-	VXORPS Y0, Y0, Y0
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
 	MOVQ   stride+40(FP), BX
@@ -56466,9 +56876,11 @@ repeat3157:
 pick3158:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
 	JNZ         pick3158
 
@@ -56479,13 +56891,309 @@ skip3159:
 	DECQ    SI
 	JNZ     repeat3157
 	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip3156:
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3146:
+skip3156:
+	CMPQ   DX, CX
+	JEQ    skip3160
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3161:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3163
+
+pick3162:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick3162
+
+skip3163:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3161
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip3160:
+	VZEROUPPER
+	RET
+
+skip3122:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip3164
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3165:
+	CMPQ   BX, $+4
+	JLT    skip3166
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3167:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3169
+
+pick3168:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick3168
+
+skip3169:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3167
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count3165
+
+skip3166:
+	TESTQ  BX, BX
+	JEQ    skip3170
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3171:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3173
+
+pick3172:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick3172
+
+skip3173:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3171
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3170:
+	CMPQ   DX, CX
+	JEQ    skip3174
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3175:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3177
+
+pick3176:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick3176
+
+skip3177:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3175
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip3174:
+	VZEROUPPER
+	RET
+
+skip3164:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip3178
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count3179:
+	CMPQ   BX, $+8
+	JLT    skip3180
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat3181:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip3183
+
+pick3182:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick3182
+
+skip3183:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat3181
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count3179
+
+skip3180:
+	TESTQ  BX, BX
+	JEQ    skip3184
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3185:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3187
+
+pick3186:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick3186
+
+skip3187:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3185
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip3184:
+	CMPQ   DX, CX
+	JEQ    skip3188
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat3189:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip3191
+
+pick3190:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick3190
+
+skip3191:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat3189
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip3188:
+	VZEROUPPER
+	RET
+
+skip3178:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56497,9 +57205,9 @@ skip3146:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3160:
+count3192:
 	CMPQ   BX, $+16
-	JLT    skip3161
+	JLT    skip3193
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -56508,12 +57216,12 @@ count3160:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3162:
+repeat3194:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3164
+	JEQ   skip3196
 
-pick3163:
+pick3195:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -56522,24 +57230,24 @@ pick3163:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick3163
+	JNZ        pick3195
 
-skip3164:
+skip3196:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3162
+	JNZ     repeat3194
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count3160
+	JMP     count3192
 
-skip3161:
+skip3193:
 	TESTQ  BX, BX
-	JEQ    skip3165
+	JEQ    skip3197
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -56548,12 +57256,12 @@ skip3161:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3166:
+repeat3198:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3168
+	JEQ   skip3200
 
-pick3167:
+pick3199:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -56562,23 +57270,23 @@ pick3167:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick3167
+	JNZ         pick3199
 
-skip3168:
+skip3200:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3166
+	JNZ     repeat3198
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3165:
+skip3197:
 	CMPQ   DX, CX
-	JEQ    skip3169
+	JEQ    skip3201
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -56586,30 +57294,30 @@ skip3165:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3170:
+repeat3202:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3172
+	JEQ   skip3204
 
-pick3171:
+pick3203:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick3171
+	JNZ         pick3203
 
-skip3172:
+skip3204:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3170
+	JNZ     repeat3202
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip3169:
+skip3201:
 	VZEROUPPER
 	RET
 
@@ -56626,9 +57334,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3173
+	JLE   skip3205
 
-step3174:
+step3206:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -56649,14 +57357,14 @@ step3174:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3175
+	JLE     skip3207
 
-step3176:
+step3208:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip3177
+	JNE        skip3209
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -56678,7 +57386,7 @@ step3176:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3177:
+skip3209:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -56788,14 +57496,14 @@ skip3177:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step3176
+	JL         step3208
 
-skip3175:
+skip3207:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3174
+	JL   step3206
 
-skip3173:
+skip3205:
 	VZEROUPPER
 	RET
 
@@ -56806,15 +57514,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3178
+	JEQ   skip3210
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3179
+	JLE   skip3211
 
-step3180:
+step3212:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -56826,21 +57534,21 @@ step3180:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step3180
+	JL         step3212
 
-skip3179:
+skip3211:
 	VZEROUPPER
 	RET
 
-skip3178:
+skip3210:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3181
+	JLE   skip3213
 
-step3182:
+step3214:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -56850,9 +57558,9 @@ step3182:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step3182
+	JL        step3214
 
-skip3181:
+skip3213:
 	VZEROUPPER
 	RET
 
@@ -56863,15 +57571,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3183
+	JEQ   skip3215
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3184
+	JLE   skip3216
 
-step3185:
+step3217:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -56892,21 +57600,21 @@ step3185:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3185
+	JL             step3217
 
-skip3184:
+skip3216:
 	VZEROUPPER
 	RET
 
-skip3183:
+skip3215:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3186
+	JLE   skip3218
 
-step3187:
+step3219:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -56926,9 +57634,9 @@ step3187:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3187
+	JL             step3219
 
-skip3186:
+skip3218:
 	VZEROUPPER
 	RET
 
@@ -56940,86 +57648,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3188
+	JGT  skip3220
 	MOVQ rows+16(FP), SI
 
-repeat3189:
+repeat3221:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3189
+	JNZ          repeat3221
 	VZEROUPPER
 	RET
 
-skip3188:
+skip3220:
 	CMPQ DX, $0x20
-	JGT  skip3190
+	JGT  skip3222
 	MOVQ rows+16(FP), SI
 
-repeat3191:
+repeat3223:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3191
+	JNZ          repeat3223
 	VZEROUPPER
 	RET
 
-skip3190:
+skip3222:
 	CMPQ DX, $0x30
-	JGT  skip3192
+	JGT  skip3224
 	MOVQ rows+16(FP), SI
 
-repeat3193:
+repeat3225:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3193
+	JNZ          repeat3225
 	VZEROUPPER
 	RET
 
-skip3192:
+skip3224:
 	CMPQ DX, $0x40
-	JGT  skip3194
+	JGT  skip3226
 	MOVQ rows+16(FP), SI
 
-repeat3195:
+repeat3227:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3195
+	JNZ          repeat3227
 	VZEROUPPER
 	RET
 
-skip3194:
+skip3226:
 	MOVQ rows+16(FP), SI
 
-repeat3196:
+repeat3228:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3197
+	JLE          skip3229
 
-step3198:
+step3230:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3198
+	JL      step3230
 
-skip3197:
+skip3229:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3196
+	JNZ  repeat3228
 	VZEROUPPER
 	RET
 
@@ -57036,9 +57744,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3199
+	JLE   skip3231
 
-step3200:
+step3232:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57059,14 +57767,14 @@ step3200:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3201
+	JLE     skip3233
 
-step3202:
+step3234:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3203
+	JNE        skip3235
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57078,7 +57786,7 @@ step3202:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3203:
+skip3235:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -57128,14 +57836,14 @@ skip3203:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step3202
+	JL         step3234
 
-skip3201:
+skip3233:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3200
+	JL   step3232
 
-skip3199:
+skip3231:
 	VZEROUPPER
 	RET
 
@@ -57152,9 +57860,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3204
+	JLE   skip3236
 
-step3205:
+step3237:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57175,14 +57883,14 @@ step3205:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3206
+	JLE     skip3238
 
-step3207:
+step3239:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3208
+	JNE        skip3240
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57204,7 +57912,7 @@ step3207:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3208:
+skip3240:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -57264,14 +57972,14 @@ skip3208:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step3207
+	JL             step3239
 
-skip3206:
+skip3238:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3205
+	JL   step3237
 
-skip3204:
+skip3236:
 	VZEROUPPER
 	RET
 
@@ -57288,9 +57996,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3209
+	JLE   skip3241
 
-step3210:
+step3242:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57311,14 +58019,14 @@ step3210:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3211
+	JLE     skip3243
 
-step3212:
+step3244:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3213
+	JNE        skip3245
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57360,7 +58068,7 @@ step3212:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3213:
+skip3245:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -57447,14 +58155,14 @@ skip3213:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step3212
+	JL              step3244
 
-skip3211:
+skip3243:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step3210
+	JL   step3242
 
-skip3209:
+skip3241:
 	VZEROUPPER
 	RET
 
@@ -57465,15 +58173,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3214
+	JEQ   skip3246
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3215
+	JLE   skip3247
 
-step3216:
+step3248:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -57485,21 +58193,21 @@ step3216:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3216
+	JL         step3248
 
-skip3215:
+skip3247:
 	VZEROUPPER
 	RET
 
-skip3214:
+skip3246:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3217
+	JLE   skip3249
 
-step3218:
+step3250:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -57509,9 +58217,9 @@ step3218:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step3218
+	JL        step3250
 
-skip3217:
+skip3249:
 	VZEROUPPER
 	RET
 
@@ -57522,15 +58230,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3219
+	JEQ   skip3251
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3220
+	JLE   skip3252
 
-step3221:
+step3253:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -57549,21 +58257,21 @@ step3221:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3221
+	JL             step3253
 
-skip3220:
+skip3252:
 	VZEROUPPER
 	RET
 
-skip3219:
+skip3251:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3222
+	JLE   skip3254
 
-step3223:
+step3255:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -57581,9 +58289,9 @@ step3223:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3223
+	JL             step3255
 
-skip3222:
+skip3254:
 	VZEROUPPER
 	RET
 
@@ -57595,86 +58303,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3224
+	JGT  skip3256
 	MOVQ rows+16(FP), SI
 
-repeat3225:
+repeat3257:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3225
+	JNZ          repeat3257
 	VZEROUPPER
 	RET
 
-skip3224:
+skip3256:
 	CMPQ DX, $0x20
-	JGT  skip3226
+	JGT  skip3258
 	MOVQ rows+16(FP), SI
 
-repeat3227:
+repeat3259:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3227
+	JNZ          repeat3259
 	VZEROUPPER
 	RET
 
-skip3226:
+skip3258:
 	CMPQ DX, $0x30
-	JGT  skip3228
+	JGT  skip3260
 	MOVQ rows+16(FP), SI
 
-repeat3229:
+repeat3261:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3229
+	JNZ          repeat3261
 	VZEROUPPER
 	RET
 
-skip3228:
+skip3260:
 	CMPQ DX, $0x40
-	JGT  skip3230
+	JGT  skip3262
 	MOVQ rows+16(FP), SI
 
-repeat3231:
+repeat3263:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3231
+	JNZ          repeat3263
 	VZEROUPPER
 	RET
 
-skip3230:
+skip3262:
 	MOVQ rows+16(FP), SI
 
-repeat3232:
+repeat3264:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3233
+	JLE          skip3265
 
-step3234:
+step3266:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3234
+	JL      step3266
 
-skip3233:
+skip3265:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3232
+	JNZ  repeat3264
 	VZEROUPPER
 	RET
 
@@ -57691,9 +58399,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3235
+	JLE   skip3267
 
-step3236:
+step3268:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57714,21 +58422,21 @@ step3236:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3237
+	JLE     skip3269
 
-step3238:
+step3270:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3239
+	JNE        skip3271
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3239:
+skip3271:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -57752,14 +58460,14 @@ skip3239:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step3238
+	JL         step3270
 
-skip3237:
+skip3269:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step3236
+	JL   step3268
 
-skip3235:
+skip3267:
 	VZEROUPPER
 	RET
 
@@ -57776,9 +58484,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3240
+	JLE   skip3272
 
-step3241:
+step3273:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57799,14 +58507,14 @@ step3241:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3242
+	JLE     skip3274
 
-step3243:
+step3275:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3244
+	JNE        skip3276
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57818,7 +58526,7 @@ step3243:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3244:
+skip3276:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -57847,14 +58555,14 @@ skip3244:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step3243
+	JL             step3275
 
-skip3242:
+skip3274:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3241
+	JL   step3273
 
-skip3240:
+skip3272:
 	VZEROUPPER
 	RET
 
@@ -57871,9 +58579,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3245
+	JLE   skip3277
 
-step3246:
+step3278:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57894,14 +58602,14 @@ step3246:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3247
+	JLE     skip3279
 
-step3248:
+step3280:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3249
+	JNE        skip3281
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57923,7 +58631,7 @@ step3248:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3249:
+skip3281:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -57965,14 +58673,14 @@ skip3249:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step3248
+	JL              step3280
 
-skip3247:
+skip3279:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3246
+	JL   step3278
 
-skip3245:
+skip3277:
 	VZEROUPPER
 	RET
 
@@ -57987,7 +58695,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip3250
+	JGE     skip3282
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -57997,9 +58705,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3251
+	JLE     skip3283
 
-step3252:
+step3284:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -58172,20 +58880,20 @@ step3252:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3252
+	JL         step3284
 
-skip3251:
+skip3283:
 	VZEROUPPER
 	RET
 
-skip3250:
+skip3282:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3253
+	JLE   skip3285
 
-step3254:
+step3286:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -58193,9 +58901,9 @@ step3254:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3255
+	JLE     skip3287
 
-step3256:
+step3288:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -58352,14 +59060,14 @@ step3256:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step3256
+	JL         step3288
 
-skip3255:
+skip3287:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step3254
+	JL   step3286
 
-skip3253:
+skip3285:
 	VZEROUPPER
 	RET
 
@@ -58370,15 +59078,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3257
+	JEQ   skip3289
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3258
+	JLE   skip3290
 
-step3259:
+step3291:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -58390,21 +59098,21 @@ step3259:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3259
+	JL         step3291
 
-skip3258:
+skip3290:
 	VZEROUPPER
 	RET
 
-skip3257:
+skip3289:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3260
+	JLE   skip3292
 
-step3261:
+step3293:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -58414,9 +59122,9 @@ step3261:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step3261
+	JL        step3293
 
-skip3260:
+skip3292:
 	VZEROUPPER
 	RET
 
@@ -58427,15 +59135,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3262
+	JEQ   skip3294
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3263
+	JLE   skip3295
 
-step3264:
+step3296:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -58452,21 +59160,21 @@ step3264:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3264
+	JL             step3296
 
-skip3263:
+skip3295:
 	VZEROUPPER
 	RET
 
-skip3262:
+skip3294:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3265
+	JLE   skip3297
 
-step3266:
+step3298:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -58482,9 +59190,9 @@ step3266:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3266
+	JL             step3298
 
-skip3265:
+skip3297:
 	VZEROUPPER
 	RET
 
@@ -58496,86 +59204,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3267
+	JGT  skip3299
 	MOVQ rows+16(FP), SI
 
-repeat3268:
+repeat3300:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3268
+	JNZ          repeat3300
 	VZEROUPPER
 	RET
 
-skip3267:
+skip3299:
 	CMPQ DX, $0x20
-	JGT  skip3269
+	JGT  skip3301
 	MOVQ rows+16(FP), SI
 
-repeat3270:
+repeat3302:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3270
+	JNZ          repeat3302
 	VZEROUPPER
 	RET
 
-skip3269:
+skip3301:
 	CMPQ DX, $0x30
-	JGT  skip3271
+	JGT  skip3303
 	MOVQ rows+16(FP), SI
 
-repeat3272:
+repeat3304:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3272
+	JNZ          repeat3304
 	VZEROUPPER
 	RET
 
-skip3271:
+skip3303:
 	CMPQ DX, $0x40
-	JGT  skip3273
+	JGT  skip3305
 	MOVQ rows+16(FP), SI
 
-repeat3274:
+repeat3306:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3274
+	JNZ          repeat3306
 	VZEROUPPER
 	RET
 
-skip3273:
+skip3305:
 	MOVQ rows+16(FP), SI
 
-repeat3275:
+repeat3307:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3276
+	JLE          skip3308
 
-step3277:
+step3309:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3277
+	JL      step3309
 
-skip3276:
+skip3308:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3275
+	JNZ  repeat3307
 	VZEROUPPER
 	RET
 
@@ -58592,9 +59300,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3278
+	JLE   skip3310
 
-step3279:
+step3311:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -58615,19 +59323,19 @@ step3279:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip3280
+	JLE     skip3312
 
-step3281:
+step3313:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip3282
+	JNE        skip3314
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3282:
+skip3314:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -58641,14 +59349,14 @@ skip3282:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step3281
+	JL          step3313
 
-skip3280:
+skip3312:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step3279
+	JL   step3311
 
-skip3278:
+skip3310:
 	VZEROUPPER
 	RET
 
@@ -58665,9 +59373,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3283
+	JLE   skip3315
 
-step3284:
+step3316:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -58688,21 +59396,21 @@ step3284:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3285
+	JLE     skip3317
 
-step3286:
+step3318:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3287
+	JNE        skip3319
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3287:
+skip3319:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -58718,14 +59426,14 @@ skip3287:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step3286
+	JL             step3318
 
-skip3285:
+skip3317:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step3284
+	JL   step3316
 
-skip3283:
+skip3315:
 	VZEROUPPER
 	RET
 
@@ -58742,9 +59450,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3288
+	JLE   skip3320
 
-step3289:
+step3321:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -58765,14 +59473,14 @@ step3289:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3290
+	JLE     skip3322
 
-step3291:
+step3323:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3292
+	JNE        skip3324
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -58784,7 +59492,7 @@ step3291:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3292:
+skip3324:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -58806,14 +59514,14 @@ skip3292:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step3291
+	JL              step3323
 
-skip3290:
+skip3322:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step3289
+	JL   step3321
 
-skip3288:
+skip3320:
 	VZEROUPPER
 	RET
 
@@ -58828,7 +59536,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip3293
+	JGE     skip3325
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -58838,9 +59546,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3294
+	JLE     skip3326
 
-step3295:
+step3327:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -58925,20 +59633,20 @@ step3295:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step3295
+	JL          step3327
 
-skip3294:
+skip3326:
 	VZEROUPPER
 	RET
 
-skip3293:
+skip3325:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3296
+	JLE   skip3328
 
-step3297:
+step3329:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -58946,9 +59654,9 @@ step3297:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3298
+	JLE     skip3330
 
-step3299:
+step3331:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -59025,14 +59733,14 @@ step3299:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step3299
+	JL          step3331
 
-skip3298:
+skip3330:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step3297
+	JL   step3329
 
-skip3296:
+skip3328:
 	VZEROUPPER
 	RET
 
@@ -59043,15 +59751,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3300
+	JEQ   skip3332
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3301
+	JLE   skip3333
 
-step3302:
+step3334:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -59066,21 +59774,21 @@ step3302:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3302
+	JL             step3334
 
-skip3301:
+skip3333:
 	VZEROUPPER
 	RET
 
-skip3300:
+skip3332:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3303
+	JLE   skip3335
 
-step3304:
+step3336:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -59094,9 +59802,9 @@ step3304:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3304
+	JL             step3336
 
-skip3303:
+skip3335:
 	VZEROUPPER
 	RET
 
@@ -59108,86 +59816,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3305
+	JGT  skip3337
 	MOVQ rows+16(FP), SI
 
-repeat3306:
+repeat3338:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3306
+	JNZ          repeat3338
 	VZEROUPPER
 	RET
 
-skip3305:
+skip3337:
 	CMPQ DX, $0x20
-	JGT  skip3307
+	JGT  skip3339
 	MOVQ rows+16(FP), SI
 
-repeat3308:
+repeat3340:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3308
+	JNZ          repeat3340
 	VZEROUPPER
 	RET
 
-skip3307:
+skip3339:
 	CMPQ DX, $0x30
-	JGT  skip3309
+	JGT  skip3341
 	MOVQ rows+16(FP), SI
 
-repeat3310:
+repeat3342:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3310
+	JNZ          repeat3342
 	VZEROUPPER
 	RET
 
-skip3309:
+skip3341:
 	CMPQ DX, $0x40
-	JGT  skip3311
+	JGT  skip3343
 	MOVQ rows+16(FP), SI
 
-repeat3312:
+repeat3344:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3312
+	JNZ          repeat3344
 	VZEROUPPER
 	RET
 
-skip3311:
+skip3343:
 	MOVQ rows+16(FP), SI
 
-repeat3313:
+repeat3345:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3314
+	JLE          skip3346
 
-step3315:
+step3347:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3315
+	JL      step3347
 
-skip3314:
+skip3346:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3313
+	JNZ  repeat3345
 	VZEROUPPER
 	RET
 
@@ -59202,9 +59910,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3316
+	JLE            skip3348
 
-step3317:
+step3349:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -59216,9 +59924,9 @@ step3317:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3317
+	JL             step3349
 
-skip3316:
+skip3348:
 	VZEROUPPER
 	RET
 
@@ -59234,9 +59942,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3318
+	JLE            skip3350
 
-step3319:
+step3351:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -59252,9 +59960,9 @@ step3319:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3319
+	JL             step3351
 
-skip3318:
+skip3350:
 	VZEROUPPER
 	RET
 
@@ -59271,9 +59979,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3320
+	JLE            skip3352
 
-step3321:
+step3353:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -59293,9 +60001,9 @@ step3321:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3321
+	JL             step3353
 
-skip3320:
+skip3352:
 	VZEROUPPER
 	RET
 
@@ -59305,44 +60013,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3322
+	JEQ          skip3354
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip3323
+	JLE          skip3355
 
-step3324:
+step3356:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step3324
+	JL         step3356
 
-skip3323:
+skip3355:
 	VZEROUPPER
 	RET
 
-skip3322:
+skip3354:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3325
+	JLE   skip3357
 
-step3326:
+step3358:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step3326
+	JL      step3358
 
-skip3325:
+skip3357:
 	VZEROUPPER
 	RET
 
@@ -59352,15 +60060,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3327
+	JEQ   skip3359
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3328
+	JLE   skip3360
 
-step3329:
+step3361:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -59381,21 +60089,21 @@ step3329:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step3329
+	JL         step3361
 
-skip3328:
+skip3360:
 	VZEROUPPER
 	RET
 
-skip3327:
+skip3359:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3330
+	JLE   skip3362
 
-step3331:
+step3363:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -59408,9 +60116,9 @@ step3331:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step3331
+	JL      step3363
 
-skip3330:
+skip3362:
 	VZEROUPPER
 	RET
 
@@ -59422,9 +60130,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3332
+	JLE   skip3364
 
-step3333:
+step3365:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -59432,9 +60140,9 @@ step3333:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3333
+	JL       step3365
 
-skip3332:
+skip3364:
 	VZEROUPPER
 	RET
 
@@ -59457,40 +60165,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3334
+	JEQ  skip3366
 
-compare3335:
+compare3367:
 	CMPQ       R8, DI
-	JGE        done3336
+	JGE        done3368
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3336
+	JNE        done3368
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3335
+	JMP        compare3367
 
-done3336:
+done3368:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3334:
-compare3337:
+skip3366:
+compare3369:
 	CMPQ     R8, DI
-	JGE      done3338
+	JGE      done3370
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3338
+	JNE      done3370
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare3337
+	JMP      compare3369
 
-done3338:
+done3370:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -59502,15 +60210,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3339
+	JEQ     skip3371
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3340
+	JLE     skip3372
 
-step3341:
+step3373:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -59519,9 +60227,9 @@ step3341:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step3341
+	JL         step3373
 
-skip3340:
+skip3372:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -59547,15 +60255,15 @@ skip3340:
 	VZEROUPPER
 	RET
 
-skip3339:
+skip3371:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3342
+	JLE   skip3374
 
-step3343:
+step3375:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -59563,9 +60271,9 @@ step3343:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step3343
+	JL      step3375
 
-skip3342:
+skip3374:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -59598,7 +60306,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3344
+	JEQ          skip3376
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -59609,30 +60317,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3345
+	JLE          skip3377
 
-step3346:
+step3378:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3346
+	JL         step3378
 
-skip3345:
+skip3377:
 	CMPQ       DX, CX
-	JEQ        skip3347
+	JEQ        skip3379
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip3347:
+skip3379:
 	VZEROUPPER
 	RET
 
-skip3344:
+skip3376:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -59643,24 +60351,24 @@ skip3344:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3348
+	JLE   skip3380
 
-step3349:
+step3381:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3349
+	JL      step3381
 
-skip3348:
+skip3380:
 	CMPQ      DX, CX
-	JEQ       skip3350
+	JEQ       skip3382
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip3350:
+skip3382:
 	VZEROUPPER
 	RET
 
@@ -59683,40 +60391,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3351
+	JEQ  skip3383
 
-compare3352:
+compare3384:
 	CMPQ       R8, DI
-	JGE        done3353
+	JGE        done3385
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3353
+	JNE        done3385
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3352
+	JMP        compare3384
 
-done3353:
+done3385:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3351:
-compare3354:
+skip3383:
+compare3386:
 	CMPQ     R8, DI
-	JGE      done3355
+	JGE      done3387
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3355
+	JNE      done3387
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare3354
+	JMP      compare3386
 
-done3355:
+done3387:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -59728,15 +60436,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3356
+	JEQ     skip3388
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3357
+	JLE     skip3389
 
-step3358:
+step3390:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -59745,9 +60453,9 @@ step3358:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step3358
+	JL         step3390
 
-skip3357:
+skip3389:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -59767,15 +60475,15 @@ skip3357:
 	VZEROUPPER
 	RET
 
-skip3356:
+skip3388:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3359
+	JLE   skip3391
 
-step3360:
+step3392:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -59783,9 +60491,9 @@ step3360:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step3360
+	JL      step3392
 
-skip3359:
+skip3391:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -59812,7 +60520,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3361
+	JEQ          skip3393
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -59823,30 +60531,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3362
+	JLE          skip3394
 
-step3363:
+step3395:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3363
+	JL         step3395
 
-skip3362:
+skip3394:
 	CMPQ       DX, CX
-	JEQ        skip3364
+	JEQ        skip3396
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip3364:
+skip3396:
 	VZEROUPPER
 	RET
 
-skip3361:
+skip3393:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -59857,24 +60565,24 @@ skip3361:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3365
+	JLE   skip3397
 
-step3366:
+step3398:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3366
+	JL      step3398
 
-skip3365:
+skip3397:
 	CMPQ      DX, CX
-	JEQ       skip3367
+	JEQ       skip3399
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip3367:
+skip3399:
 	VZEROUPPER
 	RET
 
@@ -59891,11 +60599,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3368
+	JLE          skip3400
 
-step3369:
+step3401:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3370
+	JEQ       skip3402
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -59954,13 +60662,13 @@ step3369:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip3370:
+skip3402:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3369
+	JL     step3401
 
-skip3368:
+skip3400:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -59975,160 +60683,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3371
+	JNE   skip3403
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3373
+	JLE   skip3405
 
-step3374:
+step3406:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3372
+	JCC     outside3404
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3374
+	JL      step3406
 
-skip3373:
-outside3372:
+skip3405:
+outside3404:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3371:
+skip3403:
 	CMPQ  SI, $+2
-	JNE   skip3375
+	JNE   skip3407
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3377
+	JLE   skip3409
 
-step3378:
+step3410:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3376
+	JCC     outside3408
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3378
+	JL      step3410
 
-skip3377:
-outside3376:
+skip3409:
+outside3408:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3375:
+skip3407:
 	CMPQ  SI, $+4
-	JNE   skip3379
+	JNE   skip3411
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3381
+	JLE   skip3413
 
-step3382:
+step3414:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3380
+	JCC     outside3412
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3382
+	JL      step3414
 
-skip3381:
-outside3380:
+skip3413:
+outside3412:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3379:
+skip3411:
 	CMPQ  SI, $+8
-	JNE   skip3383
+	JNE   skip3415
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3385
+	JLE   skip3417
 
-step3386:
+step3418:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3384
+	JCC     outside3416
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3386
+	JL      step3418
 
-skip3385:
-outside3384:
+skip3417:
+outside3416:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3383:
+skip3415:
 	CMPQ  SI, $+16
-	JNE   skip3387
+	JNE   skip3419
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3389
+	JLE   skip3421
 
-step3390:
+step3422:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3388
+	JCC     outside3420
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3390
+	JL      step3422
 
-skip3389:
-outside3388:
+skip3421:
+outside3420:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3387:
+skip3419:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3391
+	JEQ   skip3423
 	CMPQ  SI, $+4
-	JGE   skip3392
+	JGE   skip3424
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3394
+	JLE   skip3426
 
-step3395:
+step3427:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3393
+	JCC        outside3425
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60148,28 +60856,28 @@ step3395:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3395
+	JL         step3427
 
-skip3394:
-outside3393:
+skip3426:
+outside3425:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3392:
+skip3424:
 	CMPQ  SI, $+8
-	JGE   skip3396
+	JGE   skip3428
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3398
+	JLE   skip3430
 
-step3399:
+step3431:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3397
+	JCC        outside3429
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60189,28 +60897,28 @@ step3399:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3399
+	JL         step3431
 
-skip3398:
-outside3397:
+skip3430:
+outside3429:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3396:
+skip3428:
 	CMPQ  SI, $+16
-	JGE   skip3400
+	JGE   skip3432
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3402
+	JLE   skip3434
 
-step3403:
+step3435:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3401
+	JCC        outside3433
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60230,28 +60938,28 @@ step3403:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3403
+	JL         step3435
 
-skip3402:
-outside3401:
+skip3434:
+outside3433:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3400:
+skip3432:
 	CMPQ  SI, $+32
-	JGE   skip3404
+	JGE   skip3436
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3406
+	JLE   skip3438
 
-step3407:
+step3439:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3405
+	JCC        outside3437
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60273,28 +60981,28 @@ step3407:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3407
+	JL         step3439
 
-skip3406:
-outside3405:
+skip3438:
+outside3437:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3404:
+skip3436:
 	CMPQ  SI, $+64
-	JGE   skip3408
+	JGE   skip3440
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3410
+	JLE   skip3442
 
-step3411:
+step3443:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3409
+	JCC        outside3441
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60316,28 +61024,28 @@ step3411:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3411
+	JL         step3443
 
-skip3410:
-outside3409:
+skip3442:
+outside3441:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3408:
+skip3440:
 	CMPQ  SI, $+128
-	JGE   skip3412
+	JGE   skip3444
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3414
+	JLE   skip3446
 
-step3415:
+step3447:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3413
+	JCC        outside3445
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60359,26 +61067,26 @@ step3415:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3415
+	JL         step3447
 
-skip3414:
-outside3413:
+skip3446:
+outside3445:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3412:
+skip3444:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3417
+	JLE   skip3449
 
-step3418:
+step3450:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3416
+	JCC     outside3448
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -60394,9 +61102,9 @@ step3418:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3419
+	JLE     skip3451
 
-step3420:
+step3452:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -60405,34 +61113,34 @@ step3420:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3420
+	JL         step3452
 
-skip3419:
+skip3451:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3418
+	JL   step3450
 
-skip3417:
-outside3416:
+skip3449:
+outside3448:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3391:
+skip3423:
 	CMPQ  SI, $+4
-	JGE   skip3421
+	JGE   skip3453
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3423
+	JLE   skip3455
 
-step3424:
+step3456:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3422
+	JCC        outside3454
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60452,28 +61160,28 @@ step3424:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3424
+	JL         step3456
 
-skip3423:
-outside3422:
+skip3455:
+outside3454:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3421:
+skip3453:
 	CMPQ  SI, $+8
-	JGE   skip3425
+	JGE   skip3457
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3427
+	JLE   skip3459
 
-step3428:
+step3460:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3426
+	JCC        outside3458
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60493,28 +61201,28 @@ step3428:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3428
+	JL         step3460
 
-skip3427:
-outside3426:
+skip3459:
+outside3458:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3425:
+skip3457:
 	CMPQ  SI, $+16
-	JGE   skip3429
+	JGE   skip3461
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3431
+	JLE   skip3463
 
-step3432:
+step3464:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3430
+	JCC        outside3462
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60534,28 +61242,28 @@ step3432:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3432
+	JL         step3464
 
-skip3431:
-outside3430:
+skip3463:
+outside3462:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3429:
+skip3461:
 	CMPQ  SI, $+32
-	JGE   skip3433
+	JGE   skip3465
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3435
+	JLE   skip3467
 
-step3436:
+step3468:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3434
+	JCC        outside3466
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60577,28 +61285,28 @@ step3436:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3436
+	JL         step3468
 
-skip3435:
-outside3434:
+skip3467:
+outside3466:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3433:
+skip3465:
 	CMPQ  SI, $+64
-	JGE   skip3437
+	JGE   skip3469
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3439
+	JLE   skip3471
 
-step3440:
+step3472:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3438
+	JCC        outside3470
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60620,28 +61328,28 @@ step3440:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3440
+	JL         step3472
 
-skip3439:
-outside3438:
+skip3471:
+outside3470:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3437:
+skip3469:
 	CMPQ  SI, $+128
-	JGE   skip3441
+	JGE   skip3473
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3443
+	JLE   skip3475
 
-step3444:
+step3476:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3442
+	JCC        outside3474
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60663,26 +61371,26 @@ step3444:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3444
+	JL         step3476
 
-skip3443:
-outside3442:
+skip3475:
+outside3474:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3441:
+skip3473:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3446
+	JLE   skip3478
 
-step3447:
+step3479:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3445
+	JCC     outside3477
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -60698,9 +61406,9 @@ step3447:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3448
+	JLE     skip3480
 
-step3449:
+step3481:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -60708,16 +61416,16 @@ step3449:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3449
+	JL         step3481
 
-skip3448:
+skip3480:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3447
+	JL   step3479
 
-skip3446:
-outside3445:
+skip3478:
+outside3477:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -60732,12 +61440,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3450
+	JNE   skip3482
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3452
+	JLE   skip3484
 
-step3453:
+step3485:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -60745,21 +61453,21 @@ step3453:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3453
+	JL      step3485
 
-skip3452:
+skip3484:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3450:
+skip3482:
 	CMPQ  SI, $+2
-	JNE   skip3454
+	JNE   skip3486
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3456
+	JLE   skip3488
 
-step3457:
+step3489:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -60767,21 +61475,21 @@ step3457:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3457
+	JL      step3489
 
-skip3456:
+skip3488:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3454:
+skip3486:
 	CMPQ  SI, $+4
-	JNE   skip3458
+	JNE   skip3490
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3460
+	JLE   skip3492
 
-step3461:
+step3493:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -60789,21 +61497,21 @@ step3461:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3461
+	JL    step3493
 
-skip3460:
+skip3492:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3458:
+skip3490:
 	CMPQ  SI, $+8
-	JNE   skip3462
+	JNE   skip3494
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3464
+	JLE   skip3496
 
-step3465:
+step3497:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -60811,21 +61519,21 @@ step3465:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3465
+	JL    step3497
 
-skip3464:
+skip3496:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3462:
+skip3494:
 	CMPQ  SI, $+16
-	JNE   skip3466
+	JNE   skip3498
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3468
+	JLE   skip3500
 
-step3469:
+step3501:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -60833,23 +61541,23 @@ step3469:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3469
+	JL      step3501
 
-skip3468:
+skip3500:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3466:
+skip3498:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3470
+	JEQ   skip3502
 	CMPQ  SI, $+4
-	JGE   skip3471
+	JGE   skip3503
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3473
+	JLE   skip3505
 
-step3474:
+step3506:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60861,21 +61569,21 @@ step3474:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3474
+	JL         step3506
 
-skip3473:
+skip3505:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3471:
+skip3503:
 	CMPQ  SI, $+8
-	JGE   skip3475
+	JGE   skip3507
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3477
+	JLE   skip3509
 
-step3478:
+step3510:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60887,21 +61595,21 @@ step3478:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3478
+	JL         step3510
 
-skip3477:
+skip3509:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3475:
+skip3507:
 	CMPQ  SI, $+16
-	JGE   skip3479
+	JGE   skip3511
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3481
+	JLE   skip3513
 
-step3482:
+step3514:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60913,21 +61621,21 @@ step3482:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3482
+	JL         step3514
 
-skip3481:
+skip3513:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3479:
+skip3511:
 	CMPQ  SI, $+32
-	JGE   skip3483
+	JGE   skip3515
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3485
+	JLE   skip3517
 
-step3486:
+step3518:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60940,21 +61648,21 @@ step3486:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3486
+	JL         step3518
 
-skip3485:
+skip3517:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3483:
+skip3515:
 	CMPQ  SI, $+64
-	JGE   skip3487
+	JGE   skip3519
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3489
+	JLE   skip3521
 
-step3490:
+step3522:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60967,21 +61675,21 @@ step3490:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3490
+	JL         step3522
 
-skip3489:
+skip3521:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3487:
+skip3519:
 	CMPQ  SI, $+128
-	JGE   skip3491
+	JGE   skip3523
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3493
+	JLE   skip3525
 
-step3494:
+step3526:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -60994,19 +61702,19 @@ step3494:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3494
+	JL         step3526
 
-skip3493:
+skip3525:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3491:
+skip3523:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3496
+	JLE   skip3528
 
-step3497:
+step3529:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -61020,9 +61728,9 @@ step3497:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3498
+	JLE     skip3530
 
-step3499:
+step3531:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61031,27 +61739,27 @@ step3499:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3499
+	JL         step3531
 
-skip3498:
+skip3530:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3497
+	JL   step3529
 
-skip3496:
+skip3528:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3470:
+skip3502:
 	CMPQ  SI, $+4
-	JGE   skip3500
+	JGE   skip3532
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3502
+	JLE   skip3534
 
-step3503:
+step3535:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -61062,21 +61770,21 @@ step3503:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step3503
+	JL      step3535
 
-skip3502:
+skip3534:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3500:
+skip3532:
 	CMPQ  SI, $+8
-	JGE   skip3504
+	JGE   skip3536
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3506
+	JLE   skip3538
 
-step3507:
+step3539:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -61087,21 +61795,21 @@ step3507:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3507
+	JL    step3539
 
-skip3506:
+skip3538:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3504:
+skip3536:
 	CMPQ  SI, $+16
-	JGE   skip3508
+	JGE   skip3540
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3510
+	JLE   skip3542
 
-step3511:
+step3543:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -61112,21 +61820,21 @@ step3511:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3511
+	JL    step3543
 
-skip3510:
+skip3542:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3508:
+skip3540:
 	CMPQ  SI, $+32
-	JGE   skip3512
+	JGE   skip3544
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3514
+	JLE   skip3546
 
-step3515:
+step3547:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61138,21 +61846,21 @@ step3515:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3515
+	JL         step3547
 
-skip3514:
+skip3546:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3512:
+skip3544:
 	CMPQ  SI, $+64
-	JGE   skip3516
+	JGE   skip3548
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3518
+	JLE   skip3550
 
-step3519:
+step3551:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61164,21 +61872,21 @@ step3519:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3519
+	JL         step3551
 
-skip3518:
+skip3550:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3516:
+skip3548:
 	CMPQ  SI, $+128
-	JGE   skip3520
+	JGE   skip3552
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3522
+	JLE   skip3554
 
-step3523:
+step3555:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61190,19 +61898,19 @@ step3523:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3523
+	JL         step3555
 
-skip3522:
+skip3554:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3520:
+skip3552:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3525
+	JLE   skip3557
 
-step3526:
+step3558:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -61216,9 +61924,9 @@ step3526:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3527
+	JLE     skip3559
 
-step3528:
+step3560:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61226,15 +61934,15 @@ step3528:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3528
+	JL         step3560
 
-skip3527:
+skip3559:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3526
+	JL   step3558
 
-skip3525:
+skip3557:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -61243,86 +61951,86 @@ skip3525:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3529
+	JEQ  skip3561
 	CMPQ width+56(FP), $0x08
-	JGT  skip3530
+	JGT  skip3562
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3532:
+repeat3564:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3531
+	JHI   stop3563
 	SUBQ  DI, R8
-	JCS   stop3531
+	JCS   stop3563
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3531
+	JHI   stop3563
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3531
+	JHI   stop3563
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3533
+	JLE   skip3565
 
-step3534:
+step3566:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3534
+	JL         step3566
 
-skip3533:
+skip3565:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3532
+	JNZ  repeat3564
 
-stop3531:
+stop3563:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3530:
+skip3562:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3536:
+repeat3568:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3535
+	JHI   stop3567
 	SUBQ  DI, R8
-	JCS   stop3535
+	JCS   stop3567
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3535
+	JHI   stop3567
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3535
+	JHI   stop3567
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3537
+	JLE   skip3569
 
-step3538:
+step3570:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -61333,116 +62041,116 @@ step3538:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3538
+	JL         step3570
 
-skip3537:
+skip3569:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3536
+	JNZ  repeat3568
 
-stop3535:
+stop3567:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3529:
+skip3561:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3539
+	JGT  skip3571
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3541:
+repeat3573:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3540
+	JHI   stop3572
 	SUBQ  DI, R8
-	JCS   stop3540
+	JCS   stop3572
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3540
+	JHI   stop3572
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3540
+	JHI   stop3572
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3542
+	JLE   skip3574
 
-step3543:
+step3575:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3543
+	JL      step3575
 
-skip3542:
+skip3574:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3541
+	JNZ  repeat3573
 
-stop3540:
+stop3572:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3539:
+skip3571:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3545:
+repeat3577:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3544
+	JHI   stop3576
 	SUBQ  DI, R8
-	JCS   stop3544
+	JCS   stop3576
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3544
+	JHI   stop3576
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3544
+	JHI   stop3576
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3546
+	JLE   skip3578
 
-step3547:
+step3579:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3547
+	JL      step3579
 
-skip3546:
+skip3578:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3545
+	JNZ  repeat3577
 
-stop3544:
+stop3576:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -61458,7 +62166,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3548
+	JEQ          skip3580
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -61469,9 +62177,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3549
+	JLE          skip3581
 
-step3550:
+step3582:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -61484,11 +62192,11 @@ step3550:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3550
+	JL         step3582
 
-skip3549:
+skip3581:
 	CMPQ       BX, DX
-	JEQ        skip3551
+	JEQ        skip3583
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -61500,11 +62208,11 @@ skip3549:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3551:
+skip3583:
 	VZEROUPPER
 	RET
 
-skip3548:
+skip3580:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -61515,9 +62223,9 @@ skip3548:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3552
+	JLE   skip3584
 
-step3553:
+step3585:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -61530,11 +62238,11 @@ step3553:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3553
+	JL         step3585
 
-skip3552:
+skip3584:
 	CMPQ       BX, DX
-	JEQ        skip3554
+	JEQ        skip3586
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -61546,7 +62254,7 @@ skip3552:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3554:
+skip3586:
 	VZEROUPPER
 	RET
 
@@ -61554,7 +62262,7 @@ skip3554:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3555
+	JGT          skip3587
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -61572,15 +62280,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3556:
+repeat3588:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3557
+	JLE     skip3589
 
-step3558:
+step3590:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -61589,11 +62297,11 @@ step3558:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3558
+	JL        step3590
 
-skip3557:
+skip3589:
 	CMPQ      SI, BX
-	JEQ       skip3559
+	JEQ       skip3591
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -61603,7 +62311,7 @@ skip3557:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3559:
+skip3591:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -61619,24 +62327,24 @@ skip3559:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3556
+	JNZ       repeat3588
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3560:
+repeat3592:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3560
+	JNZ  repeat3592
 	VZEROUPPER
 	RET
 
-skip3555:
+skip3587:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3561
+	JGT          skip3593
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -61654,15 +62362,15 @@ skip3555:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3562:
+repeat3594:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3563
+	JLE     skip3595
 
-step3564:
+step3596:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -61671,11 +62379,11 @@ step3564:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3564
+	JL        step3596
 
-skip3563:
+skip3595:
 	CMPQ      SI, BX
-	JEQ       skip3565
+	JEQ       skip3597
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -61685,7 +62393,7 @@ skip3563:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3565:
+skip3597:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -61705,22 +62413,22 @@ skip3565:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3562
+	JNZ        repeat3594
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3566:
+repeat3598:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3566
+	JNZ  repeat3598
 	VZEROUPPER
 	RET
 
-skip3561:
+skip3593:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -61738,15 +62446,15 @@ skip3561:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3567:
+repeat3599:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3568
+	JLE     skip3600
 
-step3569:
+step3601:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -61755,11 +62463,11 @@ step3569:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3569
+	JL        step3601
 
-skip3568:
+skip3600:
 	CMPQ      SI, BX
-	JEQ       skip3570
+	JEQ       skip3602
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -61769,7 +62477,7 @@ skip3568:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3570:
+skip3602:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -61793,18 +62501,18 @@ skip3570:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3567
+	JNZ        repeat3599
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3571:
+repeat3603:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3571
+	JNZ  repeat3603
 	VZEROUPPER
 	RET
 
@@ -61828,7 +62536,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3572
+	JEQ          skip3604
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -61839,9 +62547,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3573
+	JLE          skip3605
 
-step3574:
+step3606:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -61850,11 +62558,11 @@ step3574:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3574
+	JL         step3606
 
-skip3573:
+skip3605:
 	CMPQ       BX, DX
-	JEQ        skip3575
+	JEQ        skip3607
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -61864,11 +62572,11 @@ skip3573:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3575:
+skip3607:
 	VZEROUPPER
 	RET
 
-skip3572:
+skip3604:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -61879,9 +62587,9 @@ skip3572:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3576
+	JLE   skip3608
 
-step3577:
+step3609:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -61889,11 +62597,11 @@ step3577:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3577
+	JL      step3609
 
-skip3576:
+skip3608:
 	CMPQ      BX, DX
-	JEQ       skip3578
+	JEQ       skip3610
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -61902,7 +62610,7 @@ skip3576:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3578:
+skip3610:
 	VZEROUPPER
 	RET
 
@@ -61918,7 +62626,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3579:
+step3611:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -61926,7 +62634,7 @@ step3579:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3579
+	JL        step3611
 	VZEROUPPER
 	RET
 
@@ -61942,7 +62650,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3580:
+step3612:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -61955,7 +62663,7 @@ step3580:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3580
+	JL        step3612
 	VZEROUPPER
 	RET
 
@@ -61971,7 +62679,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3581:
+step3613:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -61984,7 +62692,7 @@ step3581:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3581
+	JL        step3613
 	VZEROUPPER
 	RET
 
@@ -62000,7 +62708,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3582:
+step3614:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -62013,7 +62721,7 @@ step3582:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3582
+	JL        step3614
 	VZEROUPPER
 	RET
 
@@ -62027,7 +62735,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3583:
+step3615:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62036,7 +62744,7 @@ step3583:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3583
+	JL      step3615
 	VZEROUPPER
 	RET
 
@@ -62050,7 +62758,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3584:
+step3616:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62059,7 +62767,7 @@ step3584:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3584
+	JL      step3616
 	VZEROUPPER
 	RET
 
@@ -62073,7 +62781,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3585:
+step3617:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62082,7 +62790,7 @@ step3585:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3585
+	JL      step3617
 	VZEROUPPER
 	RET
 
@@ -62096,7 +62804,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3586:
+step3618:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62105,7 +62813,7 @@ step3586:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3586
+	JL      step3618
 	VZEROUPPER
 	RET
 
@@ -62119,7 +62827,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3587:
+step3619:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -62127,7 +62835,7 @@ step3587:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3587
+	JL        step3619
 	VZEROUPPER
 	RET
 
@@ -62141,7 +62849,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3588:
+step3620:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -62149,7 +62857,7 @@ step3588:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3588
+	JL        step3620
 	VZEROUPPER
 	RET
 
@@ -62163,14 +62871,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3589:
+step3621:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3589
+	JL           step3621
 	VZEROUPPER
 	RET
 
@@ -62184,14 +62892,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3590:
+step3622:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3590
+	JL           step3622
 	VZEROUPPER
 	RET
 
@@ -62205,13 +62913,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3591:
+step3623:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3591
+	JL      step3623
 	VZEROUPPER
 	RET
 
@@ -62225,13 +62933,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3592:
+step3624:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3592
+	JL          step3624
 	VZEROUPPER
 	RET
 
@@ -62245,13 +62953,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3593:
+step3625:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3593
+	JL          step3625
 	VZEROUPPER
 	RET
 
@@ -62265,13 +62973,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3594:
+step3626:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3594
+	JL          step3626
 	VZEROUPPER
 	RET
 
@@ -62285,7 +62993,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3595:
+step3627:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -62319,7 +63027,7 @@ step3595:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3595
+	JL           step3627
 	VZEROUPPER
 	RET
 
@@ -62333,7 +63041,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3596:
+step3628:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -62392,7 +63100,7 @@ step3596:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3596
+	JL           step3628
 	VZEROUPPER
 	RET
 
@@ -62406,7 +63114,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3597:
+step3629:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -62475,7 +63183,7 @@ step3597:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3597
+	JL           step3629
 	VZEROUPPER
 	RET
 
@@ -62489,7 +63197,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3598:
+step3630:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -62537,7 +63245,7 @@ step3598:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3598
+	JL           step3630
 	VZEROUPPER
 	RET
 
@@ -62554,7 +63262,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3599:
+step3631:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -62570,7 +63278,7 @@ step3599:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3599
+	JL        step3631
 	VZEROUPPER
 	RET
 
@@ -62587,7 +63295,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3600:
+step3632:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -62603,7 +63311,7 @@ step3600:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3600
+	JL        step3632
 	VZEROUPPER
 	RET
 
@@ -62620,7 +63328,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3601:
+step3633:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -62636,7 +63344,7 @@ step3601:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3601
+	JL        step3633
 	VZEROUPPER
 	RET
 
@@ -62653,7 +63361,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3602:
+step3634:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -62669,7 +63377,7 @@ step3602:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3602
+	JL        step3634
 	VZEROUPPER
 	RET
 
@@ -62683,7 +63391,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3603:
+step3635:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -62699,12 +63407,12 @@ step3603:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3604
+	JEQ          skip3636
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3604:
+skip3636:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -62725,7 +63433,7 @@ skip3604:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3603
+	JL           step3635
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -62741,7 +63449,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3605:
+step3637:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -62757,12 +63465,12 @@ step3605:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3606
+	JEQ          skip3638
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3606:
+skip3638:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -62781,7 +63489,7 @@ skip3606:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3605
+	JL           step3637
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -62797,47 +63505,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3607:
+step3639:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3609
+	JNE          skip3641
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3608
+	JMP          done3640
 
-skip3609:
+skip3641:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3610
+	JNE          skip3642
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3608
+	JMP          done3640
 
-skip3610:
+skip3642:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3611
+	JNE          skip3643
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3608
+	JMP          done3640
 
-skip3611:
+skip3643:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3612
+	JNE          skip3644
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -62847,9 +63555,9 @@ skip3611:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3608
+	JMP          done3640
 
-skip3612:
+skip3644:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -63037,39 +63745,39 @@ skip3612:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3613
+	JEQ          skip3645
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3613:
+skip3645:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3614
+	JEQ          skip3646
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3614:
+skip3646:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3615
+	JEQ          skip3647
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3615:
+skip3647:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3616
+	JEQ          skip3648
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -63081,13 +63789,13 @@ skip3615:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3616:
+skip3648:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3608:
+done3640:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3607
+	JL   step3639
 	VZEROUPPER
 	RET
 
@@ -63101,7 +63809,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3617:
+step3649:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63110,7 +63818,7 @@ step3617:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3617
+	JL      step3649
 	VZEROUPPER
 	RET
 
@@ -63124,7 +63832,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3618:
+step3650:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63133,7 +63841,7 @@ step3618:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3618
+	JL      step3650
 	VZEROUPPER
 	RET
 
@@ -63147,7 +63855,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3619:
+step3651:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63156,7 +63864,7 @@ step3619:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3619
+	JL      step3651
 	VZEROUPPER
 	RET
 
@@ -63170,7 +63878,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3620:
+step3652:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63179,7 +63887,7 @@ step3620:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3620
+	JL      step3652
 	VZEROUPPER
 	RET
 
@@ -63193,7 +63901,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3621:
+step3653:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -63201,7 +63909,7 @@ step3621:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3621
+	JL        step3653
 	VZEROUPPER
 	RET
 
@@ -63215,7 +63923,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3622:
+step3654:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -63223,7 +63931,7 @@ step3622:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3622
+	JL        step3654
 	VZEROUPPER
 	RET
 
@@ -63237,14 +63945,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3623:
+step3655:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3623
+	JL           step3655
 	VZEROUPPER
 	RET
 
@@ -63258,14 +63966,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3624:
+step3656:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3624
+	JL           step3656
 	VZEROUPPER
 	RET
 
@@ -63279,13 +63987,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3625:
+step3657:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3625
+	JL      step3657
 	VZEROUPPER
 	RET
 
@@ -63299,13 +64007,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3626:
+step3658:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3626
+	JL          step3658
 	VZEROUPPER
 	RET
 
@@ -63319,13 +64027,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3627:
+step3659:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3627
+	JL          step3659
 	VZEROUPPER
 	RET
 
@@ -63339,13 +64047,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3628:
+step3660:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3628
+	JL          step3660
 	VZEROUPPER
 	RET
 
@@ -63359,7 +64067,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3629:
+step3661:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -63405,7 +64113,7 @@ step3629:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3629
+	JL           step3661
 	VZEROUPPER
 	RET
 
@@ -63419,7 +64127,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3630:
+step3662:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -63490,7 +64198,7 @@ step3630:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3630
+	JL           step3662
 	VZEROUPPER
 	RET
 
@@ -63504,7 +64212,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3631:
+step3663:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -63585,7 +64293,7 @@ step3631:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3631
+	JL           step3663
 	VZEROUPPER
 	RET
 
@@ -63599,7 +64307,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3632:
+step3664:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -63657,7 +64365,7 @@ step3632:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3632
+	JL           step3664
 	VZEROUPPER
 	RET
 
@@ -63674,7 +64382,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3633:
+step3665:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -63702,7 +64410,7 @@ step3633:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3633
+	JL        step3665
 	VZEROUPPER
 	RET
 
@@ -63719,7 +64427,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3634:
+step3666:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -63747,7 +64455,7 @@ step3634:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3634
+	JL        step3666
 	VZEROUPPER
 	RET
 
@@ -63764,7 +64472,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3635:
+step3667:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -63792,7 +64500,7 @@ step3635:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3635
+	JL        step3667
 	VZEROUPPER
 	RET
 
@@ -63809,7 +64517,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3636:
+step3668:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -63837,7 +64545,7 @@ step3636:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3636
+	JL        step3668
 	VZEROUPPER
 	RET
 
@@ -63851,7 +64559,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3637:
+step3669:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -63867,12 +64575,12 @@ step3637:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3638
+	JEQ          skip3670
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3638:
+skip3670:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -63893,7 +64601,7 @@ skip3638:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3637
+	JL           step3669
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -63909,7 +64617,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3639:
+step3671:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -63925,12 +64633,12 @@ step3639:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3640
+	JEQ          skip3672
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3640:
+skip3672:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -63949,7 +64657,7 @@ skip3640:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3639
+	JL           step3671
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -63965,47 +64673,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3641:
+step3673:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3643
+	JNE          skip3675
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3642
+	JMP          done3674
 
-skip3643:
+skip3675:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3644
+	JNE          skip3676
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3642
+	JMP          done3674
 
-skip3644:
+skip3676:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3645
+	JNE          skip3677
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3642
+	JMP          done3674
 
-skip3645:
+skip3677:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3646
+	JNE          skip3678
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -64015,9 +64723,9 @@ skip3645:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3642
+	JMP          done3674
 
-skip3646:
+skip3678:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -64229,39 +64937,39 @@ skip3646:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3647
+	JEQ          skip3679
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3647:
+skip3679:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3648
+	JEQ          skip3680
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3648:
+skip3680:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3649
+	JEQ          skip3681
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3649:
+skip3681:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3650
+	JEQ          skip3682
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -64273,13 +64981,13 @@ skip3649:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3650:
+skip3682:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3642:
+done3674:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3641
+	JL   step3673
 	VZEROUPPER
 	RET
 

@@ -22,9 +22,8 @@ type Dots struct {
 	DstGap            int
 	// The distances between two queries, and between their products.
 	QueryStride, DstStride int
-	// A kernel may prefetch from Ahead, which it moves on by AheadStep, at most 128, for every 8 columns of a step.
-	Ahead     addr
-	AheadStep int
+	// A kernel may prefetch from Ahead bytes after the start of each row, and on by AheadStep for every 16 columns.
+	Ahead, AheadStep int
 }
 
 // Dotters are the kernels for rows of one type.

@@ -27,7 +27,7 @@ const packageDir, assemblyFile, installerFile = "..", "kernels_amd64.s", "kernel
 var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs, Carry uintptr; `+
 	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`,
 	"Dots", `struct{ Dst, Src, Queries uintptr; Steps, Cols, Stride, Gap, DstGap, QueryStride, DstStride int; `+
-		`Ahead uintptr; AheadStep int }`,
+		`Ahead, AheadStep int }`,
 	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
 
 var declarations, installers bytes.Buffer

@@ -49,16 +49,19 @@ func (l lanes) lastColumns(n scalar) func(t elementType, lastVector Mem) vector 
 }
 
 func (l lanes) dots(t elementType, queries int, withSquares bool) {
-	dst, src, ahead := argument("Dst"), argument("Src"), argument("Ahead")
+	dst, src := argument("Dst"), argument("Src")
 	gap, lastGap, queryStride := argument("Gap"), GP64(), argument("QueryStride")
 	LEAQ(element(gap, gap, 2), lastGap)
-	vectors, rest := argument("Cols"), argument("Cols")
-	SHRQ(U8(3), vectors)
+	aheadStep, rest := argument("AheadStep"), argument("Cols")
 	ANDQ(U8(7), rest)
+	streams := func(first scalar) [dotStreams]Mem {
+		return [...]Mem{at(first), element(first, gap, 1), element(first, gap, 2), element(first, lastGap, 1)}
+	}
 	loadLast := l.lastColumns(rest)
 	repeat(parameter("Steps"), func() {
-		row, query := copyOf(src), argument("Queries")
-		rows := [dotStreams]Mem{at(row), element(row, gap, 1), element(row, gap, 2), element(row, lastGap, 1)}
+		row, ahead, query := copyOf(src), argument("Ahead"), argument("Queries")
+		ADDQ(src, ahead)
+		rows := streams(row)
 		others := []Mem{at(query), element(query, queryStride, 1), element(query, queryStride, 2)}[:queries]
 		sums := make([][dotStreams]vector, queries)
 		if withSquares {
@@ -75,21 +78,32 @@ func (l lanes) dots(t elementType, queries int, withSquares bool) {
 				VFMADD231PS(x, x, sums[queries][stream])
 			}
 		}
-		repeat(vectors, func() {
-			var factors []vector
-			for _, other := range others {
-				factors = append(factors, l.loadAll(other))
+		multiply := func(count int) {
+			for v := range count {
+				var factors []vector
+				for _, other := range others {
+					factors = append(factors, l.loadAll(other.Offset(v*l.bytes)))
+				}
+				for stream, source := range rows {
+					accumulate(stream, l.loadRow(t, source.Offset(v*l.count()*t.size)), func(i int) vector { return factors[i] })
+				}
 			}
-			for stream, source := range rows {
-				accumulate(stream, l.loadRow(t, source), func(i int) vector { return factors[i] })
-			}
-			for _, line := range lines(at(ahead), dotStreams*l.count()*t.size) {
-				PREFETCHT1(line)
-			}
-			ADDQ(parameter("AheadStep"), ahead)
-			ADDQ(I32(l.count()*t.size), row)
-			ADDQ(I32(l.bytes), query)
+			ADDQ(I32(count*l.count()*t.size), row)
+			ADDQ(I32(count*l.bytes), query)
+		}
+		pairs := argument("Cols") // of vectors, since a prefetch for each one would slow the loads
+		SHRQ(U8(4), pairs)
+		unless(JEQ, func() {
+			repeat(pairs, func() {
+				multiply(2)
+				for _, line := range streams(ahead) {
+					PREFETCHT0(line)
+				}
+				ADDQ(aheadStep, ahead)
+			})
 		})
+		TESTQ(I32(l.count()), parameter("Cols"))
+		unless(JEQ, func() { multiply(1) })
 		TESTQ(rest, rest)
 		unless(JEQ, func() {
 			LEAQ(element(row, rest, t.size).Offset(-l.count()*t.size), row)
