@@ -92,7 +92,10 @@ lint: build cuda-env .venv/has-lint $(LINTER)
 		(. build/env.sh && cd "$$(dirname $$module)" && $(CURDIR)/$(LINTER) run) || exit; \
 	done
 	! gofmt -l $$(git ls-files '*.go') | grep .
-	CGO_ENABLED=0 GOARCH=arm64 go vet ./pkg/tensor
+	for platform in darwin/arm64 darwin/amd64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./pkg/... || exit; \
+	done
+	CGO_ENABLED=0 GOARCH=arm64 go vet ./internal/cpu/... ./pkg/tensor
 	go run -C internal/cpu/simd/gen . -check
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -3,8 +3,6 @@ package pool
 import (
 	"runtime"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -31,7 +29,7 @@ func ReserveHeap(size int) error {
 	memory, err := mapMemory(size + 2*heapArena)
 	switch {
 	case err == nil:
-		_ = unix.Munmap(memory) // a whole mapping always unmaps
+		unmapPages(memory)
 	case size >= checkEvery || !heapHasRoom():
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"gotensor/internal/core"
 )
 
@@ -163,7 +161,7 @@ func newSlab(class, blockSize int) (*slab, error) {
 
 func mapMemory(size int) (memory []byte, err error) {
 	for range 2 {
-		memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		memory, err = mapPages(size)
 		if err == nil {
 			return memory, nil
 		}
@@ -221,6 +219,6 @@ func unlockAndTrim(limit int) {
 	}
 	state.Unlock()
 	for ; dropped != nil; dropped = dropped.older {
-		_ = unix.Munmap(dropped.memory) // a whole mapping always unmaps
+		unmapPages(dropped.memory)
 	}
 }
