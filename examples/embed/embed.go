@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"os"
 
 	"gotensor/pkg/tensor"
@@ -12,95 +10,61 @@ import (
 const (
 	windowLength = 256
 	overlap      = 32
-	batchSize    = 16
 	dimensions   = 384
 )
 
-// embed gives each document the mean of its windows' embeddings, scaled to length 1.
-func embed(encoder *model, words vocabulary, documents []document) error {
-	ids, mask, seqIDs, err := cutWindows(words, documents)
+// embed gives a row for each document: the mean of its windows' embeddings, at length 1.
+func embed(encoder *model, words *tokenizer, documents [][]int) (*tensor.Tensor, error) {
+	tokens, err := tensor.RaggedOf(documents)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	defer tokens.Release()
+	ids, mask, seqIDs, err := tensor.Windows(tokens.Values, tokens.Offsets, tensor.WindowFormat{
+		Length:  windowLength,
+		Overlap: overlap,
+		Pad:     words.ids["[PAD]"],
+		Prefix:  []int{words.ids["[CLS]"]},
+		Suffix:  []int{words.ids["[SEP]"]},
+	})
+	if err != nil {
+		return nil, err
 	}
 	defer release(ids, mask, seqIDs)
 
-	count := ids.Shape()[0]
-	pooled, err := tensor.Empty([]int{count, dimensions}, tensor.Float32)
+	vectors, err := embedWindows(encoder, ids, mask)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer pooled.Release()
-	for start := 0; start < count; start += batchSize {
-		if err := embedBatch(encoder, ids, mask, pooled, tensor.Range(start, start+batchSize)); err != nil {
-			return err
-		}
-		fmt.Fprintf(os.Stderr, "\rEmbedded %d of %d windows", min(start+batchSize, count), count)
-	}
-	fmt.Fprintln(os.Stderr)
-
-	means, err := tensor.ReduceMean(pooled, seqIDs)
+	defer vectors.Release()
+	means, err := tensor.ReduceMean(vectors, seqIDs)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer means.Release()
-	values, err := tensor.Values[float32](means)
+	return tensor.UnitLength(means)
+}
+
+// embedWindows runs the model on batches of windows of like length, so that it spends little time on padding.
+func embedWindows(encoder *model, ids, mask *tensor.Tensor) (*tensor.Tensor, error) {
+	plan, err := tensor.Batches(mask)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for i := range documents {
-		documents[i].Embedding = normalized(values[i*dimensions : (i+1)*dimensions])
-	}
-	return nil
-}
-
-func cutWindows(words vocabulary, documents []document) (ids, mask, seqIDs *tensor.Tensor, err error) {
-	joined, ends := []int64{}, []int{0}
-	for _, d := range documents {
-		joined = append(joined, d.Tokens...)
-		ends = append(ends, len(joined))
-	}
-	tokens, tokensErr := tensor.FromSlice(joined)
-	offsets, offsetsErr := tensor.FromSlice(ends)
-	defer release(tokens, offsets)
-	if err := errors.Join(tokensErr, offsetsErr); err != nil {
-		return nil, nil, nil, err
-	}
-	return tensor.Windows(tokens, offsets, tensor.WindowFormat{
-		Length:  windowLength,
-		Overlap: overlap,
-		Pad:     words["[PAD]"],
-		Prefix:  []int{words["[CLS]"]},
-		Suffix:  []int{words["[SEP]"]},
-	})
-}
-
-// embedBatch runs the model on some of the windows, and pools its output into the same rows of pooled.
-func embedBatch(encoder *model, ids, mask, pooled *tensor.Tensor, rows tensor.Selector) error {
-	batchIDs, idsErr := ids.Index(rows)
-	batchMask, maskErr := mask.Index(rows)
-	out, outErr := pooled.Index(rows)
-	defer release(batchIDs, batchMask, out)
-	if err := errors.Join(idsErr, maskErr, outErr); err != nil {
-		return err
-	}
-	hidden, err := encoder.run(batchIDs, batchMask)
-	if err != nil {
-		return err
-	}
-	defer hidden.Release()
-	_, err = tensor.MeanPool(hidden, batchMask, tensor.Normalize(), tensor.Out(out))
-	return err
-}
-
-func normalized(vector []float32) []float32 {
-	var squares float64
-	for _, value := range vector {
-		squares += float64(value * value)
-	}
-	for i := range vector {
-		vector[i] /= float32(math.Sqrt(squares))
-	}
-	return vector
+	defer plan.Release()
+	defer fmt.Fprintln(os.Stderr)
+	done, total := 0, ids.Shape()[0]
+	return plan.Map(func(batch []*tensor.Tensor) (*tensor.Tensor, error) {
+		ids, mask := batch[0], batch[1]
+		hidden, err := encoder.run(ids, mask)
+		if err != nil {
+			return nil, err
+		}
+		defer hidden.Release()
+		done += ids.Shape()[0]
+		fmt.Fprintf(os.Stderr, "\rEmbedded %d of %d windows", done, total)
+		return tensor.Pool(hidden, mask, tensor.PoolMean, tensor.Normalize())
+	}, []*tensor.Tensor{ids, mask})
 }
 
 func release(tensors ...*tensor.Tensor) {

@@ -21,12 +21,6 @@ var (
 	savePath    = flag.String("save", "", "a JSON `file` for the tokens and embedding of the query and each file")
 )
 
-type document struct {
-	Name      string    `json:"name"`
-	Tokens    []int64   `json:"tokens"`
-	Embedding []float32 `json:"embedding"`
-}
-
 func main() {
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: embed -model FOLDER [options] QUERY FILE...")
@@ -44,17 +38,17 @@ func main() {
 }
 
 func run(query string, paths []string) error {
-	words, err := loadVocabulary(filepath.Join(*modelFolder, "vocab.txt"))
+	words, err := loadTokenizer(filepath.Join(*modelFolder, "vocab.txt"))
 	if err != nil {
 		return err
 	}
-	documents := []document{{Name: query, Tokens: words.encode(query)}}
+	documents := [][]int{words.encode(query)}
 	for _, path := range paths {
 		text, err := readText(path)
 		if err != nil {
 			return err
 		}
-		documents = append(documents, document{Name: path, Tokens: words.encode(text)})
+		documents = append(documents, words.encode(text))
 	}
 
 	encoder, err := loadModel(*library, filepath.Join(*modelFolder, "onnx", "model.onnx"))
@@ -62,41 +56,57 @@ func run(query string, paths []string) error {
 		return err
 	}
 	defer encoder.close()
-	if err := embed(encoder, words, documents); err != nil {
-		return err
-	}
-	return errors.Join(showBest(documents[0], documents[1:]), save(documents))
-}
-
-func showBest(query document, files []document) error {
-	cosines := make([]float32, len(files))
-	for i, file := range files {
-		for j, value := range file.Embedding {
-			cosines[i] += value * query.Embedding[j]
-		}
-	}
-	scores, err := tensor.FromSlice(cosines)
+	vectors, err := embed(encoder, words, documents)
 	if err != nil {
 		return err
 	}
-	defer scores.Release()
-	values, indices, err := tensor.TopK(scores, min(*top, len(files)))
+	defer vectors.Release()
+	return errors.Join(showBest(vectors, paths), save(append([]string{query}, paths...), documents, vectors))
+}
+
+// showBest takes the query's vector, followed by one for each path.
+func showBest(vectors *tensor.Tensor, paths []string) error {
+	query, queryErr := vectors.Index(tensor.At(0))
+	corpus, corpusErr := vectors.Index(tensor.Range(1, 1+len(paths)))
+	defer release(query, corpus)
+	if err := errors.Join(queryErr, corpusErr); err != nil {
+		return err
+	}
+	scores, rows, err := tensor.Search(query, corpus, min(*top, len(paths)), tensor.Dot)
 	if err != nil {
 		return err
 	}
-	defer release(values, indices)
-	best, err := tensor.Data[int64](indices)
-	for _, i := range best {
-		fmt.Printf("%7.4f  %s\n", cosines[i], files[i].Name)
+	defer release(scores, rows)
+	cosines, cosinesErr := tensor.Data[float32](scores)
+	best, bestErr := tensor.Data[int64](rows)
+	if err := errors.Join(cosinesErr, bestErr); err != nil {
+		return err
 	}
-	return err
+	for place, row := range best {
+		fmt.Printf("%7.4f  %s\n", cosines[place], paths[row])
+	}
+	return nil
 }
 
-func save(documents []document) error {
+type savedDocument struct {
+	Name      string    `json:"name"`
+	Tokens    []int     `json:"tokens"`
+	Embedding []float32 `json:"embedding"`
+}
+
+func save(names []string, documents [][]int, vectors *tensor.Tensor) error {
 	if *savePath == "" {
 		return nil
 	}
-	encoded, err := json.Marshal(documents)
+	values, err := tensor.Data[float32](vectors)
+	if err != nil {
+		return err
+	}
+	var saved []savedDocument
+	for i, name := range names {
+		saved = append(saved, savedDocument{name, documents[i], values[i*dimensions:][:dimensions]})
+	}
+	encoded, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
