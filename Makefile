@@ -15,7 +15,7 @@ FUZZ_CASES ?= 10000
 PYTHONS ?= $(PYTHON)
 
 .PHONY: build demo notebook lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
-	test-wheel fuzz lint bench wheel gpu-kit clean
+	test-wheel fuzz lint bench bench-job wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
 build: build/installed
@@ -105,6 +105,10 @@ lint: build cuda-env .venv/has-lint $(LINTER)
 
 bench: build .venv/has-bench
 	$(BIN)/python -m bench $(ARGS)
+
+# From text to vectors with a real model, which it downloads.
+bench-job: build .venv/has-models
+	$(BIN)/python -m bench.whole_job $(ARGS)
 
 # The wheel is built from the sdist, which shows that the sdist is complete.
 wheel: .venv/has-release

@@ -1,25 +1,17 @@
 """Rank long text files for a query with a cross-encoder, and show the passage of each that matched best."""
 
 import argparse
-import codecs
 import dataclasses
-import itertools
 import sys
 import textwrap
 from pathlib import Path
 
 import gotensor as gt
-import numpy as np
 import torch
-from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
-LENGTH, OVERLAP, BATCH = 256, 64, 16
-MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
+LENGTH, OVERLAP = 256, 64
 
 
 @dataclasses.dataclass
@@ -36,25 +28,26 @@ class Ranker:
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.model = AutoModelForSequenceClassification.from_pretrained(model).to(self.device).eval()
 
-    def rank(self, query: str, texts: list[str], threshold: float = 0.5) -> list[Match]:
+    def rank(
+        self, query: str, texts: list[str], threshold: float = 0.5, progress: bool = False
+    ) -> list[Match]:
         """Give a match for each text, best first. A text scores as its best window does."""
         prefix = self.tokenizer(query)["input_ids"]  # [CLS] query [SEP]
         if len(prefix) > LENGTH // 2:
             raise ValueError(f"the query has {len(prefix)} tokens, and may have {LENGTH // 2}")
         encoded = self.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        tokens = np.fromiter(itertools.chain.from_iterable(encoded["input_ids"]), np.int64)
-        offsets = np.cumsum([0, *map(len, encoded["input_ids"])])
-
-        ids, mask, seq_ids = gt.windows(
-            gt.asarray(tokens, device=self.device),
+        tokens, offsets = gt.ragged(encoded["input_ids"])
+        ids, mask, seq_ids, type_ids = gt.windows(
+            tokens.to(self.device),
             offsets,
             LENGTH,
             overlap=OVERLAP,
             pad=self.tokenizer.pad_token_id,
             prefix=prefix,
             suffix=[self.tokenizer.sep_token_id],
+            return_type_ids=True,
         )
-        logits = self.score(ids.to_torch(), mask.to_torch(), len(prefix))
+        logits = gt.batches(mask).map(self.score, ids, mask, type_ids, progress=progress)
         probs, keep = gt.detect(logits, seq_ids, threshold)
         best_windows = gt.take_rows(seq_ids, gt.reduce_argmax(logits[:, 0], seq_ids))
 
@@ -68,31 +61,17 @@ class Ranker:
         return sorted(matches, key=lambda match: -match.score)
 
     @torch.inference_mode()
-    def score(self, ids: torch.Tensor, mask: torch.Tensor, query_length: int) -> torch.Tensor:
-        in_passage = torch.arange(LENGTH, device=self.device) >= query_length
-        logits = []
-        with tqdm(total=len(ids), desc=f"Scoring on {self.device}", unit="window") as progress:
-            for batch, attended in zip(ids.split(BATCH), mask.split(BATCH), strict=True):
-                types = attended * in_passage
-                logits.append(
-                    self.model(input_ids=batch, attention_mask=attended, token_type_ids=types).logits
-                )
-                progress.update(len(batch))
-        return torch.cat(logits)
+    def score(self, ids: gt.Tensor, mask: gt.Tensor, type_ids: gt.Tensor) -> torch.Tensor:
+        return self.model(
+            input_ids=ids.to_torch(), attention_mask=mask.to_torch(), token_type_ids=type_ids.to_torch()
+        ).logits
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    data = path.read_bytes()
-    encoding = encoding or next((name for marks, name in MARKS.items() if data.startswith(marks)), None)
-    if encoding is None and b"\0" in data:
-        raise ValueError(f"{path} is not plain text; convert it, or name its --encoding")
+def read_text(path: Path, encoding: str) -> str:
     try:
-        return data.decode(encoding or "utf-8-sig")
-    except UnicodeDecodeError as error:
-        if encoding is not None:
-            raise ValueError(f"{path} is not {encoding}: {error.reason} at byte {error.start}") from error
-    print(f"{path} is not UTF-8, so it is read as Windows-1252; --encoding names another", file=sys.stderr)
-    return data.decode("cp1252", errors="replace")
+        return path.read_text(encoding)
+    except UnicodeError as error:
+        raise ValueError(f"{path}: {error}; convert it to text, or name its --encoding") from error
 
 
 def main() -> None:
@@ -103,7 +82,7 @@ def main() -> None:
     parser.add_argument(
         "--threshold", type=float, default=0.5, help="the score above which a file is relevant"
     )
-    parser.add_argument("--encoding", help="of the files; by default UTF-8, or as a byte order mark says")
+    parser.add_argument("--encoding", default="utf-8-sig", help="of the files; by default UTF-8")
     parser.add_argument(
         "--model", default=MODEL, help="a BERT cross-encoder's name on the hub, or its folder"
     )
@@ -112,7 +91,7 @@ def main() -> None:
         parser.error("--top must be at least 1")
     try:
         texts = [read_text(path, options.encoding) for path in options.files]
-        matches = Ranker(options.model).rank(options.query, texts, options.threshold)
+        matches = Ranker(options.model).rank(options.query, texts, options.threshold, progress=True)
     except (OSError, ValueError, LookupError) as error:
         sys.exit(f"error: {error}")
 

@@ -1,6 +1,8 @@
-"""The real-model examples, against the libraries that people use for the same work. It downloads two models."""
+"""The search examples and the recipes, against the libraries that people use for the same work. It downloads models."""
 
 import copy
+import doctest
+import importlib
 import json
 import runpy
 import subprocess
@@ -46,10 +48,10 @@ def overflowing(ranker, texts, length, overlap, *query):
 @pytest.mark.parametrize(("length", "overlap"), [(128, 32), (256, 0), (16, 13)])
 def test_windows_are_those_of_tokenizers(ranker, device, length, overlap):
     texts = TEXTS + [topics[name] for name in sorted(topics)[:12]]
-    tokens = ranker.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+    tokens, offsets = gt.ragged(ranker.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids)
     ids, mask, seq_ids = gt.windows(
-        gt.asarray([token for document in tokens for token in document], device=device),
-        np.cumsum([0, *map(len, tokens)]),
+        tokens.to(device),
+        offsets,
         length,
         overlap=overlap,
         prefix=[ranker.tokenizer.cls_token_id],
@@ -83,26 +85,69 @@ def test_scores_are_those_of_plain_torch(example, ranker):
     assert max(differences) < 1e-5
 
 
-def test_ranking_files(example, tmp_path, monkeypatch, capsys):
-    files = {"while.txt": "utf-8-sig", "try.txt": "utf-16", "lambda.txt": "utf-32"}
-    for name, encoding in files.items():
+@pytest.mark.parametrize("script", ["rank_documents.py", "semantic_search.py"])
+@pytest.mark.parametrize(("encoding", "flags"), [("utf-8-sig", []), ("utf-16", ["--encoding", "utf-16"])])
+def test_ranking_files(example, script, encoding, flags, tmp_path, monkeypatch, capsys):
+    files = ["while.txt", "try.txt", "lambda.txt"]
+    for name in files:
         (tmp_path / name).write_text(topics[name.removesuffix(".txt")][:2000], encoding)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", ["rank_documents.py", QUERY, *files, "--top", "1"])
-    example["main"]()
-    shown = capsys.readouterr().out
-    assert "try.txt" in shown and "exception" in shown and "while.txt" not in shown
+    monkeypatch.setattr("sys.argv", [script, QUERY, *files, "--top", "1", *flags])
+    runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+    shown = capsys.readouterr()
+    assert "try.txt" in shown.out and "while.txt" not in shown.out and " rows" in shown.err
 
 
-def test_reading_other_files(example, tmp_path):
-    path = tmp_path / "file"
-    path.write_text("café €5", "cp1252")
-    assert example["read_text"](path) == "café €5"
-    with pytest.raises(ValueError, match="is not utf-8"):
-        example["read_text"](path, "utf-8")
-    path.write_bytes(b"\x89PNG\0\0")
-    with pytest.raises(ValueError, match="not plain text"):
-        example["read_text"](path)
+@pytest.mark.parametrize("script", ["rank_documents.py", "semantic_search.py", "find_entities.py"])
+def test_a_file_that_cannot_be_read_is_named(example, script, tmp_path, monkeypatch):
+    (tmp_path / "old.txt").write_text("café €5", "cp1252")
+    monkeypatch.chdir(tmp_path)
+    for arguments, message in [
+        (["old.txt"], r"old\.txt.*--encoding"),
+        (["absent.txt"], r"No such file.*absent\.txt"),
+        (["old.txt", "--encoding", "unheard-of"], "unknown encoding"),
+    ]:
+        monkeypatch.setattr("sys.argv", [script, *[QUERY] * (script != "find_entities.py"), *arguments])
+        with pytest.raises(SystemExit, match=message):
+            runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+
+
+@pytest.fixture(scope="module")
+def sentence_transformer():
+    return pytest.importorskip("sentence_transformers").SentenceTransformer(
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
+
+
+@pytest.fixture(scope="module")
+def embedder(example):
+    return runpy.run_path(str(EXAMPLES / "semantic_search.py"))["Embedder"]()
+
+
+def test_embeddings_are_those_of_sentence_transformers(embedder, sentence_transformer):
+    texts = [QUERY, "", AWKWARD, *(text[:600] for text in topics["try"].split("\n\n"))]
+    assert max(map(len, embedder.tokenizer(texts).input_ids)) <= 256
+    difference = np.abs(embedder.embed(texts).to_numpy() - sentence_transformer.encode(texts)).max()
+    print(f"largest difference in an embedding from Python: {difference:.1e}")
+    assert difference < 1e-4
+
+
+def test_the_whole_job_is_timed_only_if_it_is_right(sentence_transformer, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES.parent)
+    job = importlib.import_module("bench.whole_job")
+    monkeypatch.setattr("sys.argv", ["whole_job", "--paragraphs", "3", "--rounds", "1"])
+    job.main()
+    assert "3 paragraphs" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="differ from gotensor's"):
+        job.race({"gotensor": lambda texts: np.zeros(2), "peer": lambda texts: np.full(2, np.nan)}, ["a"], 1)
+    verdicts = job.report({job.OURS: 2, job.AS_IT_COMES: 3, "tuned": 1.9}).splitlines()[-2:]
+    assert [verdict.split()[-1] for verdict in verdicts] == ["met.", "missed."]
+
+
+def test_recipes(example):
+    outcome = doctest.testfile(str(EXAMPLES.parent / "docs/recipes.md"), module_relative=False)
+    assert outcome.attempted > 30
+    assert outcome.failed == 0
 
 
 @pytest.fixture(scope="module")
@@ -117,12 +162,9 @@ def embed(tmp_path_factory):
     return [program, "-model", folder, "-runtime", library]
 
 
-def test_go_embeddings_are_those_of_sentence_transformers(embed, tmp_path):
-    model = pytest.importorskip("sentence_transformers").SentenceTransformer(
-        "sentence-transformers/all-MiniLM-L6-v2"
-    )
-    texts = [*TEXTS, "Un café à 5 €"]
-    encodings = ["utf-8", "utf-16", "utf-8", "utf-8-sig", "utf-8", "utf-8", "cp1252"]
+def test_go_embeddings_are_those_of_sentence_transformers(embed, embedder, sentence_transformer, tmp_path):
+    model, texts = sentence_transformer, [*TEXTS, "Un café à 5 €\x0b!\u2028" + "a," * 400]
+    encodings = ["utf-8", "utf-16", "utf-8", "utf-8-sig", "utf-8", "utf-8", "utf-8"]
     for index, (text, encoding) in enumerate(zip(texts, encodings, strict=True)):
         (tmp_path / f"{index}.txt").write_text(text, encoding)
     arguments = ["-save", "saved.json", "-top", "3", QUERY, *(f"{index}.txt" for index in range(len(texts)))]
@@ -135,15 +177,21 @@ def test_go_embeddings_are_those_of_sentence_transformers(embed, tmp_path):
     assert [document["tokens"] for document in saved] == tokens
     embeddings = np.array([document["embedding"] for document in saved])
     fits = np.array([len(document) <= 254 for document in tokens])
-    assert 4 < fits.sum() < len(fits)
+    from_python = np.abs(embeddings - embedder.embed([QUERY, *texts]).to_numpy()).max()
+    print(f"largest difference between Go and Python: {from_python:.1e}")
+    assert from_python < 1e-4
+    assert 3 < fits.sum() < len(fits)
     difference = np.abs(embeddings - model.encode([QUERY, *texts]))[fits].max()
-    print(f"largest difference in an embedding: {difference:.1e}")
+    print(f"largest difference in an embedding from Go: {difference:.1e}")
     assert difference < 1e-4
     best = np.argsort(-embeddings[1:] @ embeddings[0])[:3]
     assert shown.split()[1::2] == [f"{index}.txt" for index in best] and best[0] == 0
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"\x89PNG\0\0", "not plain text"), (None, "no such file")])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"\x89PNG\0\0", "not plain text"), (b"caf\xe9", "UTF-8"), (None, "no such file")],
+)
 def test_go_example_refuses_a_bad_file(embed, tmp_path, content, message):
     if content is not None:
         (tmp_path / "file").write_bytes(content)
