@@ -1,22 +1,18 @@
 /* gt_evaluate, which is every element-wise operation. */
 #include <stdlib.h>
 
-#include "handles.h"
+#include "sized.h"
 
 static gt_err convert_operand(gt_value *value, const gt_operand *operand, int position) {
-    if (operand->size != sizeof *operand) {
-        return gt_fail(GT_ERR_VALUE, "gt_evaluate: operand %d has size %zu, and must have %zu", position,
-                       operand->size, sizeof *operand);
-    }
-    switch (operand->kind) {
-    case GT_OPERAND_TENSOR: *value = TENSOR(operand->as.tensor); break;
-    case GT_OPERAND_BOOL: *value = (gt_value){.kind = GT_KIND_BOOL, .integer = operand->as.truth}; break;
-    case GT_OPERAND_INT: *value = INT(operand->as.integer); break;
-    case GT_OPERAND_UINT: *value = (gt_value){.kind = GT_KIND_UINT, .integer = operand->as.natural}; break;
-    case GT_OPERAND_FLOAT: *value = FLOAT(operand->as.real); break;
+    READ_SIZED(gt_operand, given, operand, as);
+    switch (given.kind) {
+    case GT_OPERAND_TENSOR: *value = TENSOR(given.as.tensor); break;
+    case GT_OPERAND_BOOL: *value = (gt_value){.kind = GT_KIND_BOOL, .integer = given.as.truth}; break;
+    case GT_OPERAND_INT: *value = INT(given.as.integer); break;
+    case GT_OPERAND_UINT: *value = (gt_value){.kind = GT_KIND_UINT, .integer = given.as.natural}; break;
+    case GT_OPERAND_FLOAT: *value = FLOAT(given.as.real); break;
     default:
-        return gt_fail(GT_ERR_VALUE, "gt_evaluate: operand %d has the unknown kind %d", position,
-                       operand->kind);
+        return gt_fail(GT_ERR_VALUE, "gt_evaluate: operand %d has the unknown kind %d", position, given.kind);
     }
     return GT_ERR_NONE;
 }
@@ -30,8 +26,11 @@ gt_err gt_evaluate(gt_tensor *result, const char *expression, int count, const g
     if (!args) return gt_fail(GT_ERR_MEMORY, "gt_evaluate: out of host memory");
     args[0] = (gt_value){.kind = GT_KIND_TEXT, .pointer = expression, .integer = strlen(expression)};
     gt_err error = GT_ERR_NONE;
-    for (int i = 0; error == GT_ERR_NONE && i < count; i++)
-        error = convert_operand(&args[i + 1], &operands[i], i);
+    for (int i = 0; error == GT_ERR_NONE && i < count; i++) {
+        /* The array is laid out by the program's size of a gt_operand, which may not be ours. */
+        if (i > 0) operands = (const gt_operand *)((const char *)operands + operands->size);
+        error = convert_operand(&args[i + 1], operands, i);
+    }
     if (error == GT_ERR_NONE) error = gt_run("evaluate", GIVES(result), options, args, count + (size_t)1);
     free(args);
     return error;

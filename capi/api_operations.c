@@ -1,5 +1,5 @@
 /* The functions of gotensor.h that only name an operation and its arguments. */
-#include "handles.h"
+#include "sized.h"
 
 gt_err gt_tensor_index(gt_tensor *view, gt_tensor t, int count, const gt_selector *selectors) {
     return RUN("index", GIVES(view), NULL, TENSOR(t), INTS(4 * (int64_t)count, selectors));
@@ -68,7 +68,7 @@ static gt_err pick_or_fill(const char *operation, gt_tensor *result, gt_tensor x
     GT_TRY(gt_element_of(&value, x, fill));
     gt_err error = RUN(operation, GIVES(result), options, TENSOR(x), TENSOR(picks), named("rows", rows),
                        named("fill", TENSOR(value)));
-    gt_tensor_delete(value);
+    (void)gt_tensor_delete(value);
     return error;
 }
 
@@ -83,14 +83,15 @@ gt_err gt_take_rows_fill(gt_tensor *result, gt_tensor x, gt_tensor indices, cons
 }
 
 #define SEGMENTS(s)                                                                                          \
-    named("rows", OPTIONAL(s && s->has_rows, INT(s->rows))),                                                 \
-        named("first_id", OPTIONAL(s && s->has_first_id, INT(s->first_id))),                                 \
-        named("check", OPTIONAL(s, INT(!s->unchecked)))
+    named("rows", OPTIONAL(s.has_rows, INT(s.rows))),                                                        \
+        named("first_id", OPTIONAL(s.has_first_id, INT(s.first_id))),                                        \
+        named("check", OPTIONAL(s.unchecked, INT(false)))
 
 #define REDUCTION(name)                                                                                      \
     gt_err gt_##name(gt_tensor *result, gt_tensor x, gt_tensor seq_ids, const gt_segments *segments,         \
                      const gt_options *options) {                                                            \
-        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(seq_ids), SEGMENTS(segments));           \
+        READ_EITHER(gt_segments, given, segments);                                                           \
+        return RUN(#name, GIVES(result), options, TENSOR(x), TENSOR(seq_ids), SEGMENTS(given));              \
     }
 
 REDUCTION(reduce_max)
@@ -103,8 +104,9 @@ REDUCTION(reduce_argmin)
 static gt_err detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids,
                      gt_value threshold, gt_value type, const gt_segments *segments,
                      const gt_options *options) {
+    READ_EITHER(gt_segments, given, segments);
     return RUN("detect", GIVES(probs, keep), options, TENSOR(logits), OPTIONAL(seq_ids, TENSOR(seq_ids)),
-               threshold, named("dtype", type), SEGMENTS(segments));
+               threshold, named("dtype", type), SEGMENTS(given));
 }
 
 gt_err gt_detect(gt_tensor *probs, gt_tensor *keep, gt_tensor logits, gt_tensor seq_ids, double value,

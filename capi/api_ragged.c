@@ -1,5 +1,5 @@
 /* The functions of gotensor.h that lead from a tokenizer to a model and back. */
-#include "handles.h"
+#include "sized.h"
 
 #define UNLESS_ZERO(number) OPTIONAL(number, INT(number))
 
@@ -12,13 +12,13 @@ gt_err gt_pad(gt_tensor *padded, gt_tensor *mask, gt_tensor values, gt_tensor of
               const gt_padding *padding, const gt_options *options) {
     const gt_padding usual = {.size = sizeof usual};
     if (!padding) padding = &usual;
-    REQUIRE_SIZE(padding);
+    READ_SIZED(gt_padding, given, padding, fill);
     gt_tensor fill = NULL;
-    if (padding->fill) GT_TRY(gt_element_of(&fill, values, padding->fill));
+    if (given.fill) GT_TRY(gt_element_of(&fill, values, given.fill));
     gt_err error = RUN("pad", GIVES(padded, mask), options, TENSOR(values), TENSOR(offsets),
-                       OPTIONAL(padding->has_length, INT(padding->length)), UNLESS_ZERO(padding->multiple_of),
-                       INT(padding->left), named("fill", OPTIONAL(fill, TENSOR(fill))));
-    if (fill) gt_tensor_delete(fill);
+                       OPTIONAL(given.has_length, INT(given.length)), UNLESS_ZERO(given.multiple_of),
+                       INT(given.left), named("fill", OPTIONAL(fill, TENSOR(fill))));
+    if (fill) (void)gt_tensor_delete(fill);
     return error;
 }
 
@@ -32,11 +32,12 @@ gt_err gt_pair_windows(gt_tensor *ids, gt_tensor *mask, gt_tensor *seq_ids, gt_t
                        gt_tensor tokens, gt_tensor offsets, gt_tensor prefixes, gt_tensor prefix_offsets,
                        const gt_window_format *format, const gt_options *options) {
     GT_REQUIRE(format);
+    READ_EITHER(gt_window_format, given, format);
     return RUN("windows", type_ids ? GIVES(ids, mask, seq_ids, type_ids) : GIVES(ids, mask, seq_ids), options,
                TENSOR(tokens), TENSOR(offsets), OPTIONAL(prefixes, TENSOR(prefixes)),
-               OPTIONAL(prefix_offsets, TENSOR(prefix_offsets)), INT(format->length), INT(format->overlap),
-               INT(format->pad), INTS(format->prefix_count, format->prefix),
-               INTS(format->suffix_count, format->suffix), INT(type_ids != NULL));
+               OPTIONAL(prefix_offsets, TENSOR(prefix_offsets)), INT(given.length), INT(given.overlap),
+               INT(given.pad), INTS(given.prefix_count, given.prefix), INTS(given.suffix_count, given.suffix),
+               INT(type_ids != NULL));
 }
 
 gt_err gt_unwindow(gt_tensor *values, gt_tensor *offsets, gt_tensor x, gt_tensor seq_ids, int64_t skip,
@@ -57,19 +58,17 @@ gt_err gt_batches(gt_tensor *order, gt_tensor *table, gt_tensor mask, int64_t ma
                UNLESS_ZERO(max_rows), UNLESS_ZERO(multiple_of));
 }
 
-#define BATCH(batch) TENSOR(batch->rows), INT(batch->width), INT(batch->mask_rows), INT(batch->mask_width)
+#define BATCH(batch) TENSOR(batch.rows), INT(batch.width), INT(batch.mask_rows), INT(batch.mask_width)
 
 gt_err gt_batch_take(gt_tensor *result, const gt_batch *batch, gt_tensor x, const gt_options *options) {
-    GT_REQUIRE(batch);
-    REQUIRE_SIZE(batch);
-    return RUN("batch_take", GIVES(result), options, TENSOR(x), BATCH(batch));
+    READ_SIZED(gt_batch, given, batch, mask_width);
+    return RUN("batch_take", GIVES(result), options, TENSOR(x), BATCH(given));
 }
 
 gt_err gt_batch_put(gt_tensor *joined, const gt_batch *batch, gt_tensor part, bool per_token,
                     const gt_options *options) {
     GT_REQUIRE(joined);
-    GT_REQUIRE(batch);
-    REQUIRE_SIZE(batch);
+    READ_SIZED(gt_batch, given, batch, mask_width);
     return RUN("batch_put", *joined ? GIVES_NOTHING : GIVES(joined), options,
-               OPTIONAL(*joined, TENSOR(*joined)), TENSOR(part), BATCH(batch), INT(per_token));
+               OPTIONAL(*joined, TENSOR(*joined)), TENSOR(part), BATCH(given), INT(per_token));
 }

@@ -1,18 +1,22 @@
 /* The functions of gotensor.h that make a gt_groups, or take one. */
-#include "handles.h"
+#include "sized.h"
 
-#define REQUIRE_GROUPS                                                                                       \
-    GT_REQUIRE(groups);                                                                                      \
-    REQUIRE_SIZE(groups)
+#define READ_GROUPS READ_SIZED(gt_groups, given, groups, rows)
+
+/* Writes as much of ours as the program's struct has room for. */
+static void write_groups(gt_groups *theirs, gt_groups ours) {
+    ours.size = theirs->size;
+    memcpy(theirs, &ours, ours.size < sizeof ours ? ours.size : sizeof ours);
+}
 
 static gt_err make_groups(const char *operation, gt_groups *groups, gt_tensor source, gt_value count,
                           bool has_keys, const gt_options *options) {
-    REQUIRE_GROUPS;
-    gt_groups made = {.size = groups->size};
+    READ_GROUPS;
+    gt_groups made = {0};
     gt_outputs outputs = GIVES(&made.offsets, &made.order, &made.rows, &made.keys);
     outputs.count -= !has_keys;
     GT_TRY(RUN(operation, outputs, options, TENSOR(source), named("count", count)));
-    *groups = made;
+    write_groups(groups, made);
     return GT_ERR_NONE;
 }
 
@@ -34,19 +38,19 @@ gt_err gt_groups_by_length(gt_groups *groups, gt_tensor lengths, const gt_option
 }
 
 gt_err gt_groups_delete(gt_groups *groups) {
-    REQUIRE_GROUPS;
-    GT_TRY(gt_tensor_delete(groups->offsets));
-    GT_TRY(gt_tensor_delete(groups->order));
-    if (groups->keys) GT_TRY(gt_tensor_delete(groups->keys));
-    *groups = (gt_groups){.size = groups->size};
+    READ_GROUPS;
+    GT_TRY(gt_tensor_delete(given.offsets));
+    GT_TRY(gt_tensor_delete(given.order));
+    if (given.keys) GT_TRY(gt_tensor_delete(given.keys));
+    write_groups(groups, (gt_groups){0});
     return GT_ERR_NONE;
 }
 
 /* The last arguments are those that follow x, from its absent seq_ids on. */
 #define RUN_BY_GROUPS(operation, x, outputs, ...)                                                            \
-    REQUIRE_GROUPS;                                                                                          \
-    return RUN(operation, outputs, options, TENSOR(groups->offsets), TENSOR(groups->order), TENSOR(x),       \
-               __VA_ARGS__, named("segments", INT(groups->rows)))
+    READ_GROUPS;                                                                                             \
+    return RUN(operation, outputs, options, TENSOR(given.offsets), TENSOR(given.order), TENSOR(x),           \
+               __VA_ARGS__, named("segments", INT(given.rows)))
 
 #define REDUCTION(name)                                                                                      \
     gt_err gt_##name##_groups(gt_tensor *result, gt_tensor x, const gt_groups *groups, gt_tensor fill,       \

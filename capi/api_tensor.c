@@ -1,6 +1,6 @@
 /* The functions of gotensor.h that make, describe and exchange tensors. */
 
-#include "handles.h"
+#include "sized.h"
 
 static gt_err check_known(gt_dtype type) {
     if (type < GT_FLOAT32 || type > GT_BFLOAT16) return gt_fail(GT_ERR_TYPE, "%d is not a gt_dtype", type);
@@ -35,14 +35,15 @@ static gt_err finish_import(gt_err error, gt_record *owner, void (*release)(void
 
 gt_err gt_tensor_wrap(gt_tensor *t, const gt_memory *memory) {
     GT_REQUIRE(memory);
+    READ_EITHER(gt_memory, given, memory);
     gt_record *owner = gt_runtime_v1.new_record();
     if (!owner) return gt_fail(GT_ERR_MEMORY, "wrap: out of host memory");
-    uintptr_t first = memory->data ? (uintptr_t)memory->data + memory->byte_offset : 0;
+    uintptr_t first = given.data ? (uintptr_t)given.data + given.byte_offset : 0;
     gt_err error =
-        RUN("wrap", GIVES(t), NULL, POINTER(owner), INT((uintptr_t)memory->stream), INT(memory->read_only),
-            INT(false), INT(first), INT(memory->type), INTS(memory->ndims, memory->dims),
-            OPTIONAL(memory->strides, INTS(memory->ndims, memory->strides)), INT(memory->device));
-    return finish_import(error, owner, memory->release, memory->context);
+        RUN("wrap", GIVES(t), NULL, POINTER(owner), INT((uintptr_t)given.stream), INT(given.read_only),
+            INT(false), INT(first), INT(given.type), INTS(given.ndims, given.dims),
+            OPTIONAL(given.strides, INTS(given.ndims, given.strides)), INT(given.device));
+    return finish_import(error, owner, given.release, given.context);
 }
 
 gt_err gt_tensor_create(gt_tensor *t, void *data, int ndims, const int64_t *dims, const int64_t *strides,
@@ -77,7 +78,7 @@ static gt_err to_dlpack(void *result, gt_tensor t, bool versioned, gt_stream str
     GT_TRY(gt_pin(&array, prepared, false));
     void *exported = gt_export_dlpack(array, versioned, false);
     gt_unpin(array);
-    gt_tensor_delete(prepared);
+    (void)gt_tensor_delete(prepared);
     if (!exported) return gt_fail(GT_ERR_MEMORY, "to_dlpack: out of host memory");
     memcpy(result, &exported, sizeof exported);
     return GT_ERR_NONE;
@@ -107,7 +108,7 @@ gt_err gt_tensor_full(gt_tensor *t, int ndims, const int64_t *dims, const void *
     gt_tensor scalar;
     GT_TRY(gt_tensor_create(&scalar, (void *)value, 0, NULL, NULL, type));
     gt_err error = RUN("full", GIVES(t), options, TENSOR(scalar), INTS(ndims, dims), INT(type), INT(device));
-    gt_tensor_delete(scalar);
+    (void)gt_tensor_delete(scalar);
     return error;
 }
 

@@ -1,8 +1,12 @@
 /* gotensor: zero-copy tensors with CUDA and SIMD kernels. This header compiles as C99 and as C++.
  *
- * Errors. Every function but gt_last_error returns a gt_err. Success is GT_ERR_NONE, which is not 0. A call
- * that fails has changed nothing, its output arguments included (only a failing driver can leave a
- * destination partly written).
+ * Errors. Every function that can fail returns a gt_err. Success is GT_ERR_NONE, which is not 0. A call that
+ * fails has changed nothing, its output arguments included (only a failing driver can leave a destination
+ * partly written). Ignoring a gt_err draws a warning, unless you cast it to void, or define GT_NO_NODISCARD
+ * before you include this header.
+ *
+ * Versions. A program runs, without being rebuilt, on every later library. A struct that begins with its size
+ * may gain fields: zero it, and set size to its sizeof. No other struct ever changes.
  *
  * Shapes. dims gives the lengths of ndims axes. Strides count elements, and NULL means compact: row-major,
  * with no gaps. A row is what one position on axis 0 holds.
@@ -30,7 +34,19 @@ extern "C" {
 
 /* ---- Types ---- */
 
-typedef enum gt_err {
+/* The attribute is on the type, where GCC lets a cast to void silence it. */
+#if defined(GT_NO_NODISCARD)
+#define GT_STATUS_ENUM typedef enum
+#elif defined(__clang__)
+#define GT_STATUS_ENUM typedef enum __attribute__((warn_unused_result))
+#elif defined(__GNUC__) && (__GNUC__ >= 11 || (defined(__cplusplus) && __cplusplus >= 201703L))
+#define GT_STATUS_ENUM __extension__ typedef enum [[nodiscard]]
+#else
+#define GT_STATUS_ENUM typedef enum
+#endif
+
+/* clang-format off */
+GT_STATUS_ENUM gt_err {
     GT_ERR_NONE = 1000,
     GT_ERR_SIZE = 1001,     /* a shape, rank, axis or byte count that does not fit */
     GT_ERR_TYPE = 1002,     /* a dtype that the call does not take */
@@ -45,10 +61,26 @@ typedef enum gt_err {
     GT_ERR_INTERNAL = 1011, /* a bug in gotensor */
     GT_ERR_AXIS = 1012      /* an operation was to work along an axis that the tensor does not have */
 } gt_err;
+/* clang-format on */
+#undef GT_STATUS_ENUM
 
 /* Gives the message of the calling thread's last failure, or "" if it has had none. The text is valid until
  * that thread's next call. */
 const char *gt_last_error(void);
+
+/* The version of this header. GT_VERSION is one number that grows with each release, for use in #if. */
+#define GT_VERSION_MAJOR 0
+#define GT_VERSION_MINOR 2
+#define GT_VERSION_PATCH 0
+#define GT_MAKE_VERSION(major, minor, patch) (1000000 * (major) + 1000 * (minor) + (patch))
+#define GT_VERSION GT_MAKE_VERSION(GT_VERSION_MAJOR, GT_VERSION_MINOR, GT_VERSION_PATCH)
+
+/* Gives the GT_VERSION of the library that is loaded. */
+int gt_version(void);
+
+/* Gives GT_ERR_VALUE, with both versions in the message, if the library that is loaded is older than version.
+ * Call gt_require_version(GT_VERSION) when your program starts. */
+gt_err gt_require_version(int version);
 
 /* The type of a tensor's elements. It is an integer, not an enum, so that C++ may pass any value and get
  * GT_ERR_TYPE for an unknown one. */
@@ -562,10 +594,12 @@ GT_OPERAND_MAKER(gt_operand_float, double, GT_OPERAND_FLOAT, real)
  *
  * expression is the name of a function:
  *
- *   of one    negative positive abs bitwise_invert logical_not isnan isfinite exp log log1p sqrt tanh sigmoid
- * round floor ceil of two    add subtract multiply divide floor_divide remainder pow maximum minimum equal
- * not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor logical_and logical_or
- * logical_xor clip_min clip_max of three  where clip
+ * - Of one: negative positive abs bitwise_invert logical_not isnan isfinite exp log log1p sqrt tanh sigmoid
+ *   round floor ceil.
+ * - Of two: add subtract multiply divide floor_divide remainder pow maximum minimum equal not_equal less
+ *   less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor
+ *   clip_min clip_max.
+ * - Of three: where clip.
  *
  * Or it is nested calls of them, on the operands x0, x1 and so on, numbers, true and false, and names that
  * come before:
@@ -796,6 +830,58 @@ gt_err gt_scattered_set(gt_scattered s, gt_tensor data, const gt_options *option
 /* Gives a new tensor on the device, with a copy of the elements. Each buffer goes straight to its place
  * there. */
 gt_err gt_scattered_to(gt_tensor *result, gt_scattered s, gt_device device, const gt_options *options);
+
+/* ---- Option structs that can grow ----
+ * gt_options, gt_memory, gt_segments and gt_window_format are fixed. Each has a twin with the same fields
+ * after a size, and new options are added to that. Any function takes the twin, through its _from_v2
+ * function:
+ *
+ *   gt_options_v2 options = {.size = sizeof options, .stream = stream};
+ *   gt_err error = gt_sigmoid(&y, x, gt_options_from_v2(&options));
+ *
+ * A field that is newer than the program counts as zero, which is always the default. One that is newer than
+ * the library gives GT_ERR_VALUE unless it is zero, so that no option is ever ignored. */
+
+typedef struct gt_options_v2 {
+    size_t size;
+    gt_stream stream;
+    const gt_allocator *allocator;
+    gt_tensor out;
+} gt_options_v2;
+
+typedef struct gt_memory_v2 {
+    size_t size;
+    void *data;
+    int64_t byte_offset;
+    gt_device device;
+    gt_dtype type;
+    int ndims;
+    const int64_t *dims, *strides;
+    gt_stream stream;
+    bool read_only;
+    void (*release)(void *context);
+    void *context;
+} gt_memory_v2;
+
+typedef struct gt_segments_v2 {
+    size_t size;
+    bool has_rows, has_first_id, unchecked;
+    int64_t rows, first_id;
+} gt_segments_v2;
+
+typedef struct gt_window_format_v2 {
+    size_t size;
+    int64_t length, overlap, pad;
+    int prefix_count, suffix_count;
+    const int64_t *prefix, *suffix;
+} gt_window_format_v2;
+
+/* Each gives an argument that stands for *v2 for as long as that lives, or NULL for NULL. It is only to be
+ * passed to this library: do not dereference it. Nothing is copied, and there is nothing to delete. */
+const gt_options *gt_options_from_v2(const gt_options_v2 *v2);
+const gt_memory *gt_memory_from_v2(const gt_memory_v2 *v2);
+const gt_segments *gt_segments_from_v2(const gt_segments_v2 *v2);
+const gt_window_format *gt_window_format_from_v2(const gt_window_format_v2 *v2);
 
 /* ---- Housekeeping ---- */
 

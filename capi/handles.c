@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "sized.h"
+
 /* A key, since Go's runtime would make a __thread buffer static, and there is little room for those in a
  * library that is loaded late. */
 static pthread_key_t message_key;
@@ -124,7 +126,7 @@ static gt_err deliver(gt_call *call, const gt_outputs *outputs) {
         if (call->results[i].kind != GT_KIND_ARRAY) continue;
         if ((handles[i] = new_handle(&call->results[i].array, outputs->scattered))) continue;
         gt_release_results(call, i);
-        while (i--) gt_delete_handle(handles[i], outputs->scattered);
+        while (i--) (void)gt_delete_handle(handles[i], outputs->scattered);
         return gt_fail(GT_ERR_MEMORY, "%s: out of host memory", call->operation);
     }
     gt_release_results(call, outputs->count);
@@ -152,7 +154,7 @@ static gt_err append_pinned(gt_call *call, gt_value *pinned, const gt_value *arg
 
 gt_err gt_run(const char *operation, gt_outputs outputs, const gt_options *options, const gt_value *args,
               size_t count) {
-    gt_options given = options ? *options : (gt_options){0};
+    READ_EITHER(gt_options, given, options);
     if (given.out && outputs.count == 1 && !outputs.places[0]) outputs.count = 0;
     for (int i = 0; i < outputs.count; i++) {
         if (!outputs.places[i]) return gt_fail(GT_ERR_VALUE, "%s: the place for a result is NULL", operation);

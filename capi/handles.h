@@ -12,11 +12,6 @@ gt_err gt_fail(gt_err error, const char *format, ...) __attribute__((format(prin
 #define GT_REQUIRE(pointer)                                                                                  \
     if (!(pointer)) return gt_fail(GT_ERR_VALUE, "%s: %s is NULL", __func__, #pointer)
 
-#define REQUIRE_SIZE(pointer)                                                                                \
-    if ((pointer)->size != sizeof *(pointer))                                                                \
-    return gt_fail(GT_ERR_VALUE, "%s: " #pointer "->size is %zu, and must be %zu", __func__,                 \
-                   (pointer)->size, sizeof *(pointer))
-
 #define GT_TRY(expression)                                                                                   \
     do {                                                                                                     \
         gt_err failed = (expression);                                                                        \

@@ -69,7 +69,7 @@ static gt_err enter_go(gt_call *call) {
 static void release_ticket(uint64_t ticket) {
     gt_call nothing;
     nothing.operation = NULL;
-    dispatch(&nothing, &(gt_record){.ticket = ticket});
+    (void)dispatch(&nothing, &(gt_record){.ticket = ticket});
 }
 
 /* Empties the queue. It loops because one release can queue another: a Go storage that borrowed its memory
@@ -78,7 +78,7 @@ static void collect(void) {
     while (!gt_runtime_v1.dead && any_dropped()) {
         gt_call nothing;
         nothing.operation = NULL;
-        enter_go(&nothing);
+        (void)enter_go(&nothing);
     }
 }
 

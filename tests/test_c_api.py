@@ -12,17 +12,32 @@ from c_programs import STRICT, build_and_run
 from environment import TESTS
 
 HEADER = Path(gt.get_include()) / "gotensor.h"
+COMPILERS = {"c": ["gcc", "-xc", "-std=c99"], "c++": ["g++", "-xc++", "-std=c++11"]}
 
 
-@pytest.mark.parametrize(
-    "compiler", [["gcc", "-xc", "-std=c99"], ["g++", "-xc++", "-std=c++11"]], ids=["c", "c++"]
-)
+@pytest.mark.parametrize("compiler", COMPILERS.values(), ids=COMPILERS)
 def test_header_compiles_alone(compiler):
     assert subprocess.run([*compiler, *STRICT, "-fsyntax-only", HEADER]).returncode == 0
 
 
+@pytest.mark.parametrize("compiler", COMPILERS.values(), ids=COMPILERS)
+def test_an_ignored_status_draws_a_warning(compiler):
+    def warnings(statement, *flags):
+        source = f"#include <gotensor.h>\nvoid f(void) {{ {statement}; }}\n"
+        command = [*compiler, *STRICT, *flags, "-fsyntax-only", "-"]
+        return subprocess.run(command, input=source, capture_output=True, text=True).stderr
+
+    assert "unused-result" in warnings("gt_synchronize()")
+    assert warnings("(void)gt_synchronize()") == ""
+    assert warnings("gt_synchronize()", "-DGT_NO_NODISCARD") == ""
+
+
+def test_versions(tmp_path):
+    assert build_and_run(TESTS / "c/versions_test.c", tmp_path, "cpu", "-std=c99") == f"{gt.__version__}\n"
+
+
 def test_library_defines_all_that_the_header_declares():
-    declared = re.findall(r"^(?:gt_err |const char \*)(gt_\w+)\(", HEADER.read_text(), re.MULTILINE)
+    declared = re.findall(r"^(?:gt_err |int |const \w+ \*)(gt_\w+)\(", HEADER.read_text(), re.MULTILINE)
     library = ctypes.CDLL(gt.get_library())
     assert len(declared) > 80
     assert [name for name in declared if not hasattr(library, name)] == []

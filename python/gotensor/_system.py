@@ -9,7 +9,7 @@ from . import _core
 from ._arguments import CPU, DeviceLike, device_code
 from ._core import run, run_after_releases
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 _choices: dict[str, tuple[int, ...]] = {}  # the calls that a forked child repeats, with their arguments

@@ -360,7 +360,7 @@ static void test_evaluate(void) {
     FAILS(gt_evaluate(&unused, NULL, 1, operands, NULL), GT_ERR_VALUE, "expression is NULL");
     FAILS(gt_evaluate(&unused, "abs", 1, NULL, NULL), GT_ERR_VALUE, "operands is NULL");
     FAILS(gt_evaluate(&unused, "abs", -1, operands, NULL), GT_ERR_SIZE, "count is -1");
-    FAILS(gt_evaluate(&unused, "abs", 1, &(gt_operand){0}, NULL), GT_ERR_VALUE, "has size 0");
+    FAILS(gt_evaluate(&unused, "abs", 1, &(gt_operand){0}, NULL), GT_ERR_VALUE, "size is 0");
     operands[0] = gt_operand_tensor(NULL);
     FAILS(gt_evaluate(&unused, "abs", 1, operands, NULL), GT_ERR_HANDLE, "NULL");
     operands[0].kind = 9;
