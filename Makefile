@@ -57,11 +57,14 @@ test-python: sim-peers
 
 # Each pass fails if some kernel has no part in a result that it compares.
 KERNEL_PASSES := $(foreach arch,75 80 90,test-kernels-$(arch)-0 test-kernels-$(arch)-1)
-.PHONY: test-kernels test-planted $(KERNEL_PASSES)
+.PHONY: test-kernels test-planted gpu-cost $(KERNEL_PASSES)
 test-kernels: $(KERNEL_PASSES)
 $(KERNEL_PASSES): test-kernels-%: sim
 	export GOTENSOR_SIM_ARCH=$(word 1,$(subst -, ,$*)) GOTENSOR_SIM_ONE_BLOCK=$(word 2,$(subst -, ,$*)) && \
 		$(SIM_GO) test -count 1 -tags cuda -run Kernel ./pkg/cuda
+
+gpu-cost: build sim
+	PYTHONPATH=tests tests/simdriver/run python -m gpu_cost $(ARGS)
 
 test-planted: sim
 	. build/env.sh && $(BIN)/python scripts/plant_bugs.py $(BUGS)

@@ -7,6 +7,7 @@ import ctypes
 import importlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 LIBRARY = Path(__file__).resolve().parent.parent / "build" / "sim" / "libcuda.so.1"
 LEGACY_STREAM = 1
@@ -34,6 +35,16 @@ COUNTERS = [
     "live_pools",
 ]
 _MEMORY_KINDS = ("device", "managed", "pinned")
+
+
+class Launch(NamedTuple):
+    kernel: str
+    blocks: int
+    lines: list[tuple[int, str]]  # each instruction that ran, in the kernel's order, after its count
+
+    @property
+    def instructions(self) -> int:
+        return sum(count for count, _ in self.lines)
 
 
 class Sim:
@@ -83,6 +94,26 @@ class Sim:
         finally:
             self.set("count_sectors", False)
         change.update({name: value - before[name] for name, value in self.counters().items()})
+
+    @contextlib.contextmanager
+    def profiling(self) -> Iterator[list[Launch]]:
+        """Gives a list that holds, after the block, its launches. They count as `instructions` does."""
+        self.synchronize()
+        launches: list[Launch] = []
+        self._call("keep_profile", True)
+        try:
+            yield launches
+            self.synchronize()
+            text = ctypes.create_string_buffer(self._call("read_profile") + 1)
+            self._call("read_profile", text, len(text))
+        finally:
+            self._call("keep_profile", False)
+        for line in text.value.decode().splitlines():
+            first, rest = line.split(maxsplit=1)
+            if line.startswith(" "):
+                launches[-1].lines.append((32 * int(first), rest))
+            else:
+                launches.append(Launch(first, int(rest), []))
 
     def memory_used(self, device: int = 0) -> int:
         """The bytes that all libraries hold on the device, caches included."""

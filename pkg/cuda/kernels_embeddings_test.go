@@ -8,8 +8,6 @@ import (
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
-	"gotensor/pkg/tensor"
-	"gotensor/tests/simdriver"
 )
 
 func pooling(hidden, mask array, mode core.PoolMode, normalize bool) func(*side) error {
@@ -82,31 +80,4 @@ func TestKernelSearchInSeveralBatches(t *testing.T) {
 	simulate("races", false)
 	queries, corpus := compact(core.Float32, single.coarse(core.Float32), 5, 4), compact(core.Int8, single.coarse(core.Int8), 2100, 4)
 	single.matchesCPU(upToZeros, searching(queries, corpus, 900, false))
-}
-
-func TestKernelSearchKeepsUpWithMemory(t *testing.T) {
-	c := newCosts(t)
-	const rows, cols = 8000, 384
-	for _, each := range []struct {
-		dtype   core.DType
-		queries int
-		metric  tensor.Metric
-	}{
-		{core.Float32, 1, tensor.Dot}, {core.Float16, 1, tensor.Dot}, {core.BFloat16, 1, tensor.Dot}, {core.Int8, 1, tensor.Dot},
-		{core.Float32, 8, tensor.Dot}, {core.Float32, 1, tensor.Cosine}, {core.Float16, 1, tensor.Cosine},
-	} {
-		corpus, queries := c.noise(each.dtype, 128, rows, cols), c.noise(core.Float32, 128, each.queries, cols)
-		simdriver.Synchronize()
-		before, waits := simdriver.Counter("instructions"), simdriver.Counter("host_waits")
-		scores, best, err := tensor.Search(queries, corpus, 10, each.metric)
-		c.keep(scores, err)
-		c.keep(best, err)
-		waits = simdriver.Counter("host_waits") - waits
-		simdriver.Synchronize()
-		issued := float64(simdriver.Counter("instructions")-before) / float64(rows*cols*each.dtype.Size())
-		c.Logf("%5.2f instructions a byte: search of %v with %d queries, metric %d", issued, each.dtype, each.queries, each.metric)
-		if issued > instructionsForAByte || waits != 0 {
-			t.Errorf("%+v: %.2f instructions a byte, and %d waits", each, issued, waits)
-		}
-	}
 }

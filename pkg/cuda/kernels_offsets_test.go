@@ -3,13 +3,11 @@
 package cuda_test
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"testing"
 
 	"gotensor/internal/core"
-	"gotensor/pkg/tensor"
 	"gotensor/tests/simdriver"
 )
 
@@ -173,40 +171,4 @@ func TestKernelsSurviveBadOffsets(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestKernelReductionsByOffsetsKeepUpWithMemory(t *testing.T) {
-	c := newCosts(t)
-	reductions := map[string]func(_, _ *tensor.Tensor, _ ...tensor.Option) (*tensor.Tensor, error){
-		"max": tensor.ReduceMax, "sum": tensor.ReduceSum, "mean": tensor.ReduceMean, "argmax": tensor.ReduceArgmax,
-	}
-	// An element costs as much in 16 bits as in 32, so those miss the budget, and are only kept from getting worse.
-	for dtype, budget := range map[core.DType]float64{core.Float32: instructionsForAByte, core.Float16: 20} {
-		for _, cols := range []int{1, 10, 64} {
-			x := c.noise(dtype, 0, 655_360/cols, cols)
-			for _, longest := range []int{4, 20, 300, math.MaxInt} {
-				var lengths []int64
-				for left := x.Shape()[0]; left > 0; left -= int(lengths[len(lengths)-1]) {
-					lengths = append(lengths, int64(min(1+c.IntN(longest), left)))
-				}
-				segments, err := tensor.SegmentsByLength(c.keep(c.keep(tensor.FromSlice(lengths, len(lengths))).To(core.CUDA(0))))
-				c.must(err)
-				t.Cleanup(segments.Release)
-				line := fmt.Sprintf("%v, %d columns, %d segments:", dtype, cols, len(lengths))
-				for _, name := range []string{"max", "sum", "mean", "argmax"} {
-					simdriver.Synchronize()
-					instructions, waits := simdriver.Counter("instructions"), simdriver.Counter("host_waits")
-					result := c.keep(reductions[name](x, nil, tensor.By(segments)))
-					waits = simdriver.Counter("host_waits") - waits
-					simdriver.Synchronize()
-					moved := x.Size()*dtype.Size() + result.Size()*result.DType().Size() + 8*segments.Len()
-					cost := float64(simdriver.Counter("instructions")-instructions) / float64(moved)
-					if line += fmt.Sprintf(" %s %.1f", name, cost); cost > budget || cost == 0 || waits > 0 {
-						t.Errorf("%s instructions a byte, and %d waits", line, waits)
-					}
-				}
-				t.Log(line)
-			}
-		}
-	}
 }

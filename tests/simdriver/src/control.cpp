@@ -1,4 +1,5 @@
 // The one entry point for tests, wrapped by simdriver.go and tests/sim.py.
+#include "machine/profile.h"
 #include "sim.h"
 
 using namespace sim;
@@ -47,10 +48,22 @@ int64_t reset_settings() {
   return 0;
 }
 
+// Gives the length of the profile so far, and as much of it as fits.
+int64_t read_profile(char* destination, size_t size) {
+  return snprintf(destination, size, "%s", machine::profile.value_or("").c_str());
+}
+
+int64_t keep_profile(bool on) {
+  machine::profile = on ? std::optional<std::string>("") : std::nullopt;
+  return 0;
+}
+
 // Returns -1 if there is no such command.
 int64_t configure(const std::string& command, Arguments a) {
   if (command == "counter") return read_counter(text(a[0]));
   if (command == "take_violation") return snprintf(text(a[0]), a[1], "%s", take_violation().c_str());
+  if (command == "keep_profile") return keep_profile(a[0]);
+  if (command == "read_profile") return read_profile(text(a[0]), a[1]);
   if (command == "set") return change_setting(text(a[0]), a[1]);
   if (command == "reset") return reset_settings();
   if (command == "memory_limit") return std::exchange(device_context(a[0])->memory_limit, a[1]);

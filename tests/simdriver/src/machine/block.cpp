@@ -1,5 +1,8 @@
 #include "block.h"
 
+#include <numeric>
+
+#include "profile.h"
 #include "tools.h"
 
 namespace sim::machine {
@@ -52,6 +55,7 @@ class Grid {
     // A GPU promises no order, so every other strict launch goes backwards. CUB's scans rely on the usual one.
     static bool flip = false;
     backwards_ = launch_.module->strict && (flip = !flip);
+    issues.assign(program_.instructions.size(), 0);
     try {
       load_constants();
       u64 blocks = launch_.grid.volume();
@@ -61,11 +65,19 @@ class Grid {
     } catch (const Unsupported& refusal) {
       flag("%s: %s", launch_.kernel->name.c_str(), refusal.problem.c_str());
     }
-    count("instructions", block_.issued * warp_size);
+    count("instructions", std::accumulate(issues.begin(), issues.end(), u64(0)) * warp_size);
+    if (profile) add_to_profile();
     block_.global.publish_counts();
   }
 
  private:
+  void add_to_profile() const {
+    *profile += launch_.kernel->name + " " + std::to_string(launch_.grid.volume()) + "\n";
+    for (size_t at = 0; at < issues.size(); ++at) {
+      if (issues[at]) *profile += " " + std::to_string(issues[at]) + " " + program_.texts[at] + "\n";
+    }
+  }
+
   void load_constants() {
     LaunchConstants head{launch_.block, launch_.grid,       shared_window,
                          local_window,  block_.stack_bytes, launch_.dynamic_shared_bytes};

@@ -37,7 +37,6 @@ struct Block {
   u32 barrier_votes = 0;    // how many threads brought a true predicate to the last barrier,
   u32 barrier_threads = 0;  // and how many came
   Tally barrier_tally = Tally::count, tally = Tally::count;  // what that barrier asked for, and what the next does
-  u64 issued = 0;                                            // instructions, by all the launch's warps so far
 };
 
 // A fault is recorded as a violation, and ends the kernel unless it is a race.

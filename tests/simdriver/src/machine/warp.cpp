@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "block.h"
+#include "profile.h"
 
 namespace sim::machine {
 
@@ -22,15 +23,14 @@ void Warp::start(Mask lanes) {
 
 void Warp::run(const Program& program) {
   const Instruction* code = program.instructions.data();
-  u64 issued = 0;
+  u64* const issued = issues.data();
   loops_left = loops_in_a_turn;
   while (running || (loops_left > 0 && resume())) {
+    ++issued[pc];
     const Instruction& instruction = code[pc++];
     Mask lanes = running & (predicates[instruction.guard] ^ instruction.guard_flip);
-    ++issued;
     if (lanes) instruction.action(*this, lanes);
   }
-  block->issued += issued;
 }
 
 bool Warp::blocked() const {
