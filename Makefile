@@ -5,9 +5,9 @@ GO := . build/env.sh && go
 SIM_GO := export LD_LIBRARY_PATH=$(CURDIR)/build/sim && $(GO)
 PYTEST := $(BIN)/python -m pytest
 LINTER := build/bin/golangci-lint
-C_SOURCES := $(wildcard capi/*.[ch] pybind/*.[ch] examples/c/*.c tests/c/*.[ch]) \
+C_SOURCES := $(wildcard capi/*.[ch] capi/*.hpp pybind/*.[ch] examples/c/*.c examples/cpp/*.cpp tests/c/*) \
 	$(shell find tests/simdriver -name '*.cpp' -o -name '*.h' -o -name '*.cu')
-NATIVE_SOURCES := setup.py pyproject.toml go.mod $(filter-out %_test.go, \
+NATIVE_SOURCES := setup.py scripts/c_package.py pyproject.toml go.mod $(filter-out %_test.go, \
 	$(shell find capi internal kernels pkg pybind -type f -not -path 'kernels/built/*'))
 FUZZ_RUNS ?= 500000
 FUZZ_CASES ?= 10000
@@ -27,10 +27,11 @@ demo: build
 notebook: sim-peers
 	tests/simdriver/run jupyter execute --inplace --NotebookClient.record_timing=False examples/quickstart.ipynb
 
-# For C programs.
+# For C and C++ programs.
+PREFIX := build
 lib: build
-	install -D python/gotensor/libgotensor.so build/lib/libgotensor.so
-	install -D -m 644 capi/gotensor.h build/include/gotensor.h
+	install -D python/gotensor/libgotensor.so "$(PREFIX)/lib/libgotensor.so"
+	$(BIN)/python scripts/c_package.py "$(PREFIX)"
 
 # For Go programs that use a GPU.
 cuda-env: build/env.sh
@@ -126,7 +127,8 @@ gpu-kit: wheel cuda-env
 	$(GO) test -c -tags cuda -ldflags='-s -w' -o dist/ ./pkg/cuda ./pkg/tensor ./internal/driver
 
 clean:
-	rm -rf .venv build dist kernels/built python/*.egg-info python/gotensor/include python/gotensor/*.so
+	rm -rf .venv build dist kernels/built python/*.egg-info python/gotensor/include python/gotensor/lib \
+		python/gotensor/*.so
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -24,7 +24,7 @@ LINK_FLAGS = f"""-s -w -extldflags '-Wl,-soname,libgotensor.so -Xlinker "--versi
 
 
 class BuildWithGo(build_ext):
-    """Puts libgotensor.so and gotensor.h beside the extension module."""
+    """Puts libgotensor.so, and what C programs need to use it, beside the extension module."""
 
     def run(self) -> None:
         toolchain["require_programs"]()
@@ -43,8 +43,7 @@ class BuildWithGo(build_ext):
         subprocess.run(["go", "build", *flags, "-o", library, "./capi"], env=environment, check=True)
         # Renamed into place, since overwriting a library crashes the processes that have it loaded.
         os.replace(shutil.copy(library, package / "libgotensor.so.new"), package / library.name)
-        (package / "include").mkdir(exist_ok=True)
-        shutil.copy("capi/gotensor.h", package / "include")
+        runpy.run_path(str(ROOT / "scripts" / "c_package.py"))["write"](package, "")
 
 
 setup(

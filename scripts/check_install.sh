@@ -12,7 +12,7 @@ cd "$elsewhere"
 for python in "$@"; do
     echo "== The wheel, on $("$python" --version)"
     "$python" -m venv --clear venv
-    venv/bin/pip install -q "$wheel" pytest hypothesis
+    venv/bin/pip install -q "$wheel" pytest hypothesis cmake
     venv/bin/python -m gotensor
     venv/bin/python -X faulthandler -m pytest -q -p no:cacheprovider "$root/tests"
 done

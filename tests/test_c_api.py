@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gotensor as gt
 import pytest
-from c_programs import STRICT, build_and_run
+from c_programs import STRICT, build_and_run, main_job_output
 from environment import TESTS
 
 HEADER = Path(gt.get_include()) / "gotensor.h"
@@ -52,7 +52,7 @@ def test_library_needs_neither_python_nor_a_driver():
 
 def test_example(tmp_path, device):
     output = build_and_run(TESTS.parent / "examples/c/main.c", tmp_path, device, "-std=c99")
-    assert output == f"device: {device}\nflagged: 3\n0.881 0.269\n0.269 0.953\n0.731 0.002\n"
+    assert output == main_job_output(device)
 
 
 def test_api(tmp_path, device):

@@ -1,14 +1,11 @@
 """The docs' examples run, their links lead somewhere, and the reference leaves nothing out."""
 
 import doctest
-import os
 import re
-import subprocess
-import sys
 
 import gotensor as gt
 import pytest
-from environment import TESTS, child_environment, public_names
+from environment import TESTS, public_names
 
 ROOT = TESTS.parent
 REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md", ROOT / "docs/ragged.md"]
@@ -41,14 +38,6 @@ def test_readme_example_for_torch(run_python):
     pytest.importorskip("torch")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert "tensor([ True, False,  True])" in run_python("".join(examples) + "print(keep)").stdout
-
-
-def test_c_steps(tmp_path):
-    steps = re.search(r"```sh\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1]
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    variables = child_environment(TMPDIR=str(tmp_path), PATH=path)
-    done = subprocess.run(["bash", "-ec", steps], cwd=ROOT, env=variables, capture_output=True, text=True)
-    assert "flagged: 3" in done.stdout, done.stderr
 
 
 def prose(page):

@@ -16,7 +16,7 @@ _choices: dict[str, tuple[int, ...]] = {}  # the calls that a forked child repea
 
 
 def get_include() -> str:
-    """Give the folder that holds `gotensor.h`."""
+    """Give the folder that holds `gotensor.h` and `gotensor.hpp`."""
     return os.path.join(_PACKAGE, "include")
 
 
