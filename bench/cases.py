@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from . import awkward as awkward_inputs
-from . import computing, lists, searching
+from . import computing, grouping, lists, searching
 from .inputs import Shape
 from .ours import OPERATIONS
 from .races import Races
@@ -37,7 +37,7 @@ CALLS = {
 }
 FIRST_CALL = "first fused call"
 RACES = awkward_inputs.RACES | {
-    "cpu": awkward_inputs.RACES["cpu"] | computing.RACES | searching.RACES | lists.RACES
+    "cpu": awkward_inputs.RACES["cpu"] | computing.RACES | searching.RACES | lists.RACES | grouping.RACES
 }
 CALL_SHAPE, JOB_SHAPE, SERVICE_SHAPE = Shape(8, 3), Shape(MEDIUM, 10), Shape(32, 2)
 

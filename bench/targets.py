@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
-from . import searching
+from . import grouping, searching
 from .awkward import RACES
 from .cases import BY_SEGMENT, CALLS, FIRST_CALL, JOB_SHAPE, JOBS, STREAMING, Case
 from .measure import BEYOND_CACHE, COPY, RIVALS, Result
@@ -112,6 +112,15 @@ def arithmetic(results: list[Result]) -> list[Target]:
     ]
 
 
+def segments(results: list[Result]) -> list[Target]:
+    sorting, reusing, by_offsets = (of(results, kind) for kind in grouping.RACES)
+    return [
+        Target("Sum and maximum by unsorted ids, with `segments`: speed over torch", 1.3, speedups(sorting, "torch")),
+        Target("The same with the segments reused: speed over torch", 2, speedups(reusing, "torch")),
+        Target("Reductions by offsets: share of the faster copy's bandwidth", 0.8, speedups(by_offsets, COPY)),
+    ]
+
+
 def search(results: list[Result]) -> list[Target]:
     one, eight = of(results, searching.ONE), of(results, searching.EIGHT)
     return [
@@ -163,6 +172,7 @@ def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
         ),
         *as_guest(results),
         *arithmetic(results),
+        *segments(results),
         *search(results),
         Target(
             "`ragged` of Python lists: speed over `np.fromiter`", 1, speedups(of(results, "ragged"), "NumPy")

@@ -11,7 +11,7 @@ for package in ("torch", "numba", "matplotlib", "threadpoolctl"):
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from bench import __main__ as command  # noqa: E402
-from bench import awkward, cases, computing, lists, measure, ours, peers, searching, targets, timing  # noqa: E402
+from bench import awkward, cases, computing, grouping, lists, measure, ours, peers, searching, targets, timing  # noqa: E402
 from bench.inputs import Shape  # noqa: E402
 
 TINY = Shape(256, 3)
@@ -88,6 +88,16 @@ def test_search_agrees_with_its_peers(monkeypatch):
     for result in measure.Bench("cpu").run(list(cases.races(searching.RACES))):
         assert not result.problems, result
         assert result.seconds.keys() == {"gotensor", "faiss", "torch", measure.COPY}, result
+
+
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_segments_agree_with_their_peers(monkeypatch):
+    monkeypatch.setattr(computing, "INPUT_BYTES", 4 * 1920 * 3)
+    monkeypatch.setattr(grouping, "IDS", 300)
+    monkeypatch.setattr(grouping, "SEGMENTS", 90)
+    for result in measure.Bench("cpu").run(list(cases.races(grouping.RACES))):
+        assert not result.problems, result
+        assert len(result.seconds) == 2 + (result.case.operation == grouping.BY_OFFSETS), result
 
 
 def test_ragged_agrees_with_fromiter(monkeypatch):
