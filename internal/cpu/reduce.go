@@ -27,6 +27,7 @@ type reduction struct {
 	bounds    bounds // or else by offsets
 	dst       matrix
 	x         orderedRows
+	op        core.ReduceOp
 	detection core.Detection
 	fill      core.Addr
 	panels    int
@@ -52,7 +53,7 @@ func reduceSegments(p core.ReducePlan, dst matrix) error {
 	}
 	r := reduction{
 		tree: newTree(p.Op, p.X.DType), dst: dst, x: orderedRows{matrix(p.X), p.Segments.Order, p.Op == core.ReduceArgmin},
-		detection: p.Detection, fill: p.Fill, panels: ceilDiv(p.X.Cols, panelCols),
+		op: p.Op, detection: p.Detection, fill: p.Fill, panels: ceilDiv(p.X.Cols, panelCols),
 	}
 	huge := hugePieces * r.pieceRows()
 	if p.Segments.Kind == core.ByOffsets {

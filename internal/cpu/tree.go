@@ -57,9 +57,12 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 		return
 	}
 	leaf := leafRows(x.Cols)
+	if t.leafKernel() != nil && !t.locates { // no leaf is searched again, so they may as well be few
+		leaf = max(leaf, registerLen/x.Cols&^(leafSteps-1))
+	}
 	if stop-start <= leaf {
 		rows := x.load(&s, start, stop)
-		t.foldLeaf(s, result.values, rows)
+		t.foldLeaf(s, result.values, rows, x.isFollowed(stop))
 		if t.locates {
 			fill(compact(result.leaves, core.Int64, 1, x.Cols), uint64(start))
 		}
@@ -72,7 +75,7 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 	t.fold.merge(result, later)
 }
 
-func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
+func (a *arithmetic) foldLeaf(s scratch, result, x matrix, isFollowed bool) {
 	// Only a sum of float64s has no precision to spare for a long chain of additions.
 	if x.Cols == 1 && (x.Rows <= simd.RunChains*leafSteps || a.combine != simd.Sum || a.input != core.Float64) {
 		x = packed(&s, x, a.input)
@@ -80,19 +83,21 @@ func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
 		return
 	}
 	group, lift, merge := groupOf(x.Cols), a.lifter().Fold, a.merger().Fold
+	if a.leafKernel() != nil { // which is fastest if a row is one strip, and float64 leaves room for longer chains
+		group = 1 << max(bits.Len(uint(simd.StripBytes/4/x.Cols))-1, 0)
+	}
 	if group == 1 {
-		x = withDenseRows(&s, x, a.input)
-		fill(result, a.zero)
-		lift(result.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
+		dense := withDenseRows(&s, x, a.input)
+		a.foldRows(s, result, dense, isFollowed && dense.Addr == x.Addr)
 		return
 	}
+	original := x.Addr
 	x = packed(&s, x, a.input)
 	for group > 1 && group*4 > x.Rows {
 		group /= 2
 	}
 	lanes, whole := temporary(&s, a.acc, group, x.Cols), x.Rows&^(group-1)
-	fill(lanes, a.zero)
-	lift(lanes.Addr, x.Addr, whole/group, group*x.Cols, group*x.pitch())
+	a.foldRows(s, lanes, compact(x.Addr, x.DType, whole/group, group*x.Cols), isFollowed && x.Addr == original)
 	if whole < x.Rows {
 		lift(lanes.Addr, x.at(whole, 0), 1, (x.Rows-whole)*x.Cols, 0)
 	}
@@ -100,4 +105,26 @@ func (a *arithmetic) foldLeaf(s scratch, result, x matrix) {
 		merge(lanes.Addr, lanes.at(group, 0), 1, group*x.Cols, 0)
 	}
 	simd.MoveBytes(result.Addr, lanes.Addr, result.rowBytes())
+}
+
+// leafKernel gives nil unless rows can be folded in registers.
+func (a *arithmetic) leafKernel() func(simd.Segments) int {
+	if a.input != core.Float32 {
+		return nil
+	}
+	return simd.Active.FoldLeaves[a.combine]
+}
+
+// foldRows sets compact accumulators to the fold of dense rows.
+func (a *arithmetic) foldRows(s scratch, accs, x matrix, isFollowed bool) {
+	kernel := a.leafKernel()
+	if kernel == nil {
+		fill(accs, a.zero)
+		a.lifter().Fold(accs.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
+		return
+	}
+	p := segmentsOf(x, isFollowed)
+	p.Dst, p.Stops, p.Count, p.End, p.Longest = accs.Addr, s.Take(8), 1, x.Rows, x.Rows
+	*simd.At[int](p.Stops) = x.Rows
+	kernel(p)
 }

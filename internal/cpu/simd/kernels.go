@@ -38,6 +38,21 @@ type Scan struct {
 	Base, Last                     uint32
 }
 
+// Segments are consecutive runs of dense float32 rows, each of which is folded into a row of Dst.
+type Segments struct {
+	Dst, Src, Stops      addr // Src is row Start, and Stops holds the int64 row after each segment
+	Count, Start         int
+	End, Longest         int // the highest stop and the most rows that a segment may have
+	Cols                 int // if it is 1, the rows have no gaps
+	DstStride, SrcStride int
+	// A strip of columns prefetches so many bytes ahead of its first row, and moves on by a stride for each. If InOrder
+	// is 1 it starts where the strip before it ended instead.
+	Ahead, AheadStride, InOrder int
+}
+
+// StripBytes is the part of a wide row that [Kernels.FoldSegments] reads at a time.
+const StripBytes = 128
+
 // Combine names a way to make one value of two.
 type Combine int
 
@@ -147,6 +162,11 @@ type Kernels struct {
 	CommonPrefix func(a, b addr, n int) int
 	// ScanRoundedSum is the Scan of a float32 Sum, writing float32s. It may be nil.
 	ScanRoundedSum func(Scan)
+	// FoldSegments writes float32s or int64 rows, by reduction, and stops before a segment that is beyond its limits.
+	// There is at least one. The int64 row for a segment that has none is unspecified. It may be nil.
+	FoldSegments [len(core.ReduceOps)]func(Segments) (done int)
+	// FoldLeaves is FoldSegments into the accumulators of a [Reducer]. It may be nil.
+	FoldLeaves [Sum + 1]func(Segments) (done int)
 	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set in one or more words.
 	SumPicked func(dst, src, picks addr, words, cols, stride int)
 

@@ -167,6 +167,13 @@ func (k *Kernels) installShared() {
 	wholeSweeps(&k.Of[core.Bool].Sweepers[Sum].Down, sumDownBoolAVX2, 1)
 	wholeSweeps(&k.Of[core.Bool].Sweepers[Sum].DownStreams, sumDownStreamsBoolAVX2, 1)
 	k.Of[core.Uint64].Sweepers[Sum] = k.Of[core.Int64].Sweepers[Sum]
+	k.FoldSegments[core.ReduceMax], k.FoldLeaves[Max] = maxOfSegmentsAVX2, maxOfSegmentsAVX2
+	k.FoldSegments[core.ReduceArgmax] = argmaxOfSegmentsAVX2
+	k.FoldSegments[core.ReduceMin], k.FoldLeaves[Min] = minOfSegmentsAVX2, minOfSegmentsAVX2
+	k.FoldSegments[core.ReduceArgmin] = argminOfSegmentsAVX2
+	k.FoldSegments[core.ReduceSum] = sumOfSegmentsAVX2
+	k.FoldSegments[core.ReduceMean] = meanOfSegmentsAVX2
+	k.FoldLeaves[Sum] = wideSumOfSegmentsAVX2
 	k.CommonPrefix = commonPrefixAVX2
 	k.Sized[1].move = Step{moveStep8AVX2, entryPoints[0]}
 	k.Sized[1].Stream = Step{StreamStep8AVX2, entryPoints[1]}
@@ -888,6 +895,13 @@ func sumDownStreamsUint8AVX2(p Sweep)
 func sumAlongBoolAVX2(p Sweep)
 func sumDownBoolAVX2(p Sweep)
 func sumDownStreamsBoolAVX2(p Sweep)
+func maxOfSegmentsAVX2(p Segments) (done int)
+func argmaxOfSegmentsAVX2(p Segments) (done int)
+func minOfSegmentsAVX2(p Segments) (done int)
+func argminOfSegmentsAVX2(p Segments) (done int)
+func sumOfSegmentsAVX2(p Segments) (done int)
+func meanOfSegmentsAVX2(p Segments) (done int)
+func wideSumOfSegmentsAVX2(p Segments) (done int)
 func commonPrefixAVX2(a, b addr, n int) int
 func moveStep8AVX2(dst, a addr, n int, b, c addr)
 func StreamStep8AVX2(dst, a addr, n int, b, c addr)

@@ -129,23 +129,25 @@ skip4:
 	VXORPS  Y4, Y4, Y4
 
 count9:
-	CMPQ    CX, $+128
-	JLT     skip10
-	VMOVUPS (AX), Y4
-	VPMAXSB Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXSB Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXSB Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXSB Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+128, CX
-	JMP     count9
+	CMPQ       CX, $+128
+	JLT        skip10
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXSB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXSB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXSB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXSB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+128, CX
+	JMP        count9
 
 skip10:
 count11:
@@ -364,23 +366,25 @@ skip22:
 	VXORPS  Y4, Y4, Y4
 
 count27:
-	CMPQ    CX, $+128
-	JLT     skip28
-	VMOVUPS (AX), Y4
-	VPMINSB Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINSB Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINSB Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINSB Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+128, CX
-	JMP     count27
+	CMPQ       CX, $+128
+	JLT        skip28
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINSB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINSB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINSB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINSB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+128, CX
+	JMP        count27
 
 skip28:
 count29:
@@ -638,23 +642,25 @@ skip43:
 	VXORPS  Y4, Y4, Y4
 
 count48:
-	CMPQ    CX, $+128
-	JLT     skip49
-	VMOVUPS (AX), Y4
-	VPMAXUB Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXUB Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXUB Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXUB Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+128, CX
-	JMP     count48
+	CMPQ       CX, $+128
+	JLT        skip49
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXUB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXUB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXUB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXUB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+128, CX
+	JMP        count48
 
 skip49:
 count50:
@@ -873,23 +879,25 @@ skip61:
 	VXORPS  Y4, Y4, Y4
 
 count66:
-	CMPQ    CX, $+128
-	JLT     skip67
-	VMOVUPS (AX), Y4
-	VPMINUB Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINUB Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINUB Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINUB Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+128, CX
-	JMP     count66
+	CMPQ       CX, $+128
+	JLT        skip67
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINUB    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINUB    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINUB    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINUB    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+128, CX
+	JMP        count66
 
 skip67:
 count68:
@@ -1144,23 +1152,25 @@ skip82:
 	VXORPS  Y4, Y4, Y4
 
 count87:
-	CMPQ    CX, $+64
-	JLT     skip88
-	VMOVUPS (AX), Y4
-	VPMAXSW Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXSW Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXSW Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXSW Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+64, CX
-	JMP     count87
+	CMPQ       CX, $+64
+	JLT        skip88
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXSW    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXSW    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXSW    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXSW    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+64, CX
+	JMP        count87
 
 skip88:
 count89:
@@ -1373,23 +1383,25 @@ skip100:
 	VXORPS  Y4, Y4, Y4
 
 count105:
-	CMPQ    CX, $+64
-	JLT     skip106
-	VMOVUPS (AX), Y4
-	VPMINSW Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINSW Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINSW Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINSW Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+64, CX
-	JMP     count105
+	CMPQ       CX, $+64
+	JLT        skip106
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINSW    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINSW    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINSW    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINSW    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+64, CX
+	JMP        count105
 
 skip106:
 count107:
@@ -1641,23 +1653,25 @@ skip121:
 	VXORPS  Y4, Y4, Y4
 
 count126:
-	CMPQ    CX, $+64
-	JLT     skip127
-	VMOVUPS (AX), Y4
-	VPMAXUW Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXUW Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXUW Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXUW Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+64, CX
-	JMP     count126
+	CMPQ       CX, $+64
+	JLT        skip127
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXUW    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXUW    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXUW    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXUW    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+64, CX
+	JMP        count126
 
 skip127:
 count128:
@@ -1870,23 +1884,25 @@ skip139:
 	VXORPS  Y4, Y4, Y4
 
 count144:
-	CMPQ    CX, $+64
-	JLT     skip145
-	VMOVUPS (AX), Y4
-	VPMINUW Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINUW Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINUW Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINUW Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+64, CX
-	JMP     count144
+	CMPQ       CX, $+64
+	JLT        skip145
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINUW    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINUW    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINUW    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINUW    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+64, CX
+	JMP        count144
 
 skip145:
 count146:
@@ -2135,23 +2151,25 @@ skip160:
 	VXORPS  Y4, Y4, Y4
 
 count165:
-	CMPQ    CX, $+32
-	JLT     skip166
-	VMOVUPS (AX), Y4
-	VPMAXSD Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXSD Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXSD Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXSD Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count165
+	CMPQ       CX, $+32
+	JLT        skip166
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXSD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXSD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXSD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXSD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count165
 
 skip166:
 count167:
@@ -2689,23 +2707,25 @@ skip199:
 	VXORPS  Y4, Y4, Y4
 
 count204:
-	CMPQ    CX, $+32
-	JLT     skip205
-	VMOVUPS (AX), Y4
-	VPMINSD Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINSD Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINSD Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINSD Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count204
+	CMPQ       CX, $+32
+	JLT        skip205
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINSD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINSD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINSD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINSD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count204
 
 skip205:
 count206:
@@ -3266,23 +3286,25 @@ skip241:
 	VXORPS  Y4, Y4, Y4
 
 count246:
-	CMPQ    CX, $+32
-	JLT     skip247
-	VMOVUPS (AX), Y4
-	VPMAXUD Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMAXUD Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMAXUD Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMAXUD Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count246
+	CMPQ       CX, $+32
+	JLT        skip247
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMAXUD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMAXUD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMAXUD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMAXUD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count246
 
 skip247:
 count248:
@@ -3804,23 +3826,25 @@ skip280:
 	VXORPS  Y4, Y4, Y4
 
 count285:
-	CMPQ    CX, $+32
-	JLT     skip286
-	VMOVUPS (AX), Y4
-	VPMINUD Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPMINUD Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPMINUD Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPMINUD Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count285
+	CMPQ       CX, $+32
+	JLT        skip286
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPMINUD    Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPMINUD    Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPMINUD    Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPMINUD    Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count285
 
 skip286:
 count287:
@@ -4389,27 +4413,29 @@ skip322:
 	VXORPS  Y4, Y4, Y4
 
 count327:
-	CMPQ      CX, $+16
-	JLT       skip328
-	VMOVUPS   (AX), Y4
-	VPCMPGTQ  Y4, Y0, Y5
-	VBLENDVPS Y5, Y0, Y4, Y0
-	VMOVAPS   Y0, Y0
-	VMOVUPS   32(AX), Y4
-	VPCMPGTQ  Y4, Y1, Y5
-	VBLENDVPS Y5, Y1, Y4, Y1
-	VMOVAPS   Y1, Y1
-	VMOVUPS   64(AX), Y4
-	VPCMPGTQ  Y4, Y2, Y5
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	VMOVUPS   96(AX), Y4
-	VPCMPGTQ  Y4, Y3, Y5
-	VBLENDVPS Y5, Y3, Y4, Y3
-	VMOVAPS   Y3, Y3
-	ADDQ      $+128, AX
-	SUBQ      $+16, CX
-	JMP       count327
+	CMPQ       CX, $+16
+	JLT        skip328
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPCMPGTQ   Y4, Y0, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPCMPGTQ   Y4, Y1, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPCMPGTQ   Y4, Y2, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPCMPGTQ   Y4, Y3, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count327
 
 skip328:
 count329:
@@ -4921,27 +4947,29 @@ skip359:
 	VXORPS  Y4, Y4, Y4
 
 count364:
-	CMPQ      CX, $+16
-	JLT       skip365
-	VMOVUPS   (AX), Y4
-	VPCMPGTQ  Y0, Y4, Y5
-	VBLENDVPS Y5, Y0, Y4, Y0
-	VMOVAPS   Y0, Y0
-	VMOVUPS   32(AX), Y4
-	VPCMPGTQ  Y1, Y4, Y5
-	VBLENDVPS Y5, Y1, Y4, Y1
-	VMOVAPS   Y1, Y1
-	VMOVUPS   64(AX), Y4
-	VPCMPGTQ  Y2, Y4, Y5
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	VMOVUPS   96(AX), Y4
-	VPCMPGTQ  Y3, Y4, Y5
-	VBLENDVPS Y5, Y3, Y4, Y3
-	VMOVAPS   Y3, Y3
-	ADDQ      $+128, AX
-	SUBQ      $+16, CX
-	JMP       count364
+	CMPQ       CX, $+16
+	JLT        skip365
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPCMPGTQ   Y0, Y4, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPCMPGTQ   Y1, Y4, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPCMPGTQ   Y2, Y4, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPCMPGTQ   Y3, Y4, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count364
 
 skip365:
 count366:
@@ -5445,23 +5473,25 @@ skip396:
 	VXORPS Y4, Y4, Y4
 
 count401:
-	CMPQ    CX, $+16
-	JLT     skip402
-	VMOVUPS (AX), Y4
-	VPADDQ  Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPADDQ  Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPADDQ  Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPADDQ  Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	JMP     count401
+	CMPQ       CX, $+16
+	JLT        skip402
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPADDQ     Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPADDQ     Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPADDQ     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPADDQ     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count401
 
 skip402:
 count403:
@@ -6018,35 +6048,37 @@ skip436:
 	VXORPS  Y4, Y4, Y4
 
 count441:
-	CMPQ      CX, $+16
-	JLT       skip442
-	VMOVUPS   (AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VBLENDVPS Y5, Y0, Y4, Y0
-	VMOVAPS   Y0, Y0
-	VMOVUPS   32(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VBLENDVPS Y5, Y1, Y4, Y1
-	VMOVAPS   Y1, Y1
-	VMOVUPS   64(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	VMOVUPS   96(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y6, Y5, Y5
-	VBLENDVPS Y5, Y3, Y4, Y3
-	VMOVAPS   Y3, Y3
-	ADDQ      $+128, AX
-	SUBQ      $+16, CX
-	JMP       count441
+	CMPQ       CX, $+16
+	JLT        skip442
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y6, Y5, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count441
 
 skip442:
 count443:
@@ -6624,35 +6656,37 @@ skip473:
 	VXORPS  Y4, Y4, Y4
 
 count478:
-	CMPQ      CX, $+16
-	JLT       skip479
-	VMOVUPS   (AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y5, Y6, Y5
-	VBLENDVPS Y5, Y0, Y4, Y0
-	VMOVAPS   Y0, Y0
-	VMOVUPS   32(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y1, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y5, Y6, Y5
-	VBLENDVPS Y5, Y1, Y4, Y1
-	VMOVAPS   Y1, Y1
-	VMOVUPS   64(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y5, Y6, Y5
-	VBLENDVPS Y5, Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	VMOVUPS   96(AX), Y4
-	VXORPS    repeat8000000000000000<>+0(SB), Y3, Y5
-	VXORPS    repeat8000000000000000<>+0(SB), Y4, Y6
-	VPCMPGTQ  Y5, Y6, Y5
-	VBLENDVPS Y5, Y3, Y4, Y3
-	VMOVAPS   Y3, Y3
-	ADDQ      $+128, AX
-	SUBQ      $+16, CX
-	JMP       count478
+	CMPQ       CX, $+16
+	JLT        skip479
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y0, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y1, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y2, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VXORPS     repeat8000000000000000<>+0(SB), Y3, Y5
+	VXORPS     repeat8000000000000000<>+0(SB), Y4, Y6
+	VPCMPGTQ   Y5, Y6, Y5
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count478
 
 skip479:
 count480:
@@ -7194,23 +7228,25 @@ skip510:
 	VXORPS Y4, Y4, Y4
 
 count515:
-	CMPQ    CX, $+16
-	JLT     skip516
-	VMOVUPS (AX), Y4
-	VPADDQ  Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VPADDQ  Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VPADDQ  Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VPADDQ  Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	JMP     count515
+	CMPQ       CX, $+16
+	JLT        skip516
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VPADDQ     Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VPADDQ     Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VPADDQ     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VPADDQ     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count515
 
 skip516:
 count517:
@@ -7754,31 +7790,33 @@ skip550:
 	VXORPS  Y4, Y4, Y4
 
 count556:
-	CMPQ    CX, $+32
-	JLT     skip557
-	VMOVUPS (AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPS  Y5, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPS  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPS  Y5, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPS  Y5, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count556
+	CMPQ       CX, $+32
+	JLT        skip557
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPS     Y5, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPS     Y5, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPS     Y5, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPS     Y5, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count556
 
 skip557:
 count558:
@@ -7926,31 +7964,33 @@ skip561:
 	VXORPS  Y4, Y4, Y4
 
 count567:
-	CMPQ    CX, $+32
-	JLT     skip568
-	VMOVUPS (AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPS  Y5, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPS  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPS  Y5, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y5
-	VCMPPS  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPS  Y5, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+32, CX
-	JMP     count567
+	CMPQ       CX, $+32
+	JLT        skip568
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPS     Y5, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPS     Y5, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPS     Y5, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPS     Y5, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+32, CX
+	JMP        count567
 
 skip568:
 count569:
@@ -8075,23 +8115,24 @@ skip572:
 	VXORPS Y4, Y4, Y4
 
 count577:
-	CMPQ      CX, $+16
-	JLT       skip578
-	VCVTPS2PD (AX), Y4
-	VADDPD    Y4, Y0, Y0
-	VMOVAPS   Y0, Y0
-	VCVTPS2PD 16(AX), Y4
-	VADDPD    Y4, Y1, Y1
-	VMOVAPS   Y1, Y1
-	VCVTPS2PD 32(AX), Y4
-	VADDPD    Y4, Y2, Y2
-	VMOVAPS   Y2, Y2
-	VCVTPS2PD 48(AX), Y4
-	VADDPD    Y4, Y3, Y3
-	VMOVAPS   Y3, Y3
-	ADDQ      $+64, AX
-	SUBQ      $+16, CX
-	JMP       count577
+	CMPQ       CX, $+16
+	JLT        skip578
+	PREFETCHT1 16384(AX)
+	VCVTPS2PD  (AX), Y4
+	VADDPD     Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VCVTPS2PD  16(AX), Y4
+	VADDPD     Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VCVTPS2PD  32(AX), Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VCVTPS2PD  48(AX), Y4
+	VADDPD     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+64, AX
+	SUBQ       $+16, CX
+	JMP        count577
 
 skip578:
 count579:
@@ -8263,31 +8304,33 @@ skip584:
 	VXORPS  Y4, Y4, Y4
 
 count590:
-	CMPQ    CX, $+16
-	JLT     skip591
-	VMOVUPS (AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPD  Y5, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPD  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPD  Y5, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMAXPD  Y5, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	JMP     count590
+	CMPQ       CX, $+16
+	JLT        skip591
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPD     Y5, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPD     Y5, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPD     Y5, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMAXPD     Y5, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count590
 
 skip591:
 count592:
@@ -8429,31 +8472,33 @@ skip595:
 	VXORPS  Y4, Y4, Y4
 
 count601:
-	CMPQ    CX, $+16
-	JLT     skip602
-	VMOVUPS (AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPD  Y5, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPD  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPD  Y5, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y5
-	VCMPPD  $0x03, Y5, Y5, Y6
-	VORPS   Y6, Y4, Y4
-	VMINPD  Y5, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	JMP     count601
+	CMPQ       CX, $+16
+	JLT        skip602
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPD     Y5, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPD     Y5, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPD     Y5, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VORPS      Y6, Y4, Y4
+	VMINPD     Y5, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count601
 
 skip602:
 count603:
@@ -8575,23 +8620,25 @@ skip606:
 	VXORPS Y4, Y4, Y4
 
 count611:
-	CMPQ    CX, $+16
-	JLT     skip612
-	VMOVUPS (AX), Y4
-	VADDPD  Y4, Y0, Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(AX), Y4
-	VADDPD  Y4, Y1, Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(AX), Y4
-	VADDPD  Y4, Y2, Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(AX), Y4
-	VADDPD  Y4, Y3, Y3
-	VMOVAPS Y3, Y3
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	JMP     count611
+	CMPQ       CX, $+16
+	JLT        skip612
+	PREFETCHT1 16384(AX)
+	PREFETCHT1 16448(AX)
+	VMOVUPS    (AX), Y4
+	VADDPD     Y4, Y0, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(AX), Y4
+	VADDPD     Y4, Y1, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(AX), Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(AX), Y4
+	VADDPD     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       $+128, AX
+	SUBQ       $+16, CX
+	JMP        count611
 
 skip612:
 count613:
@@ -28545,6 +28592,9253 @@ skip1543:
 	VZEROUPPER
 	RET
 
+// func maxOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·maxOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1546
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1547:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1548
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1548
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1549:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	PREFETCHT1 (DI)(R9*4)
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1549
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1547
+
+out1548:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1546:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1550
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1551:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1552
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1552
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1553:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMAXPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMAXPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMAXPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMAXPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1553
+	VMOVQ        X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1551
+
+out1552:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1550:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1554
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1555:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1556
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1556
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1557:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1557
+	VMOVQ        X0, (CX)
+	VMOVQ        X1, (CX)(AX*4)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1555
+
+out1556:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1554:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1558
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1559:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1560
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1560
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1561:
+	MOVQ           R8, R11
+	CMPQ           R9, $0x00
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMAXPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x01
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMAXPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x02
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMAXPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x03
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMAXPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	SUBQ           $0x04, R9
+	JGT            rows1561
+	VMOVUPS        X0, (AX)
+	ADDQ           BX, DX
+	IMULQ          p_SrcStride+72(FP), BX
+	ADDQ           BX, CX
+	ADDQ           p_DstStride+64(FP), AX
+	INCQ           SI
+	CMPQ           SI, p_Count+24(FP)
+	JL             segment1559
+
+out1560:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1558:
+	CMPQ p_Cols+56(FP), $+7
+	JGT  skip1562
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1563:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1564
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1564
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1565:
+	MOVQ           R9, R12
+	CMPQ           R10, $0x00
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x01
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x02
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x03
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMAXPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	SUBQ           $0x04, R10
+	JGT            rows1565
+	VMOVUPS        X0, (CX)
+	VMOVUPS        X1, (CX)(AX*4)
+	ADDQ           SI, BX
+	IMULQ          p_SrcStride+72(FP), SI
+	ADDQ           SI, DX
+	ADDQ           p_DstStride+64(FP), CX
+	INCQ           DI
+	CMPQ           DI, p_Count+24(FP)
+	JL             segment1563
+
+out1564:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1562:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1566
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1567:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1568
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1568
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1569:
+	MOVQ       R8, R11
+	CMPQ       R9, $0x00
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x01
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x02
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x03
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	SUBQ       $0x04, R9
+	JGT        rows1569
+	VMOVUPS    Y0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1567
+
+out1568:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1566:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1570
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1571:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1572
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1572
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1573:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1573
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1571
+
+out1572:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1570:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1574
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1575:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1576
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1576
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1577:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1577
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1575
+
+out1576:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1574:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1578
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1579:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1580
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1580
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y3
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1581:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1581
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1579
+
+out1580:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1578:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1582:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1583
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1583
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1584
+
+step1585:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*4), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1586
+	IMULQ   BX, R12
+
+skip1586:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y3
+	TESTQ   BX, BX
+	JEQ     skip1587
+	MOVQ    BX, R13
+
+repeat1588:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VMOVUPS    (R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1588
+
+skip1587:
+	VMOVUPS Y0, (R11)
+	VMOVUPS Y1, 32(R11)
+	VMOVUPS Y2, 64(R11)
+	VMOVUPS Y3, 96(R11)
+	ADDQ    $+32, R9
+	CMPQ    R9, DI
+	JL      step1585
+
+skip1584:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1582
+
+out1583:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+DATA leadingLanes<>+0(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+8(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+16(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+24(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+32(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+40(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+48(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+56(SB)/8, $0xffffffffffffffff
+DATA leadingLanes<>+64(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+72(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+80(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+88(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+96(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+104(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+112(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+120(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+128(SB)/8, $0x0000000000000000
+DATA leadingLanes<>+136(SB)/8, $0x0000000000000000
+GLOBL leadingLanes<>(SB), RODATA|NOPTR, $144
+
+DATA identityOfMax<>+0(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+8(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+16(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+24(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+32(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+40(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+48(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+56(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+64(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+72(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+80(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+88(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+96(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+104(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+112(SB)/8, $0xff800000ff800000
+DATA identityOfMax<>+120(SB)/8, $0xff800000ff800000
+GLOBL identityOfMax<>(SB), RODATA|NOPTR, $128
+
+// func argmaxOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·argmaxOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1589
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1590:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1591
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1591
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1592:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	PREFETCHT1 (DI)(R9*4)
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1592
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       DX, DI
+	LEAQ       leadingLanes<>+0(SB), R8
+	MOVQ       $+0, R9
+
+step1594:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	MOVQ       $+0, R10
+	VCMPPS     $0x00, Y0, Y1, Y3
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y3, Y1
+	VMOVMSKPS  Y1, R11
+	SHLQ       $0x00, R11
+	ORQ        R11, R10
+	VCMPPS     $0x00, Y0, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VMOVMSKPS  Y1, R11
+	SHLQ       $0x08, R11
+	ORQ        R11, R10
+	JEQ        skip1595
+	TZCNTQ     R10, R10
+	ADDQ       R9, DI
+	ADDQ       R10, DI
+	JMP        found1593
+
+skip1595:
+	ADDQ $+16, R9
+	CMPQ R9, BX
+	JL   step1594
+
+found1593:
+	MOVQ  DI, (AX)
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1590
+
+out1591:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1589:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1596
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1597:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1598
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1598
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1599:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1599
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1597
+
+out1598:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1596:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1600
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1601:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1602
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1602
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1603:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1603
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1601
+
+out1602:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1600:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1604
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1605:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1606
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1606
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1607:
+	MOVQ           R8, R11
+	CMPQ           R9, $0x00
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y0, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x01
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y0, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x02
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y0, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x03
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y0, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	SUBQ           $0x04, R9
+	JGT            rows1607
+	VMOVQ          DX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X1, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (AX)
+	ADDQ           BX, DX
+	IMULQ          p_SrcStride+72(FP), BX
+	ADDQ           BX, CX
+	ADDQ           p_DstStride+64(FP), AX
+	INCQ           SI
+	CMPQ           SI, p_Count+24(FP)
+	JL             segment1605
+
+out1606:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1604:
+	CMPQ p_Cols+56(FP), $+7
+	JGT  skip1608
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1609:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1610
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1610
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1611:
+	MOVQ           R9, R12
+	CMPQ           R10, $0x00
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y0, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y2, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x01
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y0, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y2, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x02
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y0, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y2, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x03
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y0, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y2, Y5, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	SUBQ           $0x04, R10
+	JGT            rows1611
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X1, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (CX)
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X3, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (CX)(AX*8)
+	ADDQ           SI, BX
+	IMULQ          p_SrcStride+72(FP), SI
+	ADDQ           SI, DX
+	ADDQ           p_DstStride+64(FP), CX
+	INCQ           DI
+	CMPQ           DI, p_Count+24(FP)
+	JL             segment1609
+
+out1610:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1608:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1612
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1613:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1614
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1614
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMax<>+0(SB), R10
+
+rows1615:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1615
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1613
+
+out1614:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1612:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1616
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1617:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1618
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1618
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1619:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y0, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y2, Y5, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1619
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1617
+
+out1618:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1616:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1620
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1621:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1622
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1622
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1623:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y0, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y2, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y4, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y0, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y2, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y4, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y0, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y2, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y4, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y0, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y2, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y4, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1623
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1621
+
+out1622:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1620:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1624
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1625:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1626
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1626
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMax<>+0(SB), R11
+
+rows1627:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y0, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y2, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y4, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y6, Y9, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1627
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(CX)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1625
+
+out1626:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1624:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1628:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1629
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1629
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1630
+
+step1631:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*8), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1632
+	IMULQ   BX, R12
+
+skip1632:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	TESTQ   BX, BX
+	JEQ     skip1633
+	MOVQ    BX, R13
+
+repeat1634:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VMOVUPS    (R10), Y9
+	VCMPPS     $0x07, Y0, Y0, Y10
+	VCMPPS     $0x16, Y0, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y0, Y0
+	VBLENDVPS  Y10, Y8, Y1, Y1
+	VMOVUPS    32(R10), Y9
+	VCMPPS     $0x07, Y2, Y2, Y10
+	VCMPPS     $0x16, Y2, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y2, Y2
+	VBLENDVPS  Y10, Y8, Y3, Y3
+	VMOVUPS    64(R10), Y9
+	VCMPPS     $0x07, Y4, Y4, Y10
+	VCMPPS     $0x16, Y4, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y4, Y4
+	VBLENDVPS  Y10, Y8, Y5, Y5
+	VMOVUPS    96(R10), Y9
+	VCMPPS     $0x07, Y6, Y6, Y10
+	VCMPPS     $0x16, Y6, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	VBLENDVPS  Y10, Y8, Y7, Y7
+	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1634
+
+skip1633:
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (R11)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(R11)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(R11)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 192(R11)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 224(R11)
+	ADDQ         $+32, R9
+	CMPQ         R9, DI
+	JL           step1631
+
+skip1630:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1628
+
+out1629:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+// func minOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1635
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1636:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1637
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1637
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1638:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	PREFETCHT1 (DI)(R9*4)
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1638
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1636
+
+out1637:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1635:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1639
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1640:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1641
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1641
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1642:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMINPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMINPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMINPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y1
+	VCMPPS       $0x07, Y1, Y1, Y2
+	VMINPS       Y0, Y1, Y0
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1642
+	VMOVQ        X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1640
+
+out1641:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1639:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1643
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1644:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1645
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1645
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1646:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VPBROADCASTQ (R12)(AX*4), Y2
+	VCMPPS       $0x07, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1646
+	VMOVQ        X0, (CX)
+	VMOVQ        X1, (CX)(AX*4)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1644
+
+out1645:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1643:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1647
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1648:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1649
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1649
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1650:
+	MOVQ           R8, R11
+	CMPQ           R9, $0x00
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMINPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x01
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMINPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x02
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMINPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x03
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y1
+	VCMPPS         $0x07, Y1, Y1, Y2
+	VMINPS         Y0, Y1, Y0
+	VBLENDVPS      Y2, Y0, Y1, Y0
+	VMOVAPS        Y0, Y0
+	ADDQ           p_SrcStride+72(FP), R8
+	SUBQ           $0x04, R9
+	JGT            rows1650
+	VMOVUPS        X0, (AX)
+	ADDQ           BX, DX
+	IMULQ          p_SrcStride+72(FP), BX
+	ADDQ           BX, CX
+	ADDQ           p_DstStride+64(FP), AX
+	INCQ           SI
+	CMPQ           SI, p_Count+24(FP)
+	JL             segment1648
+
+out1649:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1647:
+	CMPQ p_Cols+56(FP), $+7
+	JGT  skip1651
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1652:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1653
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1653
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1654:
+	MOVQ           R9, R12
+	CMPQ           R10, $0x00
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x01
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x02
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x03
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VBROADCASTF128 (R12)(AX*4), Y2
+	VCMPPS         $0x07, Y2, Y2, Y3
+	VMINPS         Y1, Y2, Y1
+	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVAPS        Y1, Y1
+	ADDQ           p_SrcStride+72(FP), R9
+	SUBQ           $0x04, R10
+	JGT            rows1654
+	VMOVUPS        X0, (CX)
+	VMOVUPS        X1, (CX)(AX*4)
+	ADDQ           SI, BX
+	IMULQ          p_SrcStride+72(FP), SI
+	ADDQ           SI, DX
+	ADDQ           p_DstStride+64(FP), CX
+	INCQ           DI
+	CMPQ           DI, p_Count+24(FP)
+	JL             segment1652
+
+out1653:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1651:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1655
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1656:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1657
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1657
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1658:
+	MOVQ       R8, R11
+	CMPQ       R9, $0x00
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x01
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x02
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x03
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	SUBQ       $0x04, R9
+	JGT        rows1658
+	VMOVUPS    Y0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1656
+
+out1657:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1655:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1659
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1660:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1661
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1661
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1662:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    (R12)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMOVAPS    Y1, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1662
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1660
+
+out1661:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1659:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1663
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1664:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1665
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1665
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1666:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    (R12)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	VMOVAPS    Y2, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1666
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1664
+
+out1665:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1663:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1667
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1668:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1669
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1669
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y3
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1670:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VMOVUPS    (R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R12), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    (R12)(AX*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1670
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1668
+
+out1669:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1667:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1671:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1672
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1672
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1673
+
+step1674:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*4), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1675
+	IMULQ   BX, R12
+
+skip1675:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y3
+	TESTQ   BX, BX
+	JEQ     skip1676
+	MOVQ    BX, R13
+
+repeat1677:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VMOVUPS    (R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVAPS    Y0, Y0
+	VMOVUPS    32(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVAPS    Y1, Y1
+	VMOVUPS    64(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+	VMOVUPS    96(R10), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	VMOVAPS    Y3, Y3
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1677
+
+skip1676:
+	VMOVUPS Y0, (R11)
+	VMOVUPS Y1, 32(R11)
+	VMOVUPS Y2, 64(R11)
+	VMOVUPS Y3, 96(R11)
+	ADDQ    $+32, R9
+	CMPQ    R9, DI
+	JL      step1674
+
+skip1673:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1671
+
+out1672:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+DATA identityOfMin<>+0(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+8(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+16(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+24(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+32(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+40(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+48(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+56(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+64(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+72(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+80(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+88(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+96(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+104(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+112(SB)/8, $0x7f8000007f800000
+DATA identityOfMin<>+120(SB)/8, $0x7f8000007f800000
+GLOBL identityOfMin<>(SB), RODATA|NOPTR, $128
+
+// func argminOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·argminOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1678
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1679:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1680
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1680
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1681:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	PREFETCHT1 (DI)(R9*4)
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1681
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y1
+	VCMPPS     $0x07, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VMOVAPS    Y0, Y0
+	MOVQ       DX, DI
+	LEAQ       leadingLanes<>+0(SB), R8
+	MOVQ       $+0, R9
+
+step1683:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y2
+	VMASKMOVPS (CX)(R9*4), Y1, Y3
+	VMOVUPS    Y2, Y2
+	VBLENDVPS  Y1, Y3, Y2, Y1
+	VMOVUPS    32(R8)(R10*4), Y2
+	VMOVUPS    repeat7f8000007f800000<>+0(SB), Y3
+	VMASKMOVPS 32(CX)(R9*4), Y2, Y4
+	VMOVUPS    Y3, Y3
+	VBLENDVPS  Y2, Y4, Y3, Y2
+	MOVQ       $+0, R10
+	VCMPPS     $0x00, Y0, Y1, Y3
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y3, Y1
+	VMOVMSKPS  Y1, R11
+	SHLQ       $0x00, R11
+	ORQ        R11, R10
+	VCMPPS     $0x00, Y0, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VMOVMSKPS  Y1, R11
+	SHLQ       $0x08, R11
+	ORQ        R11, R10
+	JEQ        skip1684
+	TZCNTQ     R10, R10
+	ADDQ       R9, DI
+	ADDQ       R10, DI
+	JMP        found1682
+
+skip1684:
+	ADDQ $+16, R9
+	CMPQ R9, BX
+	JL   step1683
+
+found1682:
+	MOVQ  DI, (AX)
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1679
+
+out1680:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1678:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1685
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1686:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1687
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1687
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1688:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1688
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1686
+
+out1687:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1685:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1689
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1690:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1691
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1691
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1692:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VPBROADCASTQ (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1692
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      X0, (CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1690
+
+out1691:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1689:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1693
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1694:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1695
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1695
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1696:
+	MOVQ           R8, R11
+	CMPQ           R9, $0x00
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y3, Y0, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x01
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y3, Y0, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x02
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y3, Y0, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	MOVQ           R8, R11
+	CMPQ           R9, $0x03
+	CMOVQLE        R10, R11
+	PREFETCHT1     (DI)
+	ADDQ           p_AheadStride+88(FP), DI
+	VBROADCASTF128 (R11), Y3
+	VCMPPS         $0x07, Y0, Y0, Y4
+	VCMPPS         $0x16, Y3, Y0, Y5
+	VANDPS         Y4, Y5, Y4
+	VBLENDVPS      Y4, Y3, Y0, Y0
+	VBLENDVPS      Y4, Y2, Y1, Y1
+	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ           p_SrcStride+72(FP), R8
+	SUBQ           $0x04, R9
+	JGT            rows1696
+	VMOVQ          DX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X1, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (AX)
+	ADDQ           BX, DX
+	IMULQ          p_SrcStride+72(FP), BX
+	ADDQ           BX, CX
+	ADDQ           p_DstStride+64(FP), AX
+	INCQ           SI
+	CMPQ           SI, p_Count+24(FP)
+	JL             segment1694
+
+out1695:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1693:
+	CMPQ p_Cols+56(FP), $+7
+	JGT  skip1697
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1698:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1699
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1699
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1700:
+	MOVQ           R9, R12
+	CMPQ           R10, $0x00
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y5, Y0, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y5, Y2, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x01
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y5, Y0, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y5, Y2, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x02
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y5, Y0, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y5, Y2, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	MOVQ           R9, R12
+	CMPQ           R10, $0x03
+	CMOVQLE        R11, R12
+	PREFETCHT1     (R8)
+	ADDQ           p_AheadStride+88(FP), R8
+	VBROADCASTF128 (R12), Y5
+	VCMPPS         $0x07, Y0, Y0, Y6
+	VCMPPS         $0x16, Y5, Y0, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y0, Y0
+	VBLENDVPS      Y6, Y4, Y1, Y1
+	VBROADCASTF128 (R12)(AX*4), Y5
+	VCMPPS         $0x07, Y2, Y2, Y6
+	VCMPPS         $0x16, Y5, Y2, Y7
+	VANDPS         Y6, Y7, Y6
+	VBLENDVPS      Y6, Y5, Y2, Y2
+	VBLENDVPS      Y6, Y4, Y3, Y3
+	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ           p_SrcStride+72(FP), R9
+	SUBQ           $0x04, R10
+	JGT            rows1700
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X1, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (CX)
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	VPMOVZXDQ      X3, Y1
+	VPADDQ         Y0, Y1, Y0
+	VMOVUPS        Y0, (CX)(AX*8)
+	ADDQ           SI, BX
+	IMULQ          p_SrcStride+72(FP), SI
+	ADDQ           SI, DX
+	ADDQ           p_DstStride+64(FP), CX
+	INCQ           DI
+	CMPQ           DI, p_Count+24(FP)
+	JL             segment1698
+
+out1699:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1697:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1701
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1702:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1703
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1703
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfMin<>+0(SB), R10
+
+rows1704:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VMOVUPS      (R11), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y3, Y0, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1704
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1702
+
+out1703:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1701:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1705
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1706:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1707
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1707
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1708:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y5
+	VCMPPS       $0x07, Y0, Y0, Y6
+	VCMPPS       $0x16, Y5, Y0, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VMOVUPS      (R12)(AX*4), Y5
+	VCMPPS       $0x07, Y2, Y2, Y6
+	VCMPPS       $0x16, Y5, Y2, Y7
+	VANDPS       Y6, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y2
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1708
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1706
+
+out1707:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1705:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1709
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1710:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1711
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1711
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1712:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y7, Y0, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y7, Y2, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y7, Y4, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y7, Y0, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y7, Y2, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y7, Y4, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y7, Y0, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y7, Y2, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y7, Y4, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y7
+	VCMPPS       $0x07, Y0, Y0, Y8
+	VCMPPS       $0x16, Y7, Y0, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y0, Y0
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVUPS      32(R12), Y7
+	VCMPPS       $0x07, Y2, Y2, Y8
+	VCMPPS       $0x16, Y7, Y2, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VBLENDVPS    Y8, Y6, Y3, Y3
+	VMOVUPS      (R12)(AX*4), Y7
+	VCMPPS       $0x07, Y4, Y4, Y8
+	VCMPPS       $0x16, Y7, Y4, Y9
+	VANDPS       Y8, Y9, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y4
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1712
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1710
+
+out1711:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1709:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1713
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1714:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1715
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1715
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfMin<>+0(SB), R11
+
+rows1716:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	PREFETCHT1   64(R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VMOVUPS      (R12), Y9
+	VCMPPS       $0x07, Y0, Y0, Y10
+	VCMPPS       $0x16, Y9, Y0, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y0, Y0
+	VBLENDVPS    Y10, Y8, Y1, Y1
+	VMOVUPS      32(R12), Y9
+	VCMPPS       $0x07, Y2, Y2, Y10
+	VCMPPS       $0x16, Y9, Y2, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y2, Y2
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VMOVUPS      64(R12), Y9
+	VCMPPS       $0x07, Y4, Y4, Y10
+	VCMPPS       $0x16, Y9, Y4, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y4, Y4
+	VBLENDVPS    Y10, Y8, Y5, Y5
+	VMOVUPS      (R12)(AX*4), Y9
+	VCMPPS       $0x07, Y6, Y6, Y10
+	VCMPPS       $0x16, Y9, Y6, Y11
+	VANDPS       Y10, Y11, Y10
+	VBLENDVPS    Y10, Y9, Y6, Y6
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1716
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(CX)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(CX)
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(AX*8)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1714
+
+out1715:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1713:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1717:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1718
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1718
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1719
+
+step1720:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*8), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1721
+	IMULQ   BX, R12
+
+skip1721:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	TESTQ   BX, BX
+	JEQ     skip1722
+	MOVQ    BX, R13
+
+repeat1723:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VMOVUPS    (R10), Y9
+	VCMPPS     $0x07, Y0, Y0, Y10
+	VCMPPS     $0x16, Y9, Y0, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y0, Y0
+	VBLENDVPS  Y10, Y8, Y1, Y1
+	VMOVUPS    32(R10), Y9
+	VCMPPS     $0x07, Y2, Y2, Y10
+	VCMPPS     $0x16, Y9, Y2, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y2, Y2
+	VBLENDVPS  Y10, Y8, Y3, Y3
+	VMOVUPS    64(R10), Y9
+	VCMPPS     $0x07, Y4, Y4, Y10
+	VCMPPS     $0x16, Y9, Y4, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y4, Y4
+	VBLENDVPS  Y10, Y8, Y5, Y5
+	VMOVUPS    96(R10), Y9
+	VCMPPS     $0x07, Y6, Y6, Y10
+	VCMPPS     $0x16, Y9, Y6, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	VBLENDVPS  Y10, Y8, Y7, Y7
+	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1723
+
+skip1722:
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (R11)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(R11)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(R11)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(R11)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 192(R11)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 224(R11)
+	ADDQ         $+32, R9
+	CMPQ         R9, DI
+	JL           step1720
+
+skip1719:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1717
+
+out1718:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+// func sumOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1724
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1725:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1726
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1726
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1727:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMASKMOVPS (CX)(R9*4), X1, X1
+	VCVTPS2PD  X1, Y1
+	VMOVUPS    16(R8)(R10*4), Y2
+	VMASKMOVPS 16(CX)(R9*4), X2, X2
+	VCVTPS2PD  X2, Y2
+	VMOVUPS    32(R8)(R10*4), Y3
+	VMASKMOVPS 32(CX)(R9*4), X3, X3
+	VCVTPS2PD  X3, Y3
+	VMOVUPS    48(R8)(R10*4), Y4
+	VMASKMOVPS 48(CX)(R9*4), X4, X4
+	VCVTPS2PD  X4, Y4
+	PREFETCHT1 (DI)(R9*4)
+	VADDPD     Y1, Y2, Y2
+	VADDPD     Y3, Y4, Y4
+	VADDPD     Y2, Y4, Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1727
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVSS     X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1725
+
+out1726:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1724:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1728
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1729:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1730
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1730
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfSum<>+0(SB), R10
+
+rows1731:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1731
+	VCVTPD2PSY   Y0, X0
+	VMOVQ        X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1729
+
+out1730:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1728:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1732
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1733:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1734
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1734
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1735:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1735
+	VCVTPD2PSY   Y0, X0
+	VMOVQ        X0, (CX)
+	VCVTPD2PSY   Y1, X0
+	VMOVQ        X0, (CX)(AX*4)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1733
+
+out1734:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1732:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1736
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1737:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1738
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1738
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfSum<>+0(SB), R10
+
+rows1739:
+	MOVQ       R8, R11
+	CMPQ       R9, $0x00
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x01
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x02
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x03
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	SUBQ       $0x04, R9
+	JGT        rows1739
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1737
+
+out1738:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1736:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1740
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1741:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1742
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1742
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1743:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1743
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1741
+
+out1742:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1740:
+	CMPQ p_Cols+56(FP), $+12
+	JGT  skip1744
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1745:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1746
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1746
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1747:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1747
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1745
+
+out1746:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1744:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1748
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1749:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1750
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1750
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1751:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1751
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1749
+
+out1750:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1748:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip1752
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1753:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1754
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1754
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1755:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1755
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1753
+
+out1754:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1752:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1756
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1757:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1758
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1758
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1759:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1759
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(CX)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1757
+
+out1758:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1756:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip1760
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1761:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1762
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1762
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1763:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1763
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(CX)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, 80(CX)
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1761
+
+out1762:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1760:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1764
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1765:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1766
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1766
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1767:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1767
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(CX)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, 80(CX)
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, 96(CX)
+	VCVTPD2PSY Y7, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1765
+
+out1766:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1764:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1768:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1769
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1769
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1770
+
+step1771:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*4), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1772
+	IMULQ   BX, R12
+
+skip1772:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	TESTQ   BX, BX
+	JEQ     skip1773
+	MOVQ    BX, R13
+
+repeat1774:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VCVTPS2PD  (R10), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R10), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R10), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R10), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R10), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R10), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R10), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  112(R10), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1774
+
+skip1773:
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (R11)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(R11)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(R11)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(R11)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(R11)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, 80(R11)
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, 96(R11)
+	VCVTPD2PSY Y7, X0
+	VMOVUPS    X0, 112(R11)
+	ADDQ       $+32, R9
+	CMPQ       R9, DI
+	JL         step1771
+
+skip1770:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1768
+
+out1769:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+DATA identityOfSum<>+0(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+8(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+16(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+24(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+32(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+40(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+48(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+56(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+64(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+72(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+80(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+88(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+96(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+104(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+112(SB)/8, $0x0000000000000000
+DATA identityOfSum<>+120(SB)/8, $0x0000000000000000
+GLOBL identityOfSum<>(SB), RODATA|NOPTR, $128
+
+// func meanOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·meanOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1775
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1776:
+	MOVQ         p_Stops+16(FP), BX
+	MOVQ         (BX)(SI*8), BX
+	CMPQ         BX, p_End+40(FP)
+	JHI          out1777
+	SUBQ         DX, BX
+	CMPQ         BX, p_Longest+48(FP)
+	JHI          out1777
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   BX, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	MOVQ         p_Ahead+80(FP), DI
+	ADDQ         CX, DI
+	LEAQ         leadingLanes<>+0(SB), R8
+	MOVQ         $+0, R9
+
+step1778:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y2
+	VMASKMOVPS (CX)(R9*4), X2, X2
+	VCVTPS2PD  X2, Y2
+	VMOVUPS    16(R8)(R10*4), Y3
+	VMASKMOVPS 16(CX)(R9*4), X3, X3
+	VCVTPS2PD  X3, Y3
+	VMOVUPS    32(R8)(R10*4), Y4
+	VMASKMOVPS 32(CX)(R9*4), X4, X4
+	VCVTPS2PD  X4, Y4
+	VMOVUPS    48(R8)(R10*4), Y5
+	VMASKMOVPS 48(CX)(R9*4), X5, X5
+	VCVTPS2PD  X5, Y5
+	PREFETCHT1 (DI)(R9*4)
+	VADDPD     Y2, Y3, Y3
+	VADDPD     Y4, Y5, Y5
+	VADDPD     Y3, Y5, Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1778
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X0
+	VMOVSS     X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1776
+
+out1777:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1775:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1779
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1780:
+	MOVQ         p_Stops+16(FP), BX
+	MOVQ         (BX)(SI*8), BX
+	CMPQ         BX, p_End+40(FP)
+	JHI          out1781
+	SUBQ         DX, BX
+	CMPQ         BX, p_Longest+48(FP)
+	JHI          out1781
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   BX, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (CX), DI
+	ADDQ         p_Ahead+80(FP), DI
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	MOVQ         CX, R8
+	MOVQ         BX, R9
+	LEAQ         identityOfSum<>+0(SB), R10
+
+rows1782:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1782
+	VMULPD       Y0, Y1, Y1
+	VCVTPD2PSY   Y1, X0
+	VMOVQ        X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1780
+
+out1781:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1779:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1783
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1784:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1785
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1785
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1786:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y1, Y3, Y3
+	VMOVAPS      Y3, Y1
+	VPBROADCASTQ (R12)(AX*4), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y2, Y3, Y3
+	VMOVAPS      Y3, Y2
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y1, Y3, Y3
+	VMOVAPS      Y3, Y1
+	VPBROADCASTQ (R12)(AX*4), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y2, Y3, Y3
+	VMOVAPS      Y3, Y2
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y1, Y3, Y3
+	VMOVAPS      Y3, Y1
+	VPBROADCASTQ (R12)(AX*4), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y2, Y3, Y3
+	VMOVAPS      Y3, Y2
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y1, Y3, Y3
+	VMOVAPS      Y3, Y1
+	VPBROADCASTQ (R12)(AX*4), X3
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y2, Y3, Y3
+	VMOVAPS      Y3, Y2
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1786
+	VMULPD       Y0, Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VMOVQ        X1, (CX)
+	VMULPD       Y0, Y2, Y2
+	VCVTPD2PSY   Y2, X0
+	VMOVQ        X0, (CX)(AX*4)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1784
+
+out1785:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1783:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1787
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1788:
+	MOVQ         p_Stops+16(FP), BX
+	MOVQ         (BX)(SI*8), BX
+	CMPQ         BX, p_End+40(FP)
+	JHI          out1789
+	SUBQ         DX, BX
+	CMPQ         BX, p_Longest+48(FP)
+	JHI          out1789
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   BX, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (CX), DI
+	ADDQ         p_Ahead+80(FP), DI
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	MOVQ         CX, R8
+	MOVQ         BX, R9
+	LEAQ         identityOfSum<>+0(SB), R10
+
+rows1790:
+	MOVQ       R8, R11
+	CMPQ       R9, $0x00
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x01
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x02
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x03
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R8
+	SUBQ       $0x04, R9
+	JGT        rows1790
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1788
+
+out1789:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1787:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1791
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1792:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1793
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1793
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1794:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1794
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1792
+
+out1793:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1791:
+	CMPQ p_Cols+56(FP), $+12
+	JGT  skip1795
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1796:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1797
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1797
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1798:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1798
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1796
+
+out1797:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1795:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1799
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1800:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1801
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1801
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1802:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1802
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1800
+
+out1801:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1799:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip1803
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1804:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1805
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1805
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1806:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1806
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1804
+
+out1805:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1803:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1807
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1808:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1809
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1809
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1810:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1810
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(CX)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1808
+
+out1809:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1807:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip1811
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1812:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1813
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1813
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y7
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1814:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1814
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(CX)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X1
+	VMOVUPS    X1, 80(CX)
+	VMULPD     Y0, Y7, Y7
+	VCVTPD2PSY Y7, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1812
+
+out1813:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1811:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1815
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1816:
+	MOVQ         p_Stops+16(FP), SI
+	MOVQ         (SI)(DI*8), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out1817
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out1817
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	LEAQ         (DX), R8
+	ADDQ         p_Ahead+80(FP), R8
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y7
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y8
+	MOVQ         DX, R9
+	MOVQ         SI, R10
+	LEAQ         identityOfSum<>+0(SB), R11
+
+rows1818:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVAPS    Y9, Y1
+	VCVTPS2PD  16(R12), Y9
+	VADDPD     Y2, Y9, Y9
+	VMOVAPS    Y9, Y2
+	VCVTPS2PD  32(R12), Y9
+	VADDPD     Y3, Y9, Y9
+	VMOVAPS    Y9, Y3
+	VCVTPS2PD  48(R12), Y9
+	VADDPD     Y4, Y9, Y9
+	VMOVAPS    Y9, Y4
+	VCVTPS2PD  64(R12), Y9
+	VADDPD     Y5, Y9, Y9
+	VMOVAPS    Y9, Y5
+	VCVTPS2PD  80(R12), Y9
+	VADDPD     Y6, Y9, Y9
+	VMOVAPS    Y9, Y6
+	VCVTPS2PD  96(R12), Y9
+	VADDPD     Y7, Y9, Y9
+	VMOVAPS    Y9, Y7
+	VCVTPS2PD  (R12)(AX*4), Y9
+	VADDPD     Y8, Y9, Y9
+	VMOVAPS    Y9, Y8
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVAPS    Y9, Y1
+	VCVTPS2PD  16(R12), Y9
+	VADDPD     Y2, Y9, Y9
+	VMOVAPS    Y9, Y2
+	VCVTPS2PD  32(R12), Y9
+	VADDPD     Y3, Y9, Y9
+	VMOVAPS    Y9, Y3
+	VCVTPS2PD  48(R12), Y9
+	VADDPD     Y4, Y9, Y9
+	VMOVAPS    Y9, Y4
+	VCVTPS2PD  64(R12), Y9
+	VADDPD     Y5, Y9, Y9
+	VMOVAPS    Y9, Y5
+	VCVTPS2PD  80(R12), Y9
+	VADDPD     Y6, Y9, Y9
+	VMOVAPS    Y9, Y6
+	VCVTPS2PD  96(R12), Y9
+	VADDPD     Y7, Y9, Y9
+	VMOVAPS    Y9, Y7
+	VCVTPS2PD  (R12)(AX*4), Y9
+	VADDPD     Y8, Y9, Y9
+	VMOVAPS    Y9, Y8
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVAPS    Y9, Y1
+	VCVTPS2PD  16(R12), Y9
+	VADDPD     Y2, Y9, Y9
+	VMOVAPS    Y9, Y2
+	VCVTPS2PD  32(R12), Y9
+	VADDPD     Y3, Y9, Y9
+	VMOVAPS    Y9, Y3
+	VCVTPS2PD  48(R12), Y9
+	VADDPD     Y4, Y9, Y9
+	VMOVAPS    Y9, Y4
+	VCVTPS2PD  64(R12), Y9
+	VADDPD     Y5, Y9, Y9
+	VMOVAPS    Y9, Y5
+	VCVTPS2PD  80(R12), Y9
+	VADDPD     Y6, Y9, Y9
+	VMOVAPS    Y9, Y6
+	VCVTPS2PD  96(R12), Y9
+	VADDPD     Y7, Y9, Y9
+	VMOVAPS    Y9, Y7
+	VCVTPS2PD  (R12)(AX*4), Y9
+	VADDPD     Y8, Y9, Y9
+	VMOVAPS    Y9, Y8
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVAPS    Y9, Y1
+	VCVTPS2PD  16(R12), Y9
+	VADDPD     Y2, Y9, Y9
+	VMOVAPS    Y9, Y2
+	VCVTPS2PD  32(R12), Y9
+	VADDPD     Y3, Y9, Y9
+	VMOVAPS    Y9, Y3
+	VCVTPS2PD  48(R12), Y9
+	VADDPD     Y4, Y9, Y9
+	VMOVAPS    Y9, Y4
+	VCVTPS2PD  64(R12), Y9
+	VADDPD     Y5, Y9, Y9
+	VMOVAPS    Y9, Y5
+	VCVTPS2PD  80(R12), Y9
+	VADDPD     Y6, Y9, Y9
+	VMOVAPS    Y9, Y6
+	VCVTPS2PD  96(R12), Y9
+	VADDPD     Y7, Y9, Y9
+	VMOVAPS    Y9, Y7
+	VCVTPS2PD  (R12)(AX*4), Y9
+	VADDPD     Y8, Y9, Y9
+	VMOVAPS    Y9, Y8
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1818
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(CX)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X1
+	VMOVUPS    X1, 80(CX)
+	VMULPD     Y0, Y7, Y7
+	VCVTPD2PSY Y7, X1
+	VMOVUPS    X1, 96(CX)
+	VMULPD     Y0, Y8, Y8
+	VCVTPD2PSY Y8, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1816
+
+out1817:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1815:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1819:
+	MOVQ         p_Stops+16(FP), BX
+	MOVQ         (BX)(SI*8), BX
+	CMPQ         BX, p_End+40(FP)
+	JHI          out1820
+	SUBQ         DX, BX
+	CMPQ         BX, p_Longest+48(FP)
+	JHI          out1820
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   BX, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         p_Cols+56(FP), DI
+	MOVQ         DI, R8
+	SUBQ         $+32, R8
+	MOVQ         $+0, R9
+	TESTQ        DI, DI
+	JLE          skip1821
+
+step1822:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*4), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1823
+	IMULQ   BX, R12
+
+skip1823:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	VMOVUPS repeat0000000000000000<>+0(SB), Y8
+	TESTQ   BX, BX
+	JEQ     skip1824
+	MOVQ    BX, R13
+
+repeat1825:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VCVTPS2PD  (R10), Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVAPS    Y9, Y1
+	VCVTPS2PD  16(R10), Y9
+	VADDPD     Y2, Y9, Y9
+	VMOVAPS    Y9, Y2
+	VCVTPS2PD  32(R10), Y9
+	VADDPD     Y3, Y9, Y9
+	VMOVAPS    Y9, Y3
+	VCVTPS2PD  48(R10), Y9
+	VADDPD     Y4, Y9, Y9
+	VMOVAPS    Y9, Y4
+	VCVTPS2PD  64(R10), Y9
+	VADDPD     Y5, Y9, Y9
+	VMOVAPS    Y9, Y5
+	VCVTPS2PD  80(R10), Y9
+	VADDPD     Y6, Y9, Y9
+	VMOVAPS    Y9, Y6
+	VCVTPS2PD  96(R10), Y9
+	VADDPD     Y7, Y9, Y9
+	VMOVAPS    Y9, Y7
+	VCVTPS2PD  112(R10), Y9
+	VADDPD     Y8, Y9, Y9
+	VMOVAPS    Y9, Y8
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1825
+
+skip1824:
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (R11)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(R11)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(R11)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(R11)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(R11)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X1
+	VMOVUPS    X1, 80(R11)
+	VMULPD     Y0, Y7, Y7
+	VCVTPD2PSY Y7, X1
+	VMOVUPS    X1, 96(R11)
+	VMULPD     Y0, Y8, Y8
+	VCVTPD2PSY Y8, X1
+	VMOVUPS    X1, 112(R11)
+	ADDQ       $+32, R9
+	CMPQ       R9, DI
+	JL         step1822
+
+skip1821:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1819
+
+out1820:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func wideSumOfSegmentsAVX2(p struct{Dst uintptr; Src uintptr; Stops uintptr; Count int; Start int; End int; Longest int; Cols int; DstStride int; SrcStride int; Ahead int; AheadStride int; InOrder int}) (done int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·wideSumOfSegmentsAVX2(SB), NOSPLIT, $0-112
+	CMPQ p_Cols+56(FP), $0x01
+	JNE  skip1826
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1827:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1828
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1828
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    p_Ahead+80(FP), DI
+	ADDQ    CX, DI
+	LEAQ    leadingLanes<>+0(SB), R8
+	MOVQ    $+0, R9
+
+step1829:
+	MOVQ       $+0, R11
+	LEAQ       16(R9), R10
+	SUBQ       BX, R10
+	CMOVQLT    R11, R10
+	VMOVUPS    (R8)(R10*4), Y1
+	VMASKMOVPS (CX)(R9*4), X1, X1
+	VCVTPS2PD  X1, Y1
+	VMOVUPS    16(R8)(R10*4), Y2
+	VMASKMOVPS 16(CX)(R9*4), X2, X2
+	VCVTPS2PD  X2, Y2
+	VMOVUPS    32(R8)(R10*4), Y3
+	VMASKMOVPS 32(CX)(R9*4), X3, X3
+	VCVTPS2PD  X3, Y3
+	VMOVUPS    48(R8)(R10*4), Y4
+	VMASKMOVPS 48(CX)(R9*4), X4, X4
+	VCVTPS2PD  X4, Y4
+	PREFETCHT1 (DI)(R9*4)
+	VADDPD     Y1, Y2, Y2
+	VADDPD     Y3, Y4, Y4
+	VADDPD     Y2, Y4, Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	ADDQ       $+16, R9
+	CMPQ       R9, BX
+	JL         step1829
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VPSHUFD    $0x4e, Y0, Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	VMOVQ      X0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1827
+
+out1828:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1826:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1830
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1831:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1832
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1832
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfSum<>+0(SB), R10
+
+rows1833:
+	MOVQ         R8, R11
+	CMPQ         R9, $0x00
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x01
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x02
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	MOVQ         R8, R11
+	CMPQ         R9, $0x03
+	CMOVQLE      R10, R11
+	PREFETCHT1   (DI)
+	ADDQ         p_AheadStride+88(FP), DI
+	VPBROADCASTQ (R11), X1
+	VCVTPS2PD    X1, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVAPS      Y1, Y0
+	ADDQ         p_SrcStride+72(FP), R8
+	SUBQ         $0x04, R9
+	JGT          rows1833
+	VMOVUPS      X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        p_SrcStride+72(FP), BX
+	ADDQ         BX, CX
+	ADDQ         p_DstStride+64(FP), AX
+	INCQ         SI
+	CMPQ         SI, p_Count+24(FP)
+	JL           segment1831
+
+out1832:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1830:
+	CMPQ p_Cols+56(FP), $+3
+	JGT  skip1834
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1835:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1836
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1836
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1837:
+	MOVQ         R9, R12
+	CMPQ         R10, $0x00
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x01
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x02
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	MOVQ         R9, R12
+	CMPQ         R10, $0x03
+	CMOVQLE      R11, R12
+	PREFETCHT1   (R8)
+	ADDQ         p_AheadStride+88(FP), R8
+	VPBROADCASTQ (R12), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y2, Y0
+	VPBROADCASTQ (R12)(AX*4), X2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y2, Y1
+	ADDQ         p_SrcStride+72(FP), R9
+	SUBQ         $0x04, R10
+	JGT          rows1837
+	VMOVUPS      X0, (CX)
+	VMOVUPS      X1, (CX)(AX*8)
+	ADDQ         SI, BX
+	IMULQ        p_SrcStride+72(FP), SI
+	ADDQ         SI, DX
+	ADDQ         p_DstStride+64(FP), CX
+	INCQ         DI
+	CMPQ         DI, p_Count+24(FP)
+	JL           segment1835
+
+out1836:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1834:
+	CMPQ p_Cols+56(FP), $+4
+	JGT  skip1838
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1839:
+	MOVQ    p_Stops+16(FP), BX
+	MOVQ    (BX)(SI*8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1840
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1840
+	LEAQ    (CX), DI
+	ADDQ    p_Ahead+80(FP), DI
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	LEAQ    identityOfSum<>+0(SB), R10
+
+rows1841:
+	MOVQ       R8, R11
+	CMPQ       R9, $0x00
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x01
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x02
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	MOVQ       R8, R11
+	CMPQ       R9, $0x03
+	CMOVQLE    R10, R11
+	PREFETCHT1 (DI)
+	ADDQ       p_AheadStride+88(FP), DI
+	VCVTPS2PD  (R11), Y1
+	VADDPD     Y0, Y1, Y1
+	VMOVAPS    Y1, Y0
+	ADDQ       p_SrcStride+72(FP), R8
+	SUBQ       $0x04, R9
+	JGT        rows1841
+	VMOVUPS    Y0, (AX)
+	ADDQ       BX, DX
+	IMULQ      p_SrcStride+72(FP), BX
+	ADDQ       BX, CX
+	ADDQ       p_DstStride+64(FP), AX
+	INCQ       SI
+	CMPQ       SI, p_Count+24(FP)
+	JL         segment1839
+
+out1840:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1838:
+	CMPQ p_Cols+56(FP), $+8
+	JGT  skip1842
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1843:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1844
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1844
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1845:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y2
+	VADDPD     Y0, Y2, Y2
+	VMOVAPS    Y2, Y0
+	VCVTPS2PD  (R12)(AX*4), Y2
+	VADDPD     Y1, Y2, Y2
+	VMOVAPS    Y2, Y1
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1845
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1843
+
+out1844:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1842:
+	CMPQ p_Cols+56(FP), $+12
+	JGT  skip1846
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1847:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1848
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1848
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1849:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y3
+	VADDPD     Y0, Y3, Y3
+	VMOVAPS    Y3, Y0
+	VCVTPS2PD  16(R12), Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVAPS    Y3, Y1
+	VCVTPS2PD  (R12)(AX*4), Y3
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y3, Y2
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1849
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1847
+
+out1848:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1846:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip1850
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1851:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1852
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1852
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1853:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVAPS    Y4, Y0
+	VCVTPS2PD  16(R12), Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVAPS    Y4, Y1
+	VCVTPS2PD  32(R12), Y4
+	VADDPD     Y2, Y4, Y4
+	VMOVAPS    Y4, Y2
+	VCVTPS2PD  (R12)(AX*4), Y4
+	VADDPD     Y3, Y4, Y4
+	VMOVAPS    Y4, Y3
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1853
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1851
+
+out1852:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1850:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip1854
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1855:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1856
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1856
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1857:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y5
+	VADDPD     Y0, Y5, Y5
+	VMOVAPS    Y5, Y0
+	VCVTPS2PD  16(R12), Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVAPS    Y5, Y1
+	VCVTPS2PD  32(R12), Y5
+	VADDPD     Y2, Y5, Y5
+	VMOVAPS    Y5, Y2
+	VCVTPS2PD  48(R12), Y5
+	VADDPD     Y3, Y5, Y5
+	VMOVAPS    Y5, Y3
+	VCVTPS2PD  (R12)(AX*4), Y5
+	VADDPD     Y4, Y5, Y5
+	VMOVAPS    Y5, Y4
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1857
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1855
+
+out1856:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1854:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip1858
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1859:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1860
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1860
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1861:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y6
+	VADDPD     Y0, Y6, Y6
+	VMOVAPS    Y6, Y0
+	VCVTPS2PD  16(R12), Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVAPS    Y6, Y1
+	VCVTPS2PD  32(R12), Y6
+	VADDPD     Y2, Y6, Y6
+	VMOVAPS    Y6, Y2
+	VCVTPS2PD  48(R12), Y6
+	VADDPD     Y3, Y6, Y6
+	VMOVAPS    Y6, Y3
+	VCVTPS2PD  64(R12), Y6
+	VADDPD     Y4, Y6, Y6
+	VMOVAPS    Y6, Y4
+	VCVTPS2PD  (R12)(AX*4), Y6
+	VADDPD     Y5, Y6, Y6
+	VMOVAPS    Y6, Y5
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1861
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, 128(CX)
+	VMOVUPS    Y5, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1859
+
+out1860:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1858:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip1862
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1863:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1864
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1864
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1865:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y7
+	VADDPD     Y0, Y7, Y7
+	VMOVAPS    Y7, Y0
+	VCVTPS2PD  16(R12), Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVAPS    Y7, Y1
+	VCVTPS2PD  32(R12), Y7
+	VADDPD     Y2, Y7, Y7
+	VMOVAPS    Y7, Y2
+	VCVTPS2PD  48(R12), Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVAPS    Y7, Y3
+	VCVTPS2PD  64(R12), Y7
+	VADDPD     Y4, Y7, Y7
+	VMOVAPS    Y7, Y4
+	VCVTPS2PD  80(R12), Y7
+	VADDPD     Y5, Y7, Y7
+	VMOVAPS    Y7, Y5
+	VCVTPS2PD  (R12)(AX*4), Y7
+	VADDPD     Y6, Y7, Y7
+	VMOVAPS    Y7, Y6
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1865
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, 128(CX)
+	VMOVUPS    Y5, 160(CX)
+	VMOVUPS    Y6, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1863
+
+out1864:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1862:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip1866
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ $+0, DI
+
+segment1867:
+	MOVQ    p_Stops+16(FP), SI
+	MOVQ    (SI)(DI*8), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out1868
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out1868
+	LEAQ    (DX), R8
+	ADDQ    p_Ahead+80(FP), R8
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	MOVQ    DX, R9
+	MOVQ    SI, R10
+	LEAQ    identityOfSum<>+0(SB), R11
+
+rows1869:
+	MOVQ       R9, R12
+	CMPQ       R10, $0x00
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x01
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x02
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	MOVQ       R9, R12
+	CMPQ       R10, $0x03
+	CMOVQLE    R11, R12
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       p_AheadStride+88(FP), R8
+	VCVTPS2PD  (R12), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R12), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R12), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R12), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R12), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R12), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R12), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  (R12)(AX*4), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R9
+	SUBQ       $0x04, R10
+	JGT        rows1869
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, 128(CX)
+	VMOVUPS    Y5, 160(CX)
+	VMOVUPS    Y6, 192(CX)
+	VMOVUPS    Y7, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      p_SrcStride+72(FP), SI
+	ADDQ       SI, DX
+	ADDQ       p_DstStride+64(FP), CX
+	INCQ       DI
+	CMPQ       DI, p_Count+24(FP)
+	JL         segment1867
+
+out1868:
+	MOVQ DI, done+104(FP)
+	VZEROUPPER
+	RET
+
+skip1866:
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ $+0, SI
+
+segment1870:
+	MOVQ  p_Stops+16(FP), BX
+	MOVQ  (BX)(SI*8), BX
+	CMPQ  BX, p_End+40(FP)
+	JHI   out1871
+	SUBQ  DX, BX
+	CMPQ  BX, p_Longest+48(FP)
+	JHI   out1871
+	MOVQ  p_Cols+56(FP), DI
+	MOVQ  DI, R8
+	SUBQ  $+32, R8
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip1872
+
+step1873:
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	LEAQ    (CX)(R9*4), R10
+	LEAQ    (AX)(R9*8), R11
+	MOVQ    R9, R12
+	CMPQ    p_InOrder+96(FP), $0x00
+	JEQ     skip1874
+	IMULQ   BX, R12
+
+skip1874:
+	LEAQ    (CX)(R12*4), R12
+	ADDQ    p_Ahead+80(FP), R12
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	TESTQ   BX, BX
+	JEQ     skip1875
+	MOVQ    BX, R13
+
+repeat1876:
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	ADDQ       p_AheadStride+88(FP), R12
+	VCVTPS2PD  (R10), Y8
+	VADDPD     Y0, Y8, Y8
+	VMOVAPS    Y8, Y0
+	VCVTPS2PD  16(R10), Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVAPS    Y8, Y1
+	VCVTPS2PD  32(R10), Y8
+	VADDPD     Y2, Y8, Y8
+	VMOVAPS    Y8, Y2
+	VCVTPS2PD  48(R10), Y8
+	VADDPD     Y3, Y8, Y8
+	VMOVAPS    Y8, Y3
+	VCVTPS2PD  64(R10), Y8
+	VADDPD     Y4, Y8, Y8
+	VMOVAPS    Y8, Y4
+	VCVTPS2PD  80(R10), Y8
+	VADDPD     Y5, Y8, Y8
+	VMOVAPS    Y8, Y5
+	VCVTPS2PD  96(R10), Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVAPS    Y8, Y6
+	VCVTPS2PD  112(R10), Y8
+	VADDPD     Y7, Y8, Y8
+	VMOVAPS    Y8, Y7
+	ADDQ       p_SrcStride+72(FP), R10
+	DECQ       R13
+	JNZ        repeat1876
+
+skip1875:
+	VMOVUPS Y0, (R11)
+	VMOVUPS Y1, 32(R11)
+	VMOVUPS Y2, 64(R11)
+	VMOVUPS Y3, 96(R11)
+	VMOVUPS Y4, 128(R11)
+	VMOVUPS Y5, 160(R11)
+	VMOVUPS Y6, 192(R11)
+	VMOVUPS Y7, 224(R11)
+	ADDQ    $+32, R9
+	CMPQ    R9, DI
+	JL      step1873
+
+skip1872:
+	ADDQ  BX, DX
+	IMULQ p_SrcStride+72(FP), BX
+	ADDQ  BX, CX
+	ADDQ  p_DstStride+64(FP), AX
+	INCQ  SI
+	CMPQ  SI, p_Count+24(FP)
+	JL    segment1870
+
+out1871:
+	MOVQ SI, done+104(FP)
+	VZEROUPPER
+	RET
+
 // func commonPrefixAVX2(a uintptr, b uintptr, n int) int
 // Requires: AVX, AVX2, BMI, CMOV
 TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
@@ -28555,9 +37849,9 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	SUBQ  $+32, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip1546
+	JLE   skip1877
 
-step1547:
+step1878:
 	CMPQ      SI, BX
 	CMOVQGT   BX, SI
 	VMOVUPS   (AX)(SI*1), Y0
@@ -28566,7 +37860,7 @@ step1547:
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, DI
 	TESTL     DI, DI
-	JEQ       skip1548
+	JEQ       skip1879
 	TZCNTL    DI, DI
 	SHRQ      $0x00, DI
 	ADDQ      SI, DI
@@ -28574,12 +37868,12 @@ step1547:
 	VZEROUPPER
 	RET
 
-skip1548:
+skip1879:
 	ADDQ $+32, SI
 	CMPQ SI, DX
-	JL   step1547
+	JL   step1878
 
-skip1546:
+skip1877:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -28594,12 +37888,12 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1549:
+step1880:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1549
+	JL      step1880
 	VZEROUPPER
 	RET
 
@@ -28612,14 +37906,14 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1550:
+step1881:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	VMOVUPS  32(CX)(BX*1), Y0
 	VMOVNTPS Y0, 32(AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1550
+	JL       step1881
 	VZEROUPPER
 	RET
 
@@ -28633,11 +37927,11 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1551:
+step1882:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step1551
+	JL         step1882
 	VZEROUPPER
 	RET
 
@@ -28651,7 +37945,7 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1552:
+step1883:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -28660,7 +37954,7 @@ step1552:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1552
+	JL      step1883
 	VZEROUPPER
 	RET
 
@@ -28674,7 +37968,7 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1553:
+step1884:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -28683,7 +37977,7 @@ step1553:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1553
+	JL      step1884
 	VZEROUPPER
 	RET
 
@@ -28697,7 +37991,7 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1554:
+step1885:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -28706,7 +38000,7 @@ step1554:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1554
+	JL      step1885
 	VZEROUPPER
 	RET
 
@@ -28720,7 +38014,7 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1555:
+step1886:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -28729,7 +38023,7 @@ step1555:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1555
+	JL      step1886
 	VZEROUPPER
 	RET
 
@@ -28743,7 +38037,7 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1556:
+step1887:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -28752,7 +38046,7 @@ step1556:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1556
+	JL      step1887
 	VZEROUPPER
 	RET
 
@@ -28766,7 +38060,7 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1557:
+step1888:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -28778,7 +38072,7 @@ step1557:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1557
+	JL      step1888
 	VZEROUPPER
 	RET
 
@@ -28804,14 +38098,14 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1558:
+step1889:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1558
+	JL      step1889
 	VZEROUPPER
 	RET
 
@@ -28825,13 +38119,13 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1559:
+step1890:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1559
+	JL      step1890
 	VZEROUPPER
 	RET
 
@@ -28845,13 +38139,13 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1560:
+step1891:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1560
+	JL      step1891
 	VZEROUPPER
 	RET
 
@@ -28867,14 +38161,14 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1561:
+step1892:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1561
+	JL        step1892
 	VZEROUPPER
 	RET
 
@@ -28890,14 +38184,14 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1562:
+step1893:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1562
+	JL        step1893
 	VZEROUPPER
 	RET
 
@@ -28913,7 +38207,7 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1563:
+step1894:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -28921,7 +38215,7 @@ step1563:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1563
+	JL        step1894
 	VZEROUPPER
 	RET
 
@@ -28937,7 +38231,7 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1564:
+step1895:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -28945,7 +38239,7 @@ step1564:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1564
+	JL        step1895
 	VZEROUPPER
 	RET
 
@@ -28959,14 +38253,14 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1565:
+step1896:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1565
+	JL      step1896
 	VZEROUPPER
 	RET
 
@@ -28980,14 +38274,14 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1566:
+step1897:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1566
+	JL      step1897
 	VZEROUPPER
 	RET
 
@@ -29001,7 +38295,7 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1567:
+step1898:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -29015,7 +38309,7 @@ step1567:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1568:
+bit1899:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -29030,7 +38324,7 @@ bit1568:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1569
+	JEQ       done1900
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -29038,13 +38332,13 @@ bit1568:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1568
+	JMP       bit1899
 
-done1569:
+done1900:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1567
+	JL      step1898
 	VZEROUPPER
 	RET
 
@@ -29064,7 +38358,7 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1570:
+step1901:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29086,7 +38380,7 @@ step1570:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1570
+	JL           step1901
 	VZEROUPPER
 	RET
 
@@ -29112,7 +38406,7 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1571:
+step1902:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29136,7 +38430,7 @@ step1571:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1571
+	JL           step1902
 	VZEROUPPER
 	RET
 
@@ -29152,7 +38446,7 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1572:
+step1903:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -29162,7 +38456,7 @@ step1572:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1572
+	JL        step1903
 	VZEROUPPER
 	RET
 
@@ -29184,7 +38478,7 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1573:
+step1904:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -29194,7 +38488,7 @@ step1573:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1573
+	JL        step1904
 	VZEROUPPER
 	RET
 
@@ -29208,14 +38502,14 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1574:
+step1905:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1574
+	JL      step1905
 	VZEROUPPER
 	RET
 
@@ -29229,14 +38523,14 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1575:
+step1906:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1575
+	JL      step1906
 	VZEROUPPER
 	RET
 
@@ -29250,14 +38544,14 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1576:
+step1907:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1577:
+bit1908:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -29272,7 +38566,7 @@ bit1577:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1578
+	JEQ       done1909
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -29280,13 +38574,13 @@ bit1577:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1577
+	JMP       bit1908
 
-done1578:
+done1909:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1576
+	JL      step1907
 	VZEROUPPER
 	RET
 
@@ -29300,7 +38594,7 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1579:
+step1910:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29322,7 +38616,7 @@ step1579:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1579
+	JL           step1910
 	VZEROUPPER
 	RET
 
@@ -29336,7 +38630,7 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1580:
+step1911:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29360,7 +38654,7 @@ step1580:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1580
+	JL           step1911
 	VZEROUPPER
 	RET
 
@@ -29374,12 +38668,12 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1581:
+step1912:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1581
+	JL      step1912
 	VZEROUPPER
 	RET
 
@@ -29392,7 +38686,7 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1582:
+step1913:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	VMOVUPS  32(CX)(BX*2), Y0
@@ -29403,7 +38697,7 @@ step1582:
 	VMOVNTPS Y0, 96(AX)(BX*2)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step1582
+	JL       step1913
 	VZEROUPPER
 	RET
 
@@ -29417,11 +38711,11 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1583:
+step1914:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step1583
+	JL         step1914
 	VZEROUPPER
 	RET
 
@@ -29435,7 +38729,7 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1584:
+step1915:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -29450,7 +38744,7 @@ step1584:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1584
+	JL      step1915
 	VZEROUPPER
 	RET
 
@@ -29464,7 +38758,7 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1585:
+step1916:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -29479,7 +38773,7 @@ step1585:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1585
+	JL      step1916
 	VZEROUPPER
 	RET
 
@@ -29493,7 +38787,7 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1586:
+step1917:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -29508,7 +38802,7 @@ step1586:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1586
+	JL      step1917
 	VZEROUPPER
 	RET
 
@@ -29522,7 +38816,7 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1587:
+step1918:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -29537,7 +38831,7 @@ step1587:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1587
+	JL      step1918
 	VZEROUPPER
 	RET
 
@@ -29551,7 +38845,7 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1588:
+step1919:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -29566,7 +38860,7 @@ step1588:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step1588
+	JL      step1919
 	VZEROUPPER
 	RET
 
@@ -29580,14 +38874,14 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1589:
+step1920:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1589
+	JL      step1920
 	VZEROUPPER
 	RET
 
@@ -29601,14 +38895,14 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1590:
+step1921:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1590
+	JL      step1921
 	VZEROUPPER
 	RET
 
@@ -29622,13 +38916,13 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1591:
+step1922:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1591
+	JL      step1922
 	VZEROUPPER
 	RET
 
@@ -29642,13 +38936,13 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1592:
+step1923:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1592
+	JL      step1923
 	VZEROUPPER
 	RET
 
@@ -29664,7 +38958,7 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1593:
+step1924:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -29675,7 +38969,7 @@ step1593:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1593
+	JL        step1924
 	VZEROUPPER
 	RET
 
@@ -29691,7 +38985,7 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1594:
+step1925:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -29702,7 +38996,7 @@ step1594:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1594
+	JL        step1925
 	VZEROUPPER
 	RET
 
@@ -29718,7 +39012,7 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1595:
+step1926:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -29731,7 +39025,7 @@ step1595:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1595
+	JL        step1926
 	VZEROUPPER
 	RET
 
@@ -29747,7 +39041,7 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1596:
+step1927:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -29760,7 +39054,7 @@ step1596:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1596
+	JL        step1927
 	VZEROUPPER
 	RET
 
@@ -29774,14 +39068,14 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1597:
+step1928:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1597
+	JL      step1928
 	VZEROUPPER
 	RET
 
@@ -29795,14 +39089,14 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1598:
+step1929:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1598
+	JL      step1929
 	VZEROUPPER
 	RET
 
@@ -29816,7 +39110,7 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1599:
+step1930:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -29830,7 +39124,7 @@ step1599:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit1600:
+bit1931:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -29840,16 +39134,16 @@ bit1600:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1601
+	JEQ       done1932
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1600
+	JMP       bit1931
 
-done1601:
+done1932:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1599
+	JL      step1930
 	VZEROUPPER
 	RET
 
@@ -29875,7 +39169,7 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1602:
+step1933:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29896,7 +39190,7 @@ step1602:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1602
+	JL           step1933
 	VZEROUPPER
 	RET
 
@@ -29916,7 +39210,7 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1603:
+step1934:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -29939,7 +39233,7 @@ step1603:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1603
+	JL           step1934
 	VZEROUPPER
 	RET
 
@@ -29955,7 +39249,7 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1604:
+step1935:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -29972,7 +39266,7 @@ step1604:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1604
+	JL        step1935
 	VZEROUPPER
 	RET
 
@@ -29994,7 +39288,7 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1605:
+step1936:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -30011,7 +39305,7 @@ step1605:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1605
+	JL        step1936
 	VZEROUPPER
 	RET
 
@@ -30025,14 +39319,14 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1606:
+step1937:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1606
+	JL      step1937
 	VZEROUPPER
 	RET
 
@@ -30046,14 +39340,14 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1607:
+step1938:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1607
+	JL      step1938
 	VZEROUPPER
 	RET
 
@@ -30067,14 +39361,14 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1608:
+step1939:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1609:
+bit1940:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -30084,16 +39378,16 @@ bit1609:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1610
+	JEQ       done1941
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1609
+	JMP       bit1940
 
-done1610:
+done1941:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1608
+	JL      step1939
 	VZEROUPPER
 	RET
 
@@ -30107,7 +39401,7 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1611:
+step1942:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -30128,7 +39422,7 @@ step1611:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1611
+	JL           step1942
 	VZEROUPPER
 	RET
 
@@ -30142,7 +39436,7 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1612:
+step1943:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -30165,7 +39459,7 @@ step1612:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1612
+	JL           step1943
 	VZEROUPPER
 	RET
 
@@ -30179,12 +39473,12 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1613:
+step1944:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1613
+	JL      step1944
 	VZEROUPPER
 	RET
 
@@ -30197,7 +39491,7 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1614:
+step1945:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	VMOVUPS  32(CX)(BX*4), Y0
@@ -30208,7 +39502,7 @@ step1614:
 	VMOVNTPS Y0, 96(AX)(BX*4)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step1614
+	JL       step1945
 	VZEROUPPER
 	RET
 
@@ -30222,11 +39516,11 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1615:
+step1946:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step1615
+	JL         step1946
 	VZEROUPPER
 	RET
 
@@ -30240,7 +39534,7 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1616:
+step1947:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -30255,7 +39549,7 @@ step1616:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1616
+	JL      step1947
 	VZEROUPPER
 	RET
 
@@ -30269,7 +39563,7 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1617:
+step1948:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -30284,7 +39578,7 @@ step1617:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1617
+	JL      step1948
 	VZEROUPPER
 	RET
 
@@ -30298,7 +39592,7 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1618:
+step1949:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -30313,7 +39607,7 @@ step1618:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1618
+	JL      step1949
 	VZEROUPPER
 	RET
 
@@ -30327,7 +39621,7 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1619:
+step1950:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -30342,7 +39636,7 @@ step1619:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1619
+	JL      step1950
 	VZEROUPPER
 	RET
 
@@ -30356,7 +39650,7 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1620:
+step1951:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -30371,7 +39665,7 @@ step1620:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1620
+	JL      step1951
 	VZEROUPPER
 	RET
 
@@ -30385,14 +39679,14 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1621:
+step1952:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1621
+	JL      step1952
 	VZEROUPPER
 	RET
 
@@ -30406,14 +39700,14 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1622:
+step1953:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1622
+	JL      step1953
 	VZEROUPPER
 	RET
 
@@ -30427,13 +39721,13 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1623:
+step1954:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1623
+	JL      step1954
 	VZEROUPPER
 	RET
 
@@ -30447,13 +39741,13 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1624:
+step1955:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step1624
+	JL      step1955
 	VZEROUPPER
 	RET
 
@@ -30469,7 +39763,7 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1625:
+step1956:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -30488,7 +39782,7 @@ step1625:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1625
+	JL        step1956
 	VZEROUPPER
 	RET
 
@@ -30504,7 +39798,7 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1626:
+step1957:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -30523,7 +39817,7 @@ step1626:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1626
+	JL        step1957
 	VZEROUPPER
 	RET
 
@@ -30539,7 +39833,7 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1627:
+step1958:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -30562,7 +39856,7 @@ step1627:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1627
+	JL        step1958
 	VZEROUPPER
 	RET
 
@@ -30578,7 +39872,7 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1628:
+step1959:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -30601,7 +39895,7 @@ step1628:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1628
+	JL        step1959
 	VZEROUPPER
 	RET
 
@@ -30615,14 +39909,14 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1629:
+step1960:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1629
+	JL      step1960
 	VZEROUPPER
 	RET
 
@@ -30636,14 +39930,14 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1630:
+step1961:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1630
+	JL      step1961
 	VZEROUPPER
 	RET
 
@@ -30657,7 +39951,7 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1631:
+step1962:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -30671,7 +39965,7 @@ step1631:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1632:
+bit1963:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -30681,16 +39975,16 @@ bit1632:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1633
+	JEQ       done1964
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1632
+	JMP       bit1963
 
-done1633:
+done1964:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1631
+	JL      step1962
 	VZEROUPPER
 	RET
 
@@ -30710,7 +40004,7 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1634:
+step1965:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -30731,7 +40025,7 @@ step1634:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1634
+	JL        step1965
 	VZEROUPPER
 	RET
 
@@ -30751,7 +40045,7 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1635:
+step1966:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -30774,7 +40068,7 @@ step1635:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1635
+	JL           step1966
 	VZEROUPPER
 	RET
 
@@ -30790,7 +40084,7 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1636:
+step1967:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -30821,7 +40115,7 @@ step1636:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1636
+	JL        step1967
 	VZEROUPPER
 	RET
 
@@ -30837,7 +40131,7 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1637:
+step1968:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -30868,7 +40162,7 @@ step1637:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1637
+	JL        step1968
 	VZEROUPPER
 	RET
 
@@ -30882,14 +40176,14 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1638:
+step1969:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1638
+	JL      step1969
 	VZEROUPPER
 	RET
 
@@ -30903,14 +40197,14 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1639:
+step1970:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1639
+	JL      step1970
 	VZEROUPPER
 	RET
 
@@ -30924,14 +40218,14 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1640:
+step1971:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1641:
+bit1972:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -30941,16 +40235,16 @@ bit1641:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1642
+	JEQ       done1973
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1641
+	JMP       bit1972
 
-done1642:
+done1973:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1640
+	JL      step1971
 	VZEROUPPER
 	RET
 
@@ -30964,7 +40258,7 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1643:
+step1974:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -30985,7 +40279,7 @@ step1643:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1643
+	JL        step1974
 	VZEROUPPER
 	RET
 
@@ -30999,7 +40293,7 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1644:
+step1975:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -31022,7 +40316,7 @@ step1644:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1644
+	JL           step1975
 	VZEROUPPER
 	RET
 
@@ -31036,12 +40330,12 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1645:
+step1976:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1645
+	JL      step1976
 	VZEROUPPER
 	RET
 
@@ -31054,7 +40348,7 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1646:
+step1977:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	VMOVUPS  32(CX)(BX*8), Y0
@@ -31065,7 +40359,7 @@ step1646:
 	VMOVNTPS Y0, 96(AX)(BX*8)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step1646
+	JL       step1977
 	VZEROUPPER
 	RET
 
@@ -31079,11 +40373,11 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step1647:
+step1978:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step1647
+	JL         step1978
 	VZEROUPPER
 	RET
 
@@ -31097,7 +40391,7 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1648:
+step1979:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -31112,7 +40406,7 @@ step1648:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1648
+	JL      step1979
 	VZEROUPPER
 	RET
 
@@ -31126,7 +40420,7 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1649:
+step1980:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -31141,7 +40435,7 @@ step1649:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1649
+	JL      step1980
 	VZEROUPPER
 	RET
 
@@ -31155,7 +40449,7 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1650:
+step1981:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -31170,7 +40464,7 @@ step1650:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1650
+	JL      step1981
 	VZEROUPPER
 	RET
 
@@ -31184,7 +40478,7 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1651:
+step1982:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -31199,7 +40493,7 @@ step1651:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1651
+	JL      step1982
 	VZEROUPPER
 	RET
 
@@ -31213,7 +40507,7 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1652:
+step1983:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -31228,7 +40522,7 @@ step1652:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step1652
+	JL      step1983
 	VZEROUPPER
 	RET
 
@@ -31242,7 +40536,7 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1653:
+step1984:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -31256,7 +40550,7 @@ step1653:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step1653
+	JL       step1984
 	VZEROUPPER
 	RET
 
@@ -31270,14 +40564,14 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1654:
+step1985:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1654
+	JL      step1985
 	VZEROUPPER
 	RET
 
@@ -31291,13 +40585,13 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1655:
+step1986:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1655
+	JL      step1986
 	VZEROUPPER
 	RET
 
@@ -31311,7 +40605,7 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1656:
+step1987:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -31321,7 +40615,7 @@ step1656:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1656
+	JL        step1987
 	VZEROUPPER
 	RET
 
@@ -31337,7 +40631,7 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1657:
+step1988:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -31372,7 +40666,7 @@ step1657:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1657
+	JL        step1988
 	VZEROUPPER
 	RET
 
@@ -31388,7 +40682,7 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1658:
+step1989:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -31423,7 +40717,7 @@ step1658:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1658
+	JL        step1989
 	VZEROUPPER
 	RET
 
@@ -31439,7 +40733,7 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1659:
+step1990:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -31482,7 +40776,7 @@ step1659:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1659
+	JL        step1990
 	VZEROUPPER
 	RET
 
@@ -31498,7 +40792,7 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1660:
+step1991:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -31541,7 +40835,7 @@ step1660:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1660
+	JL        step1991
 	VZEROUPPER
 	RET
 
@@ -31555,7 +40849,7 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1661:
+step1992:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -31563,7 +40857,7 @@ step1661:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1661
+	JL        step1992
 	VZEROUPPER
 	RET
 
@@ -31577,7 +40871,7 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1662:
+step1993:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -31585,7 +40879,7 @@ step1662:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1662
+	JL        step1993
 	VZEROUPPER
 	RET
 
@@ -31599,7 +40893,7 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1663:
+step1994:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -31617,7 +40911,7 @@ step1663:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit1664:
+bit1995:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -31634,7 +40928,7 @@ bit1664:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1665
+	JEQ       done1996
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -31644,13 +40938,13 @@ bit1664:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1664
+	JMP       bit1995
 
-done1665:
+done1996:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1663
+	JL      step1994
 	VZEROUPPER
 	RET
 
@@ -31670,7 +40964,7 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1666:
+step1997:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -31682,12 +40976,12 @@ step1666:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1667
+	JEQ       skip1998
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1667:
+skip1998:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -31703,7 +40997,7 @@ skip1667:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1666
+	JL        step1997
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -31725,7 +41019,7 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1668:
+step1999:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -31737,12 +41031,12 @@ step1668:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1669
+	JEQ       skip2000
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1669:
+skip2000:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -31760,7 +41054,7 @@ skip1669:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1668
+	JL           step1999
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -31778,7 +41072,7 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1670:
+step2001:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -31837,7 +41131,7 @@ step1670:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1670
+	JL        step2001
 	VZEROUPPER
 	RET
 
@@ -31853,7 +41147,7 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1671:
+step2002:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -31912,7 +41206,7 @@ step1671:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step1671
+	JL        step2002
 	VZEROUPPER
 	RET
 
@@ -31926,7 +41220,7 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1672:
+step2003:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -31936,7 +41230,7 @@ step1672:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1672
+	JL        step2003
 	VZEROUPPER
 	RET
 
@@ -31950,7 +41244,7 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1673:
+step2004:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -31960,7 +41254,7 @@ step1673:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1673
+	JL        step2004
 	VZEROUPPER
 	RET
 
@@ -31974,14 +41268,14 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1674:
+step2005:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit1675:
+bit2006:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -31998,7 +41292,7 @@ bit1675:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done1676
+	JEQ       done2007
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -32008,13 +41302,13 @@ bit1675:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit1675
+	JMP       bit2006
 
-done1676:
+done2007:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step1674
+	JL      step2005
 	VZEROUPPER
 	RET
 
@@ -32028,7 +41322,7 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1677:
+step2008:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -32037,12 +41331,12 @@ step1677:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1678
+	JEQ       skip2009
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1678:
+skip2009:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -32058,7 +41352,7 @@ skip1678:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step1677
+	JL        step2008
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -32074,7 +41368,7 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1679:
+step2010:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -32083,12 +41377,12 @@ step1679:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip1680
+	JEQ       skip2011
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip1680:
+skip2011:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -32106,7 +41400,7 @@ skip1680:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1679
+	JL           step2010
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -32122,7 +41416,7 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1681:
+step2012:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -32130,7 +41424,7 @@ step1681:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1681
+	JL      step2012
 	VZEROUPPER
 	RET
 
@@ -32144,7 +41438,7 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1682:
+step2013:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -32152,7 +41446,7 @@ step1682:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1682
+	JL      step2013
 	VZEROUPPER
 	RET
 
@@ -32166,7 +41460,7 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step1683:
+step2014:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -32176,7 +41470,7 @@ step1683:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step1683
+	JL      step2014
 	VZEROUPPER
 	RET
 
@@ -32190,7 +41484,7 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1684:
+step2015:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -32198,7 +41492,7 @@ step1684:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step1684
+	JL      step2015
 	VZEROUPPER
 	RET
 
@@ -32208,12 +41502,12 @@ TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1685
+	JEQ     skip2016
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1686:
+step2017:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -32224,16 +41518,16 @@ step1686:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1686
+	JL         step2017
 	VZEROUPPER
 	RET
 
-skip1685:
+skip2016:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1687:
+step2018:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -32242,7 +41536,7 @@ step1687:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1687
+	JL        step2018
 	VZEROUPPER
 	RET
 
@@ -32252,12 +41546,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1688
+	JEQ     skip2019
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1689:
+step2020:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -32276,16 +41570,16 @@ step1689:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1689
+	JL         step2020
 	VZEROUPPER
 	RET
 
-skip1688:
+skip2019:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1690:
+step2021:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -32302,7 +41596,7 @@ step1690:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1690
+	JL        step2021
 	VZEROUPPER
 	RET
 
@@ -32312,12 +41606,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1691
+	JEQ     skip2022
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1692:
+step2023:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -32345,16 +41639,16 @@ step1692:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1692
+	JL         step2023
 	VZEROUPPER
 	RET
 
-skip1691:
+skip2022:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1693:
+step2024:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -32379,7 +41673,7 @@ step1693:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1693
+	JL        step2024
 	VZEROUPPER
 	RET
 
@@ -32389,12 +41683,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1694
+	JEQ     skip2025
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1695:
+step2026:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -32402,22 +41696,22 @@ step1695:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1695
+	JL         step2026
 	VZEROUPPER
 	RET
 
-skip1694:
+skip2025:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1696:
+step2027:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step1696
+	JL      step2027
 	VZEROUPPER
 	RET
 
@@ -32427,33 +41721,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1697
+	JEQ     skip2028
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1698:
+step2029:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1698
+	JL         step2029
 	VZEROUPPER
 	RET
 
-skip1697:
+skip2028:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1699:
+step2030:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1699
+	JL        step2030
 	VZEROUPPER
 	RET
 
@@ -32463,33 +41757,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1700
+	JEQ     skip2031
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1701:
+step2032:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1701
+	JL         step2032
 	VZEROUPPER
 	RET
 
-skip1700:
+skip2031:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1702:
+step2033:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1702
+	JL        step2033
 	VZEROUPPER
 	RET
 
@@ -32499,12 +41793,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1703
+	JEQ     skip2034
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1704:
+step2035:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -32515,16 +41809,16 @@ step1704:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1704
+	JL         step2035
 	VZEROUPPER
 	RET
 
-skip1703:
+skip2034:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1705:
+step2036:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -32533,7 +41827,7 @@ step1705:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1705
+	JL        step2036
 	VZEROUPPER
 	RET
 
@@ -32543,12 +41837,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1706
+	JEQ     skip2037
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1707:
+step2038:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -32563,16 +41857,16 @@ step1707:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1707
+	JL         step2038
 	VZEROUPPER
 	RET
 
-skip1706:
+skip2037:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1708:
+step2039:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -32585,7 +41879,7 @@ step1708:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1708
+	JL        step2039
 	VZEROUPPER
 	RET
 
@@ -32595,12 +41889,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1709
+	JEQ     skip2040
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1710:
+step2041:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -32608,22 +41902,22 @@ step1710:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1710
+	JL         step2041
 	VZEROUPPER
 	RET
 
-skip1709:
+skip2040:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1711:
+step2042:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1711
+	JL        step2042
 	VZEROUPPER
 	RET
 
@@ -32633,33 +41927,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1712
+	JEQ     skip2043
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1713:
+step2044:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1713
+	JL         step2044
 	VZEROUPPER
 	RET
 
-skip1712:
+skip2043:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1714:
+step2045:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1714
+	JL        step2045
 	VZEROUPPER
 	RET
 
@@ -32669,33 +41963,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1715
+	JEQ     skip2046
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1716:
+step2047:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1716
+	JL         step2047
 	VZEROUPPER
 	RET
 
-skip1715:
+skip2046:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1717:
+step2048:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1717
+	JL        step2048
 	VZEROUPPER
 	RET
 
@@ -32705,33 +41999,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1718
+	JEQ     skip2049
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1719:
+step2050:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1719
+	JL         step2050
 	VZEROUPPER
 	RET
 
-skip1718:
+skip2049:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1720:
+step2051:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1720
+	JL        step2051
 	VZEROUPPER
 	RET
 
@@ -32741,33 +42035,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1721
+	JEQ     skip2052
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1722:
+step2053:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1722
+	JL         step2053
 	VZEROUPPER
 	RET
 
-skip1721:
+skip2052:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1723:
+step2054:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1723
+	JL        step2054
 	VZEROUPPER
 	RET
 
@@ -32777,12 +42071,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1724
+	JEQ     skip2055
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1725:
+step2056:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -32791,23 +42085,23 @@ step1725:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1725
+	JL         step2056
 	VZEROUPPER
 	RET
 
-skip1724:
+skip2055:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1726:
+step2057:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step1726
+	JL      step2057
 	VZEROUPPER
 	RET
 
@@ -32817,12 +42111,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1727
+	JEQ     skip2058
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1728:
+step2059:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -32830,22 +42124,22 @@ step1728:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1728
+	JL         step2059
 	VZEROUPPER
 	RET
 
-skip1727:
+skip2058:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1729:
+step2060:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1729
+	JL        step2060
 	VZEROUPPER
 	RET
 
@@ -32855,33 +42149,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1730
+	JEQ     skip2061
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1731:
+step2062:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1731
+	JL         step2062
 	VZEROUPPER
 	RET
 
-skip1730:
+skip2061:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1732:
+step2063:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1732
+	JL        step2063
 	VZEROUPPER
 	RET
 
@@ -32891,33 +42185,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1733
+	JEQ     skip2064
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1734:
+step2065:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1734
+	JL         step2065
 	VZEROUPPER
 	RET
 
-skip1733:
+skip2064:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1735:
+step2066:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1735
+	JL        step2066
 	VZEROUPPER
 	RET
 
@@ -32927,33 +42221,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1736
+	JEQ     skip2067
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1737:
+step2068:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1737
+	JL         step2068
 	VZEROUPPER
 	RET
 
-skip1736:
+skip2067:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1738:
+step2069:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1738
+	JL        step2069
 	VZEROUPPER
 	RET
 
@@ -32963,33 +42257,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1739
+	JEQ     skip2070
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1740:
+step2071:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1740
+	JL         step2071
 	VZEROUPPER
 	RET
 
-skip1739:
+skip2070:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1741:
+step2072:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1741
+	JL        step2072
 	VZEROUPPER
 	RET
 
@@ -32999,33 +42293,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1742
+	JEQ     skip2073
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1743:
+step2074:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1743
+	JL         step2074
 	VZEROUPPER
 	RET
 
-skip1742:
+skip2073:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1744:
+step2075:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1744
+	JL        step2075
 	VZEROUPPER
 	RET
 
@@ -33035,33 +42329,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1745
+	JEQ     skip2076
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1746:
+step2077:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1746
+	JL         step2077
 	VZEROUPPER
 	RET
 
-skip1745:
+skip2076:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1747:
+step2078:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1747
+	JL        step2078
 	VZEROUPPER
 	RET
 
@@ -33071,12 +42365,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1748
+	JEQ     skip2079
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1749:
+step2080:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -33084,22 +42378,22 @@ step1749:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1749
+	JL         step2080
 	VZEROUPPER
 	RET
 
-skip1748:
+skip2079:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1750:
+step2081:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1750
+	JL        step2081
 	VZEROUPPER
 	RET
 
@@ -33109,12 +42403,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1751
+	JEQ     skip2082
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1752:
+step2083:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -33123,23 +42417,23 @@ step1752:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1752
+	JL         step2083
 	VZEROUPPER
 	RET
 
-skip1751:
+skip2082:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1753:
+step2084:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1753
+	JL        step2084
 	VZEROUPPER
 	RET
 
@@ -33149,12 +42443,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1754
+	JEQ     skip2085
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1755:
+step2086:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -33163,23 +42457,23 @@ step1755:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1755
+	JL         step2086
 	VZEROUPPER
 	RET
 
-skip1754:
+skip2085:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1756:
+step2087:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1756
+	JL        step2087
 	VZEROUPPER
 	RET
 
@@ -33189,12 +42483,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1757
+	JEQ     skip2088
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1758:
+step2089:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -33203,23 +42497,23 @@ step1758:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1758
+	JL         step2089
 	VZEROUPPER
 	RET
 
-skip1757:
+skip2088:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1759:
+step2090:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1759
+	JL        step2090
 	VZEROUPPER
 	RET
 
@@ -33229,12 +42523,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1760
+	JEQ     skip2091
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1761:
+step2092:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -33243,23 +42537,23 @@ step1761:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1761
+	JL         step2092
 	VZEROUPPER
 	RET
 
-skip1760:
+skip2091:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1762:
+step2093:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1762
+	JL        step2093
 	VZEROUPPER
 	RET
 
@@ -33269,12 +42563,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1763
+	JEQ     skip2094
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1764:
+step2095:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -33283,23 +42577,23 @@ step1764:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1764
+	JL         step2095
 	VZEROUPPER
 	RET
 
-skip1763:
+skip2094:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1765:
+step2096:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1765
+	JL        step2096
 	VZEROUPPER
 	RET
 
@@ -33309,12 +42603,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1766
+	JEQ     skip2097
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1767:
+step2098:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -33323,23 +42617,23 @@ step1767:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step1767
+	JL         step2098
 	VZEROUPPER
 	RET
 
-skip1766:
+skip2097:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1768:
+step2099:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step1768
+	JL        step2099
 	VZEROUPPER
 	RET
 
@@ -33349,12 +42643,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1769
+	JEQ     skip2100
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1770:
+step2101:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -33371,16 +42665,16 @@ step1770:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1770
+	JL          step2101
 	VZEROUPPER
 	RET
 
-skip1769:
+skip2100:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1771:
+step2102:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -33395,7 +42689,7 @@ step1771:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1771
+	JL          step2102
 	VZEROUPPER
 	RET
 
@@ -33423,12 +42717,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1772
+	JEQ     skip2103
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1773:
+step2104:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -33443,16 +42737,16 @@ step1773:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1773
+	JL          step2104
 	VZEROUPPER
 	RET
 
-skip1772:
+skip2103:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1774:
+step2105:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -33465,7 +42759,7 @@ step1774:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step1774
+	JL          step2105
 	VZEROUPPER
 	RET
 
@@ -33491,7 +42785,7 @@ TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1775:
+repeat2106:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -33502,9 +42796,9 @@ repeat1775:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1776
+	JEQ    skip2107
 
-repeat1777:
+repeat2108:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -33531,11 +42825,11 @@ repeat1777:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1777
+	JNZ         repeat2108
 
-skip1776:
+skip2107:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1778
+	JEQ         skip2109
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -33548,9 +42842,9 @@ skip1776:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip1778:
+skip2109:
 	TESTQ       DI, DI
-	JEQ         skip1779
+	JEQ         skip2110
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y4
@@ -33590,7 +42884,7 @@ skip1778:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip1779:
+skip2110:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -33610,7 +42904,7 @@ skip1779:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1775
+	JNZ          repeat2106
 	VZEROUPPER
 	RET
 
@@ -33636,7 +42930,7 @@ TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1780:
+repeat2111:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -33651,9 +42945,9 @@ repeat1780:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1781
+	JEQ    skip2112
 
-repeat1782:
+repeat2113:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -33690,11 +42984,11 @@ repeat1782:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1782
+	JNZ         repeat2113
 
-skip1781:
+skip2112:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1783
+	JEQ         skip2114
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -33712,9 +43006,9 @@ skip1781:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip1783:
+skip2114:
 	TESTQ       R8, R8
-	JEQ         skip1784
+	JEQ         skip2115
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y8
@@ -33774,7 +43068,7 @@ skip1783:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip1784:
+skip2115:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -33809,7 +43103,7 @@ skip1784:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1780
+	JNZ          repeat2111
 	VZEROUPPER
 	RET
 
@@ -33835,7 +43129,7 @@ TEXT ·dots3Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1785:
+repeat2116:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -33854,9 +43148,9 @@ repeat1785:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1786
+	JEQ    skip2117
 
-repeat1787:
+repeat2118:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -33903,11 +43197,11 @@ repeat1787:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1787
+	JNZ         repeat2118
 
-skip1786:
+skip2117:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1788
+	JEQ         skip2119
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -33930,9 +43224,9 @@ skip1786:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip1788:
+skip2119:
 	TESTQ       R8, R8
-	JEQ         skip1789
+	JEQ         skip2120
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y12
@@ -34012,7 +43306,7 @@ skip1788:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip1789:
+skip2120:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -34062,7 +43356,7 @@ skip1789:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1785
+	JNZ          repeat2116
 	VZEROUPPER
 	RET
 
@@ -34088,7 +43382,7 @@ TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1790:
+repeat2121:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -34103,9 +43397,9 @@ repeat1790:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1791
+	JEQ    skip2122
 
-repeat1792:
+repeat2123:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -34140,11 +43434,11 @@ repeat1792:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1792
+	JNZ         repeat2123
 
-skip1791:
+skip2122:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1793
+	JEQ         skip2124
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -34161,9 +43455,9 @@ skip1791:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip1793:
+skip2124:
 	TESTQ       DI, DI
-	JEQ         skip1794
+	JEQ         skip2125
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y8
@@ -34207,7 +43501,7 @@ skip1793:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip1794:
+skip2125:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -34243,7 +43537,7 @@ skip1794:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1790
+	JNZ          repeat2121
 	VZEROUPPER
 	RET
 
@@ -34269,7 +43563,7 @@ TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1795:
+repeat2126:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -34280,9 +43574,9 @@ repeat1795:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1796
+	JEQ    skip2127
 
-repeat1797:
+repeat2128:
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -34317,11 +43611,11 @@ repeat1797:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1797
+	JNZ         repeat2128
 
-skip1796:
+skip2127:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1798
+	JEQ         skip2129
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -34338,9 +43632,9 @@ skip1796:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip1798:
+skip2129:
 	TESTQ       DI, DI
-	JEQ         skip1799
+	JEQ         skip2130
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y4
@@ -34384,7 +43678,7 @@ skip1798:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip1799:
+skip2130:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -34404,7 +43698,7 @@ skip1799:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1795
+	JNZ          repeat2126
 	VZEROUPPER
 	RET
 
@@ -34430,7 +43724,7 @@ TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1800:
+repeat2131:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -34445,9 +43739,9 @@ repeat1800:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1801
+	JEQ    skip2132
 
-repeat1802:
+repeat2133:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -34492,11 +43786,11 @@ repeat1802:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1802
+	JNZ         repeat2133
 
-skip1801:
+skip2132:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1803
+	JEQ         skip2134
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -34518,9 +43812,9 @@ skip1801:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip1803:
+skip2134:
 	TESTQ       R8, R8
-	JEQ         skip1804
+	JEQ         skip2135
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y8
@@ -34584,7 +43878,7 @@ skip1803:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip1804:
+skip2135:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -34619,7 +43913,7 @@ skip1804:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1800
+	JNZ          repeat2131
 	VZEROUPPER
 	RET
 
@@ -34645,7 +43939,7 @@ TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1805:
+repeat2136:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -34664,9 +43958,9 @@ repeat1805:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1806
+	JEQ    skip2137
 
-repeat1807:
+repeat2138:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -34721,11 +44015,11 @@ repeat1807:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1807
+	JNZ         repeat2138
 
-skip1806:
+skip2137:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1808
+	JEQ         skip2139
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -34752,9 +44046,9 @@ skip1806:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip1808:
+skip2139:
 	TESTQ       R8, R8
-	JEQ         skip1809
+	JEQ         skip2140
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y12
@@ -34838,7 +44132,7 @@ skip1808:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip1809:
+skip2140:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -34888,7 +44182,7 @@ skip1809:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1805
+	JNZ          repeat2136
 	VZEROUPPER
 	RET
 
@@ -34914,7 +44208,7 @@ TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1810:
+repeat2141:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -34929,9 +44223,9 @@ repeat1810:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1811
+	JEQ    skip2142
 
-repeat1812:
+repeat2143:
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -34974,11 +44268,11 @@ repeat1812:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1812
+	JNZ         repeat2143
 
-skip1811:
+skip2142:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1813
+	JEQ         skip2144
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -34999,9 +44293,9 @@ skip1811:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip1813:
+skip2144:
 	TESTQ       DI, DI
-	JEQ         skip1814
+	JEQ         skip2145
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y8
@@ -35049,7 +44343,7 @@ skip1813:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip1814:
+skip2145:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -35085,7 +44379,7 @@ skip1814:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1810
+	JNZ          repeat2141
 	VZEROUPPER
 	RET
 
@@ -35111,7 +44405,7 @@ TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1815:
+repeat2146:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -35122,9 +44416,9 @@ repeat1815:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1816
+	JEQ    skip2147
 
-repeat1817:
+repeat2148:
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -35151,11 +44445,11 @@ repeat1817:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1817
+	JNZ         repeat2148
 
-skip1816:
+skip2147:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1818
+	JEQ         skip2149
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -35168,9 +44462,9 @@ skip1816:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip1818:
+skip2149:
 	TESTQ       DI, DI
-	JEQ         skip1819
+	JEQ         skip2150
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y4
@@ -35210,7 +44504,7 @@ skip1818:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip1819:
+skip2150:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -35230,7 +44524,7 @@ skip1819:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1815
+	JNZ          repeat2146
 	VZEROUPPER
 	RET
 
@@ -35256,7 +44550,7 @@ TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1820:
+repeat2151:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -35271,9 +44565,9 @@ repeat1820:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1821
+	JEQ    skip2152
 
-repeat1822:
+repeat2153:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -35310,11 +44604,11 @@ repeat1822:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1822
+	JNZ         repeat2153
 
-skip1821:
+skip2152:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1823
+	JEQ         skip2154
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -35332,9 +44626,9 @@ skip1821:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip1823:
+skip2154:
 	TESTQ       R8, R8
-	JEQ         skip1824
+	JEQ         skip2155
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y8
@@ -35394,7 +44688,7 @@ skip1823:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip1824:
+skip2155:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -35429,7 +44723,7 @@ skip1824:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1820
+	JNZ          repeat2151
 	VZEROUPPER
 	RET
 
@@ -35455,7 +44749,7 @@ TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1825:
+repeat2156:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -35474,9 +44768,9 @@ repeat1825:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1826
+	JEQ    skip2157
 
-repeat1827:
+repeat2158:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -35523,11 +44817,11 @@ repeat1827:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1827
+	JNZ         repeat2158
 
-skip1826:
+skip2157:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1828
+	JEQ         skip2159
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -35550,9 +44844,9 @@ skip1826:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip1828:
+skip2159:
 	TESTQ       R8, R8
-	JEQ         skip1829
+	JEQ         skip2160
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y12
@@ -35632,7 +44926,7 @@ skip1828:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip1829:
+skip2160:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -35682,7 +44976,7 @@ skip1829:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1825
+	JNZ          repeat2156
 	VZEROUPPER
 	RET
 
@@ -35708,7 +45002,7 @@ TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1830:
+repeat2161:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -35723,9 +45017,9 @@ repeat1830:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1831
+	JEQ    skip2162
 
-repeat1832:
+repeat2163:
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -35760,11 +45054,11 @@ repeat1832:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1832
+	JNZ         repeat2163
 
-skip1831:
+skip2162:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1833
+	JEQ         skip2164
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -35781,9 +45075,9 @@ skip1831:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip1833:
+skip2164:
 	TESTQ       DI, DI
-	JEQ         skip1834
+	JEQ         skip2165
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y8
@@ -35827,7 +45121,7 @@ skip1833:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip1834:
+skip2165:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -35863,7 +45157,7 @@ skip1834:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1830
+	JNZ          repeat2161
 	VZEROUPPER
 	RET
 
@@ -35889,7 +45183,7 @@ TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1835:
+repeat2166:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -35900,9 +45194,9 @@ repeat1835:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1836
+	JEQ    skip2167
 
-repeat1837:
+repeat2168:
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -35937,11 +45231,11 @@ repeat1837:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1837
+	JNZ         repeat2168
 
-skip1836:
+skip2167:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1838
+	JEQ         skip2169
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -35958,9 +45252,9 @@ skip1836:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip1838:
+skip2169:
 	TESTQ       DI, DI
-	JEQ         skip1839
+	JEQ         skip2170
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y4
@@ -36004,7 +45298,7 @@ skip1838:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip1839:
+skip2170:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -36024,7 +45318,7 @@ skip1839:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1835
+	JNZ          repeat2166
 	VZEROUPPER
 	RET
 
@@ -36050,7 +45344,7 @@ TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1840:
+repeat2171:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -36065,9 +45359,9 @@ repeat1840:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1841
+	JEQ    skip2172
 
-repeat1842:
+repeat2173:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -36112,11 +45406,11 @@ repeat1842:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1842
+	JNZ         repeat2173
 
-skip1841:
+skip2172:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1843
+	JEQ         skip2174
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -36138,9 +45432,9 @@ skip1841:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip1843:
+skip2174:
 	TESTQ       R8, R8
-	JEQ         skip1844
+	JEQ         skip2175
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y8
@@ -36204,7 +45498,7 @@ skip1843:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip1844:
+skip2175:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -36239,7 +45533,7 @@ skip1844:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1840
+	JNZ          repeat2171
 	VZEROUPPER
 	RET
 
@@ -36265,7 +45559,7 @@ TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat1845:
+repeat2176:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -36284,9 +45578,9 @@ repeat1845:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip1846
+	JEQ    skip2177
 
-repeat1847:
+repeat2178:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -36341,11 +45635,11 @@ repeat1847:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat1847
+	JNZ         repeat2178
 
-skip1846:
+skip2177:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1848
+	JEQ         skip2179
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -36372,9 +45666,9 @@ skip1846:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip1848:
+skip2179:
 	TESTQ       R8, R8
-	JEQ         skip1849
+	JEQ         skip2180
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y12
@@ -36458,7 +45752,7 @@ skip1848:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip1849:
+skip2180:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -36508,7 +45802,7 @@ skip1849:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat1845
+	JNZ          repeat2176
 	VZEROUPPER
 	RET
 
@@ -36534,7 +45828,7 @@ TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat1850:
+repeat2181:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -36549,9 +45843,9 @@ repeat1850:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip1851
+	JEQ    skip2182
 
-repeat1852:
+repeat2183:
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -36594,11 +45888,11 @@ repeat1852:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat1852
+	JNZ         repeat2183
 
-skip1851:
+skip2182:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip1853
+	JEQ         skip2184
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -36619,9 +45913,9 @@ skip1851:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip1853:
+skip2184:
 	TESTQ       DI, DI
-	JEQ         skip1854
+	JEQ         skip2185
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y8
@@ -36669,7 +45963,7 @@ skip1853:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip1854:
+skip2185:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -36705,7 +45999,7 @@ skip1854:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat1850
+	JNZ          repeat2181
 	VZEROUPPER
 	RET
 
@@ -36725,7 +46019,7 @@ TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-32
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat1855:
+repeat2186:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -36733,9 +46027,9 @@ repeat1855:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 
-count1856:
+count2187:
 	CMPQ        R8, $+16
-	JLT         skip1857
+	JLT         skip2188
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	VCVTPS2PD   16(DI), Y5
@@ -36746,26 +46040,26 @@ count1856:
 	VFMADD231PD Y5, Y5, Y4
 	ADDQ        $+64, DI
 	SUBQ        $+16, R8
-	JMP         count1856
+	JMP         count2187
 
-skip1857:
-count1858:
+skip2188:
+count2189:
 	CMPQ        R8, $+4
-	JLT         skip1859
+	JLT         skip2190
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	ADDQ        $+16, DI
 	SUBQ        $+4, R8
-	JMP         count1858
+	JMP         count2189
 
-skip1859:
+skip2190:
 	TESTQ       R8, R8
-	JEQ         skip1860
+	JEQ         skip2191
 	VMASKMOVPS  (DI), X1, X5
 	VCVTPS2PD   X5, Y5
 	VFMADD231PD Y5, Y5, Y2
 
-skip1860:
+skip2191:
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y4, Y3, Y2
 	VADDPD     Y2, Y0, Y0
@@ -36780,9 +46074,9 @@ skip1860:
 	VDIVPD     Y0, Y2, Y0
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip1861
+	JLE        skip2192
 
-step1862:
+step2193:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y2
 	VMULPD     Y0, Y2, Y2
@@ -36790,11 +46084,11 @@ step1862:
 	VMOVUPS    X2, (AX)(DI*4)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step1862
+	JL         step2193
 
-skip1861:
+skip2192:
 	CMPQ       BX, DX
-	JEQ        skip1863
+	JEQ        skip2194
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), X1, X2
 	VCVTPS2PD  X2, Y2
@@ -36802,11 +46096,11 @@ skip1861:
 	VCVTPD2PSY Y0, X0
 	VMASKMOVPS X0, X1, (AX)(BX*4)
 
-skip1863:
+skip2194:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat1855
+	JNZ  repeat2186
 	VZEROUPPER
 	RET
 
@@ -36816,24 +46110,18 @@ DATA repeat26f0000000000000<>+16(SB)/8, $0x26f0000000000000
 DATA repeat26f0000000000000<>+24(SB)/8, $0x26f0000000000000
 GLOBL repeat26f0000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA repeat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
-DATA repeat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
-
 // func castBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1864
+	JEQ     skip2195
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1865:
+step2196:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -36842,23 +46130,23 @@ step1865:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1865
+	JL         step2196
 	VZEROUPPER
 	RET
 
-skip1864:
+skip2195:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1866:
+step2197:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1866
+	JL        step2197
 	VZEROUPPER
 	RET
 
@@ -36868,12 +46156,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1867
+	JEQ     skip2198
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1868:
+step2199:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36886,16 +46174,16 @@ step1868:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1868
+	JL           step2199
 	VZEROUPPER
 	RET
 
-skip1867:
+skip2198:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1869:
+step2200:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -36906,7 +46194,7 @@ step1869:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1869
+	JL           step2200
 	VZEROUPPER
 	RET
 
@@ -36916,12 +46204,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1870
+	JEQ     skip2201
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1871:
+step2202:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -36929,22 +46217,22 @@ step1871:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1871
+	JL         step2202
 	VZEROUPPER
 	RET
 
-skip1870:
+skip2201:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1872:
+step2203:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1872
+	JL        step2203
 	VZEROUPPER
 	RET
 
@@ -36954,12 +46242,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1873
+	JEQ     skip2204
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1874:
+step2205:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -36975,16 +46263,16 @@ step1874:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1874
+	JL           step2205
 	VZEROUPPER
 	RET
 
-skip1873:
+skip2204:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1875:
+step2206:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -36998,7 +46286,7 @@ step1875:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1875
+	JL           step2206
 	VZEROUPPER
 	RET
 
@@ -37020,12 +46308,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1876
+	JEQ     skip2207
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1877:
+step2208:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -37033,22 +46321,22 @@ step1877:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1877
+	JL         step2208
 	VZEROUPPER
 	RET
 
-skip1876:
+skip2207:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1878:
+step2209:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1878
+	JL        step2209
 	VZEROUPPER
 	RET
 
@@ -37058,12 +46346,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1879
+	JEQ     skip2210
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1880:
+step2211:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -37079,16 +46367,16 @@ step1880:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1880
+	JL           step2211
 	VZEROUPPER
 	RET
 
-skip1879:
+skip2210:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1881:
+step2212:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -37102,7 +46390,7 @@ step1881:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1881
+	JL           step2212
 	VZEROUPPER
 	RET
 
@@ -37118,12 +46406,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1882
+	JEQ     skip2213
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1883:
+step2214:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -37131,22 +46419,22 @@ step1883:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1883
+	JL         step2214
 	VZEROUPPER
 	RET
 
-skip1882:
+skip2213:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1884:
+step2215:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1884
+	JL        step2215
 	VZEROUPPER
 	RET
 
@@ -37156,12 +46444,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1885
+	JEQ     skip2216
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1886:
+step2217:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -37176,16 +46464,16 @@ step1886:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1886
+	JL           step2217
 	VZEROUPPER
 	RET
 
-skip1885:
+skip2216:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1887:
+step2218:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -37198,7 +46486,7 @@ step1887:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1887
+	JL           step2218
 	VZEROUPPER
 	RET
 
@@ -37220,12 +46508,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1888
+	JEQ     skip2219
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1889:
+step2220:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -37233,22 +46521,22 @@ step1889:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1889
+	JL         step2220
 	VZEROUPPER
 	RET
 
-skip1888:
+skip2219:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1890:
+step2221:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1890
+	JL        step2221
 	VZEROUPPER
 	RET
 
@@ -37258,12 +46546,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1891
+	JEQ     skip2222
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1892:
+step2223:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -37278,16 +46566,16 @@ step1892:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1892
+	JL           step2223
 	VZEROUPPER
 	RET
 
-skip1891:
+skip2222:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1893:
+step2224:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -37300,7 +46588,7 @@ step1893:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1893
+	JL           step2224
 	VZEROUPPER
 	RET
 
@@ -37316,33 +46604,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1894
+	JEQ     skip2225
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1895:
+step2226:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1895
+	JL         step2226
 	VZEROUPPER
 	RET
 
-skip1894:
+skip2225:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1896:
+step2227:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step1896
+	JL        step2227
 	VZEROUPPER
 	RET
 
@@ -37352,12 +46640,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1897
+	JEQ     skip2228
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1898:
+step2229:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -37370,16 +46658,16 @@ step1898:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1898
+	JL         step2229
 	VZEROUPPER
 	RET
 
-skip1897:
+skip2228:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1899:
+step2230:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -37390,7 +46678,7 @@ step1899:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step1899
+	JL         step2230
 	VZEROUPPER
 	RET
 
@@ -37406,12 +46694,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1900
+	JEQ     skip2231
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1901:
+step2232:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -37420,23 +46708,23 @@ step1901:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1901
+	JL         step2232
 	VZEROUPPER
 	RET
 
-skip1900:
+skip2231:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1902:
+step2233:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1902
+	JL        step2233
 	VZEROUPPER
 	RET
 
@@ -37446,12 +46734,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1903
+	JEQ     skip2234
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1904:
+step2235:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -37462,16 +46750,16 @@ step1904:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1904
+	JL         step2235
 	VZEROUPPER
 	RET
 
-skip1903:
+skip2234:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1905:
+step2236:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -37480,7 +46768,7 @@ step1905:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1905
+	JL        step2236
 	VZEROUPPER
 	RET
 
@@ -37490,12 +46778,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1906
+	JEQ     skip2237
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1907:
+step2238:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -37506,16 +46794,16 @@ step1907:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step1907
+	JL         step2238
 	VZEROUPPER
 	RET
 
-skip1906:
+skip2237:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1908:
+step2239:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -37524,7 +46812,7 @@ step1908:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step1908
+	JL        step2239
 	VZEROUPPER
 	RET
 
@@ -37534,19 +46822,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1909
+	JEQ     skip2240
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1910:
+step2241:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1912
+	JEQ          skip2243
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -37571,9 +46859,9 @@ step1910:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1911
+	JMP          done2242
 
-skip1912:
+skip2243:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -37588,24 +46876,24 @@ skip1912:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1911:
+done2242:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1910
+	JL   step2241
 	VZEROUPPER
 	RET
 
-skip1909:
+skip2240:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1913:
+step2244:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip1915
+	JEQ          skip2246
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -37630,9 +46918,9 @@ step1913:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done1914
+	JMP          done2245
 
-skip1915:
+skip2246:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -37647,10 +46935,10 @@ skip1915:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done1914:
+done2245:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step1913
+	JL   step2244
 	VZEROUPPER
 	RET
 
@@ -37672,12 +46960,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1916
+	JEQ     skip2247
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1917:
+step2248:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -37686,23 +46974,23 @@ step1917:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1917
+	JL          step2248
 	VZEROUPPER
 	RET
 
-skip1916:
+skip2247:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1918:
+step2249:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1918
+	JL          step2249
 	VZEROUPPER
 	RET
 
@@ -37712,12 +47000,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1919
+	JEQ     skip2250
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1920:
+step2251:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -37728,16 +47016,16 @@ step1920:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1920
+	JL           step2251
 	VZEROUPPER
 	RET
 
-skip1919:
+skip2250:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1921:
+step2252:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -37746,7 +47034,7 @@ step1921:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1921
+	JL           step2252
 	VZEROUPPER
 	RET
 
@@ -37756,12 +47044,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1922
+	JEQ     skip2253
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1923:
+step2254:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -37781,16 +47069,16 @@ step1923:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1923
+	JL          step2254
 	VZEROUPPER
 	RET
 
-skip1922:
+skip2253:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1924:
+step2255:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -37808,7 +47096,7 @@ step1924:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step1924
+	JL          step2255
 	VZEROUPPER
 	RET
 
@@ -37830,12 +47118,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1925
+	JEQ     skip2256
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1926:
+step2257:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -37864,16 +47152,16 @@ step1926:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1926
+	JL           step2257
 	VZEROUPPER
 	RET
 
-skip1925:
+skip2256:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1927:
+step2258:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -37900,7 +47188,7 @@ step1927:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1927
+	JL           step2258
 	VZEROUPPER
 	RET
 
@@ -37910,12 +47198,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip1928
+	JEQ     skip2259
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1929:
+step2260:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -37936,16 +47224,16 @@ step1929:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1929
+	JL           step2260
 	VZEROUPPER
 	RET
 
-skip1928:
+skip2259:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step1930:
+step2261:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -37964,7 +47252,7 @@ step1930:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1930
+	JL           step2261
 	VZEROUPPER
 	RET
 
@@ -37976,7 +47264,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1931
+	JEQ          skip2262
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -37987,9 +47275,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1932
+	JLE          skip2263
 
-step1933:
+step2264:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -38013,11 +47301,11 @@ step1933:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1933
+	JL           step2264
 
-skip1932:
+skip2263:
 	CMPQ         BX, DX
-	JEQ          skip1934
+	JEQ          skip2265
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -38040,11 +47328,11 @@ skip1932:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1934:
+skip2265:
 	VZEROUPPER
 	RET
 
-skip1931:
+skip2262:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38055,9 +47343,9 @@ skip1931:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1935
+	JLE          skip2266
 
-step1936:
+step2267:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -38081,11 +47369,11 @@ step1936:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1936
+	JL           step2267
 
-skip1935:
+skip2266:
 	CMPQ         BX, DX
-	JEQ          skip1937
+	JEQ          skip2268
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -38108,7 +47396,7 @@ skip1935:
 	VMULPS       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1937:
+skip2268:
 	VZEROUPPER
 	RET
 
@@ -38198,7 +47486,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1938
+	JEQ          skip2269
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38209,9 +47497,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1939
+	JLE          skip2270
 
-step1940:
+step2271:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -38236,11 +47524,11 @@ step1940:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1940
+	JL           step2271
 
-skip1939:
+skip2270:
 	CMPQ         BX, DX
-	JEQ          skip1941
+	JEQ          skip2272
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -38264,11 +47552,11 @@ skip1939:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1941:
+skip2272:
 	VZEROUPPER
 	RET
 
-skip1938:
+skip2269:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38279,9 +47567,9 @@ skip1938:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1942
+	JLE          skip2273
 
-step1943:
+step2274:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y3
@@ -38306,11 +47594,11 @@ step1943:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step1943
+	JL           step2274
 
-skip1942:
+skip2273:
 	CMPQ         BX, DX
-	JEQ          skip1944
+	JEQ          skip2275
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
@@ -38334,7 +47622,7 @@ skip1942:
 	VDIVPS       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*4)
 
-skip1944:
+skip2275:
 	VZEROUPPER
 	RET
 
@@ -38383,16 +47671,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1945
+	JEQ          skip2276
 	CMPQ         SI, $0x08
-	JGE          skip1946
+	JGE          skip2277
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1947:
+repeat2278:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -38401,51 +47689,51 @@ repeat1947:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1947
+	JNZ        repeat2278
 	VZEROUPPER
 	RET
 
-skip1946:
+skip2277:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1948:
+repeat2279:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1949
+	JLE        skip2280
 
-step1950:
+step2281:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step1950
+	JL         step2281
 
-skip1949:
+skip2280:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1948
+	JNZ     repeat2279
 	VZEROUPPER
 	RET
 
-skip1945:
+skip2276:
 	CMPQ         SI, $0x08
-	JGE          skip1951
+	JGE          skip2282
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1952:
+repeat2283:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -38453,36 +47741,36 @@ repeat1952:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1952
+	JNZ        repeat2283
 	VZEROUPPER
 	RET
 
-skip1951:
+skip2282:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat1953:
+repeat2284:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1954
+	JLE     skip2285
 
-step1955:
+step2286:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step1955
+	JL      step2286
 
-skip1954:
+skip2285:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1953
+	JNZ     repeat2284
 	VZEROUPPER
 	RET
 
@@ -38494,7 +47782,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1956
+	JEQ          skip2287
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38506,9 +47794,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1957
+	JLE          skip2288
 
-step1958:
+step2289:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38538,11 +47826,11 @@ step1958:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1958
+	JL           step2289
 
-skip1957:
+skip2288:
 	CMPQ         BX, DX
-	JEQ          skip1959
+	JEQ          skip2290
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38571,11 +47859,11 @@ skip1957:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1959:
+skip2290:
 	VZEROUPPER
 	RET
 
-skip1956:
+skip2287:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38587,9 +47875,9 @@ skip1956:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1960
+	JLE          skip2291
 
-step1961:
+step2292:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38619,11 +47907,11 @@ step1961:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1961
+	JL           step2292
 
-skip1960:
+skip2291:
 	CMPQ         BX, DX
-	JEQ          skip1962
+	JEQ          skip2293
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38652,7 +47940,7 @@ skip1960:
 	VMULPD       Y1, Y3, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1962:
+skip2293:
 	VZEROUPPER
 	RET
 
@@ -38772,7 +48060,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1963
+	JEQ          skip2294
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38784,9 +48072,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1964
+	JLE          skip2295
 
-step1965:
+step2296:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38814,11 +48102,11 @@ step1965:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1965
+	JL           step2296
 
-skip1964:
+skip2295:
 	CMPQ         BX, DX
-	JEQ          skip1966
+	JEQ          skip2297
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38845,11 +48133,11 @@ skip1964:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1966:
+skip2297:
 	VZEROUPPER
 	RET
 
-skip1963:
+skip2294:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -38861,9 +48149,9 @@ skip1963:
 	VPMOVSXDQ    X2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1967
+	JLE          skip2298
 
-step1968:
+step2299:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y3
@@ -38891,11 +48179,11 @@ step1968:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step1968
+	JL           step2299
 
-skip1967:
+skip2298:
 	CMPQ         BX, DX
-	JEQ          skip1969
+	JEQ          skip2300
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y2, Y3
@@ -38922,7 +48210,7 @@ skip1967:
 	VDIVPD       Y3, Y4, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(BX*8)
 
-skip1969:
+skip2300:
 	VZEROUPPER
 	RET
 
@@ -38995,9 +48283,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip1970
+	JEQ          skip2301
 	CMPQ         SI, $0x04
-	JGE          skip1971
+	JGE          skip2302
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -39005,7 +48293,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1972:
+repeat2303:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -39014,44 +48302,44 @@ repeat1972:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1972
+	JNZ        repeat2303
 	VZEROUPPER
 	RET
 
-skip1971:
+skip2302:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1973:
+repeat2304:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip1974
+	JLE        skip2305
 
-step1975:
+step2306:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step1975
+	JL         step2306
 
-skip1974:
+skip2305:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1973
+	JNZ     repeat2304
 	VZEROUPPER
 	RET
 
-skip1970:
+skip2301:
 	CMPQ         SI, $0x04
-	JGE          skip1976
+	JGE          skip2307
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -39059,7 +48347,7 @@ skip1970:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat1977:
+repeat2308:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -39067,36 +48355,36 @@ repeat1977:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat1977
+	JNZ        repeat2308
 	VZEROUPPER
 	RET
 
-skip1976:
+skip2307:
 	SUBQ $0x04, SI
 	MOVQ rows+24(FP), DI
 
-repeat1978:
+repeat2309:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip1979
+	JLE     skip2310
 
-step1980:
+step2311:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step1980
+	JL      step2311
 
-skip1979:
+skip2310:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat1978
+	JNZ     repeat2309
 	VZEROUPPER
 	RET
 
@@ -39111,12 +48399,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1981
+	JEQ       skip2312
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1982
+	JLE       skip2313
 
-step1983:
+step2314:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y3
@@ -39142,9 +48430,9 @@ step1983:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1983
+	JL           step2314
 
-skip1982:
+skip2313:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -39168,12 +48456,12 @@ skip1982:
 	VZEROUPPER
 	RET
 
-skip1981:
+skip2312:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1984
+	JLE   skip2315
 
-step1985:
+step2316:
 	VCVTPH2PS    (CX)(BX*2), Y3
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
@@ -39197,9 +48485,9 @@ step1985:
 	VMOVUPS      X3, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1985
+	JL           step2316
 
-skip1984:
+skip2315:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -39235,12 +48523,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip1986
+	JEQ       skip2317
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip1987
+	JLE       skip2318
 
-step1988:
+step2319:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y3
@@ -39276,9 +48564,9 @@ step1988:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1988
+	JL           step2319
 
-skip1987:
+skip2318:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -39311,12 +48599,12 @@ skip1987:
 	VZEROUPPER
 	RET
 
-skip1986:
+skip2317:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip1989
+	JLE   skip2320
 
-step1990:
+step2321:
 	VPMOVZXWD    (CX)(BX*2), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VMAXPS       Y3, Y0, Y3
@@ -39350,9 +48638,9 @@ step1990:
 	VMOVUPS      X4, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step1990
+	JL           step2321
 
-skip1989:
+skip2320:
 	VMAXPS       Y2, Y0, Y0
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      repeatbfb8aa3bbfb8aa3b<>+0(SB), Y1
@@ -39403,24 +48691,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip1991
+	JLE          skip2322
 
-step1992:
+step2323:
 	VMOVUPS (CX)(SI*4), Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1993:
+repeat2324:
 	VMOVUPS (CX)(DI*4), Y6
 	VMAXPS  Y6, Y4, Y4
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1993
+	JNZ     repeat2324
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat1994:
+repeat2325:
 	VMOVUPS      (CX)(DI*4), Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -39444,40 +48732,40 @@ repeat1994:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat1994
+	JNZ          repeat2325
 	VDIVPS       Y5, Y2, Y4
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat1995:
+repeat2326:
 	VMOVUPS (AX)(DI*4), Y5
 	VMULPS  Y4, Y5, Y5
 	VMOVUPS Y5, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat1995
+	JNZ     repeat2326
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step1992
+	JL      step2323
 
-skip1991:
+skip2322:
 	CMPQ       BX, DX
-	JEQ        skip1996
+	JEQ        skip2327
 	VMASKMOVPS (CX)(BX*4), Y3, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1997:
+repeat2328:
 	VMASKMOVPS (CX)(SI*4), Y3, Y6
 	VMAXPS     Y6, Y4, Y4
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat1997
+	JNZ        repeat2328
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat1998:
+repeat2329:
 	VMASKMOVPS   (CX)(SI*4), Y3, Y6
 	VSUBPS       Y4, Y6, Y6
 	VMAXPS       Y6, Y0, Y6
@@ -39501,20 +48789,20 @@ repeat1998:
 	VMASKMOVPS   Y6, Y3, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat1998
+	JNZ          repeat2329
 	VDIVPS       Y5, Y2, Y0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat1999:
+repeat2330:
 	VMASKMOVPS (AX)(CX*4), Y3, Y1
 	VMULPS     Y0, Y1, Y1
 	VMASKMOVPS Y1, Y3, (AX)(CX*4)
 	ADDQ       DX, CX
 	DECQ       BX
-	JNZ        repeat1999
+	JNZ        repeat2330
 
-skip1996:
+skip2327:
 	VZEROUPPER
 	RET
 
@@ -39532,33 +48820,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2000
+	JEQ          skip2331
 	MOVQ         rows+16(FP), SI
 
-repeat2001:
+repeat2332:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2002
+	JLE     skip2333
 
-step2003:
+step2334:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2003
+	JL         step2334
 
-skip2002:
+skip2333:
 	CMPQ       BX, DX
-	JEQ        skip2004
+	JEQ        skip2335
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2004:
+skip2335:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -39567,56 +48855,56 @@ skip2004:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2005
+	JLE        skip2336
 
-step2006:
+step2337:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2006
+	JL      step2337
 
-skip2005:
+skip2336:
 	CMPQ       BX, DX
-	JEQ        skip2007
+	JEQ        skip2338
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip2007:
+skip2338:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2001
+	JNZ  repeat2332
 	VZEROUPPER
 	RET
 
-skip2000:
+skip2331:
 	MOVQ rows+16(FP), SI
 
-repeat2008:
+repeat2339:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2009
+	JLE     skip2340
 
-step2010:
+step2341:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2010
+	JL      step2341
 
-skip2009:
+skip2340:
 	CMPQ       BX, DX
-	JEQ        skip2011
+	JEQ        skip2342
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2011:
+skip2342:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -39625,28 +48913,28 @@ skip2011:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2012
+	JLE        skip2343
 
-step2013:
+step2344:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2013
+	JL      step2344
 
-skip2012:
+skip2343:
 	CMPQ       BX, DX
-	JEQ        skip2014
+	JEQ        skip2345
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-skip2014:
+skip2345:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2008
+	JNZ  repeat2339
 	VZEROUPPER
 	RET
 
@@ -39666,13 +48954,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS      repeat3f8000003f800000<>+0(SB), Y1
 	MOVQ         rows+16(FP), SI
 
-repeat2015:
+repeat2346:
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2016
+	JLE    skip2347
 
-step2017:
+step2348:
 	VMOVUPS      (CX)(DI*4), Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
@@ -39680,18 +48968,18 @@ step2017:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step2017
+	JL           step2348
 
-skip2016:
+skip2347:
 	CMPQ         BX, DX
-	JEQ          skip2018
+	JEQ          skip2349
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
 	VEXTRACTF128 $0x01, Y3, X4
 	VADDPS       X3, X4, X4
 	VCVTPS2PD    X4, Y3
 	VADDPD       Y3, Y2, Y2
 
-skip2018:
+skip2349:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
 	VPSHUFD      $0x4e, Y2, Y3
@@ -39701,28 +48989,28 @@ skip2018:
 	VPBROADCASTD X2, Y2
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2019
+	JLE          skip2350
 
-step2020:
+step2351:
 	VMOVUPS (CX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2020
+	JL      step2351
 
-skip2019:
+skip2350:
 	CMPQ       BX, DX
-	JEQ        skip2021
+	JEQ        skip2352
 	VMASKMOVPS (CX)(BX*4), Y0, Y3
 	VMULPS     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(BX*4)
 
-skip2021:
+skip2352:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2015
+	JNZ  repeat2346
 	VZEROUPPER
 	RET
 
@@ -39744,34 +49032,34 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat2022:
+repeat2353:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2023
+	JLE          skip2354
 
-step2024:
+step2355:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2024
+	JL      step2355
 
-skip2023:
+skip2354:
 	CMPQ       SI, BX
-	JEQ        skip2025
+	JEQ        skip2356
 	VMASKMOVPS (CX)(SI*8), Y0, Y3
 	VMULPD     Y2, Y3, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip2025:
+skip2356:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2022
+	JNZ  repeat2353
 	VZEROUPPER
 	RET
 
@@ -39790,15 +49078,15 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2026
+	JEQ          skip2357
 	MOVQ         rows+16(FP), DI
 
-repeat2027:
+repeat2358:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2028
+	JLE   skip2359
 
-step2029:
+step2360:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -39808,11 +49096,11 @@ step2029:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2029
+	JL         step2360
 
-skip2028:
+skip2359:
 	CMPQ       SI, BX
-	JEQ        skip2030
+	JEQ        skip2361
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -39821,22 +49109,22 @@ skip2028:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip2030:
+skip2361:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2027
+	JNZ  repeat2358
 	VZEROUPPER
 	RET
 
-skip2026:
+skip2357:
 	MOVQ rows+16(FP), DI
 
-repeat2031:
+repeat2362:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2032
+	JLE   skip2363
 
-step2033:
+step2364:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -39845,11 +49133,11 @@ step2033:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2033
+	JL        step2364
 
-skip2032:
+skip2363:
 	CMPQ       SI, BX
-	JEQ        skip2034
+	JEQ        skip2365
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -39857,10 +49145,10 @@ skip2032:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip2034:
+skip2365:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2031
+	JNZ  repeat2362
 	VZEROUPPER
 	RET
 
@@ -39868,9 +49156,9 @@ skip2034:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2035
+	JLT          skip2366
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2036
+	JEQ          skip2367
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39886,7 +49174,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2037:
+repeat2368:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39898,9 +49186,9 @@ repeat2037:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2038
+	JLE          skip2369
 
-step2039:
+step2370:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -39911,11 +49199,11 @@ step2039:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2039
+	JL         step2370
 
-skip2038:
+skip2369:
 	CMPQ       DX, CX
-	JEQ        skip2040
+	JEQ        skip2371
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -39925,15 +49213,15 @@ skip2038:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip2040:
+skip2371:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2037
+	JNZ  repeat2368
 	VZEROUPPER
 	RET
 
-skip2036:
+skip2367:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -39949,7 +49237,7 @@ skip2036:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2041:
+repeat2372:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -39961,9 +49249,9 @@ repeat2041:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2042
+	JLE          skip2373
 
-step2043:
+step2374:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -39974,11 +49262,11 @@ step2043:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2043
+	JL         step2374
 
-skip2042:
+skip2373:
 	CMPQ       DX, CX
-	JEQ        skip2044
+	JEQ        skip2375
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -39988,17 +49276,17 @@ skip2042:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip2044:
+skip2375:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2041
+	JNZ  repeat2372
 	VZEROUPPER
 	RET
 
-skip2035:
+skip2366:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2045
+	JNE          skip2376
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40012,7 +49300,7 @@ skip2035:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2046:
+repeat2377:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40032,13 +49320,13 @@ repeat2046:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2046
+	JNZ          repeat2377
 	VZEROUPPER
 	RET
 
-skip2045:
+skip2376:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2047
+	JNE          skip2378
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40052,7 +49340,7 @@ skip2045:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2048:
+repeat2379:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40072,13 +49360,13 @@ repeat2048:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2048
+	JNZ          repeat2379
 	VZEROUPPER
 	RET
 
-skip2047:
+skip2378:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip2049
+	JNE          skip2380
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40092,7 +49380,7 @@ skip2047:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2050:
+repeat2381:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -40112,11 +49400,11 @@ repeat2050:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2050
+	JNZ            repeat2381
 	VZEROUPPER
 	RET
 
-skip2049:
+skip2380:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40128,9 +49416,9 @@ skip2049:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2051
+	JLE          skip2382
 
-step2052:
+step2383:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -40142,7 +49430,7 @@ step2052:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2053:
+repeat2384:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -40162,14 +49450,14 @@ repeat2053:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2053
+	JNZ          repeat2384
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2052
+	JL           step2383
 
-skip2051:
+skip2382:
 	CMPQ         DX, CX
-	JEQ          skip2054
+	JEQ          skip2385
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -40181,7 +49469,7 @@ skip2051:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2055:
+repeat2386:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40201,9 +49489,9 @@ repeat2055:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2055
+	JNZ          repeat2386
 
-skip2054:
+skip2385:
 	VZEROUPPER
 	RET
 
@@ -40222,15 +49510,15 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2056
+	JEQ          skip2387
 	MOVQ         rows+16(FP), DI
 
-repeat2057:
+repeat2388:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2058
+	JLE   skip2389
 
-step2059:
+step2390:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Y1
 	VMOVUPS    (CX)(R8*4), Y2
@@ -40240,11 +49528,11 @@ step2059:
 	VMOVUPS    Y1, (AX)(R8*4)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2059
+	JL         step2390
 
-skip2058:
+skip2389:
 	CMPQ       SI, BX
-	JEQ        skip2060
+	JEQ        skip2391
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
@@ -40253,22 +49541,22 @@ skip2058:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip2060:
+skip2391:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2057
+	JNZ  repeat2388
 	VZEROUPPER
 	RET
 
-skip2056:
+skip2387:
 	MOVQ rows+16(FP), DI
 
-repeat2061:
+repeat2392:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2062
+	JLE   skip2393
 
-step2063:
+step2394:
 	VMOVUPS   (AX)(R8*4), Y1
 	VMOVUPS   (CX)(R8*4), Y2
 	VCMPPS    $0x07, Y2, Y2, Y3
@@ -40277,11 +49565,11 @@ step2063:
 	VMOVUPS   Y1, (AX)(R8*4)
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2063
+	JL        step2394
 
-skip2062:
+skip2393:
 	CMPQ       SI, BX
-	JEQ        skip2064
+	JEQ        skip2395
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VMASKMOVPS (CX)(SI*4), Y0, Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
@@ -40289,10 +49577,10 @@ skip2062:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-skip2064:
+skip2395:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2061
+	JNZ  repeat2392
 	VZEROUPPER
 	RET
 
@@ -40300,9 +49588,9 @@ skip2064:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2065
+	JLT          skip2396
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2066
+	JEQ          skip2397
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40318,7 +49606,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2067:
+repeat2398:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40330,9 +49618,9 @@ repeat2067:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2068
+	JLE          skip2399
 
-step2069:
+step2400:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -40343,11 +49631,11 @@ step2069:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2069
+	JL         step2400
 
-skip2068:
+skip2399:
 	CMPQ       DX, CX
-	JEQ        skip2070
+	JEQ        skip2401
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -40357,15 +49645,15 @@ skip2068:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip2070:
+skip2401:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2067
+	JNZ  repeat2398
 	VZEROUPPER
 	RET
 
-skip2066:
+skip2397:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40381,7 +49669,7 @@ skip2066:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2071:
+repeat2402:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40393,9 +49681,9 @@ repeat2071:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2072
+	JLE          skip2403
 
-step2073:
+step2404:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -40406,11 +49694,11 @@ step2073:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2073
+	JL         step2404
 
-skip2072:
+skip2403:
 	CMPQ       DX, CX
-	JEQ        skip2074
+	JEQ        skip2405
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*4), Y0, Y2
 	VMASKMOVPS (AX)(DX*4), Y0, Y4
@@ -40420,17 +49708,17 @@ skip2072:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*4)
 
-skip2074:
+skip2405:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2071
+	JNZ  repeat2402
 	VZEROUPPER
 	RET
 
-skip2065:
+skip2396:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2075
+	JNE          skip2406
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40444,7 +49732,7 @@ skip2065:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2076:
+repeat2407:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40464,13 +49752,13 @@ repeat2076:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2076
+	JNZ          repeat2407
 	VZEROUPPER
 	RET
 
-skip2075:
+skip2406:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2077
+	JNE          skip2408
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40484,7 +49772,7 @@ skip2075:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2078:
+repeat2409:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40504,13 +49792,13 @@ repeat2078:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2078
+	JNZ          repeat2409
 	VZEROUPPER
 	RET
 
-skip2077:
+skip2408:
 	CMPQ         p_Cols+40(FP), $0x04
-	JNE          skip2079
+	JNE          skip2410
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40524,7 +49812,7 @@ skip2077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2080:
+repeat2411:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -40544,11 +49832,11 @@ repeat2080:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2080
+	JNZ            repeat2411
 	VZEROUPPER
 	RET
 
-skip2079:
+skip2410:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40560,9 +49848,9 @@ skip2079:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2081
+	JLE          skip2412
 
-step2082:
+step2413:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -40574,7 +49862,7 @@ step2082:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2083:
+repeat2414:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -40594,14 +49882,14 @@ repeat2083:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2083
+	JNZ          repeat2414
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2082
+	JL           step2413
 
-skip2081:
+skip2412:
 	CMPQ         DX, CX
-	JEQ          skip2084
+	JEQ          skip2415
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -40613,7 +49901,7 @@ skip2081:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2085:
+repeat2416:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40633,9 +49921,9 @@ repeat2085:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2085
+	JNZ          repeat2416
 
-skip2084:
+skip2415:
 	VZEROUPPER
 	RET
 
@@ -40655,15 +49943,15 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2086
+	JEQ          skip2417
 	MOVQ         rows+16(FP), DI
 
-repeat2087:
+repeat2418:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2088
+	JLE   skip2419
 
-step2089:
+step2420:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -40671,11 +49959,11 @@ step2089:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2089
+	JL         step2420
 
-skip2088:
+skip2419:
 	CMPQ       SI, BX
-	JEQ        skip2090
+	JEQ        skip2421
 	PREFETCHT0 2048(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -40683,22 +49971,22 @@ skip2088:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2090:
+skip2421:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2087
+	JNZ  repeat2418
 	VZEROUPPER
 	RET
 
-skip2086:
+skip2417:
 	MOVQ rows+16(FP), DI
 
-repeat2091:
+repeat2422:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2092
+	JLE   skip2423
 
-step2093:
+step2424:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Y2
 	VCVTPS2PD  (CX)(R8*4), Y3
@@ -40706,11 +49994,11 @@ step2093:
 	VMOVUPS    Y3, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2093
+	JL         step2424
 
-skip2092:
+skip2423:
 	CMPQ       SI, BX
-	JEQ        skip2094
+	JEQ        skip2425
 	PREFETCHT1 16384(CX)(SI*4)
 	VMASKMOVPS (AX)(SI*8), Y0, Y2
 	VMASKMOVPS (CX)(SI*4), X1, X3
@@ -40718,10 +50006,10 @@ skip2092:
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPS Y3, Y0, (AX)(SI*8)
 
-skip2094:
+skip2425:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2091
+	JNZ  repeat2422
 	VZEROUPPER
 	RET
 
@@ -40729,9 +50017,9 @@ skip2094:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2095
+	JLT          skip2426
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2096
+	JEQ          skip2427
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40748,7 +50036,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2097:
+repeat2428:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40760,9 +50048,9 @@ repeat2097:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2098
+	JLE          skip2429
 
-step2099:
+step2430:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -40771,11 +50059,11 @@ step2099:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2099
+	JL         step2430
 
-skip2098:
+skip2429:
 	CMPQ       DX, CX
-	JEQ        skip2100
+	JEQ        skip2431
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -40784,15 +50072,15 @@ skip2098:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2100:
+skip2431:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2097
+	JNZ  repeat2428
 	VZEROUPPER
 	RET
 
-skip2096:
+skip2427:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40809,7 +50097,7 @@ skip2096:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2101:
+repeat2432:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40821,9 +50109,9 @@ repeat2101:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2102
+	JLE          skip2433
 
-step2103:
+step2434:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -40832,11 +50120,11 @@ step2103:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2103
+	JL         step2434
 
-skip2102:
+skip2433:
 	CMPQ       DX, CX
-	JEQ        skip2104
+	JEQ        skip2435
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R8)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -40845,17 +50133,17 @@ skip2102:
 	VBLENDVPS  Y4, Y3, Y5, Y3
 	VMASKMOVPS Y3, Y0, (R8)(DX*8)
 
-skip2104:
+skip2435:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2101
+	JNZ  repeat2432
 	VZEROUPPER
 	RET
 
-skip2095:
+skip2426:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2105
+	JNE          skip2436
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40869,7 +50157,7 @@ skip2095:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2106:
+repeat2437:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40888,13 +50176,13 @@ repeat2106:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2106
+	JNZ          repeat2437
 	VZEROUPPER
 	RET
 
-skip2105:
+skip2436:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2107
+	JNE          skip2438
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -40908,7 +50196,7 @@ skip2105:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2108:
+repeat2439:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -40927,11 +50215,11 @@ repeat2108:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2108
+	JNZ          repeat2439
 	VZEROUPPER
 	RET
 
-skip2107:
+skip2438:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -40944,9 +50232,9 @@ skip2107:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2109
+	JLE          skip2440
 
-step2110:
+step2441:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y2, Y2, Y2
@@ -40958,7 +50246,7 @@ step2110:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2111:
+repeat2442:
 	VPBROADCASTD (R8), Y4
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -40976,14 +50264,14 @@ repeat2111:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2111
+	JNZ          repeat2442
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2110
+	JL           step2441
 
-skip2109:
+skip2440:
 	CMPQ         DX, CX
-	JEQ          skip2112
+	JEQ          skip2443
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y2, Y2, Y2
@@ -40995,7 +50283,7 @@ skip2109:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2113:
+repeat2444:
 	VPBROADCASTD (DX), Y4
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41014,9 +50302,9 @@ repeat2113:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2113
+	JNZ          repeat2444
 
-skip2112:
+skip2443:
 	VZEROUPPER
 	RET
 
@@ -41036,15 +50324,15 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2114
+	JEQ          skip2445
 	MOVQ         rows+16(FP), DI
 
-repeat2115:
+repeat2446:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2116
+	JLE   skip2447
 
-step2117:
+step2448:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -41054,11 +50342,11 @@ step2117:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2117
+	JL         step2448
 
-skip2116:
+skip2447:
 	CMPQ       SI, BX
-	JEQ        skip2118
+	JEQ        skip2449
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -41067,22 +50355,22 @@ skip2116:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2118:
+skip2449:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2115
+	JNZ  repeat2446
 	VZEROUPPER
 	RET
 
-skip2114:
+skip2445:
 	MOVQ rows+16(FP), DI
 
-repeat2119:
+repeat2450:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2120
+	JLE   skip2451
 
-step2121:
+step2452:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -41091,11 +50379,11 @@ step2121:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2121
+	JL        step2452
 
-skip2120:
+skip2451:
 	CMPQ       SI, BX
-	JEQ        skip2122
+	JEQ        skip2453
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -41103,10 +50391,10 @@ skip2120:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2122:
+skip2453:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2119
+	JNZ  repeat2450
 	VZEROUPPER
 	RET
 
@@ -41114,9 +50402,9 @@ skip2122:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2123
+	JLT          skip2454
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2124
+	JEQ          skip2455
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41133,7 +50421,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2125:
+repeat2456:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41145,9 +50433,9 @@ repeat2125:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2126
+	JLE          skip2457
 
-step2127:
+step2458:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -41158,11 +50446,11 @@ step2127:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2127
+	JL         step2458
 
-skip2126:
+skip2457:
 	CMPQ       DX, CX
-	JEQ        skip2128
+	JEQ        skip2459
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -41172,15 +50460,15 @@ skip2126:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2128:
+skip2459:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2125
+	JNZ  repeat2456
 	VZEROUPPER
 	RET
 
-skip2124:
+skip2455:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41197,7 +50485,7 @@ skip2124:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2129:
+repeat2460:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41209,9 +50497,9 @@ repeat2129:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2130
+	JLE          skip2461
 
-step2131:
+step2462:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -41222,11 +50510,11 @@ step2131:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2131
+	JL         step2462
 
-skip2130:
+skip2461:
 	CMPQ       DX, CX
-	JEQ        skip2132
+	JEQ        skip2463
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -41236,17 +50524,17 @@ skip2130:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2132:
+skip2463:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2129
+	JNZ  repeat2460
 	VZEROUPPER
 	RET
 
-skip2123:
+skip2454:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2133
+	JNE          skip2464
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41260,7 +50548,7 @@ skip2123:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2134:
+repeat2465:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41280,13 +50568,13 @@ repeat2134:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2134
+	JNZ          repeat2465
 	VZEROUPPER
 	RET
 
-skip2133:
+skip2464:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2135
+	JNE          skip2466
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41300,7 +50588,7 @@ skip2133:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2136:
+repeat2467:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -41320,11 +50608,11 @@ repeat2136:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2136
+	JNZ            repeat2467
 	VZEROUPPER
 	RET
 
-skip2135:
+skip2466:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41337,9 +50625,9 @@ skip2135:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2137
+	JLE          skip2468
 
-step2138:
+step2469:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -41351,7 +50639,7 @@ step2138:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2139:
+repeat2470:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -41371,14 +50659,14 @@ repeat2139:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2139
+	JNZ          repeat2470
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2138
+	JL           step2469
 
-skip2137:
+skip2468:
 	CMPQ         DX, CX
-	JEQ          skip2140
+	JEQ          skip2471
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -41390,7 +50678,7 @@ skip2137:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2141:
+repeat2472:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41410,9 +50698,9 @@ repeat2141:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2141
+	JNZ          repeat2472
 
-skip2140:
+skip2471:
 	VZEROUPPER
 	RET
 
@@ -41432,15 +50720,15 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2142
+	JEQ          skip2473
 	MOVQ         rows+16(FP), DI
 
-repeat2143:
+repeat2474:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2144
+	JLE   skip2475
 
-step2145:
+step2476:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -41450,11 +50738,11 @@ step2145:
 	VMOVUPS    Y1, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2145
+	JL         step2476
 
-skip2144:
+skip2475:
 	CMPQ       SI, BX
-	JEQ        skip2146
+	JEQ        skip2477
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
@@ -41463,22 +50751,22 @@ skip2144:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2146:
+skip2477:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2143
+	JNZ  repeat2474
 	VZEROUPPER
 	RET
 
-skip2142:
+skip2473:
 	MOVQ rows+16(FP), DI
 
-repeat2147:
+repeat2478:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2148
+	JLE   skip2479
 
-step2149:
+step2480:
 	VMOVUPS   (AX)(R8*8), Y1
 	VMOVUPS   (CX)(R8*8), Y2
 	VCMPPD    $0x07, Y2, Y2, Y3
@@ -41487,11 +50775,11 @@ step2149:
 	VMOVUPS   Y1, (AX)(R8*8)
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step2149
+	JL        step2480
 
-skip2148:
+skip2479:
 	CMPQ       SI, BX
-	JEQ        skip2150
+	JEQ        skip2481
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
@@ -41499,10 +50787,10 @@ skip2148:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-skip2150:
+skip2481:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2147
+	JNZ  repeat2478
 	VZEROUPPER
 	RET
 
@@ -41510,9 +50798,9 @@ skip2150:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2151
+	JLT          skip2482
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2152
+	JEQ          skip2483
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41529,7 +50817,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2153:
+repeat2484:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41541,9 +50829,9 @@ repeat2153:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2154
+	JLE          skip2485
 
-step2155:
+step2486:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -41554,11 +50842,11 @@ step2155:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2155
+	JL         step2486
 
-skip2154:
+skip2485:
 	CMPQ       DX, CX
-	JEQ        skip2156
+	JEQ        skip2487
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -41568,15 +50856,15 @@ skip2154:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2156:
+skip2487:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2153
+	JNZ  repeat2484
 	VZEROUPPER
 	RET
 
-skip2152:
+skip2483:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41593,7 +50881,7 @@ skip2152:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2157:
+repeat2488:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41605,9 +50893,9 @@ repeat2157:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2158
+	JLE          skip2489
 
-step2159:
+step2490:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -41618,11 +50906,11 @@ step2159:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2159
+	JL         step2490
 
-skip2158:
+skip2489:
 	CMPQ       DX, CX
-	JEQ        skip2160
+	JEQ        skip2491
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -41632,17 +50920,17 @@ skip2158:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2160:
+skip2491:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2157
+	JNZ  repeat2488
 	VZEROUPPER
 	RET
 
-skip2151:
+skip2482:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2161
+	JNE          skip2492
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41656,7 +50944,7 @@ skip2151:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2162:
+repeat2493:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41676,13 +50964,13 @@ repeat2162:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2162
+	JNZ          repeat2493
 	VZEROUPPER
 	RET
 
-skip2161:
+skip2492:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2163
+	JNE          skip2494
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -41696,7 +50984,7 @@ skip2161:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2164:
+repeat2495:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -41716,11 +51004,11 @@ repeat2164:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2164
+	JNZ            repeat2495
 	VZEROUPPER
 	RET
 
-skip2163:
+skip2494:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41733,9 +51021,9 @@ skip2163:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2165
+	JLE          skip2496
 
-step2166:
+step2497:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -41747,7 +51035,7 @@ step2166:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2167:
+repeat2498:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -41767,14 +51055,14 @@ repeat2167:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2167
+	JNZ          repeat2498
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2166
+	JL           step2497
 
-skip2165:
+skip2496:
 	CMPQ         DX, CX
-	JEQ          skip2168
+	JEQ          skip2499
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -41786,7 +51074,7 @@ skip2165:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2169:
+repeat2500:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41806,9 +51094,9 @@ repeat2169:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2169
+	JNZ          repeat2500
 
-skip2168:
+skip2499:
 	VZEROUPPER
 	RET
 
@@ -41828,15 +51116,15 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2170
+	JEQ          skip2501
 	MOVQ         rows+16(FP), DI
 
-repeat2171:
+repeat2502:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2172
+	JLE   skip2503
 
-step2173:
+step2504:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Y1
 	VMOVUPS    (CX)(R8*8), Y2
@@ -41844,53 +51132,53 @@ step2173:
 	VMOVUPS    Y2, (AX)(R8*8)
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2173
+	JL         step2504
 
-skip2172:
+skip2503:
 	CMPQ       SI, BX
-	JEQ        skip2174
+	JEQ        skip2505
 	PREFETCHT0 2048(CX)(SI*8)
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip2174:
+skip2505:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2171
+	JNZ  repeat2502
 	VZEROUPPER
 	RET
 
-skip2170:
+skip2501:
 	MOVQ rows+16(FP), DI
 
-repeat2175:
+repeat2506:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2176
+	JLE   skip2507
 
-step2177:
+step2508:
 	VMOVUPS (AX)(R8*8), Y1
 	VMOVUPS (CX)(R8*8), Y2
 	VADDPD  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2177
+	JL      step2508
 
-skip2176:
+skip2507:
 	CMPQ       SI, BX
-	JEQ        skip2178
+	JEQ        skip2509
 	VMASKMOVPS (AX)(SI*8), Y0, Y1
 	VMASKMOVPS (CX)(SI*8), Y0, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPS Y2, Y0, (AX)(SI*8)
 
-skip2178:
+skip2509:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2175
+	JNZ  repeat2506
 	VZEROUPPER
 	RET
 
@@ -41898,9 +51186,9 @@ skip2178:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2179
+	JLT          skip2510
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2180
+	JEQ          skip2511
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41917,7 +51205,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2181:
+repeat2512:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41929,9 +51217,9 @@ repeat2181:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2182
+	JLE          skip2513
 
-step2183:
+step2514:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -41940,11 +51228,11 @@ step2183:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2183
+	JL         step2514
 
-skip2182:
+skip2513:
 	CMPQ       DX, CX
-	JEQ        skip2184
+	JEQ        skip2515
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -41952,15 +51240,15 @@ skip2182:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2184:
+skip2515:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2181
+	JNZ  repeat2512
 	VZEROUPPER
 	RET
 
-skip2180:
+skip2511:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -41977,7 +51265,7 @@ skip2180:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2185:
+repeat2516:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -41989,9 +51277,9 @@ repeat2185:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2186
+	JLE          skip2517
 
-step2187:
+step2518:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -42000,11 +51288,11 @@ step2187:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step2187
+	JL         step2518
 
-skip2186:
+skip2517:
 	CMPQ       DX, CX
-	JEQ        skip2188
+	JEQ        skip2519
 	PREFETCHT1 16384(AX)(DX*8)
 	VMASKMOVPS (R8)(DX*8), Y0, Y2
 	VMASKMOVPS (AX)(DX*8), Y0, Y4
@@ -42012,17 +51300,17 @@ skip2186:
 	VBLENDVPS  Y3, Y2, Y4, Y2
 	VMASKMOVPS Y2, Y0, (R8)(DX*8)
 
-skip2188:
+skip2519:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2185
+	JNZ  repeat2516
 	VZEROUPPER
 	RET
 
-skip2179:
+skip2510:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2189
+	JNE          skip2520
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42036,7 +51324,7 @@ skip2179:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2190:
+repeat2521:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42054,13 +51342,13 @@ repeat2190:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2190
+	JNZ          repeat2521
 	VZEROUPPER
 	RET
 
-skip2189:
+skip2520:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2191
+	JNE          skip2522
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42074,7 +51362,7 @@ skip2189:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2192:
+repeat2523:
 	VPBROADCASTD   (CX), Y2
 	MOVL           (CX), R8
 	SUBL           p_Base+88(FP), R8
@@ -42092,11 +51380,11 @@ repeat2192:
 	ADDQ           SI, BX
 	ADDQ           p_IDStride+64(FP), CX
 	DECQ           DI
-	JNZ            repeat2192
+	JNZ            repeat2523
 	VZEROUPPER
 	RET
 
-skip2191:
+skip2522:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -42109,9 +51397,9 @@ skip2191:
 	VPMOVSXDQ    X0, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2193
+	JLE          skip2524
 
-step2194:
+step2525:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y1, Y1, Y1
@@ -42123,7 +51411,7 @@ step2194:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2195:
+repeat2526:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -42141,14 +51429,14 @@ repeat2195:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2195
+	JNZ          repeat2526
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2194
+	JL           step2525
 
-skip2193:
+skip2524:
 	CMPQ         DX, CX
-	JEQ          skip2196
+	JEQ          skip2527
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y1, Y1, Y1
@@ -42160,7 +51448,7 @@ skip2193:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2197:
+repeat2528:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42178,9 +51466,9 @@ repeat2197:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2197
+	JNZ          repeat2528
 
-skip2196:
+skip2527:
 	VZEROUPPER
 	RET
 
@@ -42188,9 +51476,9 @@ skip2196:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2198
+	JLT          skip2529
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2199
+	JEQ          skip2530
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -42207,7 +51495,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2200:
+repeat2531:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42220,9 +51508,9 @@ repeat2200:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2201
+	JLE          skip2532
 
-step2202:
+step2533:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -42233,11 +51521,11 @@ step2202:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2202
+	JL         step2533
 
-skip2201:
+skip2532:
 	CMPQ       DX, CX
-	JEQ        skip2203
+	JEQ        skip2534
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -42248,15 +51536,15 @@ skip2201:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2203:
+skip2534:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2200
+	JNZ  repeat2531
 	VZEROUPPER
 	RET
 
-skip2199:
+skip2530:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -42273,7 +51561,7 @@ skip2199:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2204:
+repeat2535:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42286,9 +51574,9 @@ repeat2204:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip2205
+	JLE          skip2536
 
-step2206:
+step2537:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -42299,11 +51587,11 @@ step2206:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step2206
+	JL         step2537
 
-skip2205:
+skip2536:
 	CMPQ       DX, CX
-	JEQ        skip2207
+	JEQ        skip2538
 	PREFETCHT1 16384(AX)(DX*4)
 	VMASKMOVPS (R9)(DX*8), Y0, Y3
 	VMASKMOVPS (AX)(DX*4), X1, X5
@@ -42314,17 +51602,17 @@ skip2205:
 	VCVTPD2PSY Y3, X3
 	VMASKMOVPS X3, X1, (R8)(DX*4)
 
-skip2207:
+skip2538:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2204
+	JNZ  repeat2535
 	VZEROUPPER
 	RET
 
-skip2198:
+skip2529:
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2208
+	JNE          skip2539
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42338,7 +51626,7 @@ skip2198:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2209:
+repeat2540:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42358,13 +51646,13 @@ repeat2209:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2209
+	JNZ          repeat2540
 	VZEROUPPER
 	RET
 
-skip2208:
+skip2539:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2210
+	JNE          skip2541
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42378,7 +51666,7 @@ skip2208:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2211:
+repeat2542:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42398,11 +51686,11 @@ repeat2211:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2211
+	JNZ          repeat2542
 	VZEROUPPER
 	RET
 
-skip2210:
+skip2541:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -42415,9 +51703,9 @@ skip2210:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2212
+	JLE          skip2543
 
-step2213:
+step2544:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -42429,7 +51717,7 @@ step2213:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2214:
+repeat2545:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -42448,14 +51736,14 @@ repeat2214:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2214
+	JNZ          repeat2545
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2213
+	JL           step2544
 
-skip2212:
+skip2543:
 	CMPQ         DX, CX
-	JEQ          skip2215
+	JEQ          skip2546
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -42467,7 +51755,7 @@ skip2212:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2216:
+repeat2547:
 	VPBROADCASTD (DX), Y3
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42487,9 +51775,9 @@ repeat2216:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2216
+	JNZ          repeat2547
 
-skip2215:
+skip2546:
 	VZEROUPPER
 	RET
 
@@ -42497,7 +51785,7 @@ skip2215:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x01
-	JNE          skip2217
+	JNE          skip2548
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42514,7 +51802,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2218:
+repeat2549:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42540,13 +51828,13 @@ repeat2218:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2218
+	JNZ          repeat2549
 	VZEROUPPER
 	RET
 
-skip2217:
+skip2548:
 	CMPQ         p_Cols+40(FP), $0x02
-	JNE          skip2219
+	JNE          skip2550
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         $+0, CX
 	MOVQ         p_Dst+0(FP), DX
@@ -42563,7 +51851,7 @@ skip2217:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2220:
+repeat2551:
 	VPBROADCASTD (CX), Y5
 	MOVL         (CX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42589,11 +51877,11 @@ repeat2220:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), CX
 	DECQ         DI
-	JNZ          repeat2220
+	JNZ          repeat2551
 	VZEROUPPER
 	RET
 
-skip2219:
+skip2550:
 	MOVQ         p_Ahead+72(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -42606,9 +51894,9 @@ skip2219:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2221
+	JLE          skip2552
 
-step2222:
+step2553:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -42623,7 +51911,7 @@ step2222:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2223:
+repeat2554:
 	VPBROADCASTD (R8), Y7
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -42648,14 +51936,14 @@ repeat2223:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2223
+	JNZ          repeat2554
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2222
+	JL           step2553
 
-skip2221:
+skip2552:
 	CMPQ         DX, CX
-	JEQ          skip2224
+	JEQ          skip2555
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VMOVUPS      repeat7ff0000000000000<>+0(SB), Y2
@@ -42670,7 +51958,7 @@ skip2221:
 	VXORPS       repeat0000000100000001<>+0(SB), Y6, Y6
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2225:
+repeat2556:
 	VPBROADCASTD (DX), Y7
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -42696,9 +51984,9 @@ repeat2225:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2225
+	JNZ          repeat2556
 
-skip2224:
+skip2555:
 	VZEROUPPER
 	RET
 
@@ -42712,7 +52000,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2226
+	JEQ          skip2557
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -42725,9 +52013,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2227:
+count2558:
 	CMPQ   BX, $+8
-	JLT    skip2228
+	JLT    skip2559
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -42736,12 +52024,12 @@ count2227:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2229:
+repeat2560:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2231
+	JEQ   skip2562
 
-pick2230:
+pick2561:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -42750,24 +52038,24 @@ pick2230:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2230
+	JNZ        pick2561
 
-skip2231:
+skip2562:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2229
+	JNZ     repeat2560
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2227
+	JMP     count2558
 
-skip2228:
+skip2559:
 	TESTQ  BX, BX
-	JEQ    skip2232
+	JEQ    skip2563
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -42776,12 +52064,12 @@ skip2228:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2233:
+repeat2564:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2235
+	JEQ   skip2566
 
-pick2234:
+pick2565:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -42791,23 +52079,23 @@ pick2234:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2234
+	JNZ        pick2565
 
-skip2235:
+skip2566:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2233
+	JNZ        repeat2564
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2232:
+skip2563:
 	CMPQ   DX, CX
-	JEQ    skip2236
+	JEQ    skip2567
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -42815,12 +52103,12 @@ skip2232:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2237:
+repeat2568:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2239
+	JEQ   skip2570
 
-pick2238:
+pick2569:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -42828,22 +52116,22 @@ pick2238:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2238
+	JNZ        pick2569
 
-skip2239:
+skip2570:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2237
+	JNZ        repeat2568
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2236:
+skip2567:
 	VZEROUPPER
 	RET
 
-skip2226:
+skip2557:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -42856,9 +52144,9 @@ skip2226:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count2240:
+count2571:
 	CMPQ   BX, $+8
-	JLT    skip2241
+	JLT    skip2572
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -42867,12 +52155,12 @@ count2240:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat2242:
+repeat2573:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip2244
+	JEQ   skip2575
 
-pick2243:
+pick2574:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -42881,24 +52169,24 @@ pick2243:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick2243
+	JNZ        pick2574
 
-skip2244:
+skip2575:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat2242
+	JNZ     repeat2573
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count2240
+	JMP     count2571
 
-skip2241:
+skip2572:
 	TESTQ  BX, BX
-	JEQ    skip2245
+	JEQ    skip2576
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -42907,12 +52195,12 @@ skip2241:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2246:
+repeat2577:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2248
+	JEQ   skip2579
 
-pick2247:
+pick2578:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -42922,23 +52210,23 @@ pick2247:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick2247
+	JNZ        pick2578
 
-skip2248:
+skip2579:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2246
+	JNZ        repeat2577
 	MOVQ       dst+0(FP), CX
 	VMOVUPS    Y2, (CX)(AX*8)
 	VMASKMOVPS Y3, Y0, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip2245:
+skip2576:
 	CMPQ   DX, CX
-	JEQ    skip2249
+	JEQ    skip2580
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -42946,12 +52234,12 @@ skip2245:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat2250:
+repeat2581:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip2252
+	JEQ   skip2583
 
-pick2251:
+pick2582:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -42959,18 +52247,18 @@ pick2251:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick2251
+	JNZ        pick2582
 
-skip2252:
+skip2583:
 	IMUL3Q     $0x40, BX, R8
 	ADDQ       R8, CX
 	ADDQ       $0x08, DX
 	DECQ       SI
-	JNZ        repeat2250
+	JNZ        repeat2581
 	MOVQ       dst+0(FP), CX
 	VMASKMOVPS Y2, Y0, (CX)(AX*8)
 
-skip2249:
+skip2580:
 	VZEROUPPER
 	RET
 
@@ -42987,9 +52275,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2253
+	JLE   skip2584
 
-step2254:
+step2585:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43010,14 +52298,14 @@ step2254:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2255
+	JLE     skip2586
 
-step2256:
+step2587:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2257
+	JNE        skip2588
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43039,7 +52327,7 @@ step2256:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2257:
+skip2588:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -43107,14 +52395,14 @@ skip2257:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2256
+	JL           step2587
 
-skip2255:
+skip2586:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2254
+	JL   step2585
 
-skip2253:
+skip2584:
 	VZEROUPPER
 	RET
 
@@ -43131,9 +52419,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2258
+	JLE   skip2589
 
-step2259:
+step2590:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43154,14 +52442,14 @@ step2259:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2260
+	JLE     skip2591
 
-step2261:
+step2592:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip2262
+	JNE        skip2593
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43203,7 +52491,7 @@ step2261:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2262:
+skip2593:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -43307,14 +52595,14 @@ skip2262:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R13
 	CMPQ         R13, SI
-	JL           step2261
+	JL           step2592
 
-skip2260:
+skip2591:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step2259
+	JL   step2590
 
-skip2258:
+skip2589:
 	VZEROUPPER
 	RET
 
@@ -43325,15 +52613,15 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2263
+	JEQ   skip2594
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2264
+	JLE   skip2595
 
-step2265:
+step2596:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -43345,21 +52633,21 @@ step2265:
 	VMOVUPS    Y0, (AX)(DI*2)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2265
+	JL         step2596
 
-skip2264:
+skip2595:
 	VZEROUPPER
 	RET
 
-skip2263:
+skip2594:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2266
+	JLE   skip2597
 
-step2267:
+step2598:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Y0
@@ -43369,9 +52657,9 @@ step2267:
 	VMOVUPS   Y0, (AX)(DI*2)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step2267
+	JL        step2598
 
-skip2266:
+skip2597:
 	VZEROUPPER
 	RET
 
@@ -43382,15 +52670,15 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2268
+	JEQ   skip2599
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2269
+	JLE   skip2600
 
-step2270:
+step2601:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -43411,21 +52699,21 @@ step2270:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2270
+	JL             step2601
 
-skip2269:
+skip2600:
 	VZEROUPPER
 	RET
 
-skip2268:
+skip2599:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2271
+	JLE   skip2602
 
-step2272:
+step2603:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -43445,9 +52733,9 @@ step2272:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step2272
+	JL             step2603
 
-skip2271:
+skip2602:
 	VZEROUPPER
 	RET
 
@@ -43459,86 +52747,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2273
+	JGT  skip2604
 	MOVQ rows+16(FP), SI
 
-repeat2274:
+repeat2605:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2274
+	JNZ          repeat2605
 	VZEROUPPER
 	RET
 
-skip2273:
+skip2604:
 	CMPQ DX, $0x20
-	JGT  skip2275
+	JGT  skip2606
 	MOVQ rows+16(FP), SI
 
-repeat2276:
+repeat2607:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2276
+	JNZ          repeat2607
 	VZEROUPPER
 	RET
 
-skip2275:
+skip2606:
 	CMPQ DX, $0x30
-	JGT  skip2277
+	JGT  skip2608
 	MOVQ rows+16(FP), SI
 
-repeat2278:
+repeat2609:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2278
+	JNZ          repeat2609
 	VZEROUPPER
 	RET
 
-skip2277:
+skip2608:
 	CMPQ DX, $0x40
-	JGT  skip2279
+	JGT  skip2610
 	MOVQ rows+16(FP), SI
 
-repeat2280:
+repeat2611:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2280
+	JNZ          repeat2611
 	VZEROUPPER
 	RET
 
-skip2279:
+skip2610:
 	MOVQ rows+16(FP), SI
 
-repeat2281:
+repeat2612:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2282
+	JLE          skip2613
 
-step2283:
+step2614:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2283
+	JL      step2614
 
-skip2282:
+skip2613:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2281
+	JNZ  repeat2612
 	VZEROUPPER
 	RET
 
@@ -43555,9 +52843,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2284
+	JLE   skip2615
 
-step2285:
+step2616:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43578,14 +52866,14 @@ step2285:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2286
+	JLE     skip2617
 
-step2287:
+step2618:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2288
+	JNE        skip2619
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43597,7 +52885,7 @@ step2287:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2288:
+skip2619:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -43647,14 +52935,14 @@ skip2288:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step2287
+	JL         step2618
 
-skip2286:
+skip2617:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2285
+	JL   step2616
 
-skip2284:
+skip2615:
 	VZEROUPPER
 	RET
 
@@ -43671,9 +52959,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2289
+	JLE   skip2620
 
-step2290:
+step2621:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -43694,14 +52982,14 @@ step2290:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2291
+	JLE     skip2622
 
-step2292:
+step2623:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip2293
+	JNE        skip2624
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -43723,7 +53011,7 @@ step2292:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2293:
+skip2624:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -43783,14 +53071,14 @@ skip2293:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step2292
+	JL             step2623
 
-skip2291:
+skip2622:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step2290
+	JL   step2621
 
-skip2289:
+skip2620:
 	VZEROUPPER
 	RET
 
@@ -43801,15 +53089,15 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2294
+	JEQ   skip2625
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2295
+	JLE   skip2626
 
-step2296:
+step2627:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -43821,21 +53109,21 @@ step2296:
 	VMOVUPS    Y0, (AX)(DI*4)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2296
+	JL         step2627
 
-skip2295:
+skip2626:
 	VZEROUPPER
 	RET
 
-skip2294:
+skip2625:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2297
+	JLE   skip2628
 
-step2298:
+step2629:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Y0
@@ -43845,9 +53133,9 @@ step2298:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step2298
+	JL        step2629
 
-skip2297:
+skip2628:
 	VZEROUPPER
 	RET
 
@@ -43858,15 +53146,15 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2299
+	JEQ   skip2630
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2300
+	JLE   skip2631
 
-step2301:
+step2632:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -43885,21 +53173,21 @@ step2301:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2301
+	JL             step2632
 
-skip2300:
+skip2631:
 	VZEROUPPER
 	RET
 
-skip2299:
+skip2630:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2302
+	JLE   skip2633
 
-step2303:
+step2634:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -43917,9 +53205,9 @@ step2303:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step2303
+	JL             step2634
 
-skip2302:
+skip2633:
 	VZEROUPPER
 	RET
 
@@ -43931,86 +53219,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2304
+	JGT  skip2635
 	MOVQ rows+16(FP), SI
 
-repeat2305:
+repeat2636:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2305
+	JNZ          repeat2636
 	VZEROUPPER
 	RET
 
-skip2304:
+skip2635:
 	CMPQ DX, $0x20
-	JGT  skip2306
+	JGT  skip2637
 	MOVQ rows+16(FP), SI
 
-repeat2307:
+repeat2638:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2307
+	JNZ          repeat2638
 	VZEROUPPER
 	RET
 
-skip2306:
+skip2637:
 	CMPQ DX, $0x30
-	JGT  skip2308
+	JGT  skip2639
 	MOVQ rows+16(FP), SI
 
-repeat2309:
+repeat2640:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2309
+	JNZ          repeat2640
 	VZEROUPPER
 	RET
 
-skip2308:
+skip2639:
 	CMPQ DX, $0x40
-	JGT  skip2310
+	JGT  skip2641
 	MOVQ rows+16(FP), SI
 
-repeat2311:
+repeat2642:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2311
+	JNZ          repeat2642
 	VZEROUPPER
 	RET
 
-skip2310:
+skip2641:
 	MOVQ rows+16(FP), SI
 
-repeat2312:
+repeat2643:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2313
+	JLE          skip2644
 
-step2314:
+step2645:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2314
+	JL      step2645
 
-skip2313:
+skip2644:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2312
+	JNZ  repeat2643
 	VZEROUPPER
 	RET
 
@@ -44027,9 +53315,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2315
+	JLE   skip2646
 
-step2316:
+step2647:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -44050,21 +53338,21 @@ step2316:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2317
+	JLE     skip2648
 
-step2318:
+step2649:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2319
+	JNE        skip2650
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2319:
+skip2650:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -44088,14 +53376,14 @@ skip2319:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step2318
+	JL         step2649
 
-skip2317:
+skip2648:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step2316
+	JL   step2647
 
-skip2315:
+skip2646:
 	VZEROUPPER
 	RET
 
@@ -44112,9 +53400,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2320
+	JLE   skip2651
 
-step2321:
+step2652:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -44135,14 +53423,14 @@ step2321:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip2322
+	JLE     skip2653
 
-step2323:
+step2654:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip2324
+	JNE        skip2655
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -44154,7 +53442,7 @@ step2323:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip2324:
+skip2655:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -44183,14 +53471,14 @@ skip2324:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step2323
+	JL             step2654
 
-skip2322:
+skip2653:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step2321
+	JL   step2652
 
-skip2320:
+skip2651:
 	VZEROUPPER
 	RET
 
@@ -44201,15 +53489,15 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2325
+	JEQ   skip2656
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2326
+	JLE   skip2657
 
-step2327:
+step2658:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -44221,21 +53509,21 @@ step2327:
 	VMOVUPS    Y0, (AX)(DI*8)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2327
+	JL         step2658
 
-skip2326:
+skip2657:
 	VZEROUPPER
 	RET
 
-skip2325:
+skip2656:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2328
+	JLE   skip2659
 
-step2329:
+step2660:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Y0
@@ -44245,9 +53533,9 @@ step2329:
 	VMOVUPS   Y0, (AX)(DI*8)
 	ADDQ      $+4, DI
 	CMPQ      DI, BX
-	JL        step2329
+	JL        step2660
 
-skip2328:
+skip2659:
 	VZEROUPPER
 	RET
 
@@ -44258,15 +53546,15 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2330
+	JEQ   skip2661
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2331
+	JLE   skip2662
 
-step2332:
+step2663:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -44283,21 +53571,21 @@ step2332:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2332
+	JL             step2663
 
-skip2331:
+skip2662:
 	VZEROUPPER
 	RET
 
-skip2330:
+skip2661:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2333
+	JLE   skip2664
 
-step2334:
+step2665:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -44313,9 +53601,9 @@ step2334:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step2334
+	JL             step2665
 
-skip2333:
+skip2664:
 	VZEROUPPER
 	RET
 
@@ -44327,86 +53615,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2335
+	JGT  skip2666
 	MOVQ rows+16(FP), SI
 
-repeat2336:
+repeat2667:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2336
+	JNZ          repeat2667
 	VZEROUPPER
 	RET
 
-skip2335:
+skip2666:
 	CMPQ DX, $0x20
-	JGT  skip2337
+	JGT  skip2668
 	MOVQ rows+16(FP), SI
 
-repeat2338:
+repeat2669:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2338
+	JNZ          repeat2669
 	VZEROUPPER
 	RET
 
-skip2337:
+skip2668:
 	CMPQ DX, $0x30
-	JGT  skip2339
+	JGT  skip2670
 	MOVQ rows+16(FP), SI
 
-repeat2340:
+repeat2671:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2340
+	JNZ          repeat2671
 	VZEROUPPER
 	RET
 
-skip2339:
+skip2670:
 	CMPQ DX, $0x40
-	JGT  skip2341
+	JGT  skip2672
 	MOVQ rows+16(FP), SI
 
-repeat2342:
+repeat2673:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2342
+	JNZ          repeat2673
 	VZEROUPPER
 	RET
 
-skip2341:
+skip2672:
 	MOVQ rows+16(FP), SI
 
-repeat2343:
+repeat2674:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2344
+	JLE          skip2675
 
-step2345:
+step2676:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2345
+	JL      step2676
 
-skip2344:
+skip2675:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2343
+	JNZ  repeat2674
 	VZEROUPPER
 	RET
 
@@ -44423,9 +53711,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2346
+	JLE   skip2677
 
-step2347:
+step2678:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -44446,19 +53734,19 @@ step2347:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip2348
+	JLE     skip2679
 
-step2349:
+step2680:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip2350
+	JNE        skip2681
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip2350:
+skip2681:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -44472,14 +53760,14 @@ skip2350:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step2349
+	JL          step2680
 
-skip2348:
+skip2679:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step2347
+	JL   step2678
 
-skip2346:
+skip2677:
 	VZEROUPPER
 	RET
 
@@ -44496,9 +53784,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2351
+	JLE   skip2682
 
-step2352:
+step2683:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -44519,21 +53807,21 @@ step2352:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip2353
+	JLE     skip2684
 
-step2354:
+step2685:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip2355
+	JNE        skip2686
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip2355:
+skip2686:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -44549,14 +53837,14 @@ skip2355:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step2354
+	JL             step2685
 
-skip2353:
+skip2684:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step2352
+	JL   step2683
 
-skip2351:
+skip2682:
 	VZEROUPPER
 	RET
 
@@ -44567,15 +53855,15 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2356
+	JEQ   skip2687
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2357
+	JLE   skip2688
 
-step2358:
+step2689:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -44590,21 +53878,21 @@ step2358:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2358
+	JL             step2689
 
-skip2357:
+skip2688:
 	VZEROUPPER
 	RET
 
-skip2356:
+skip2687:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip2359
+	JLE   skip2690
 
-step2360:
+step2691:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -44618,9 +53906,9 @@ step2360:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step2360
+	JL             step2691
 
-skip2359:
+skip2690:
 	VZEROUPPER
 	RET
 
@@ -44632,86 +53920,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip2361
+	JGT  skip2692
 	MOVQ rows+16(FP), SI
 
-repeat2362:
+repeat2693:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2362
+	JNZ          repeat2693
 	VZEROUPPER
 	RET
 
-skip2361:
+skip2692:
 	CMPQ DX, $0x20
-	JGT  skip2363
+	JGT  skip2694
 	MOVQ rows+16(FP), SI
 
-repeat2364:
+repeat2695:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2364
+	JNZ          repeat2695
 	VZEROUPPER
 	RET
 
-skip2363:
+skip2694:
 	CMPQ DX, $0x30
-	JGT  skip2365
+	JGT  skip2696
 	MOVQ rows+16(FP), SI
 
-repeat2366:
+repeat2697:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2366
+	JNZ          repeat2697
 	VZEROUPPER
 	RET
 
-skip2365:
+skip2696:
 	CMPQ DX, $0x40
-	JGT  skip2367
+	JGT  skip2698
 	MOVQ rows+16(FP), SI
 
-repeat2368:
+repeat2699:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat2368
+	JNZ          repeat2699
 	VZEROUPPER
 	RET
 
-skip2367:
+skip2698:
 	MOVQ rows+16(FP), SI
 
-repeat2369:
+repeat2700:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip2370
+	JLE          skip2701
 
-step2371:
+step2702:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step2371
+	JL      step2702
 
-skip2370:
+skip2701:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat2369
+	JNZ  repeat2700
 	VZEROUPPER
 	RET
 
@@ -44726,9 +54014,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2372
+	JLE            skip2703
 
-step2373:
+step2704:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -44740,9 +54028,9 @@ step2373:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2373
+	JL             step2704
 
-skip2372:
+skip2703:
 	VZEROUPPER
 	RET
 
@@ -44758,9 +54046,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2374
+	JLE            skip2705
 
-step2375:
+step2706:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -44776,9 +54064,9 @@ step2375:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2375
+	JL             step2706
 
-skip2374:
+skip2705:
 	VZEROUPPER
 	RET
 
@@ -44795,9 +54083,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip2376
+	JLE            skip2707
 
-step2377:
+step2708:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -44817,9 +54105,9 @@ step2377:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step2377
+	JL             step2708
 
-skip2376:
+skip2707:
 	VZEROUPPER
 	RET
 
@@ -44829,44 +54117,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2378
+	JEQ          skip2709
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+32, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip2379
+	JLE          skip2710
 
-step2380:
+step2711:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Y0, (AX)(BX*1)
 	ADDQ       $+32, BX
 	CMPQ       BX, CX
-	JL         step2380
+	JL         step2711
 
-skip2379:
+skip2710:
 	VZEROUPPER
 	RET
 
-skip2378:
+skip2709:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+32, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2381
+	JLE   skip2712
 
-step2382:
+step2713:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, CX
-	JL      step2382
+	JL      step2713
 
-skip2381:
+skip2712:
 	VZEROUPPER
 	RET
 
@@ -44876,15 +54164,15 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2383
+	JEQ   skip2714
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2384
+	JLE   skip2715
 
-step2385:
+step2716:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -44913,21 +54201,21 @@ step2385:
 	VMOVUPS    Y0, 224(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step2385
+	JL         step2716
 
-skip2384:
+skip2715:
 	VZEROUPPER
 	RET
 
-skip2383:
+skip2714:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip2386
+	JLE   skip2717
 
-step2387:
+step2718:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Y0
@@ -44948,9 +54236,9 @@ step2387:
 	VMOVUPS Y0, 224(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step2387
+	JL      step2718
 
-skip2386:
+skip2717:
 	VZEROUPPER
 	RET
 
@@ -44962,9 +54250,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2388
+	JLE   skip2719
 
-step2389:
+step2720:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -44974,9 +54262,9 @@ step2389:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step2389
+	JL        step2720
 
-skip2388:
+skip2719:
 	VZEROUPPER
 	RET
 
@@ -44999,40 +54287,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2390
+	JEQ  skip2721
 
-compare2391:
+compare2722:
 	CMPQ       R8, DI
-	JGE        done2392
+	JGE        done2723
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2392
+	JNE        done2723
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare2391
+	JMP        compare2722
 
-done2392:
+done2723:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2390:
-compare2393:
+skip2721:
+compare2724:
 	CMPQ      R8, DI
-	JGE       done2394
+	JGE       done2725
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done2394
+	JNE       done2725
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare2393
+	JMP       compare2724
 
-done2394:
+done2725:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -45044,15 +54332,15 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2395
+	JEQ     skip2726
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2396
+	JLE     skip2727
 
-step2397:
+step2728:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -45061,9 +54349,9 @@ step2397:
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step2397
+	JL         step2728
 
-skip2396:
+skip2727:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -45085,15 +54373,15 @@ skip2396:
 	VZEROUPPER
 	RET
 
-skip2395:
+skip2726:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2398
+	JLE   skip2729
 
-step2399:
+step2730:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Y2
@@ -45101,9 +54389,9 @@ step2399:
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step2399
+	JL      step2730
 
-skip2398:
+skip2729:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -45132,7 +54420,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2400
+	JEQ          skip2731
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -45143,30 +54431,30 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2401
+	JLE          skip2732
 
-step2402:
+step2733:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2402
+	JL         step2733
 
-skip2401:
+skip2732:
 	CMPQ       DX, CX
-	JEQ        skip2403
+	JEQ        skip2734
 	PREFETCHT0 2048(AX)(DX*4)
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2403:
+skip2734:
 	VZEROUPPER
 	RET
 
-skip2400:
+skip2731:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -45177,24 +54465,24 @@ skip2400:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2404
+	JLE          skip2735
 
-step2405:
+step2736:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2405
+	JL      step2736
 
-skip2404:
+skip2735:
 	CMPQ       DX, CX
-	JEQ        skip2406
+	JEQ        skip2737
 	VMASKMOVPS (AX)(DX*4), Y1, Y2
 	VPADDD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-skip2406:
+skip2737:
 	VZEROUPPER
 	RET
 
@@ -45217,40 +54505,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2407
+	JEQ  skip2738
 
-compare2408:
+compare2739:
 	CMPQ       R8, DI
-	JGE        done2409
+	JGE        done2740
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done2409
+	JNE        done2740
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare2408
+	JMP        compare2739
 
-done2409:
+done2740:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip2407:
-compare2410:
+skip2738:
+compare2741:
 	CMPQ      R8, DI
-	JGE       done2411
+	JGE       done2742
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done2411
+	JNE       done2742
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare2410
+	JMP       compare2741
 
-done2411:
+done2742:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -45262,15 +54550,15 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2412
+	JEQ     skip2743
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+4, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip2413
+	JLE     skip2744
 
-step2414:
+step2745:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -45281,9 +54569,9 @@ step2414:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, BX
 	CMPQ       BX, CX
-	JL         step2414
+	JL         step2745
 
-skip2413:
+skip2744:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -45303,15 +54591,15 @@ skip2413:
 	VZEROUPPER
 	RET
 
-skip2412:
+skip2743:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+4, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip2415
+	JLE   skip2746
 
-step2416:
+step2747:
 	CMPQ      BX, DX
 	CMOVQGT   DX, BX
 	VMOVUPS   (AX)(BX*8), Y2
@@ -45321,9 +54609,9 @@ step2416:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, CX
-	JL        step2416
+	JL        step2747
 
-skip2415:
+skip2746:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -45350,7 +54638,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2417
+	JEQ          skip2748
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -45362,30 +54650,30 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2418
+	JLE          skip2749
 
-step2419:
+step2750:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2419
+	JL         step2750
 
-skip2418:
+skip2749:
 	CMPQ       DX, CX
-	JEQ        skip2420
+	JEQ        skip2751
 	PREFETCHT0 2048(AX)(DX*8)
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2420:
+skip2751:
 	VZEROUPPER
 	RET
 
-skip2417:
+skip2748:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -45397,24 +54685,24 @@ skip2417:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2421
+	JLE          skip2752
 
-step2422:
+step2753:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2422
+	JL      step2753
 
-skip2421:
+skip2752:
 	CMPQ       DX, CX
-	JEQ        skip2423
+	JEQ        skip2754
 	VMASKMOVPS (AX)(DX*8), Y1, Y2
 	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-skip2423:
+skip2754:
 	VZEROUPPER
 	RET
 
@@ -45429,11 +54717,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2424
+	JLE          skip2755
 
-step2425:
+step2756:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip2426
+	JEQ       skip2757
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -45516,13 +54804,13 @@ step2425:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip2426:
+skip2757:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step2425
+	JL     step2756
 
-skip2424:
+skip2755:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -45807,160 +55095,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2427
+	JNE   skip2758
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2429
+	JLE   skip2760
 
-step2430:
+step2761:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2428
+	JCC     outside2759
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2430
+	JL      step2761
 
-skip2429:
-outside2428:
+skip2760:
+outside2759:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2427:
+skip2758:
 	CMPQ  SI, $+2
-	JNE   skip2431
+	JNE   skip2762
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2433
+	JLE   skip2764
 
-step2434:
+step2765:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2432
+	JCC     outside2763
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2434
+	JL      step2765
 
-skip2433:
-outside2432:
+skip2764:
+outside2763:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2431:
+skip2762:
 	CMPQ  SI, $+4
-	JNE   skip2435
+	JNE   skip2766
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2437
+	JLE   skip2768
 
-step2438:
+step2769:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2436
+	JCC     outside2767
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2438
+	JL      step2769
 
-skip2437:
-outside2436:
+skip2768:
+outside2767:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2435:
+skip2766:
 	CMPQ  SI, $+8
-	JNE   skip2439
+	JNE   skip2770
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2441
+	JLE   skip2772
 
-step2442:
+step2773:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2440
+	JCC     outside2771
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2442
+	JL      step2773
 
-skip2441:
-outside2440:
+skip2772:
+outside2771:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2439:
+skip2770:
 	CMPQ  SI, $+16
-	JNE   skip2443
+	JNE   skip2774
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2445
+	JLE   skip2776
 
-step2446:
+step2777:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside2444
+	JCC     outside2775
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2446
+	JL      step2777
 
-skip2445:
-outside2444:
+skip2776:
+outside2775:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2443:
+skip2774:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2447
+	JEQ   skip2778
 	CMPQ  SI, $+4
-	JGE   skip2448
+	JGE   skip2779
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2450
+	JLE   skip2781
 
-step2451:
+step2782:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2449
+	JCC        outside2780
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -45980,28 +55268,28 @@ step2451:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2451
+	JL         step2782
 
-skip2450:
-outside2449:
+skip2781:
+outside2780:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2448:
+skip2779:
 	CMPQ  SI, $+8
-	JGE   skip2452
+	JGE   skip2783
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2454
+	JLE   skip2785
 
-step2455:
+step2786:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2453
+	JCC        outside2784
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46021,28 +55309,28 @@ step2455:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2455
+	JL         step2786
 
-skip2454:
-outside2453:
+skip2785:
+outside2784:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2452:
+skip2783:
 	CMPQ  SI, $+16
-	JGE   skip2456
+	JGE   skip2787
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2458
+	JLE   skip2789
 
-step2459:
+step2790:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2457
+	JCC        outside2788
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46062,28 +55350,28 @@ step2459:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2459
+	JL         step2790
 
-skip2458:
-outside2457:
+skip2789:
+outside2788:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2456:
+skip2787:
 	CMPQ  SI, $+32
-	JGE   skip2460
+	JGE   skip2791
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2462
+	JLE   skip2793
 
-step2463:
+step2794:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2461
+	JCC        outside2792
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46105,28 +55393,28 @@ step2463:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2463
+	JL         step2794
 
-skip2462:
-outside2461:
+skip2793:
+outside2792:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2460:
+skip2791:
 	CMPQ  SI, $+64
-	JGE   skip2464
+	JGE   skip2795
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2466
+	JLE   skip2797
 
-step2467:
+step2798:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2465
+	JCC        outside2796
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46148,26 +55436,26 @@ step2467:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2467
+	JL         step2798
 
-skip2466:
-outside2465:
+skip2797:
+outside2796:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2464:
+skip2795:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2469
+	JLE   skip2800
 
-step2470:
+step2801:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2468
+	JCC     outside2799
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -46183,9 +55471,9 @@ step2470:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2471
+	JLE     skip2802
 
-step2472:
+step2803:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46194,34 +55482,34 @@ step2472:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2472
+	JL         step2803
 
-skip2471:
+skip2802:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2470
+	JL   step2801
 
-skip2469:
-outside2468:
+skip2800:
+outside2799:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2447:
+skip2778:
 	CMPQ  SI, $+4
-	JGE   skip2473
+	JGE   skip2804
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2475
+	JLE   skip2806
 
-step2476:
+step2807:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2474
+	JCC        outside2805
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46241,28 +55529,28 @@ step2476:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2476
+	JL         step2807
 
-skip2475:
-outside2474:
+skip2806:
+outside2805:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2473:
+skip2804:
 	CMPQ  SI, $+8
-	JGE   skip2477
+	JGE   skip2808
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2479
+	JLE   skip2810
 
-step2480:
+step2811:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2478
+	JCC        outside2809
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46282,28 +55570,28 @@ step2480:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2480
+	JL         step2811
 
-skip2479:
-outside2478:
+skip2810:
+outside2809:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2477:
+skip2808:
 	CMPQ  SI, $+16
-	JGE   skip2481
+	JGE   skip2812
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2483
+	JLE   skip2814
 
-step2484:
+step2815:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2482
+	JCC        outside2813
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46323,28 +55611,28 @@ step2484:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2484
+	JL         step2815
 
-skip2483:
-outside2482:
+skip2814:
+outside2813:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2481:
+skip2812:
 	CMPQ  SI, $+32
-	JGE   skip2485
+	JGE   skip2816
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2487
+	JLE   skip2818
 
-step2488:
+step2819:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2486
+	JCC        outside2817
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46366,28 +55654,28 @@ step2488:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2488
+	JL         step2819
 
-skip2487:
-outside2486:
+skip2818:
+outside2817:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2485:
+skip2816:
 	CMPQ  SI, $+64
-	JGE   skip2489
+	JGE   skip2820
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2491
+	JLE   skip2822
 
-step2492:
+step2823:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside2490
+	JCC        outside2821
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -46409,26 +55697,26 @@ step2492:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2492
+	JL         step2823
 
-skip2491:
-outside2490:
+skip2822:
+outside2821:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2489:
+skip2820:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2494
+	JLE   skip2825
 
-step2495:
+step2826:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside2493
+	JCC     outside2824
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -46444,9 +55732,9 @@ step2495:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2496
+	JLE     skip2827
 
-step2497:
+step2828:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46454,16 +55742,16 @@ step2497:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2497
+	JL         step2828
 
-skip2496:
+skip2827:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2495
+	JL   step2826
 
-skip2494:
-outside2493:
+skip2825:
+outside2824:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -46478,12 +55766,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip2498
+	JNE   skip2829
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2500
+	JLE   skip2831
 
-step2501:
+step2832:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -46491,21 +55779,21 @@ step2501:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2501
+	JL      step2832
 
-skip2500:
+skip2831:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2498:
+skip2829:
 	CMPQ  SI, $+2
-	JNE   skip2502
+	JNE   skip2833
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2504
+	JLE   skip2835
 
-step2505:
+step2836:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -46513,21 +55801,21 @@ step2505:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2505
+	JL      step2836
 
-skip2504:
+skip2835:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2502:
+skip2833:
 	CMPQ  SI, $+4
-	JNE   skip2506
+	JNE   skip2837
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2508
+	JLE   skip2839
 
-step2509:
+step2840:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -46535,21 +55823,21 @@ step2509:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2509
+	JL    step2840
 
-skip2508:
+skip2839:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2506:
+skip2837:
 	CMPQ  SI, $+8
-	JNE   skip2510
+	JNE   skip2841
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2512
+	JLE   skip2843
 
-step2513:
+step2844:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -46557,21 +55845,21 @@ step2513:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step2513
+	JL    step2844
 
-skip2512:
+skip2843:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2510:
+skip2841:
 	CMPQ  SI, $+16
-	JNE   skip2514
+	JNE   skip2845
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2516
+	JLE   skip2847
 
-step2517:
+step2848:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -46579,23 +55867,23 @@ step2517:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step2517
+	JL      step2848
 
-skip2516:
+skip2847:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2514:
+skip2845:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2518
+	JEQ   skip2849
 	CMPQ  SI, $+4
-	JGE   skip2519
+	JGE   skip2850
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2521
+	JLE   skip2852
 
-step2522:
+step2853:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46607,21 +55895,21 @@ step2522:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2522
+	JL         step2853
 
-skip2521:
+skip2852:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2519:
+skip2850:
 	CMPQ  SI, $+8
-	JGE   skip2523
+	JGE   skip2854
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2525
+	JLE   skip2856
 
-step2526:
+step2857:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46633,21 +55921,21 @@ step2526:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2526
+	JL         step2857
 
-skip2525:
+skip2856:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2523:
+skip2854:
 	CMPQ  SI, $+16
-	JGE   skip2527
+	JGE   skip2858
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2529
+	JLE   skip2860
 
-step2530:
+step2861:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46659,21 +55947,21 @@ step2530:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2530
+	JL         step2861
 
-skip2529:
+skip2860:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2527:
+skip2858:
 	CMPQ  SI, $+32
-	JGE   skip2531
+	JGE   skip2862
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2533
+	JLE   skip2864
 
-step2534:
+step2865:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46686,21 +55974,21 @@ step2534:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2534
+	JL         step2865
 
-skip2533:
+skip2864:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2531:
+skip2862:
 	CMPQ  SI, $+64
-	JGE   skip2535
+	JGE   skip2866
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2537
+	JLE   skip2868
 
-step2538:
+step2869:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46713,19 +56001,19 @@ step2538:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2538
+	JL         step2869
 
-skip2537:
+skip2868:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2535:
+skip2866:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2540
+	JLE   skip2871
 
-step2541:
+step2872:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -46739,9 +56027,9 @@ step2541:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2542
+	JLE     skip2873
 
-step2543:
+step2874:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46750,27 +56038,27 @@ step2543:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2543
+	JL         step2874
 
-skip2542:
+skip2873:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2541
+	JL   step2872
 
-skip2540:
+skip2871:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2518:
+skip2849:
 	CMPQ  SI, $+4
-	JGE   skip2544
+	JGE   skip2875
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2546
+	JLE   skip2877
 
-step2547:
+step2878:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -46781,21 +56069,21 @@ step2547:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step2547
+	JL      step2878
 
-skip2546:
+skip2877:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2544:
+skip2875:
 	CMPQ  SI, $+8
-	JGE   skip2548
+	JGE   skip2879
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2550
+	JLE   skip2881
 
-step2551:
+step2882:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -46806,21 +56094,21 @@ step2551:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2551
+	JL    step2882
 
-skip2550:
+skip2881:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2548:
+skip2879:
 	CMPQ  SI, $+16
-	JGE   skip2552
+	JGE   skip2883
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2554
+	JLE   skip2885
 
-step2555:
+step2886:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -46831,21 +56119,21 @@ step2555:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step2555
+	JL    step2886
 
-skip2554:
+skip2885:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2552:
+skip2883:
 	CMPQ  SI, $+32
-	JGE   skip2556
+	JGE   skip2887
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2558
+	JLE   skip2889
 
-step2559:
+step2890:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46857,21 +56145,21 @@ step2559:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2559
+	JL         step2890
 
-skip2558:
+skip2889:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2556:
+skip2887:
 	CMPQ  SI, $+64
-	JGE   skip2560
+	JGE   skip2891
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2562
+	JLE   skip2893
 
-step2563:
+step2894:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -46883,19 +56171,19 @@ step2563:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step2563
+	JL         step2894
 
-skip2562:
+skip2893:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2560:
+skip2891:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip2565
+	JLE   skip2896
 
-step2566:
+step2897:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -46909,9 +56197,9 @@ step2566:
 	SUBQ    $+32, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip2567
+	JLE     skip2898
 
-step2568:
+step2899:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -46919,15 +56207,15 @@ step2568:
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, SI
-	JL         step2568
+	JL         step2899
 
-skip2567:
+skip2898:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step2566
+	JL   step2897
 
-skip2565:
+skip2896:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -46936,86 +56224,86 @@ skip2565:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip2569
+	JEQ  skip2900
 	CMPQ width+56(FP), $0x08
-	JGT  skip2570
+	JGT  skip2901
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2572:
+repeat2903:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2571
+	JHI   stop2902
 	SUBQ  DI, R8
-	JCS   stop2571
+	JCS   stop2902
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2571
+	JHI   stop2902
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2571
+	JHI   stop2902
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2573
+	JLE   skip2904
 
-step2574:
+step2905:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step2574
+	JL         step2905
 
-skip2573:
+skip2904:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2572
+	JNZ  repeat2903
 
-stop2571:
+stop2902:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2570:
+skip2901:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2576:
+repeat2907:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2575
+	JHI   stop2906
 	SUBQ  DI, R8
-	JCS   stop2575
+	JCS   stop2906
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2575
+	JHI   stop2906
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2575
+	JHI   stop2906
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2577
+	JLE   skip2908
 
-step2578:
+step2909:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -47030,100 +56318,100 @@ step2578:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step2578
+	JL         step2909
 
-skip2577:
+skip2908:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2576
+	JNZ  repeat2907
 
-stop2575:
+stop2906:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2569:
+skip2900:
 	CMPQ width+56(FP), $0x08
-	JGT  skip2579
+	JGT  skip2910
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2581:
+repeat2912:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2580
+	JHI   stop2911
 	SUBQ  DI, R8
-	JCS   stop2580
+	JCS   stop2911
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2580
+	JHI   stop2911
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2580
+	JHI   stop2911
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2582
+	JLE   skip2913
 
-step2583:
+step2914:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step2583
+	JL      step2914
 
-skip2582:
+skip2913:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2581
+	JNZ  repeat2912
 
-stop2580:
+stop2911:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip2579:
+skip2910:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat2585:
+repeat2916:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop2584
+	JHI   stop2915
 	SUBQ  DI, R8
-	JCS   stop2584
+	JCS   stop2915
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop2584
+	JHI   stop2915
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop2584
+	JHI   stop2915
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2586
+	JLE   skip2917
 
-step2587:
+step2918:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -47134,16 +56422,16 @@ step2587:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step2587
+	JL      step2918
 
-skip2586:
+skip2917:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat2585
+	JNZ  repeat2916
 
-stop2584:
+stop2915:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -47158,7 +56446,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2588
+	JEQ          skip2919
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47169,9 +56457,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2589
+	JLE          skip2920
 
-step2590:
+step2921:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -47184,11 +56472,11 @@ step2590:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2590
+	JL         step2921
 
-skip2589:
+skip2920:
 	CMPQ       BX, DX
-	JEQ        skip2591
+	JEQ        skip2922
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -47200,11 +56488,11 @@ skip2589:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2591:
+skip2922:
 	VZEROUPPER
 	RET
 
-skip2588:
+skip2919:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47215,9 +56503,9 @@ skip2588:
 	VPCMPGTD     laneNumbers<>+0(SB), Y2, Y2
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2592
+	JLE          skip2923
 
-step2593:
+step2924:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -47230,11 +56518,11 @@ step2593:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2593
+	JL         step2924
 
-skip2592:
+skip2923:
 	CMPQ       BX, DX
-	JEQ        skip2594
+	JEQ        skip2925
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y2, Y3
@@ -47246,7 +56534,7 @@ skip2592:
 	VBLENDVPS  Y3, Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip2594:
+skip2925:
 	VZEROUPPER
 	RET
 
@@ -47268,15 +56556,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat2595:
+repeat2926:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2596
+	JLE     skip2927
 
-step2597:
+step2928:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -47285,11 +56573,11 @@ step2597:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step2597
+	JL        step2928
 
-skip2596:
+skip2927:
 	CMPQ       SI, BX
-	JEQ        skip2598
+	JEQ        skip2929
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -47299,7 +56587,7 @@ skip2596:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip2598:
+skip2929:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -47319,18 +56607,18 @@ skip2598:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat2595
+	JNZ        repeat2926
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat2599:
+repeat2930:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat2599
+	JNZ  repeat2930
 	VZEROUPPER
 	RET
 
@@ -47348,7 +56636,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2600
+	JEQ          skip2931
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47359,9 +56647,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2601
+	JLE          skip2932
 
-step2602:
+step2933:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -47370,11 +56658,11 @@ step2602:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step2602
+	JL         step2933
 
-skip2601:
+skip2932:
 	CMPQ       BX, DX
-	JEQ        skip2603
+	JEQ        skip2934
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -47384,11 +56672,11 @@ skip2601:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2603:
+skip2934:
 	VZEROUPPER
 	RET
 
-skip2600:
+skip2931:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -47399,9 +56687,9 @@ skip2600:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2604
+	JLE          skip2935
 
-step2605:
+step2936:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -47409,11 +56697,11 @@ step2605:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2605
+	JL        step2936
 
-skip2604:
+skip2935:
 	CMPQ       BX, DX
-	JEQ        skip2606
+	JEQ        skip2937
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -47422,7 +56710,7 @@ skip2604:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip2606:
+skip2937:
 	VZEROUPPER
 	RET
 
@@ -47438,7 +56726,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2607:
+step2938:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -47451,7 +56739,7 @@ step2607:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2607
+	JL        step2938
 	VZEROUPPER
 	RET
 
@@ -47467,7 +56755,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2608:
+step2939:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -47490,7 +56778,7 @@ step2608:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step2608
+	JL        step2939
 	VZEROUPPER
 	RET
 
@@ -47506,7 +56794,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2609:
+step2940:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -47529,7 +56817,7 @@ step2609:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step2609
+	JL        step2940
 	VZEROUPPER
 	RET
 
@@ -47545,7 +56833,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step2610:
+step2941:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -47568,7 +56856,7 @@ step2610:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step2610
+	JL        step2941
 	VZEROUPPER
 	RET
 
@@ -47582,7 +56870,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2611:
+step2942:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -47597,7 +56885,7 @@ step2611:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2611
+	JL      step2942
 	VZEROUPPER
 	RET
 
@@ -47611,7 +56899,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2612:
+step2943:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -47626,7 +56914,7 @@ step2612:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2612
+	JL      step2943
 	VZEROUPPER
 	RET
 
@@ -47640,7 +56928,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2613:
+step2944:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -47655,7 +56943,7 @@ step2613:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2613
+	JL      step2944
 	VZEROUPPER
 	RET
 
@@ -47669,7 +56957,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2614:
+step2945:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -47684,7 +56972,7 @@ step2614:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2614
+	JL      step2945
 	VZEROUPPER
 	RET
 
@@ -47698,7 +56986,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2615:
+step2946:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -47706,7 +56994,7 @@ step2615:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2615
+	JL        step2946
 	VZEROUPPER
 	RET
 
@@ -47720,7 +57008,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2616:
+step2947:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -47728,7 +57016,7 @@ step2616:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step2616
+	JL        step2947
 	VZEROUPPER
 	RET
 
@@ -47742,13 +57030,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2617:
+step2948:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2617
+	JL      step2948
 	VZEROUPPER
 	RET
 
@@ -47762,13 +57050,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2618:
+step2949:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2618
+	JL      step2949
 	VZEROUPPER
 	RET
 
@@ -47782,13 +57070,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2619:
+step2950:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2619
+	JL      step2950
 	VZEROUPPER
 	RET
 
@@ -47802,13 +57090,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2620:
+step2951:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2620
+	JL       step2951
 	VZEROUPPER
 	RET
 
@@ -47822,13 +57110,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2621:
+step2952:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2621
+	JL       step2952
 	VZEROUPPER
 	RET
 
@@ -47842,13 +57130,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2622:
+step2953:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step2622
+	JL       step2953
 	VZEROUPPER
 	RET
 
@@ -47862,7 +57150,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2623:
+step2954:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -47894,7 +57182,7 @@ step2623:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2623
+	JL           step2954
 	VZEROUPPER
 	RET
 
@@ -47920,7 +57208,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2624:
+step2955:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -47961,7 +57249,7 @@ step2624:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2624
+	JL           step2955
 	VZEROUPPER
 	RET
 
@@ -48035,7 +57323,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2625:
+step2956:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -48083,7 +57371,7 @@ step2625:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2625
+	JL           step2956
 	VZEROUPPER
 	RET
 
@@ -48097,7 +57385,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2626:
+step2957:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -48131,7 +57419,7 @@ step2626:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2626
+	JL           step2957
 	VZEROUPPER
 	RET
 
@@ -48159,7 +57447,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2627:
+step2958:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -48178,7 +57466,7 @@ step2627:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2627
+	JL        step2958
 	VZEROUPPER
 	RET
 
@@ -48194,7 +57482,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2628:
+step2959:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -48213,7 +57501,7 @@ step2628:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2628
+	JL        step2959
 	VZEROUPPER
 	RET
 
@@ -48229,7 +57517,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2629:
+step2960:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -48248,7 +57536,7 @@ step2629:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2629
+	JL        step2960
 	VZEROUPPER
 	RET
 
@@ -48264,7 +57552,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2630:
+step2961:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -48283,7 +57571,7 @@ step2630:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2630
+	JL        step2961
 	VZEROUPPER
 	RET
 
@@ -48297,7 +57585,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2631:
+step2962:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -48310,12 +57598,12 @@ step2631:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2632
+	JEQ       skip2963
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2632:
+skip2963:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -48333,7 +57621,7 @@ skip2632:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2631
+	JL           step2962
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -48355,7 +57643,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2633:
+step2964:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -48368,12 +57656,12 @@ step2633:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip2634
+	JEQ       skip2965
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2634:
+skip2965:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -48390,7 +57678,7 @@ skip2634:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2633
+	JL           step2964
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -48406,47 +57694,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2635:
+step2966:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2637
+	JNE       skip2968
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2636
+	JMP       done2967
 
-skip2637:
+skip2968:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2638
+	JNE       skip2969
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2636
+	JMP       done2967
 
-skip2638:
+skip2969:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2639
+	JNE       skip2970
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2636
+	JMP       done2967
 
-skip2639:
+skip2970:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip2640
+	JNE       skip2971
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -48454,9 +57742,9 @@ skip2639:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done2636
+	JMP       done2967
 
-skip2640:
+skip2971:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -48612,39 +57900,39 @@ skip2640:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2641
+	JEQ          skip2972
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2641:
+skip2972:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2642
+	JEQ       skip2973
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2642:
+skip2973:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2643
+	JEQ       skip2974
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2643:
+skip2974:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2644
+	JEQ       skip2975
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -48654,13 +57942,13 @@ skip2643:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2644:
+skip2975:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done2636:
+done2967:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step2635
+	JL   step2966
 	VZEROUPPER
 	RET
 
@@ -48704,7 +57992,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2645:
+step2976:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48719,7 +58007,7 @@ step2645:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2645
+	JL      step2976
 	VZEROUPPER
 	RET
 
@@ -48733,7 +58021,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2646:
+step2977:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48748,7 +58036,7 @@ step2646:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2646
+	JL      step2977
 	VZEROUPPER
 	RET
 
@@ -48762,7 +58050,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2647:
+step2978:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48777,7 +58065,7 @@ step2647:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2647
+	JL      step2978
 	VZEROUPPER
 	RET
 
@@ -48791,7 +58079,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2648:
+step2979:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -48806,7 +58094,7 @@ step2648:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2648
+	JL      step2979
 	VZEROUPPER
 	RET
 
@@ -48820,7 +58108,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2649:
+step2980:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -48828,7 +58116,7 @@ step2649:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2649
+	JL        step2980
 	VZEROUPPER
 	RET
 
@@ -48842,7 +58130,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2650:
+step2981:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -48850,7 +58138,7 @@ step2650:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2650
+	JL        step2981
 	VZEROUPPER
 	RET
 
@@ -48864,13 +58152,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2651:
+step2982:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2651
+	JL      step2982
 	VZEROUPPER
 	RET
 
@@ -48884,13 +58172,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2652:
+step2983:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2652
+	JL      step2983
 	VZEROUPPER
 	RET
 
@@ -48904,13 +58192,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2653:
+step2984:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2653
+	JL      step2984
 	VZEROUPPER
 	RET
 
@@ -48924,13 +58212,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2654:
+step2985:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2654
+	JL       step2985
 	VZEROUPPER
 	RET
 
@@ -48944,13 +58232,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2655:
+step2986:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2655
+	JL       step2986
 	VZEROUPPER
 	RET
 
@@ -48964,13 +58252,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2656:
+step2987:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step2656
+	JL       step2987
 	VZEROUPPER
 	RET
 
@@ -48984,7 +58272,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2657:
+step2988:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -49022,7 +58310,7 @@ step2657:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2657
+	JL           step2988
 	VZEROUPPER
 	RET
 
@@ -49060,7 +58348,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2658:
+step2989:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -49107,7 +58395,7 @@ step2658:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2658
+	JL           step2989
 	VZEROUPPER
 	RET
 
@@ -49217,7 +58505,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2659:
+step2990:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -49271,7 +58559,7 @@ step2659:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2659
+	JL           step2990
 	VZEROUPPER
 	RET
 
@@ -49285,7 +58573,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2660:
+step2991:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -49324,7 +58612,7 @@ step2660:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2660
+	JL           step2991
 	VZEROUPPER
 	RET
 
@@ -49346,7 +58634,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2661:
+step2992:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -49381,7 +58669,7 @@ step2661:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2661
+	JL        step2992
 	VZEROUPPER
 	RET
 
@@ -49397,7 +58685,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2662:
+step2993:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -49432,7 +58720,7 @@ step2662:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2662
+	JL        step2993
 	VZEROUPPER
 	RET
 
@@ -49448,7 +58736,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2663:
+step2994:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -49483,7 +58771,7 @@ step2663:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2663
+	JL        step2994
 	VZEROUPPER
 	RET
 
@@ -49499,7 +58787,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2664:
+step2995:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -49534,7 +58822,7 @@ step2664:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2664
+	JL        step2995
 	VZEROUPPER
 	RET
 
@@ -49548,7 +58836,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2665:
+step2996:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -49561,12 +58849,12 @@ step2665:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2666
+	JEQ       skip2997
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2666:
+skip2997:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -49584,7 +58872,7 @@ skip2666:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2665
+	JL           step2996
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -49606,7 +58894,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2667:
+step2998:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -49619,12 +58907,12 @@ step2667:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip2668
+	JEQ       skip2999
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2668:
+skip2999:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -49641,7 +58929,7 @@ skip2668:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2667
+	JL           step2998
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -49657,47 +58945,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2669:
+step3000:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2671
+	JNE       skip3002
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2670
+	JMP       done3001
 
-skip2671:
+skip3002:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2672
+	JNE       skip3003
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2670
+	JMP       done3001
 
-skip2672:
+skip3003:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2673
+	JNE       skip3004
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2670
+	JMP       done3001
 
-skip2673:
+skip3004:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip2674
+	JNE       skip3005
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -49705,9 +58993,9 @@ skip2673:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done2670
+	JMP       done3001
 
-skip2674:
+skip3005:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -49875,39 +59163,39 @@ skip2674:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip2675
+	JEQ          skip3006
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip2675:
+skip3006:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2676
+	JEQ       skip3007
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2676:
+skip3007:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2677
+	JEQ       skip3008
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2677:
+skip3008:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip2678
+	JEQ       skip3009
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -49917,13 +59205,13 @@ skip2677:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip2678:
+skip3009:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done2670:
+done3001:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step2669
+	JL   step3000
 	VZEROUPPER
 	RET
 
@@ -49969,12 +59257,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2679
+	JEQ     skip3010
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2680:
+step3011:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -49984,16 +59272,16 @@ step2680:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2680
+	JL           step3011
 	VZEROUPPER
 	RET
 
-skip2679:
+skip3010:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2681:
+step3012:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -50001,7 +59289,7 @@ step2681:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2681
+	JL           step3012
 	VZEROUPPER
 	RET
 
@@ -50011,12 +59299,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2682
+	JEQ     skip3013
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2683:
+step3014:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -50026,16 +59314,16 @@ step2683:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2683
+	JL         step3014
 	VZEROUPPER
 	RET
 
-skip2682:
+skip3013:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2684:
+step3015:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -50043,7 +59331,7 @@ step2684:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2684
+	JL         step3015
 	VZEROUPPER
 	RET
 
@@ -50057,12 +59345,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2685
+	JEQ     skip3016
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2686:
+step3017:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -50070,22 +59358,22 @@ step2686:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2686
+	JL         step3017
 	VZEROUPPER
 	RET
 
-skip2685:
+skip3016:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2687:
+step3018:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2687
+	JL        step3018
 	VZEROUPPER
 	RET
 
@@ -50095,12 +59383,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2688
+	JEQ     skip3019
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2689:
+step3020:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50115,16 +59403,16 @@ step2689:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2689
+	JL           step3020
 	VZEROUPPER
 	RET
 
-skip2688:
+skip3019:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2690:
+step3021:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -50137,7 +59425,7 @@ step2690:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2690
+	JL           step3021
 	VZEROUPPER
 	RET
 
@@ -50147,12 +59435,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2691
+	JEQ     skip3022
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2692:
+step3023:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -50160,22 +59448,22 @@ step2692:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2692
+	JL         step3023
 	VZEROUPPER
 	RET
 
-skip2691:
+skip3022:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2693:
+step3024:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2693
+	JL        step3024
 	VZEROUPPER
 	RET
 
@@ -50185,12 +59473,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2694
+	JEQ     skip3025
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2695:
+step3026:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50205,16 +59493,16 @@ step2695:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2695
+	JL           step3026
 	VZEROUPPER
 	RET
 
-skip2694:
+skip3025:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2696:
+step3027:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -50227,7 +59515,7 @@ step2696:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2696
+	JL           step3027
 	VZEROUPPER
 	RET
 
@@ -50237,12 +59525,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2697
+	JEQ     skip3028
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2698:
+step3029:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -50250,22 +59538,22 @@ step2698:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2698
+	JL         step3029
 	VZEROUPPER
 	RET
 
-skip2697:
+skip3028:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2699:
+step3030:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2699
+	JL        step3030
 	VZEROUPPER
 	RET
 
@@ -50275,12 +59563,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2700
+	JEQ     skip3031
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2701:
+step3032:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50295,16 +59583,16 @@ step2701:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2701
+	JL           step3032
 	VZEROUPPER
 	RET
 
-skip2700:
+skip3031:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2702:
+step3033:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -50317,7 +59605,7 @@ step2702:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2702
+	JL           step3033
 	VZEROUPPER
 	RET
 
@@ -50327,12 +59615,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2703
+	JEQ     skip3034
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2704:
+step3035:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -50340,22 +59628,22 @@ step2704:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2704
+	JL         step3035
 	VZEROUPPER
 	RET
 
-skip2703:
+skip3034:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2705:
+step3036:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2705
+	JL        step3036
 	VZEROUPPER
 	RET
 
@@ -50365,12 +59653,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2706
+	JEQ     skip3037
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2707:
+step3038:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50385,16 +59673,16 @@ step2707:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2707
+	JL           step3038
 	VZEROUPPER
 	RET
 
-skip2706:
+skip3037:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2708:
+step3039:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -50407,7 +59695,7 @@ step2708:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2708
+	JL           step3039
 	VZEROUPPER
 	RET
 
@@ -50417,33 +59705,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2709
+	JEQ     skip3040
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2710:
+step3041:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2710
+	JL         step3041
 	VZEROUPPER
 	RET
 
-skip2709:
+skip3040:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2711:
+step3042:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2711
+	JL        step3042
 	VZEROUPPER
 	RET
 
@@ -50453,12 +59741,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2712
+	JEQ     skip3043
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2713:
+step3044:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50473,16 +59761,16 @@ step2713:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2713
+	JL           step3044
 	VZEROUPPER
 	RET
 
-skip2712:
+skip3043:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2714:
+step3045:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -50495,7 +59783,7 @@ step2714:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2714
+	JL           step3045
 	VZEROUPPER
 	RET
 
@@ -50505,33 +59793,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2715
+	JEQ     skip3046
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2716:
+step3047:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2716
+	JL         step3047
 	VZEROUPPER
 	RET
 
-skip2715:
+skip3046:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2717:
+step3048:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2717
+	JL        step3048
 	VZEROUPPER
 	RET
 
@@ -50541,12 +59829,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2718
+	JEQ     skip3049
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2719:
+step3050:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -50554,22 +59842,22 @@ step2719:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2719
+	JL         step3050
 	VZEROUPPER
 	RET
 
-skip2718:
+skip3049:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2720:
+step3051:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2720
+	JL        step3051
 	VZEROUPPER
 	RET
 
@@ -50579,12 +59867,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2721
+	JEQ     skip3052
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2722:
+step3053:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -50592,22 +59880,22 @@ step2722:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2722
+	JL         step3053
 	VZEROUPPER
 	RET
 
-skip2721:
+skip3052:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2723:
+step3054:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2723
+	JL        step3054
 	VZEROUPPER
 	RET
 
@@ -50617,12 +59905,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2724
+	JEQ     skip3055
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2725:
+step3056:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -50640,16 +59928,16 @@ step2725:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2725
+	JL           step3056
 	VZEROUPPER
 	RET
 
-skip2724:
+skip3055:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2726:
+step3057:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -50665,7 +59953,7 @@ step2726:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2726
+	JL           step3057
 	VZEROUPPER
 	RET
 
@@ -50675,12 +59963,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2727
+	JEQ     skip3058
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2728:
+step3059:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -50690,23 +59978,23 @@ step2728:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2728
+	JL           step3059
 	VZEROUPPER
 	RET
 
-skip2727:
+skip3058:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2729:
+step3060:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2729
+	JL           step3060
 	VZEROUPPER
 	RET
 
@@ -50716,12 +60004,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2730
+	JEQ     skip3061
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2731:
+step3062:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -50733,16 +60021,16 @@ step2731:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2731
+	JL            step3062
 	VZEROUPPER
 	RET
 
-skip2730:
+skip3061:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2732:
+step3063:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -50751,7 +60039,7 @@ step2732:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step2732
+	JL            step3063
 	VZEROUPPER
 	RET
 
@@ -50761,12 +60049,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2733
+	JEQ     skip3064
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2734:
+step3065:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -50793,16 +60081,16 @@ step2734:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2734
+	JL           step3065
 	VZEROUPPER
 	RET
 
-skip2733:
+skip3064:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2735:
+step3066:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -50826,7 +60114,7 @@ step2735:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2735
+	JL           step3066
 	VZEROUPPER
 	RET
 
@@ -50836,12 +60124,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2736
+	JEQ     skip3067
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2737:
+step3068:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -50878,16 +60166,16 @@ step2737:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2737
+	JL           step3068
 	VZEROUPPER
 	RET
 
-skip2736:
+skip3067:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2738:
+step3069:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -50921,7 +60209,7 @@ step2738:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2738
+	JL           step3069
 	VZEROUPPER
 	RET
 
@@ -50931,12 +60219,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2739
+	JEQ     skip3070
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2740:
+step3071:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -50956,16 +60244,16 @@ step2740:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2740
+	JL           step3071
 	VZEROUPPER
 	RET
 
-skip2739:
+skip3070:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2741:
+step3072:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -50982,7 +60270,7 @@ step2741:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2741
+	JL           step3072
 	VZEROUPPER
 	RET
 
@@ -50992,12 +60280,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2742
+	JEQ     skip3073
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2743:
+step3074:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -51012,16 +60300,16 @@ step2743:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2743
+	JL           step3074
 	VZEROUPPER
 	RET
 
-skip2742:
+skip3073:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2744:
+step3075:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -51034,7 +60322,7 @@ step2744:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2744
+	JL           step3075
 	VZEROUPPER
 	RET
 
@@ -51050,12 +60338,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2745
+	JEQ     skip3076
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2746:
+step3077:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -51070,16 +60358,16 @@ step2746:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2746
+	JL           step3077
 	VZEROUPPER
 	RET
 
-skip2745:
+skip3076:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2747:
+step3078:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -51092,7 +60380,7 @@ step2747:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2747
+	JL           step3078
 	VZEROUPPER
 	RET
 
@@ -51102,33 +60390,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2748
+	JEQ     skip3079
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2749:
+step3080:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2749
+	JL         step3080
 	VZEROUPPER
 	RET
 
-skip2748:
+skip3079:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2750:
+step3081:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2750
+	JL        step3081
 	VZEROUPPER
 	RET
 
@@ -51154,7 +60442,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2751
+	JEQ          skip3082
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -51165,9 +60453,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2752
+	JLE          skip3083
 
-step2753:
+step3084:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -51191,11 +60479,11 @@ step2753:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2753
+	JL           step3084
 
-skip2752:
+skip3083:
 	CMPQ         BX, DX
-	JEQ          skip2754
+	JEQ          skip3085
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -51218,11 +60506,11 @@ skip2752:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2754:
+skip3085:
 	VZEROUPPER
 	RET
 
-skip2751:
+skip3082:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51233,9 +60521,9 @@ skip2751:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2755
+	JLE   skip3086
 
-step2756:
+step3087:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
@@ -51259,11 +60547,11 @@ step2756:
 	VMOVUPS      Z14, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2756
+	JL           step3087
 
-skip2755:
+skip3086:
 	CMPQ         BX, DX
-	JEQ          skip2757
+	JEQ          skip3088
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
@@ -51286,7 +60574,7 @@ skip2755:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2757:
+skip3088:
 	VZEROUPPER
 	RET
 
@@ -51308,7 +60596,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2758
+	JEQ          skip3089
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -51319,9 +60607,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2759
+	JLE          skip3090
 
-step2760:
+step3091:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2048(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -51346,11 +60634,11 @@ step2760:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2760
+	JL           step3091
 
-skip2759:
+skip3090:
 	CMPQ         BX, DX
-	JEQ          skip2761
+	JEQ          skip3092
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -51374,11 +60662,11 @@ skip2759:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2761:
+skip3092:
 	VZEROUPPER
 	RET
 
-skip2758:
+skip3089:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51389,9 +60677,9 @@ skip2758:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2762
+	JLE   skip3093
 
-step2763:
+step3094:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16384(AX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
@@ -51416,11 +60704,11 @@ step2763:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step2763
+	JL           step3094
 
-skip2762:
+skip3093:
 	CMPQ         BX, DX
-	JEQ          skip2764
+	JEQ          skip3095
 	PREFETCHT1   16384(CX)(BX*4)
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
@@ -51444,7 +60732,7 @@ skip2762:
 	VDIVPS       Z2, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip2764:
+skip3095:
 	VZEROUPPER
 	RET
 
@@ -51457,18 +60745,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2765
+	JEQ       skip3096
 	CMPQ      SI, $0x10
-	JGE       skip2766
+	JGE       skip3097
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2767
+	JGT       skip3098
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2768:
+repeat3099:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -51477,20 +60765,20 @@ repeat2768:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2768
+	JNZ        repeat3099
 	VZEROUPPER
 	RET
 
-skip2767:
+skip3098:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2769
+	JGT       skip3100
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2770:
+repeat3101:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -51499,18 +60787,18 @@ repeat2770:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2770
+	JNZ        repeat3101
 	VZEROUPPER
 	RET
 
-skip2769:
+skip3100:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2771:
+repeat3102:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -51519,53 +60807,53 @@ repeat2771:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2771
+	JNZ        repeat3102
 	VZEROUPPER
 	RET
 
-skip2766:
+skip3097:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2772:
+repeat3103:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2773
+	JLE        skip3104
 
-step2774:
+step3105:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2774
+	JL         step3105
 
-skip2773:
+skip3104:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2772
+	JNZ      repeat3103
 	VZEROUPPER
 	RET
 
-skip2765:
+skip3096:
 	CMPQ      SI, $0x10
-	JGE       skip2775
+	JGE       skip3106
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2776
+	JGT       skip3107
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2777:
+repeat3108:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -51573,20 +60861,20 @@ repeat2777:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2777
+	JNZ       repeat3108
 	VZEROUPPER
 	RET
 
-skip2776:
+skip3107:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip2778
+	JGT       skip3109
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2779:
+repeat3110:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -51594,18 +60882,18 @@ repeat2779:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2779
+	JNZ       repeat3110
 	VZEROUPPER
 	RET
 
-skip2778:
+skip3109:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2780:
+repeat3111:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -51613,36 +60901,36 @@ repeat2780:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2780
+	JNZ       repeat3111
 	VZEROUPPER
 	RET
 
-skip2775:
+skip3106:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat2781:
+repeat3112:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2782
+	JLE     skip3113
 
-step2783:
+step3114:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2783
+	JL      step3114
 
-skip2782:
+skip3113:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2781
+	JNZ      repeat3112
 	VZEROUPPER
 	RET
 
@@ -51674,7 +60962,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2784
+	JEQ          skip3115
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -51685,9 +60973,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2785
+	JLE          skip3116
 
-step2786:
+step3117:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -51717,11 +61005,11 @@ step2786:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2786
+	JL           step3117
 
-skip2785:
+skip3116:
 	CMPQ         BX, DX
-	JEQ          skip2787
+	JEQ          skip3118
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -51750,11 +61038,11 @@ skip2785:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2787:
+skip3118:
 	VZEROUPPER
 	RET
 
-skip2784:
+skip3115:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51765,9 +61053,9 @@ skip2784:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2788
+	JLE   skip3119
 
-step2789:
+step3120:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -51797,11 +61085,11 @@ step2789:
 	VMOVUPS      Z20, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2789
+	JL           step3120
 
-skip2788:
+skip3119:
 	CMPQ         BX, DX
-	JEQ          skip2790
+	JEQ          skip3121
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
@@ -51830,7 +61118,7 @@ skip2788:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2790:
+skip3121:
 	VZEROUPPER
 	RET
 
@@ -51855,7 +61143,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2791
+	JEQ          skip3122
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -51866,9 +61154,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2792
+	JLE          skip3123
 
-step2793:
+step3124:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2048(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -51896,11 +61184,11 @@ step2793:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2793
+	JL           step3124
 
-skip2792:
+skip3123:
 	CMPQ         BX, DX
-	JEQ          skip2794
+	JEQ          skip3125
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -51927,11 +61215,11 @@ skip2792:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2794:
+skip3125:
 	VZEROUPPER
 	RET
 
-skip2791:
+skip3122:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -51942,9 +61230,9 @@ skip2791:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip2795
+	JLE   skip3126
 
-step2796:
+step3127:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16384(AX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -51972,11 +61260,11 @@ step2796:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2796
+	JL           step3127
 
-skip2795:
+skip3126:
 	CMPQ         BX, DX
-	JEQ          skip2797
+	JEQ          skip3128
 	PREFETCHT1   16384(CX)(BX*8)
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
@@ -52003,7 +61291,7 @@ skip2795:
 	VDIVPD       Z2, Z3, Z0
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip2797:
+skip3128:
 	VZEROUPPER
 	RET
 
@@ -52016,18 +61304,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2798
+	JEQ       skip3129
 	CMPQ      SI, $0x08
-	JGE       skip2799
+	JGE       skip3130
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2800
+	JGT       skip3131
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2801:
+repeat3132:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -52036,20 +61324,20 @@ repeat2801:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2801
+	JNZ        repeat3132
 	VZEROUPPER
 	RET
 
-skip2800:
+skip3131:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2802
+	JGT       skip3133
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2803:
+repeat3134:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -52058,18 +61346,18 @@ repeat2803:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2803
+	JNZ        repeat3134
 	VZEROUPPER
 	RET
 
-skip2802:
+skip3133:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2804:
+repeat3135:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -52078,53 +61366,53 @@ repeat2804:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2804
+	JNZ        repeat3135
 	VZEROUPPER
 	RET
 
-skip2799:
+skip3130:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2805:
+repeat3136:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2806
+	JLE        skip3137
 
-step2807:
+step3138:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2807
+	JL         step3138
 
-skip2806:
+skip3137:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2805
+	JNZ      repeat3136
 	VZEROUPPER
 	RET
 
-skip2798:
+skip3129:
 	CMPQ      SI, $0x08
-	JGE       skip2808
+	JGE       skip3139
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip2809
+	JGT       skip3140
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat2810:
+repeat3141:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -52132,20 +61420,20 @@ repeat2810:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2810
+	JNZ       repeat3141
 	VZEROUPPER
 	RET
 
-skip2809:
+skip3140:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip2811
+	JGT       skip3142
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat2812:
+repeat3143:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -52153,18 +61441,18 @@ repeat2812:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2812
+	JNZ       repeat3143
 	VZEROUPPER
 	RET
 
-skip2811:
+skip3142:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat2813:
+repeat3144:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -52172,36 +61460,36 @@ repeat2813:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat2813
+	JNZ       repeat3144
 	VZEROUPPER
 	RET
 
-skip2808:
+skip3139:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat2814:
+repeat3145:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2815
+	JLE     skip3146
 
-step2816:
+step3147:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2816
+	JL      step3147
 
-skip2815:
+skip3146:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat2814
+	JNZ      repeat3145
 	VZEROUPPER
 	RET
 
@@ -52226,12 +61514,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2817
+	JEQ          skip3148
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2818
+	JLE          skip3149
 
-step2819:
+step3150:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -52257,9 +61545,9 @@ step2819:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2819
+	JL           step3150
 
-skip2818:
+skip3149:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -52283,12 +61571,12 @@ skip2818:
 	VZEROUPPER
 	RET
 
-skip2817:
+skip3148:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2820
+	JLE   skip3151
 
-step2821:
+step3152:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMAXPS       Z11, Z1, Z11
 	VMINPS       Z11, Z2, Z11
@@ -52312,9 +61600,9 @@ step2821:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2821
+	JL           step3152
 
-skip2820:
+skip3151:
 	VMAXPS       Z10, Z1, Z1
 	VMINPS       Z1, Z2, Z1
 	VMOVUPS      Z3, Z2
@@ -52360,12 +61648,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z12
 	VPSLLD       $0x10, Z12, Z12
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2822
+	JEQ          skip3153
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip2823
+	JLE          skip3154
 
-step2824:
+step3155:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -52402,9 +61690,9 @@ step2824:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2824
+	JL           step3155
 
-skip2823:
+skip3154:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -52438,12 +61726,12 @@ skip2823:
 	VZEROUPPER
 	RET
 
-skip2822:
+skip3153:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2825
+	JLE   skip3156
 
-step2826:
+step3157:
 	VPMOVZXWD    (CX)(BX*2), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VMAXPS       Z2, Z1, Z2
@@ -52478,9 +61766,9 @@ step2826:
 	VPMOVDW      Z2, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2826
+	JL           step3157
 
-skip2825:
+skip3156:
 	VMAXPS       Z12, Z1, Z1
 	VMINPS       Z1, Z4, Z1
 	VMOVUPS      Z5, Z2
@@ -52547,24 +61835,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2827
+	JLE          skip3158
 
-step2828:
+step3159:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2829:
+repeat3160:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2829
+	JNZ     repeat3160
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2830:
+repeat3161:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -52588,40 +61876,40 @@ repeat2830:
 	VMOVUPS      Z17, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2830
+	JNZ          repeat3161
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2831:
+repeat3162:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2831
+	JNZ     repeat3162
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2828
+	JL      step3159
 
-skip2827:
+skip3158:
 	CMPQ      BX, DX
-	JEQ       skip2832
+	JEQ       skip3163
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2833:
+repeat3164:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat2833
+	JNZ       repeat3164
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat2834:
+repeat3165:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMAXPS       Z17, Z1, Z17
@@ -52645,20 +61933,20 @@ repeat2834:
 	VMOVUPS      Z17, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat2834
+	JNZ          repeat3165
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat2835:
+repeat3166:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat2835
+	JNZ       repeat3166
 
-skip2832:
+skip3163:
 	VZEROUPPER
 	RET
 
@@ -52677,33 +61965,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2836
+	JEQ          skip3167
 	MOVQ         rows+16(FP), SI
 
-repeat2837:
+repeat3168:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2838
+	JLE     skip3169
 
-step2839:
+step3170:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step2839
+	JL         step3170
 
-skip2838:
+skip3169:
 	CMPQ       BX, DX
-	JEQ        skip2840
+	JEQ        skip3171
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip2840:
+skip3171:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -52714,56 +62002,56 @@ skip2840:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2841
+	JLE        skip3172
 
-step2842:
+step3173:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2842
+	JL      step3173
 
-skip2841:
+skip3172:
 	CMPQ      BX, DX
-	JEQ       skip2843
+	JEQ       skip3174
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2843:
+skip3174:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2837
+	JNZ  repeat3168
 	VZEROUPPER
 	RET
 
-skip2836:
+skip3167:
 	MOVQ rows+16(FP), SI
 
-repeat2844:
+repeat3175:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2845
+	JLE     skip3176
 
-step2846:
+step3177:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2846
+	JL      step3177
 
-skip2845:
+skip3176:
 	CMPQ      BX, DX
-	JEQ       skip2847
+	JEQ       skip3178
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip2847:
+skip3178:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -52774,28 +62062,28 @@ skip2847:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2848
+	JLE        skip3179
 
-step2849:
+step3180:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2849
+	JL      step3180
 
-skip2848:
+skip3179:
 	CMPQ      BX, DX
-	JEQ       skip2850
+	JEQ       skip3181
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2850:
+skip3181:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2844
+	JNZ  repeat3175
 	VZEROUPPER
 	RET
 
@@ -52816,13 +62104,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+16(FP), SI
 
-repeat2851:
+repeat3182:
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2852
+	JLE    skip3183
 
-step2853:
+step3184:
 	VMOVUPS       (CX)(DI*4), Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
@@ -52830,18 +62118,18 @@ step2853:
 	VADDPD        Z2, Z1, Z1
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step2853
+	JL            step3184
 
-skip2852:
+skip3183:
 	CMPQ          BX, DX
-	JEQ           skip2854
+	JEQ           skip3185
 	VMOVUPS.Z     (CX)(BX*4), K1, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPS        Y2, Y3, Y3
 	VCVTPS2PD     Y3, Z2
 	VADDPD        Z2, Z1, Z1
 
-skip2854:
+skip3185:
 	VSHUFF64X2   $0x4e, Z1, Z1, Z2
 	VADDPD       Z2, Z1, Z1
 	VSHUFF64X2   $0xb1, Z1, Z1, Z2
@@ -52853,28 +62141,28 @@ skip2854:
 	VPBROADCASTD X1, Z1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2855
+	JLE          skip3186
 
-step2856:
+step3187:
 	VMOVUPS (CX)(DI*4), Z2
 	VMULPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step2856
+	JL      step3187
 
-skip2855:
+skip3186:
 	CMPQ      BX, DX
-	JEQ       skip2857
+	JEQ       skip3188
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMULPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip2857:
+skip3188:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2851
+	JNZ  repeat3182
 	VZEROUPPER
 	RET
 
@@ -52896,34 +62184,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat2858:
+repeat3189:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2859
+	JLE          skip3190
 
-step2860:
+step3191:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2860
+	JL      step3191
 
-skip2859:
+skip3190:
 	CMPQ      SI, BX
-	JEQ       skip2861
+	JEQ       skip3192
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2861:
+skip3192:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2858
+	JNZ  repeat3189
 	VZEROUPPER
 	RET
 
@@ -52942,15 +62230,15 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2862
+	JEQ   skip3193
 	MOVQ  rows+16(FP), DI
 
-repeat2863:
+repeat3194:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2864
+	JLE   skip3195
 
-step2865:
+step3196:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -52959,11 +62247,11 @@ step2865:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2865
+	JL         step3196
 
-skip2864:
+skip3195:
 	CMPQ       SI, BX
-	JEQ        skip2866
+	JEQ        skip3197
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -52971,22 +62259,22 @@ skip2864:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2866:
+skip3197:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2863
+	JNZ  repeat3194
 	VZEROUPPER
 	RET
 
-skip2862:
+skip3193:
 	MOVQ rows+16(FP), DI
 
-repeat2867:
+repeat3198:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2868
+	JLE   skip3199
 
-step2869:
+step3200:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -52994,21 +62282,21 @@ step2869:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2869
+	JL      step3200
 
-skip2868:
+skip3199:
 	CMPQ      SI, BX
-	JEQ       skip2870
+	JEQ       skip3201
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMAXPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2870:
+skip3201:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2867
+	JNZ  repeat3198
 	VZEROUPPER
 	RET
 
@@ -53016,9 +62304,9 @@ skip2870:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2871
+	JLT          skip3202
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2872
+	JEQ          skip3203
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53035,7 +62323,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2873:
+repeat3204:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53047,9 +62335,9 @@ repeat2873:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2874
+	JLE          skip3205
 
-step2875:
+step3206:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -53058,11 +62346,11 @@ step2875:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2875
+	JL         step3206
 
-skip2874:
+skip3205:
 	CMPQ       DX, CX
-	JEQ        skip2876
+	JEQ        skip3207
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -53070,15 +62358,15 @@ skip2874:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2876:
+skip3207:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2873
+	JNZ  repeat3204
 	VZEROUPPER
 	RET
 
-skip2872:
+skip3203:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53095,7 +62383,7 @@ skip2872:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2877:
+repeat3208:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53107,9 +62395,9 @@ repeat2877:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2878
+	JLE          skip3209
 
-step2879:
+step3210:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -53118,11 +62406,11 @@ step2879:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2879
+	JL         step3210
 
-skip2878:
+skip3209:
 	CMPQ       DX, CX
-	JEQ        skip2880
+	JEQ        skip3211
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -53130,17 +62418,17 @@ skip2878:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2880:
+skip3211:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2877
+	JNZ  repeat3208
 	VZEROUPPER
 	RET
 
-skip2871:
+skip3202:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2881
+	JGT   skip3212
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53152,9 +62440,9 @@ skip2871:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2882
+	JLE   skip3213
 
-step2883:
+step3214:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -53167,7 +62455,7 @@ step2883:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2884:
+repeat3215:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53185,14 +62473,14 @@ repeat2884:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2884
+	JNZ          repeat3215
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2883
+	JL           step3214
 
-skip2882:
+skip3213:
 	CMPQ         DX, CX
-	JEQ          skip2885
+	JEQ          skip3216
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -53205,7 +62493,7 @@ skip2882:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2886:
+repeat3217:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53223,15 +62511,15 @@ repeat2886:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2886
+	JNZ          repeat3217
 
-skip2885:
+skip3216:
 	VZEROUPPER
 	RET
 
-skip2881:
+skip3212:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2887
+	JGT   skip3218
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53243,9 +62531,9 @@ skip2881:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2888
+	JLE   skip3219
 
-step2889:
+step3220:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -53258,7 +62546,7 @@ step2889:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2890:
+repeat3221:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53276,14 +62564,14 @@ repeat2890:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2890
+	JNZ          repeat3221
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2889
+	JL           step3220
 
-skip2888:
+skip3219:
 	CMPQ         DX, CX
-	JEQ          skip2891
+	JEQ          skip3222
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -53296,7 +62584,7 @@ skip2888:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2892:
+repeat3223:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53314,13 +62602,13 @@ repeat2892:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2892
+	JNZ          repeat3223
 
-skip2891:
+skip3222:
 	VZEROUPPER
 	RET
 
-skip2887:
+skip3218:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53332,9 +62620,9 @@ skip2887:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2893
+	JLE   skip3224
 
-step2894:
+step3225:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -53347,7 +62635,7 @@ step2894:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2895:
+repeat3226:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53365,14 +62653,14 @@ repeat2895:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2895
+	JNZ          repeat3226
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2894
+	JL           step3225
 
-skip2893:
+skip3224:
 	CMPQ         DX, CX
-	JEQ          skip2896
+	JEQ          skip3227
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -53385,7 +62673,7 @@ skip2893:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2897:
+repeat3228:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53403,9 +62691,9 @@ repeat2897:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2897
+	JNZ          repeat3228
 
-skip2896:
+skip3227:
 	VZEROUPPER
 	RET
 
@@ -53424,15 +62712,15 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2898
+	JEQ   skip3229
 	MOVQ  rows+16(FP), DI
 
-repeat2899:
+repeat3230:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2900
+	JLE   skip3231
 
-step2901:
+step3232:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*4), Z0
 	VMOVUPS    (CX)(R8*4), Z1
@@ -53441,11 +62729,11 @@ step2901:
 	VMOVUPS    Z1, (AX)(R8*4)
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step2901
+	JL         step3232
 
-skip2900:
+skip3231:
 	CMPQ       SI, BX
-	JEQ        skip2902
+	JEQ        skip3233
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS.Z  (AX)(SI*4), K1, Z0
 	VMOVUPS.Z  (CX)(SI*4), K1, Z1
@@ -53453,22 +62741,22 @@ skip2900:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(SI*4)
 
-skip2902:
+skip3233:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2899
+	JNZ  repeat3230
 	VZEROUPPER
 	RET
 
-skip2898:
+skip3229:
 	MOVQ rows+16(FP), DI
 
-repeat2903:
+repeat3234:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2904
+	JLE   skip3235
 
-step2905:
+step3236:
 	VMOVUPS (AX)(R8*4), Z0
 	VMOVUPS (CX)(R8*4), Z1
 	VCMPPS  $0x07, Z1, Z1, K2
@@ -53476,21 +62764,21 @@ step2905:
 	VMOVUPS Z1, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step2905
+	JL      step3236
 
-skip2904:
+skip3235:
 	CMPQ      SI, BX
-	JEQ       skip2906
+	JEQ       skip3237
 	VMOVUPS.Z (AX)(SI*4), K1, Z0
 	VMOVUPS.Z (CX)(SI*4), K1, Z1
 	VCMPPS    $0x07, Z1, Z1, K2
 	VMINPS    Z0, Z1, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(SI*4)
 
-skip2906:
+skip3237:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2903
+	JNZ  repeat3234
 	VZEROUPPER
 	RET
 
@@ -53498,9 +62786,9 @@ skip2906:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2907
+	JLT          skip3238
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2908
+	JEQ          skip3239
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53517,7 +62805,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2909:
+repeat3240:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53529,9 +62817,9 @@ repeat2909:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2910
+	JLE          skip3241
 
-step2911:
+step3242:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -53540,11 +62828,11 @@ step2911:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2911
+	JL         step3242
 
-skip2910:
+skip3241:
 	CMPQ       DX, CX
-	JEQ        skip2912
+	JEQ        skip3243
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -53552,15 +62840,15 @@ skip2910:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2912:
+skip3243:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2909
+	JNZ  repeat3240
 	VZEROUPPER
 	RET
 
-skip2908:
+skip3239:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53577,7 +62865,7 @@ skip2908:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2913:
+repeat3244:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53589,9 +62877,9 @@ repeat2913:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2914
+	JLE          skip3245
 
-step2915:
+step3246:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -53600,11 +62888,11 @@ step2915:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step2915
+	JL         step3246
 
-skip2914:
+skip3245:
 	CMPQ       DX, CX
-	JEQ        skip2916
+	JEQ        skip3247
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -53612,17 +62900,17 @@ skip2914:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip2916:
+skip3247:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2913
+	JNZ  repeat3244
 	VZEROUPPER
 	RET
 
-skip2907:
+skip3238:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2917
+	JGT   skip3248
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53634,9 +62922,9 @@ skip2907:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2918
+	JLE   skip3249
 
-step2919:
+step3250:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -53649,7 +62937,7 @@ step2919:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2920:
+repeat3251:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53667,14 +62955,14 @@ repeat2920:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2920
+	JNZ          repeat3251
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2919
+	JL           step3250
 
-skip2918:
+skip3249:
 	CMPQ         DX, CX
-	JEQ          skip2921
+	JEQ          skip3252
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -53687,7 +62975,7 @@ skip2918:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2922:
+repeat3253:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53705,15 +62993,15 @@ repeat2922:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2922
+	JNZ          repeat3253
 
-skip2921:
+skip3252:
 	VZEROUPPER
 	RET
 
-skip2917:
+skip3248:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip2923
+	JGT   skip3254
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53725,9 +63013,9 @@ skip2917:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2924
+	JLE   skip3255
 
-step2925:
+step3256:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -53740,7 +63028,7 @@ step2925:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2926:
+repeat3257:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53758,14 +63046,14 @@ repeat2926:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2926
+	JNZ          repeat3257
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2925
+	JL           step3256
 
-skip2924:
+skip3255:
 	CMPQ         DX, CX
-	JEQ          skip2927
+	JEQ          skip3258
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -53778,7 +63066,7 @@ skip2924:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2928:
+repeat3259:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53796,13 +63084,13 @@ repeat2928:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2928
+	JNZ          repeat3259
 
-skip2927:
+skip3258:
 	VZEROUPPER
 	RET
 
-skip2923:
+skip3254:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -53814,9 +63102,9 @@ skip2923:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2929
+	JLE   skip3260
 
-step2930:
+step3261:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -53829,7 +63117,7 @@ step2930:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2931:
+repeat3262:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -53847,14 +63135,14 @@ repeat2931:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2931
+	JNZ          repeat3262
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step2930
+	JL           step3261
 
-skip2929:
+skip3260:
 	CMPQ         DX, CX
-	JEQ          skip2932
+	JEQ          skip3263
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -53867,7 +63155,7 @@ skip2929:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2933:
+repeat3264:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -53885,9 +63173,9 @@ repeat2933:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2933
+	JNZ          repeat3264
 
-skip2932:
+skip3263:
 	VZEROUPPER
 	RET
 
@@ -53906,15 +63194,15 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2934
+	JEQ   skip3265
 	MOVQ  rows+16(FP), DI
 
-repeat2935:
+repeat3266:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2936
+	JLE   skip3267
 
-step2937:
+step3268:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -53922,33 +63210,33 @@ step2937:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2937
+	JL         step3268
 
-skip2936:
+skip3267:
 	CMPQ        SI, BX
-	JEQ         skip2938
+	JEQ         skip3269
 	PREFETCHT0  2048(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2938:
+skip3269:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2935
+	JNZ  repeat3266
 	VZEROUPPER
 	RET
 
-skip2934:
+skip3265:
 	MOVQ rows+16(FP), DI
 
-repeat2939:
+repeat3270:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2940
+	JLE   skip3271
 
-step2941:
+step3272:
 	PREFETCHT1 16384(CX)(R8*4)
 	VMOVUPS    (AX)(R8*8), Z0
 	VCVTPS2PD  (CX)(R8*4), Z1
@@ -53956,21 +63244,21 @@ step2941:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2941
+	JL         step3272
 
-skip2940:
+skip3271:
 	CMPQ        SI, BX
-	JEQ         skip2942
+	JEQ         skip3273
 	PREFETCHT1  16384(CX)(SI*4)
 	VMOVUPD.Z   (AX)(SI*8), K1, Z0
 	VCVTPS2PD.Z (CX)(SI*4), K1, Z1
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(SI*8)
 
-skip2942:
+skip3273:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2939
+	JNZ  repeat3270
 	VZEROUPPER
 	RET
 
@@ -53978,9 +63266,9 @@ skip2942:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2943
+	JLT          skip3274
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2944
+	JEQ          skip3275
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -53997,7 +63285,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2945:
+repeat3276:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54009,9 +63297,9 @@ repeat2945:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2946
+	JLE          skip3277
 
-step2947:
+step3278:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -54019,26 +63307,26 @@ step2947:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2947
+	JL         step3278
 
-skip2946:
+skip3277:
 	CMPQ        DX, CX
-	JEQ         skip2948
+	JEQ         skip3279
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2948:
+skip3279:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2945
+	JNZ  repeat3276
 	VZEROUPPER
 	RET
 
-skip2944:
+skip3275:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54055,7 +63343,7 @@ skip2944:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2949:
+repeat3280:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54067,9 +63355,9 @@ repeat2949:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2950
+	JLE          skip3281
 
-step2951:
+step3282:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -54077,28 +63365,28 @@ step2951:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2951
+	JL         step3282
 
-skip2950:
+skip3281:
 	CMPQ        DX, CX
-	JEQ         skip2952
+	JEQ         skip3283
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip2952:
+skip3283:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2949
+	JNZ  repeat3280
 	VZEROUPPER
 	RET
 
-skip2943:
+skip3274:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2953
+	JGT   skip3284
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54110,9 +63398,9 @@ skip2943:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2954
+	JLE   skip3285
 
-step2955:
+step3286:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -54125,7 +63413,7 @@ step2955:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2956:
+repeat3287:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54142,14 +63430,14 @@ repeat2956:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2956
+	JNZ          repeat3287
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2955
+	JL           step3286
 
-skip2954:
+skip3285:
 	CMPQ         DX, CX
-	JEQ          skip2957
+	JEQ          skip3288
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -54162,7 +63450,7 @@ skip2954:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2958:
+repeat3289:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54179,15 +63467,15 @@ repeat2958:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2958
+	JNZ          repeat3289
 
-skip2957:
+skip3288:
 	VZEROUPPER
 	RET
 
-skip2953:
+skip3284:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2959
+	JGT   skip3290
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54199,9 +63487,9 @@ skip2953:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2960
+	JLE   skip3291
 
-step2961:
+step3292:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -54214,7 +63502,7 @@ step2961:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2962:
+repeat3293:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54231,14 +63519,14 @@ repeat2962:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2962
+	JNZ          repeat3293
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2961
+	JL           step3292
 
-skip2960:
+skip3291:
 	CMPQ         DX, CX
-	JEQ          skip2963
+	JEQ          skip3294
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -54251,7 +63539,7 @@ skip2960:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2964:
+repeat3295:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54268,13 +63556,13 @@ repeat2964:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2964
+	JNZ          repeat3295
 
-skip2963:
+skip3294:
 	VZEROUPPER
 	RET
 
-skip2959:
+skip3290:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54286,9 +63574,9 @@ skip2959:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2965
+	JLE   skip3296
 
-step2966:
+step3297:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -54301,7 +63589,7 @@ step2966:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2967:
+repeat3298:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54318,14 +63606,14 @@ repeat2967:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2967
+	JNZ          repeat3298
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2966
+	JL           step3297
 
-skip2965:
+skip3296:
 	CMPQ         DX, CX
-	JEQ          skip2968
+	JEQ          skip3299
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -54338,7 +63626,7 @@ skip2965:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2969:
+repeat3300:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54355,9 +63643,9 @@ repeat2969:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2969
+	JNZ          repeat3300
 
-skip2968:
+skip3299:
 	VZEROUPPER
 	RET
 
@@ -54376,15 +63664,15 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip2970
+	JEQ   skip3301
 	MOVQ  rows+16(FP), DI
 
-repeat2971:
+repeat3302:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2972
+	JLE   skip3303
 
-step2973:
+step3304:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -54393,11 +63681,11 @@ step2973:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2973
+	JL         step3304
 
-skip2972:
+skip3303:
 	CMPQ       SI, BX
-	JEQ        skip2974
+	JEQ        skip3305
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -54405,22 +63693,22 @@ skip2972:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip2974:
+skip3305:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2971
+	JNZ  repeat3302
 	VZEROUPPER
 	RET
 
-skip2970:
+skip3301:
 	MOVQ rows+16(FP), DI
 
-repeat2975:
+repeat3306:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip2976
+	JLE   skip3307
 
-step2977:
+step3308:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -54428,21 +63716,21 @@ step2977:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2977
+	JL      step3308
 
-skip2976:
+skip3307:
 	CMPQ      SI, BX
-	JEQ       skip2978
+	JEQ       skip3309
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMAXPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip2978:
+skip3309:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat2975
+	JNZ  repeat3306
 	VZEROUPPER
 	RET
 
@@ -54450,9 +63738,9 @@ skip2978:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2979
+	JLT          skip3310
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2980
+	JEQ          skip3311
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54469,7 +63757,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2981:
+repeat3312:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54481,9 +63769,9 @@ repeat2981:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2982
+	JLE          skip3313
 
-step2983:
+step3314:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -54492,11 +63780,11 @@ step2983:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2983
+	JL         step3314
 
-skip2982:
+skip3313:
 	CMPQ       DX, CX
-	JEQ        skip2984
+	JEQ        skip3315
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -54504,15 +63792,15 @@ skip2982:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2984:
+skip3315:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2981
+	JNZ  repeat3312
 	VZEROUPPER
 	RET
 
-skip2980:
+skip3311:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54529,7 +63817,7 @@ skip2980:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2985:
+repeat3316:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54541,9 +63829,9 @@ repeat2985:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2986
+	JLE          skip3317
 
-step2987:
+step3318:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -54552,11 +63840,11 @@ step2987:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2987
+	JL         step3318
 
-skip2986:
+skip3317:
 	CMPQ       DX, CX
-	JEQ        skip2988
+	JEQ        skip3319
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -54564,17 +63852,17 @@ skip2986:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip2988:
+skip3319:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2985
+	JNZ  repeat3316
 	VZEROUPPER
 	RET
 
-skip2979:
+skip3310:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip2989
+	JGT   skip3320
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54586,9 +63874,9 @@ skip2979:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2990
+	JLE   skip3321
 
-step2991:
+step3322:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -54601,7 +63889,7 @@ step2991:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2992:
+repeat3323:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54619,14 +63907,14 @@ repeat2992:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2992
+	JNZ          repeat3323
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step2991
+	JL           step3322
 
-skip2990:
+skip3321:
 	CMPQ         DX, CX
-	JEQ          skip2993
+	JEQ          skip3324
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -54639,7 +63927,7 @@ skip2990:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2994:
+repeat3325:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54657,15 +63945,15 @@ repeat2994:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat2994
+	JNZ          repeat3325
 
-skip2993:
+skip3324:
 	VZEROUPPER
 	RET
 
-skip2989:
+skip3320:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip2995
+	JGT   skip3326
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54677,9 +63965,9 @@ skip2989:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2996
+	JLE   skip3327
 
-step2997:
+step3328:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -54692,7 +63980,7 @@ step2997:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat2998:
+repeat3329:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54710,14 +63998,14 @@ repeat2998:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat2998
+	JNZ          repeat3329
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step2997
+	JL           step3328
 
-skip2996:
+skip3327:
 	CMPQ         DX, CX
-	JEQ          skip2999
+	JEQ          skip3330
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -54730,7 +64018,7 @@ skip2996:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3000:
+repeat3331:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54748,13 +64036,13 @@ repeat3000:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3000
+	JNZ          repeat3331
 
-skip2999:
+skip3330:
 	VZEROUPPER
 	RET
 
-skip2995:
+skip3326:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -54766,9 +64054,9 @@ skip2995:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3001
+	JLE   skip3332
 
-step3002:
+step3333:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -54781,7 +64069,7 @@ step3002:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3003:
+repeat3334:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -54799,14 +64087,14 @@ repeat3003:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3003
+	JNZ          repeat3334
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3002
+	JL           step3333
 
-skip3001:
+skip3332:
 	CMPQ         DX, CX
-	JEQ          skip3004
+	JEQ          skip3335
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -54819,7 +64107,7 @@ skip3001:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3005:
+repeat3336:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54837,9 +64125,9 @@ repeat3005:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3005
+	JNZ          repeat3336
 
-skip3004:
+skip3335:
 	VZEROUPPER
 	RET
 
@@ -54858,15 +64146,15 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3006
+	JEQ   skip3337
 	MOVQ  rows+16(FP), DI
 
-repeat3007:
+repeat3338:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3008
+	JLE   skip3339
 
-step3009:
+step3340:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -54875,11 +64163,11 @@ step3009:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step3009
+	JL         step3340
 
-skip3008:
+skip3339:
 	CMPQ       SI, BX
-	JEQ        skip3010
+	JEQ        skip3341
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
@@ -54887,22 +64175,22 @@ skip3008:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip3010:
+skip3341:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat3007
+	JNZ  repeat3338
 	VZEROUPPER
 	RET
 
-skip3006:
+skip3337:
 	MOVQ rows+16(FP), DI
 
-repeat3011:
+repeat3342:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3012
+	JLE   skip3343
 
-step3013:
+step3344:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VCMPPD  $0x07, Z1, Z1, K2
@@ -54910,21 +64198,21 @@ step3013:
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3013
+	JL      step3344
 
-skip3012:
+skip3343:
 	CMPQ      SI, BX
-	JEQ       skip3014
+	JEQ       skip3345
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VCMPPD    $0x07, Z1, Z1, K2
 	VMINPD    Z0, Z1, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip3014:
+skip3345:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat3011
+	JNZ  repeat3342
 	VZEROUPPER
 	RET
 
@@ -54932,9 +64220,9 @@ skip3014:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3015
+	JLT          skip3346
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3016
+	JEQ          skip3347
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -54951,7 +64239,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3017:
+repeat3348:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -54963,9 +64251,9 @@ repeat3017:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3018
+	JLE          skip3349
 
-step3019:
+step3350:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -54974,11 +64262,11 @@ step3019:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step3019
+	JL         step3350
 
-skip3018:
+skip3349:
 	CMPQ       DX, CX
-	JEQ        skip3020
+	JEQ        skip3351
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -54986,15 +64274,15 @@ skip3018:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip3020:
+skip3351:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3017
+	JNZ  repeat3348
 	VZEROUPPER
 	RET
 
-skip3016:
+skip3347:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55011,7 +64299,7 @@ skip3016:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3021:
+repeat3352:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55023,9 +64311,9 @@ repeat3021:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3022
+	JLE          skip3353
 
-step3023:
+step3354:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -55034,11 +64322,11 @@ step3023:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step3023
+	JL         step3354
 
-skip3022:
+skip3353:
 	CMPQ       DX, CX
-	JEQ        skip3024
+	JEQ        skip3355
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -55046,17 +64334,17 @@ skip3022:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip3024:
+skip3355:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3021
+	JNZ  repeat3352
 	VZEROUPPER
 	RET
 
-skip3015:
+skip3346:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3025
+	JGT   skip3356
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55068,9 +64356,9 @@ skip3015:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3026
+	JLE   skip3357
 
-step3027:
+step3358:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -55083,7 +64371,7 @@ step3027:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3028:
+repeat3359:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55101,14 +64389,14 @@ repeat3028:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3028
+	JNZ          repeat3359
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3027
+	JL           step3358
 
-skip3026:
+skip3357:
 	CMPQ         DX, CX
-	JEQ          skip3029
+	JEQ          skip3360
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -55121,7 +64409,7 @@ skip3026:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3030:
+repeat3361:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55139,15 +64427,15 @@ repeat3030:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3030
+	JNZ          repeat3361
 
-skip3029:
+skip3360:
 	VZEROUPPER
 	RET
 
-skip3025:
+skip3356:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3031
+	JGT   skip3362
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55159,9 +64447,9 @@ skip3025:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3032
+	JLE   skip3363
 
-step3033:
+step3364:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -55174,7 +64462,7 @@ step3033:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3034:
+repeat3365:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55192,14 +64480,14 @@ repeat3034:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3034
+	JNZ          repeat3365
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3033
+	JL           step3364
 
-skip3032:
+skip3363:
 	CMPQ         DX, CX
-	JEQ          skip3035
+	JEQ          skip3366
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -55212,7 +64500,7 @@ skip3032:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3036:
+repeat3367:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55230,13 +64518,13 @@ repeat3036:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3036
+	JNZ          repeat3367
 
-skip3035:
+skip3366:
 	VZEROUPPER
 	RET
 
-skip3031:
+skip3362:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55248,9 +64536,9 @@ skip3031:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3037
+	JLE   skip3368
 
-step3038:
+step3369:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -55263,7 +64551,7 @@ step3038:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3039:
+repeat3370:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55281,14 +64569,14 @@ repeat3039:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3039
+	JNZ          repeat3370
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3038
+	JL           step3369
 
-skip3037:
+skip3368:
 	CMPQ         DX, CX
-	JEQ          skip3040
+	JEQ          skip3371
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -55301,7 +64589,7 @@ skip3037:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3041:
+repeat3372:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55319,9 +64607,9 @@ repeat3041:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3041
+	JNZ          repeat3372
 
-skip3040:
+skip3371:
 	VZEROUPPER
 	RET
 
@@ -55340,15 +64628,15 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ DI, R8, R8
 	KMOVW R8, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3042
+	JEQ   skip3373
 	MOVQ  rows+16(FP), DI
 
-repeat3043:
+repeat3374:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3044
+	JLE   skip3375
 
-step3045:
+step3376:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (AX)(R8*8), Z0
 	VMOVUPS    (CX)(R8*8), Z1
@@ -55356,53 +64644,53 @@ step3045:
 	VMOVUPS    Z1, (AX)(R8*8)
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step3045
+	JL         step3376
 
-skip3044:
+skip3375:
 	CMPQ       SI, BX
-	JEQ        skip3046
+	JEQ        skip3377
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPD.Z  (AX)(SI*8), K1, Z0
 	VMOVUPD.Z  (CX)(SI*8), K1, Z1
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(SI*8)
 
-skip3046:
+skip3377:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat3043
+	JNZ  repeat3374
 	VZEROUPPER
 	RET
 
-skip3042:
+skip3373:
 	MOVQ rows+16(FP), DI
 
-repeat3047:
+repeat3378:
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3048
+	JLE   skip3379
 
-step3049:
+step3380:
 	VMOVUPS (AX)(R8*8), Z0
 	VMOVUPS (CX)(R8*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3049
+	JL      step3380
 
-skip3048:
+skip3379:
 	CMPQ      SI, BX
-	JEQ       skip3050
+	JEQ       skip3381
 	VMOVUPD.Z (AX)(SI*8), K1, Z0
 	VMOVUPD.Z (CX)(SI*8), K1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip3050:
+skip3381:
 	ADDQ DX, CX
 	DECQ DI
-	JNZ  repeat3047
+	JNZ  repeat3378
 	VZEROUPPER
 	RET
 
@@ -55410,9 +64698,9 @@ skip3050:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3051
+	JLT          skip3382
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3052
+	JEQ          skip3383
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55429,7 +64717,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3053:
+repeat3384:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55441,9 +64729,9 @@ repeat3053:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3054
+	JLE          skip3385
 
-step3055:
+step3386:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -55451,26 +64739,26 @@ step3055:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step3055
+	JL         step3386
 
-skip3054:
+skip3385:
 	CMPQ       DX, CX
-	JEQ        skip3056
+	JEQ        skip3387
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip3056:
+skip3387:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3053
+	JNZ  repeat3384
 	VZEROUPPER
 	RET
 
-skip3052:
+skip3383:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55487,7 +64775,7 @@ skip3052:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3057:
+repeat3388:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55499,9 +64787,9 @@ repeat3057:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3058
+	JLE          skip3389
 
-step3059:
+step3390:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -55509,28 +64797,28 @@ step3059:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step3059
+	JL         step3390
 
-skip3058:
+skip3389:
 	CMPQ       DX, CX
-	JEQ        skip3060
+	JEQ        skip3391
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip3060:
+skip3391:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3057
+	JNZ  repeat3388
 	VZEROUPPER
 	RET
 
-skip3051:
+skip3382:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3061
+	JGT   skip3392
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55542,9 +64830,9 @@ skip3051:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3062
+	JLE   skip3393
 
-step3063:
+step3394:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -55557,7 +64845,7 @@ step3063:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3064:
+repeat3395:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55574,14 +64862,14 @@ repeat3064:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3064
+	JNZ          repeat3395
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3063
+	JL           step3394
 
-skip3062:
+skip3393:
 	CMPQ         DX, CX
-	JEQ          skip3065
+	JEQ          skip3396
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -55594,7 +64882,7 @@ skip3062:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3066:
+repeat3397:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55611,15 +64899,15 @@ repeat3066:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3066
+	JNZ          repeat3397
 
-skip3065:
+skip3396:
 	VZEROUPPER
 	RET
 
-skip3061:
+skip3392:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3067
+	JGT   skip3398
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55631,9 +64919,9 @@ skip3061:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3068
+	JLE   skip3399
 
-step3069:
+step3400:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -55646,7 +64934,7 @@ step3069:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3070:
+repeat3401:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55663,14 +64951,14 @@ repeat3070:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3070
+	JNZ          repeat3401
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3069
+	JL           step3400
 
-skip3068:
+skip3399:
 	CMPQ         DX, CX
-	JEQ          skip3071
+	JEQ          skip3402
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -55683,7 +64971,7 @@ skip3068:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3072:
+repeat3403:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55700,13 +64988,13 @@ repeat3072:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3072
+	JNZ          repeat3403
 
-skip3071:
+skip3402:
 	VZEROUPPER
 	RET
 
-skip3067:
+skip3398:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55718,9 +65006,9 @@ skip3067:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3073
+	JLE   skip3404
 
-step3074:
+step3405:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -55733,7 +65021,7 @@ step3074:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3075:
+repeat3406:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55750,14 +65038,14 @@ repeat3075:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3075
+	JNZ          repeat3406
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3074
+	JL           step3405
 
-skip3073:
+skip3404:
 	CMPQ         DX, CX
-	JEQ          skip3076
+	JEQ          skip3407
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -55770,7 +65058,7 @@ skip3073:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3077:
+repeat3408:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55787,9 +65075,9 @@ repeat3077:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3077
+	JNZ          repeat3408
 
-skip3076:
+skip3407:
 	VZEROUPPER
 	RET
 
@@ -55797,9 +65085,9 @@ skip3076:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3078
+	JLT          skip3409
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3079
+	JEQ          skip3410
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55816,7 +65104,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3080:
+repeat3411:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55829,9 +65117,9 @@ repeat3080:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3081
+	JLE          skip3412
 
-step3082:
+step3413:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -55841,11 +65129,11 @@ step3082:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step3082
+	JL         step3413
 
-skip3081:
+skip3412:
 	CMPQ        DX, CX
-	JEQ         skip3083
+	JEQ         skip3414
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -55854,15 +65142,15 @@ skip3081:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip3083:
+skip3414:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3080
+	JNZ  repeat3411
 	VZEROUPPER
 	RET
 
-skip3079:
+skip3410:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55879,7 +65167,7 @@ skip3079:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3084:
+repeat3415:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55892,9 +65180,9 @@ repeat3084:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3085
+	JLE          skip3416
 
-step3086:
+step3417:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -55904,11 +65192,11 @@ step3086:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step3086
+	JL         step3417
 
-skip3085:
+skip3416:
 	CMPQ        DX, CX
-	JEQ         skip3087
+	JEQ         skip3418
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -55917,17 +65205,17 @@ skip3085:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip3087:
+skip3418:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3084
+	JNZ  repeat3415
 	VZEROUPPER
 	RET
 
-skip3078:
+skip3409:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3088
+	JGT   skip3419
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -55939,9 +65227,9 @@ skip3078:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3089
+	JLE   skip3420
 
-step3090:
+step3421:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       X0, X0, X0
@@ -55954,7 +65242,7 @@ step3090:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3091:
+repeat3422:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -55972,14 +65260,14 @@ repeat3091:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3091
+	JNZ          repeat3422
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3090
+	JL           step3421
 
-skip3089:
+skip3420:
 	CMPQ         DX, CX
-	JEQ          skip3092
+	JEQ          skip3423
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       X0, X0, X0
@@ -55992,7 +65280,7 @@ skip3089:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3093:
+repeat3424:
 	VPBROADCASTD (DX), X2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56010,15 +65298,15 @@ repeat3093:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3093
+	JNZ          repeat3424
 
-skip3092:
+skip3423:
 	VZEROUPPER
 	RET
 
-skip3088:
+skip3419:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3094
+	JGT   skip3425
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -56030,9 +65318,9 @@ skip3088:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3095
+	JLE   skip3426
 
-step3096:
+step3427:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Y0, Y0, Y0
@@ -56045,7 +65333,7 @@ step3096:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3097:
+repeat3428:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -56063,14 +65351,14 @@ repeat3097:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3097
+	JNZ          repeat3428
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3096
+	JL           step3427
 
-skip3095:
+skip3426:
 	CMPQ         DX, CX
-	JEQ          skip3098
+	JEQ          skip3429
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Y0, Y0, Y0
@@ -56083,7 +65371,7 @@ skip3095:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3099:
+repeat3430:
 	VPBROADCASTD (DX), Y2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56101,13 +65389,13 @@ repeat3099:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3099
+	JNZ          repeat3430
 
-skip3098:
+skip3429:
 	VZEROUPPER
 	RET
 
-skip3094:
+skip3425:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -56119,9 +65407,9 @@ skip3094:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3100
+	JLE   skip3431
 
-step3101:
+step3432:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VXORPS       Z0, Z0, Z0
@@ -56134,7 +65422,7 @@ step3101:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3102:
+repeat3433:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -56152,14 +65440,14 @@ repeat3102:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3102
+	JNZ          repeat3433
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3101
+	JL           step3432
 
-skip3100:
+skip3431:
 	CMPQ         DX, CX
-	JEQ          skip3103
+	JEQ          skip3434
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VXORPS       Z0, Z0, Z0
@@ -56172,7 +65460,7 @@ skip3100:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3104:
+repeat3435:
 	VPBROADCASTD (DX), Z2
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56190,9 +65478,9 @@ repeat3104:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3104
+	JNZ          repeat3435
 
-skip3103:
+skip3434:
 	VZEROUPPER
 	RET
 
@@ -56200,7 +65488,7 @@ skip3103:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip3105
+	JGT   skip3436
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -56212,9 +65500,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3106
+	JLE   skip3437
 
-step3107:
+step3438:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -56233,7 +65521,7 @@ step3107:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3108:
+repeat3439:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -56257,14 +65545,14 @@ repeat3108:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3108
+	JNZ          repeat3439
 	ADDQ         $+2, BX
 	CMPQ         BX, DX
-	JL           step3107
+	JL           step3438
 
-skip3106:
+skip3437:
 	CMPQ         DX, CX
-	JEQ          skip3109
+	JEQ          skip3440
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), X0
@@ -56283,7 +65571,7 @@ skip3106:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3110:
+repeat3441:
 	VPBROADCASTD (DX), X10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56307,15 +65595,15 @@ repeat3110:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3110
+	JNZ          repeat3441
 
-skip3109:
+skip3440:
 	VZEROUPPER
 	RET
 
-skip3105:
+skip3436:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3111
+	JGT   skip3442
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -56327,9 +65615,9 @@ skip3105:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3112
+	JLE   skip3443
 
-step3113:
+step3444:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -56348,7 +65636,7 @@ step3113:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3114:
+repeat3445:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -56372,14 +65660,14 @@ repeat3114:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3114
+	JNZ          repeat3445
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3113
+	JL           step3444
 
-skip3112:
+skip3443:
 	CMPQ         DX, CX
-	JEQ          skip3115
+	JEQ          skip3446
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Y0
@@ -56398,7 +65686,7 @@ skip3112:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3116:
+repeat3447:
 	VPBROADCASTD (DX), Y10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56422,13 +65710,13 @@ repeat3116:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3116
+	JNZ          repeat3447
 
-skip3115:
+skip3446:
 	VZEROUPPER
 	RET
 
-skip3111:
+skip3442:
 	MOVQ  p_Ahead+72(FP), AX
 	MOVQ  p_Cols+40(FP), CX
 	MOVQ  CX, DX
@@ -56440,9 +65728,9 @@ skip3111:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3117
+	JLE   skip3448
 
-step3118:
+step3449:
 	MOVQ         p_Dst+0(FP), SI
 	MOVQ         p_Src+8(FP), DI
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -56461,7 +65749,7 @@ step3118:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R10
 
-repeat3119:
+repeat3450:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R11
 	SUBL         p_Base+88(FP), R11
@@ -56485,14 +65773,14 @@ repeat3119:
 	ADDQ         R9, DI
 	ADDQ         p_IDStride+64(FP), R8
 	DECQ         R10
-	JNZ          repeat3119
+	JNZ          repeat3450
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3118
+	JL           step3449
 
-skip3117:
+skip3448:
 	CMPQ         DX, CX
-	JEQ          skip3120
+	JEQ          skip3451
 	MOVQ         p_Dst+0(FP), CX
 	MOVQ         p_Src+8(FP), BX
 	VPBROADCASTQ repeat7fefffffffffffff<>+0(SB), Z0
@@ -56511,7 +65799,7 @@ skip3117:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3121:
+repeat3452:
 	VPBROADCASTD (DX), Z10
 	MOVL         (DX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56535,9 +65823,9 @@ repeat3121:
 	ADDQ         SI, BX
 	ADDQ         p_IDStride+64(FP), DX
 	DECQ         DI
-	JNZ          repeat3121
+	JNZ          repeat3452
 
-skip3120:
+skip3451:
 	VZEROUPPER
 	RET
 
@@ -56545,9 +65833,9 @@ skip3120:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3122
+	JEQ   skip3453
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip3123
+	JGT   skip3454
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56559,9 +65847,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3124:
+count3455:
 	CMPQ   BX, $+4
-	JLT    skip3125
+	JLT    skip3456
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -56570,12 +65858,12 @@ count3124:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3126:
+repeat3457:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3128
+	JEQ   skip3459
 
-pick3127:
+pick3458:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -56584,24 +65872,24 @@ pick3127:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick3127
+	JNZ        pick3458
 
-skip3128:
+skip3459:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3126
+	JNZ     repeat3457
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count3124
+	JMP     count3455
 
-skip3125:
+skip3456:
 	TESTQ  BX, BX
-	JEQ    skip3129
+	JEQ    skip3460
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -56610,12 +65898,12 @@ skip3125:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3130:
+repeat3461:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3132
+	JEQ   skip3463
 
-pick3131:
+pick3462:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -56624,23 +65912,23 @@ pick3131:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick3131
+	JNZ         pick3462
 
-skip3132:
+skip3463:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3130
+	JNZ     repeat3461
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3129:
+skip3460:
 	CMPQ   DX, CX
-	JEQ    skip3133
+	JEQ    skip3464
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -56648,36 +65936,36 @@ skip3129:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3134:
+repeat3465:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3136
+	JEQ   skip3467
 
-pick3135:
+pick3466:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick3135
+	JNZ         pick3466
 
-skip3136:
+skip3467:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3134
+	JNZ     repeat3465
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip3133:
+skip3464:
 	VZEROUPPER
 	RET
 
-skip3123:
+skip3454:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip3137
+	JGT   skip3468
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56689,9 +65977,9 @@ skip3123:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3138:
+count3469:
 	CMPQ   BX, $+8
-	JLT    skip3139
+	JLT    skip3470
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -56700,12 +65988,12 @@ count3138:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3140:
+repeat3471:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3142
+	JEQ   skip3473
 
-pick3141:
+pick3472:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -56714,24 +66002,24 @@ pick3141:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick3141
+	JNZ        pick3472
 
-skip3142:
+skip3473:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3140
+	JNZ     repeat3471
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3138
+	JMP     count3469
 
-skip3139:
+skip3470:
 	TESTQ  BX, BX
-	JEQ    skip3143
+	JEQ    skip3474
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -56740,12 +66028,12 @@ skip3139:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3144:
+repeat3475:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3146
+	JEQ   skip3477
 
-pick3145:
+pick3476:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -56754,23 +66042,23 @@ pick3145:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick3145
+	JNZ         pick3476
 
-skip3146:
+skip3477:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3144
+	JNZ     repeat3475
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3143:
+skip3474:
 	CMPQ   DX, CX
-	JEQ    skip3147
+	JEQ    skip3478
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -56778,34 +66066,34 @@ skip3143:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3148:
+repeat3479:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3150
+	JEQ   skip3481
 
-pick3149:
+pick3480:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick3149
+	JNZ         pick3480
 
-skip3150:
+skip3481:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3148
+	JNZ     repeat3479
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip3147:
+skip3478:
 	VZEROUPPER
 	RET
 
-skip3137:
+skip3468:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56817,9 +66105,9 @@ skip3137:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3151:
+count3482:
 	CMPQ   BX, $+16
-	JLT    skip3152
+	JLT    skip3483
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -56828,12 +66116,12 @@ count3151:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3153:
+repeat3484:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3155
+	JEQ   skip3486
 
-pick3154:
+pick3485:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -56842,24 +66130,24 @@ pick3154:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick3154
+	JNZ        pick3485
 
-skip3155:
+skip3486:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3153
+	JNZ     repeat3484
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count3151
+	JMP     count3482
 
-skip3152:
+skip3483:
 	TESTQ  BX, BX
-	JEQ    skip3156
+	JEQ    skip3487
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -56868,12 +66156,12 @@ skip3152:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3157:
+repeat3488:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3159
+	JEQ   skip3490
 
-pick3158:
+pick3489:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -56882,23 +66170,23 @@ pick3158:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick3158
+	JNZ         pick3489
 
-skip3159:
+skip3490:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3157
+	JNZ     repeat3488
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3156:
+skip3487:
 	CMPQ   DX, CX
-	JEQ    skip3160
+	JEQ    skip3491
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -56906,36 +66194,36 @@ skip3156:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3161:
+repeat3492:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3163
+	JEQ   skip3494
 
-pick3162:
+pick3493:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick3162
+	JNZ         pick3493
 
-skip3163:
+skip3494:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3161
+	JNZ     repeat3492
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip3160:
+skip3491:
 	VZEROUPPER
 	RET
 
-skip3122:
+skip3453:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip3164
+	JGT   skip3495
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -56947,9 +66235,9 @@ skip3122:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3165:
+count3496:
 	CMPQ   BX, $+4
-	JLT    skip3166
+	JLT    skip3497
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -56958,12 +66246,12 @@ count3165:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3167:
+repeat3498:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3169
+	JEQ   skip3500
 
-pick3168:
+pick3499:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -56972,24 +66260,24 @@ pick3168:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick3168
+	JNZ        pick3499
 
-skip3169:
+skip3500:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3167
+	JNZ     repeat3498
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count3165
+	JMP     count3496
 
-skip3166:
+skip3497:
 	TESTQ  BX, BX
-	JEQ    skip3170
+	JEQ    skip3501
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -56998,12 +66286,12 @@ skip3166:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3171:
+repeat3502:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3173
+	JEQ   skip3504
 
-pick3172:
+pick3503:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -57012,23 +66300,23 @@ pick3172:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick3172
+	JNZ         pick3503
 
-skip3173:
+skip3504:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3171
+	JNZ     repeat3502
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3170:
+skip3501:
 	CMPQ   DX, CX
-	JEQ    skip3174
+	JEQ    skip3505
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -57036,36 +66324,36 @@ skip3170:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3175:
+repeat3506:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3177
+	JEQ   skip3508
 
-pick3176:
+pick3507:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick3176
+	JNZ         pick3507
 
-skip3177:
+skip3508:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3175
+	JNZ     repeat3506
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip3174:
+skip3505:
 	VZEROUPPER
 	RET
 
-skip3164:
+skip3495:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip3178
+	JGT   skip3509
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -57077,9 +66365,9 @@ skip3164:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3179:
+count3510:
 	CMPQ   BX, $+8
-	JLT    skip3180
+	JLT    skip3511
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -57088,12 +66376,12 @@ count3179:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3181:
+repeat3512:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3183
+	JEQ   skip3514
 
-pick3182:
+pick3513:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -57102,24 +66390,24 @@ pick3182:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick3182
+	JNZ        pick3513
 
-skip3183:
+skip3514:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3181
+	JNZ     repeat3512
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3179
+	JMP     count3510
 
-skip3180:
+skip3511:
 	TESTQ  BX, BX
-	JEQ    skip3184
+	JEQ    skip3515
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -57128,12 +66416,12 @@ skip3180:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3185:
+repeat3516:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3187
+	JEQ   skip3518
 
-pick3186:
+pick3517:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -57142,23 +66430,23 @@ pick3186:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick3186
+	JNZ         pick3517
 
-skip3187:
+skip3518:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3185
+	JNZ     repeat3516
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3184:
+skip3515:
 	CMPQ   DX, CX
-	JEQ    skip3188
+	JEQ    skip3519
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -57166,34 +66454,34 @@ skip3184:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3189:
+repeat3520:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3191
+	JEQ   skip3522
 
-pick3190:
+pick3521:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick3190
+	JNZ         pick3521
 
-skip3191:
+skip3522:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3189
+	JNZ     repeat3520
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip3188:
+skip3519:
 	VZEROUPPER
 	RET
 
-skip3178:
+skip3509:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -57205,9 +66493,9 @@ skip3178:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count3192:
+count3523:
 	CMPQ   BX, $+16
-	JLT    skip3193
+	JLT    skip3524
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -57216,12 +66504,12 @@ count3192:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3194:
+repeat3525:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3196
+	JEQ   skip3527
 
-pick3195:
+pick3526:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -57230,24 +66518,24 @@ pick3195:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick3195
+	JNZ        pick3526
 
-skip3196:
+skip3527:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3194
+	JNZ     repeat3525
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count3192
+	JMP     count3523
 
-skip3193:
+skip3524:
 	TESTQ  BX, BX
-	JEQ    skip3197
+	JEQ    skip3528
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -57256,12 +66544,12 @@ skip3193:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3198:
+repeat3529:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3200
+	JEQ   skip3531
 
-pick3199:
+pick3530:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -57270,23 +66558,23 @@ pick3199:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick3199
+	JNZ         pick3530
 
-skip3200:
+skip3531:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3198
+	JNZ     repeat3529
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip3197:
+skip3528:
 	CMPQ   DX, CX
-	JEQ    skip3201
+	JEQ    skip3532
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -57294,30 +66582,30 @@ skip3197:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3202:
+repeat3533:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3204
+	JEQ   skip3535
 
-pick3203:
+pick3534:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick3203
+	JNZ         pick3534
 
-skip3204:
+skip3535:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat3202
+	JNZ     repeat3533
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip3201:
+skip3532:
 	VZEROUPPER
 	RET
 
@@ -57334,9 +66622,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3205
+	JLE   skip3536
 
-step3206:
+step3537:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57357,14 +66645,14 @@ step3206:
 	SUBQ    $+16, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3207
+	JLE     skip3538
 
-step3208:
+step3539:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*1), R14
 	TESTQ      $0x0000003f, R13
-	JNE        skip3209
+	JNE        skip3540
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57386,7 +66674,7 @@ step3208:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3209:
+skip3540:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -57496,14 +66784,14 @@ skip3209:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R13
 	CMPQ       R13, SI
-	JL         step3208
+	JL         step3539
 
-skip3207:
+skip3538:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3206
+	JL   step3537
 
-skip3205:
+skip3536:
 	VZEROUPPER
 	RET
 
@@ -57514,15 +66802,15 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3210
+	JEQ   skip3541
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3211
+	JLE   skip3542
 
-step3212:
+step3543:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*1)
@@ -57534,21 +66822,21 @@ step3212:
 	VMOVUPS    Z0, (AX)(DI*2)
 	ADDQ       $+32, DI
 	CMPQ       DI, BX
-	JL         step3212
+	JL         step3543
 
-skip3211:
+skip3542:
 	VZEROUPPER
 	RET
 
-skip3210:
+skip3541:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3213
+	JLE   skip3544
 
-step3214:
+step3545:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXBW (DX)(DI*1), Z0
@@ -57558,9 +66846,9 @@ step3214:
 	VMOVUPS   Z0, (AX)(DI*2)
 	ADDQ      $+32, DI
 	CMPQ      DI, BX
-	JL        step3214
+	JL        step3545
 
-skip3213:
+skip3544:
 	VZEROUPPER
 	RET
 
@@ -57571,15 +66859,15 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3215
+	JEQ   skip3546
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3216
+	JLE   skip3547
 
-step3217:
+step3548:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -57600,21 +66888,21 @@ step3217:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3217
+	JL             step3548
 
-skip3216:
+skip3547:
 	VZEROUPPER
 	RET
 
-skip3215:
+skip3546:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+32, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3218
+	JLE   skip3549
 
-step3219:
+step3550:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*1), R8
@@ -57634,9 +66922,9 @@ step3219:
 	VMOVUPS        Y0, (CX)(DI*1)
 	ADDQ           $+32, DI
 	CMPQ           DI, BX
-	JL             step3219
+	JL             step3550
 
-skip3218:
+skip3549:
 	VZEROUPPER
 	RET
 
@@ -57648,86 +66936,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3220
+	JGT  skip3551
 	MOVQ rows+16(FP), SI
 
-repeat3221:
+repeat3552:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3221
+	JNZ          repeat3552
 	VZEROUPPER
 	RET
 
-skip3220:
+skip3551:
 	CMPQ DX, $0x20
-	JGT  skip3222
+	JGT  skip3553
 	MOVQ rows+16(FP), SI
 
-repeat3223:
+repeat3554:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3223
+	JNZ          repeat3554
 	VZEROUPPER
 	RET
 
-skip3222:
+skip3553:
 	CMPQ DX, $0x30
-	JGT  skip3224
+	JGT  skip3555
 	MOVQ rows+16(FP), SI
 
-repeat3225:
+repeat3556:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3225
+	JNZ          repeat3556
 	VZEROUPPER
 	RET
 
-skip3224:
+skip3555:
 	CMPQ DX, $0x40
-	JGT  skip3226
+	JGT  skip3557
 	MOVQ rows+16(FP), SI
 
-repeat3227:
+repeat3558:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3227
+	JNZ          repeat3558
 	VZEROUPPER
 	RET
 
-skip3226:
+skip3557:
 	MOVQ rows+16(FP), SI
 
-repeat3228:
+repeat3559:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3229
+	JLE          skip3560
 
-step3230:
+step3561:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3230
+	JL      step3561
 
-skip3229:
+skip3560:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3228
+	JNZ  repeat3559
 	VZEROUPPER
 	RET
 
@@ -57744,9 +67032,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3231
+	JLE   skip3562
 
-step3232:
+step3563:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57767,14 +67055,14 @@ step3232:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3233
+	JLE     skip3564
 
-step3234:
+step3565:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3235
+	JNE        skip3566
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57786,7 +67074,7 @@ step3234:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3235:
+skip3566:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -57836,14 +67124,14 @@ skip3235:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R13
 	CMPQ       R13, SI
-	JL         step3234
+	JL         step3565
 
-skip3233:
+skip3564:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3232
+	JL   step3563
 
-skip3231:
+skip3562:
 	VZEROUPPER
 	RET
 
@@ -57860,9 +67148,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3236
+	JLE   skip3567
 
-step3237:
+step3568:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -57883,14 +67171,14 @@ step3237:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3238
+	JLE     skip3569
 
-step3239:
+step3570:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3240
+	JNE        skip3571
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -57912,7 +67200,7 @@ step3239:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3240:
+skip3571:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -57972,14 +67260,14 @@ skip3240:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R13
 	CMPQ           R13, SI
-	JL             step3239
+	JL             step3570
 
-skip3238:
+skip3569:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3237
+	JL   step3568
 
-skip3236:
+skip3567:
 	VZEROUPPER
 	RET
 
@@ -57996,9 +67284,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+32, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3241
+	JLE   skip3572
 
-step3242:
+step3573:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -58019,14 +67307,14 @@ step3242:
 	SUBQ    $+8, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3243
+	JLE     skip3574
 
-step3244:
+step3575:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*2), R14
 	TESTQ      $0x0000001f, R13
-	JNE        skip3245
+	JNE        skip3576
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -58068,7 +67356,7 @@ step3244:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3245:
+skip3576:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -58155,14 +67443,14 @@ skip3245:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R13
 	CMPQ            R13, SI
-	JL              step3244
+	JL              step3575
 
-skip3243:
+skip3574:
 	ADDQ $+32, R9
 	CMPQ R9, DI
-	JL   step3242
+	JL   step3573
 
-skip3241:
+skip3572:
 	VZEROUPPER
 	RET
 
@@ -58173,15 +67461,15 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3246
+	JEQ   skip3577
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3247
+	JLE   skip3578
 
-step3248:
+step3579:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*2)
@@ -58193,21 +67481,21 @@ step3248:
 	VMOVUPS    Z0, (AX)(DI*4)
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3248
+	JL         step3579
 
-skip3247:
+skip3578:
 	VZEROUPPER
 	RET
 
-skip3246:
+skip3577:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3249
+	JLE   skip3580
 
-step3250:
+step3581:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXWD (DX)(DI*2), Z0
@@ -58217,9 +67505,9 @@ step3250:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $+16, DI
 	CMPQ      DI, BX
-	JL        step3250
+	JL        step3581
 
-skip3249:
+skip3580:
 	VZEROUPPER
 	RET
 
@@ -58230,15 +67518,15 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3251
+	JEQ   skip3582
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3252
+	JLE   skip3583
 
-step3253:
+step3584:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -58257,21 +67545,21 @@ step3253:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3253
+	JL             step3584
 
-skip3252:
+skip3583:
 	VZEROUPPER
 	RET
 
-skip3251:
+skip3582:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3254
+	JLE   skip3585
 
-step3255:
+step3586:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*2), R8
@@ -58289,9 +67577,9 @@ step3255:
 	VMOVUPS        Y0, (CX)(DI*2)
 	ADDQ           $+16, DI
 	CMPQ           DI, BX
-	JL             step3255
+	JL             step3586
 
-skip3254:
+skip3585:
 	VZEROUPPER
 	RET
 
@@ -58303,86 +67591,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3256
+	JGT  skip3587
 	MOVQ rows+16(FP), SI
 
-repeat3257:
+repeat3588:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3257
+	JNZ          repeat3588
 	VZEROUPPER
 	RET
 
-skip3256:
+skip3587:
 	CMPQ DX, $0x20
-	JGT  skip3258
+	JGT  skip3589
 	MOVQ rows+16(FP), SI
 
-repeat3259:
+repeat3590:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3259
+	JNZ          repeat3590
 	VZEROUPPER
 	RET
 
-skip3258:
+skip3589:
 	CMPQ DX, $0x30
-	JGT  skip3260
+	JGT  skip3591
 	MOVQ rows+16(FP), SI
 
-repeat3261:
+repeat3592:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3261
+	JNZ          repeat3592
 	VZEROUPPER
 	RET
 
-skip3260:
+skip3591:
 	CMPQ DX, $0x40
-	JGT  skip3262
+	JGT  skip3593
 	MOVQ rows+16(FP), SI
 
-repeat3263:
+repeat3594:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3263
+	JNZ          repeat3594
 	VZEROUPPER
 	RET
 
-skip3262:
+skip3593:
 	MOVQ rows+16(FP), SI
 
-repeat3264:
+repeat3595:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3265
+	JLE          skip3596
 
-step3266:
+step3597:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3266
+	JL      step3597
 
-skip3265:
+skip3596:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3264
+	JNZ  repeat3595
 	VZEROUPPER
 	RET
 
@@ -58399,9 +67687,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3267
+	JLE   skip3598
 
-step3268:
+step3599:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -58422,21 +67710,21 @@ step3268:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3269
+	JLE     skip3600
 
-step3270:
+step3601:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3271
+	JNE        skip3602
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3271:
+skip3602:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -58460,14 +67748,14 @@ skip3271:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R13
 	CMPQ       R13, SI
-	JL         step3270
+	JL         step3601
 
-skip3269:
+skip3600:
 	ADDQ $+4, R9
 	CMPQ R9, DI
-	JL   step3268
+	JL   step3599
 
-skip3267:
+skip3598:
 	VZEROUPPER
 	RET
 
@@ -58484,9 +67772,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3272
+	JLE   skip3603
 
-step3273:
+step3604:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -58507,14 +67795,14 @@ step3273:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3274
+	JLE     skip3605
 
-step3275:
+step3606:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3276
+	JNE        skip3607
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -58526,7 +67814,7 @@ step3275:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3276:
+skip3607:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -58555,14 +67843,14 @@ skip3276:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R13
 	CMPQ           R13, SI
-	JL             step3275
+	JL             step3606
 
-skip3274:
+skip3605:
 	ADDQ $+8, R9
 	CMPQ R9, DI
-	JL   step3273
+	JL   step3604
 
-skip3272:
+skip3603:
 	VZEROUPPER
 	RET
 
@@ -58579,9 +67867,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+16, R8
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3277
+	JLE   skip3608
 
-step3278:
+step3609:
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 	MOVQ    R9, R11
@@ -58602,14 +67890,14 @@ step3278:
 	SUBQ    $+4, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3279
+	JLE     skip3610
 
-step3280:
+step3611:
 	CMPQ       R13, R12
 	CMOVQGT    R12, R13
 	LEAQ       (R11)(R13*4), R14
 	TESTQ      $0x0000000f, R13
-	JNE        skip3281
+	JNE        skip3612
 	LEAQ       (R14)(R10*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -58631,7 +67919,7 @@ step3280:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3281:
+skip3612:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -58673,14 +67961,14 @@ skip3281:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R13
 	CMPQ            R13, SI
-	JL              step3280
+	JL              step3611
 
-skip3279:
+skip3610:
 	ADDQ $+16, R9
 	CMPQ R9, DI
-	JL   step3278
+	JL   step3609
 
-skip3277:
+skip3608:
 	VZEROUPPER
 	RET
 
@@ -58695,7 +67983,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip3282
+	JGE     skip3613
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -58705,9 +67993,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+16, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3283
+	JLE     skip3614
 
-step3284:
+step3615:
 	CMPQ       R9, R8
 	CMOVQGT    R8, R9
 	MOVQ       SI, R10
@@ -58880,20 +68168,20 @@ step3284:
 	ADDQ       AX, R10
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3284
+	JL         step3615
 
-skip3283:
+skip3614:
 	VZEROUPPER
 	RET
 
-skip3282:
+skip3613:
 	MOVQ  DX, SI
 	SUBQ  $+16, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3285
+	JLE   skip3616
 
-step3286:
+step3617:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -58901,9 +68189,9 @@ step3286:
 	SUBQ    $+16, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3287
+	JLE     skip3618
 
-step3288:
+step3619:
 	CMPQ       R10, R9
 	CMOVQGT    R9, R10
 	MOVQ       DI, R11
@@ -59060,14 +68348,14 @@ step3288:
 	ADDQ       AX, R11
 	ADDQ       $+16, R10
 	CMPQ       R10, R8
-	JL         step3288
+	JL         step3619
 
-skip3287:
+skip3618:
 	ADDQ $+16, DI
 	CMPQ DI, DX
-	JL   step3286
+	JL   step3617
 
-skip3285:
+skip3616:
 	VZEROUPPER
 	RET
 
@@ -59078,15 +68366,15 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  first+8(FP), CX
 	MOVQ  second+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3289
+	JEQ   skip3620
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3290
+	JLE   skip3621
 
-step3291:
+step3622:
 	CMPQ       DI, SI
 	CMOVQGT    SI, DI
 	PREFETCHT0 2048(CX)(DI*4)
@@ -59098,21 +68386,21 @@ step3291:
 	VMOVUPS    Z0, (AX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step3291
+	JL         step3622
 
-skip3290:
+skip3621:
 	VZEROUPPER
 	RET
 
-skip3289:
+skip3620:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3292
+	JLE   skip3623
 
-step3293:
+step3624:
 	CMPQ      DI, SI
 	CMOVQGT   SI, DI
 	VPMOVZXDQ (DX)(DI*4), Z0
@@ -59122,9 +68410,9 @@ step3293:
 	VMOVUPS   Z0, (AX)(DI*8)
 	ADDQ      $+8, DI
 	CMPQ      DI, BX
-	JL        step3293
+	JL        step3624
 
-skip3292:
+skip3623:
 	VZEROUPPER
 	RET
 
@@ -59135,15 +68423,15 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3294
+	JEQ   skip3625
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3295
+	JLE   skip3626
 
-step3296:
+step3627:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -59160,21 +68448,21 @@ step3296:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3296
+	JL             step3627
 
-skip3295:
+skip3626:
 	VZEROUPPER
 	RET
 
-skip3294:
+skip3625:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3297
+	JLE   skip3628
 
-step3298:
+step3629:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*4), R8
@@ -59190,9 +68478,9 @@ step3298:
 	VMOVUPS        Y0, (CX)(DI*4)
 	ADDQ           $+8, DI
 	CMPQ           DI, BX
-	JL             step3298
+	JL             step3629
 
-skip3297:
+skip3628:
 	VZEROUPPER
 	RET
 
@@ -59204,86 +68492,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3299
+	JGT  skip3630
 	MOVQ rows+16(FP), SI
 
-repeat3300:
+repeat3631:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3300
+	JNZ          repeat3631
 	VZEROUPPER
 	RET
 
-skip3299:
+skip3630:
 	CMPQ DX, $0x20
-	JGT  skip3301
+	JGT  skip3632
 	MOVQ rows+16(FP), SI
 
-repeat3302:
+repeat3633:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3302
+	JNZ          repeat3633
 	VZEROUPPER
 	RET
 
-skip3301:
+skip3632:
 	CMPQ DX, $0x30
-	JGT  skip3303
+	JGT  skip3634
 	MOVQ rows+16(FP), SI
 
-repeat3304:
+repeat3635:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3304
+	JNZ          repeat3635
 	VZEROUPPER
 	RET
 
-skip3303:
+skip3634:
 	CMPQ DX, $0x40
-	JGT  skip3305
+	JGT  skip3636
 	MOVQ rows+16(FP), SI
 
-repeat3306:
+repeat3637:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3306
+	JNZ          repeat3637
 	VZEROUPPER
 	RET
 
-skip3305:
+skip3636:
 	MOVQ rows+16(FP), SI
 
-repeat3307:
+repeat3638:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3308
+	JLE          skip3639
 
-step3309:
+step3640:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3309
+	JL      step3640
 
-skip3308:
+skip3639:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3307
+	JNZ  repeat3638
 	VZEROUPPER
 	RET
 
@@ -59300,9 +68588,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+2, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3310
+	JLE   skip3641
 
-step3311:
+step3642:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    DI, R9
@@ -59323,19 +68611,19 @@ step3311:
 	SUBQ    $+2, R10
 	MOVQ    $+0, R11
 	TESTQ   DX, DX
-	JLE     skip3312
+	JLE     skip3643
 
-step3313:
+step3644:
 	CMPQ       R11, R10
 	CMOVQGT    R10, R11
 	LEAQ       (R9)(R11*8), R12
 	TESTQ      $0x00000007, R11
-	JNE        skip3314
+	JNE        skip3645
 	LEAQ       (R12)(R8*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3314:
+skip3645:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R11, R12
@@ -59349,14 +68637,14 @@ skip3314:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R11
 	CMPQ        R11, DX
-	JL          step3313
+	JL          step3644
 
-skip3312:
+skip3643:
 	ADDQ $+2, DI
 	CMPQ DI, BX
-	JL   step3311
+	JL   step3642
 
-skip3310:
+skip3641:
 	VZEROUPPER
 	RET
 
@@ -59373,9 +68661,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+4, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3315
+	JLE   skip3646
 
-step3316:
+step3647:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -59396,21 +68684,21 @@ step3316:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3317
+	JLE     skip3648
 
-step3318:
+step3649:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3319
+	JNE        skip3650
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3319:
+skip3650:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -59426,14 +68714,14 @@ skip3319:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R12
 	CMPQ           R12, BX
-	JL             step3318
+	JL             step3649
 
-skip3317:
+skip3648:
 	ADDQ $+4, R8
 	CMPQ R8, SI
-	JL   step3316
+	JL   step3647
 
-skip3315:
+skip3646:
 	VZEROUPPER
 	RET
 
@@ -59450,9 +68738,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	SUBQ  $+8, DI
 	MOVQ  $+0, R8
 	TESTQ SI, SI
-	JLE   skip3320
+	JLE   skip3651
 
-step3321:
+step3652:
 	CMPQ    R8, DI
 	CMOVQGT DI, R8
 	MOVQ    R8, R10
@@ -59473,14 +68761,14 @@ step3321:
 	SUBQ    $+2, R11
 	MOVQ    $+0, R12
 	TESTQ   BX, BX
-	JLE     skip3322
+	JLE     skip3653
 
-step3323:
+step3654:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	LEAQ       (R10)(R12*8), R13
 	TESTQ      $0x00000007, R12
-	JNE        skip3324
+	JNE        skip3655
 	LEAQ       (R13)(R9*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -59492,7 +68780,7 @@ step3323:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3324:
+skip3655:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -59514,14 +68802,14 @@ skip3324:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R12
 	CMPQ            R12, BX
-	JL              step3323
+	JL              step3654
 
-skip3322:
+skip3653:
 	ADDQ $+8, R8
 	CMPQ R8, SI
-	JL   step3321
+	JL   step3652
 
-skip3320:
+skip3651:
 	VZEROUPPER
 	RET
 
@@ -59536,7 +68824,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip3325
+	JGE     skip3656
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -59546,9 +68834,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	SUBQ    $+8, R8
 	MOVQ    $+0, R9
 	TESTQ   DI, DI
-	JLE     skip3326
+	JLE     skip3657
 
-step3327:
+step3658:
 	CMPQ        R9, R8
 	CMOVQGT     R8, R9
 	MOVQ        SI, R10
@@ -59633,20 +68921,20 @@ step3327:
 	ADDQ        AX, R10
 	ADDQ        $+8, R9
 	CMPQ        R9, DI
-	JL          step3327
+	JL          step3658
 
-skip3326:
+skip3657:
 	VZEROUPPER
 	RET
 
-skip3325:
+skip3656:
 	MOVQ  DX, SI
 	SUBQ  $+8, SI
 	MOVQ  $+0, DI
 	TESTQ DX, DX
-	JLE   skip3328
+	JLE   skip3659
 
-step3329:
+step3660:
 	CMPQ    DI, SI
 	CMOVQGT SI, DI
 	MOVQ    cols+24(FP), R8
@@ -59654,9 +68942,9 @@ step3329:
 	SUBQ    $+8, R9
 	MOVQ    $+0, R10
 	TESTQ   R8, R8
-	JLE     skip3330
+	JLE     skip3661
 
-step3331:
+step3662:
 	CMPQ        R10, R9
 	CMOVQGT     R9, R10
 	MOVQ        DI, R11
@@ -59733,14 +69021,14 @@ step3331:
 	ADDQ        AX, R11
 	ADDQ        $+8, R10
 	CMPQ        R10, R8
-	JL          step3331
+	JL          step3662
 
-skip3330:
+skip3661:
 	ADDQ $+8, DI
 	CMPQ DI, DX
-	JL   step3329
+	JL   step3660
 
-skip3328:
+skip3659:
 	VZEROUPPER
 	RET
 
@@ -59751,15 +69039,15 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ  second+8(FP), CX
 	MOVQ  src+16(FP), DX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3332
+	JEQ   skip3663
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3333
+	JLE   skip3664
 
-step3334:
+step3665:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -59774,21 +69062,21 @@ step3334:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3334
+	JL             step3665
 
-skip3333:
+skip3664:
 	VZEROUPPER
 	RET
 
-skip3332:
+skip3663:
 	MOVQ  n+24(FP), BX
 	MOVQ  BX, SI
 	SUBQ  $+4, SI
 	MOVQ  $+0, DI
 	TESTQ BX, BX
-	JLE   skip3335
+	JLE   skip3666
 
-step3336:
+step3667:
 	CMPQ           DI, SI
 	CMOVQGT        SI, DI
 	LEAQ           (DX)(DI*8), R8
@@ -59802,9 +69090,9 @@ step3336:
 	VMOVUPS        Y0, (CX)(DI*8)
 	ADDQ           $+4, DI
 	CMPQ           DI, BX
-	JL             step3336
+	JL             step3667
 
-skip3335:
+skip3666:
 	VZEROUPPER
 	RET
 
@@ -59816,86 +69104,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3337
+	JGT  skip3668
 	MOVQ rows+16(FP), SI
 
-repeat3338:
+repeat3669:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3338
+	JNZ          repeat3669
 	VZEROUPPER
 	RET
 
-skip3337:
+skip3668:
 	CMPQ DX, $0x20
-	JGT  skip3339
+	JGT  skip3670
 	MOVQ rows+16(FP), SI
 
-repeat3340:
+repeat3671:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3340
+	JNZ          repeat3671
 	VZEROUPPER
 	RET
 
-skip3339:
+skip3670:
 	CMPQ DX, $0x30
-	JGT  skip3341
+	JGT  skip3672
 	MOVQ rows+16(FP), SI
 
-repeat3342:
+repeat3673:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3342
+	JNZ          repeat3673
 	VZEROUPPER
 	RET
 
-skip3341:
+skip3672:
 	CMPQ DX, $0x40
-	JGT  skip3343
+	JGT  skip3674
 	MOVQ rows+16(FP), SI
 
-repeat3344:
+repeat3675:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3344
+	JNZ          repeat3675
 	VZEROUPPER
 	RET
 
-skip3343:
+skip3674:
 	MOVQ rows+16(FP), SI
 
-repeat3345:
+repeat3676:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3346
+	JLE          skip3677
 
-step3347:
+step3678:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3347
+	JL      step3678
 
-skip3346:
+skip3677:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3345
+	JNZ  repeat3676
 	VZEROUPPER
 	RET
 
@@ -59910,9 +69198,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3348
+	JLE            skip3679
 
-step3349:
+step3680:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -59924,9 +69212,9 @@ step3349:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3349
+	JL             step3680
 
-skip3348:
+skip3679:
 	VZEROUPPER
 	RET
 
@@ -59942,9 +69230,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3350
+	JLE            skip3681
 
-step3351:
+step3682:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -59960,9 +69248,9 @@ step3351:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3351
+	JL             step3682
 
-skip3350:
+skip3681:
 	VZEROUPPER
 	RET
 
@@ -59979,9 +69267,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3352
+	JLE            skip3683
 
-step3353:
+step3684:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -60001,9 +69289,9 @@ step3353:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3353
+	JL             step3684
 
-skip3352:
+skip3683:
 	VZEROUPPER
 	RET
 
@@ -60013,44 +69301,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3354
+	JEQ          skip3685
 	MOVQ         size+16(FP), CX
 	MOVQ         CX, DX
 	SUBQ         $+64, DX
 	MOVQ         $+0, BX
 	TESTQ        CX, CX
-	JLE          skip3355
+	JLE          skip3686
 
-step3356:
+step3687:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    Z0, (AX)(BX*1)
 	ADDQ       $+64, BX
 	CMPQ       BX, CX
-	JL         step3356
+	JL         step3687
 
-skip3355:
+skip3686:
 	VZEROUPPER
 	RET
 
-skip3354:
+skip3685:
 	MOVQ  size+16(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+64, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3357
+	JLE   skip3688
 
-step3358:
+step3689:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS Z0, (AX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, CX
-	JL      step3358
+	JL      step3689
 
-skip3357:
+skip3688:
 	VZEROUPPER
 	RET
 
@@ -60060,15 +69348,15 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3359
+	JEQ   skip3690
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3360
+	JLE   skip3691
 
-step3361:
+step3692:
 	CMPQ       SI, BX
 	CMOVQGT    BX, SI
 	PREFETCHT0 2048(CX)(SI*1)
@@ -60089,21 +69377,21 @@ step3361:
 	VMOVUPS    Z0, 192(AX)(SI*1)
 	ADDQ       $+256, SI
 	CMPQ       SI, DX
-	JL         step3361
+	JL         step3692
 
-skip3360:
+skip3691:
 	VZEROUPPER
 	RET
 
-skip3359:
+skip3690:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	SUBQ  $+256, BX
 	MOVQ  $+0, SI
 	TESTQ DX, DX
-	JLE   skip3362
+	JLE   skip3693
 
-step3363:
+step3694:
 	CMPQ    SI, BX
 	CMOVQGT BX, SI
 	VMOVUPS (CX)(SI*1), Z0
@@ -60116,9 +69404,9 @@ step3363:
 	VMOVUPS Z0, 192(AX)(SI*1)
 	ADDQ    $+256, SI
 	CMPQ    SI, DX
-	JL      step3363
+	JL      step3694
 
-skip3362:
+skip3693:
 	VZEROUPPER
 	RET
 
@@ -60130,9 +69418,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3364
+	JLE   skip3695
 
-step3365:
+step3696:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -60140,9 +69428,9 @@ step3365:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step3365
+	JL       step3696
 
-skip3364:
+skip3695:
 	VZEROUPPER
 	RET
 
@@ -60165,40 +69453,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3366
+	JEQ  skip3697
 
-compare3367:
+compare3698:
 	CMPQ       R8, DI
-	JGE        done3368
+	JGE        done3699
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3368
+	JNE        done3699
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3367
+	JMP        compare3698
 
-done3368:
+done3699:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3366:
-compare3369:
+skip3697:
+compare3700:
 	CMPQ     R8, DI
-	JGE      done3370
+	JGE      done3701
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3370
+	JNE      done3701
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare3369
+	JMP      compare3700
 
-done3370:
+done3701:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -60210,15 +69498,15 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3371
+	JEQ     skip3702
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+16, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3372
+	JLE     skip3703
 
-step3373:
+step3704:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*4)
@@ -60227,9 +69515,9 @@ step3373:
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, BX
 	CMPQ       BX, CX
-	JL         step3373
+	JL         step3704
 
-skip3372:
+skip3703:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -60255,15 +69543,15 @@ skip3372:
 	VZEROUPPER
 	RET
 
-skip3371:
+skip3702:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+16, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3374
+	JLE   skip3705
 
-step3375:
+step3706:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*4), Z2
@@ -60271,9 +69559,9 @@ step3375:
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, BX
 	CMPQ    BX, CX
-	JL      step3375
+	JL      step3706
 
-skip3374:
+skip3705:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -60306,7 +69594,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3376
+	JEQ          skip3707
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -60317,30 +69605,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3377
+	JLE          skip3708
 
-step3378:
+step3709:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3378
+	JL         step3709
 
-skip3377:
+skip3708:
 	CMPQ       DX, CX
-	JEQ        skip3379
+	JEQ        skip3710
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip3379:
+skip3710:
 	VZEROUPPER
 	RET
 
-skip3376:
+skip3707:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -60351,24 +69639,24 @@ skip3376:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3380
+	JLE   skip3711
 
-step3381:
+step3712:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3381
+	JL      step3712
 
-skip3380:
+skip3711:
 	CMPQ      DX, CX
-	JEQ       skip3382
+	JEQ       skip3713
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip3382:
+skip3713:
 	VZEROUPPER
 	RET
 
@@ -60391,40 +69679,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3383
+	JEQ  skip3714
 
-compare3384:
+compare3715:
 	CMPQ       R8, DI
-	JGE        done3385
+	JGE        done3716
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done3385
+	JNE        done3716
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3384
+	JMP        compare3715
 
-done3385:
+done3716:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3383:
-compare3386:
+skip3714:
+compare3717:
 	CMPQ     R8, DI
-	JGE      done3387
+	JGE      done3718
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done3387
+	JNE      done3718
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare3386
+	JMP      compare3717
 
-done3387:
+done3718:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -60436,15 +69724,15 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3388
+	JEQ     skip3719
 	MOVQ    n+8(FP), CX
 	MOVQ    CX, DX
 	SUBQ    $+8, DX
 	MOVQ    $+0, BX
 	TESTQ   CX, CX
-	JLE     skip3389
+	JLE     skip3720
 
-step3390:
+step3721:
 	CMPQ       BX, DX
 	CMOVQGT    DX, BX
 	PREFETCHT0 2048(AX)(BX*8)
@@ -60453,9 +69741,9 @@ step3390:
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, BX
 	CMPQ       BX, CX
-	JL         step3390
+	JL         step3721
 
-skip3389:
+skip3720:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -60475,15 +69763,15 @@ skip3389:
 	VZEROUPPER
 	RET
 
-skip3388:
+skip3719:
 	MOVQ  n+8(FP), CX
 	MOVQ  CX, DX
 	SUBQ  $+8, DX
 	MOVQ  $+0, BX
 	TESTQ CX, CX
-	JLE   skip3391
+	JLE   skip3722
 
-step3392:
+step3723:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	VMOVUPS (AX)(BX*8), Z2
@@ -60491,9 +69779,9 @@ step3392:
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, BX
 	CMPQ    BX, CX
-	JL      step3392
+	JL      step3723
 
-skip3391:
+skip3722:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -60520,7 +69808,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3393
+	JEQ          skip3724
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -60531,30 +69819,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3394
+	JLE          skip3725
 
-step3395:
+step3726:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3395
+	JL         step3726
 
-skip3394:
+skip3725:
 	CMPQ       DX, CX
-	JEQ        skip3396
+	JEQ        skip3727
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip3396:
+skip3727:
 	VZEROUPPER
 	RET
 
-skip3393:
+skip3724:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -60565,24 +69853,24 @@ skip3393:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3397
+	JLE   skip3728
 
-step3398:
+step3729:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3398
+	JL      step3729
 
-skip3397:
+skip3728:
 	CMPQ      DX, CX
-	JEQ       skip3399
+	JEQ       skip3730
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip3399:
+skip3730:
 	VZEROUPPER
 	RET
 
@@ -60599,11 +69887,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3400
+	JLE          skip3731
 
-step3401:
+step3732:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3402
+	JEQ       skip3733
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -60662,13 +69950,13 @@ step3401:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip3402:
+skip3733:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3401
+	JL     step3732
 
-skip3400:
+skip3731:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -60683,160 +69971,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3403
+	JNE   skip3734
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3405
+	JLE   skip3736
 
-step3406:
+step3737:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3404
+	JCC     outside3735
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
 	MOVB    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3406
+	JL      step3737
 
-skip3405:
-outside3404:
+skip3736:
+outside3735:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3403:
+skip3734:
 	CMPQ  SI, $+2
-	JNE   skip3407
+	JNE   skip3738
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3409
+	JLE   skip3740
 
-step3410:
+step3741:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3408
+	JCC     outside3739
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
 	MOVW    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3410
+	JL      step3741
 
-skip3409:
-outside3408:
+skip3740:
+outside3739:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3407:
+skip3738:
 	CMPQ  SI, $+4
-	JNE   skip3411
+	JNE   skip3742
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3413
+	JLE   skip3744
 
-step3414:
+step3745:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3412
+	JCC     outside3743
 	IMULQ   DI, R8
 	MOVL    (CX)(R8*1), R8
 	MOVL    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3414
+	JL      step3745
 
-skip3413:
-outside3412:
+skip3744:
+outside3743:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3411:
+skip3742:
 	CMPQ  SI, $+8
-	JNE   skip3415
+	JNE   skip3746
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3417
+	JLE   skip3748
 
-step3418:
+step3749:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3416
+	JCC     outside3747
 	IMULQ   DI, R8
 	MOVQ    (CX)(R8*1), R8
 	MOVQ    R8, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3418
+	JL      step3749
 
-skip3417:
-outside3416:
+skip3748:
+outside3747:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3415:
+skip3746:
 	CMPQ  SI, $+16
-	JNE   skip3419
+	JNE   skip3750
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3421
+	JLE   skip3752
 
-step3422:
+step3753:
 	MOVQ    (DX)(SI*8), R8
 	MOVQ    rows+32(FP), R9
 	ADDQ    R8, R9
 	CMOVQCS R9, R8
 	CMPQ    R8, rows+32(FP)
-	JCC     outside3420
+	JCC     outside3751
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3422
+	JL      step3753
 
-skip3421:
-outside3420:
+skip3752:
+outside3751:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3419:
+skip3750:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3423
+	JEQ   skip3754
 	CMPQ  SI, $+4
-	JGE   skip3424
+	JGE   skip3755
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3426
+	JLE   skip3757
 
-step3427:
+step3758:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3425
+	JCC        outside3756
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60856,28 +70144,28 @@ step3427:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3427
+	JL         step3758
 
-skip3426:
-outside3425:
+skip3757:
+outside3756:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3424:
+skip3755:
 	CMPQ  SI, $+8
-	JGE   skip3428
+	JGE   skip3759
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3430
+	JLE   skip3761
 
-step3431:
+step3762:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3429
+	JCC        outside3760
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60897,28 +70185,28 @@ step3431:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3431
+	JL         step3762
 
-skip3430:
-outside3429:
+skip3761:
+outside3760:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3428:
+skip3759:
 	CMPQ  SI, $+16
-	JGE   skip3432
+	JGE   skip3763
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3434
+	JLE   skip3765
 
-step3435:
+step3766:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3433
+	JCC        outside3764
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60938,28 +70226,28 @@ step3435:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3435
+	JL         step3766
 
-skip3434:
-outside3433:
+skip3765:
+outside3764:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3432:
+skip3763:
 	CMPQ  SI, $+32
-	JGE   skip3436
+	JGE   skip3767
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3438
+	JLE   skip3769
 
-step3439:
+step3770:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3437
+	JCC        outside3768
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -60981,28 +70269,28 @@ step3439:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3439
+	JL         step3770
 
-skip3438:
-outside3437:
+skip3769:
+outside3768:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3436:
+skip3767:
 	CMPQ  SI, $+64
-	JGE   skip3440
+	JGE   skip3771
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3442
+	JLE   skip3773
 
-step3443:
+step3774:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3441
+	JCC        outside3772
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61024,28 +70312,28 @@ step3443:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3443
+	JL         step3774
 
-skip3442:
-outside3441:
+skip3773:
+outside3772:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3440:
+skip3771:
 	CMPQ  SI, $+128
-	JGE   skip3444
+	JGE   skip3775
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3446
+	JLE   skip3777
 
-step3447:
+step3778:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3445
+	JCC        outside3776
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61067,26 +70355,26 @@ step3447:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3447
+	JL         step3778
 
-skip3446:
-outside3445:
+skip3777:
+outside3776:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3444:
+skip3775:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3449
+	JLE   skip3780
 
-step3450:
+step3781:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3448
+	JCC     outside3779
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -61102,9 +70390,9 @@ step3450:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3451
+	JLE     skip3782
 
-step3452:
+step3783:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61113,34 +70401,34 @@ step3452:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3452
+	JL         step3783
 
-skip3451:
+skip3782:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3450
+	JL   step3781
 
-skip3449:
-outside3448:
+skip3780:
+outside3779:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3423:
+skip3754:
 	CMPQ  SI, $+4
-	JGE   skip3453
+	JGE   skip3784
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3455
+	JLE   skip3786
 
-step3456:
+step3787:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3454
+	JCC        outside3785
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61160,28 +70448,28 @@ step3456:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3456
+	JL         step3787
 
-skip3455:
-outside3454:
+skip3786:
+outside3785:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3453:
+skip3784:
 	CMPQ  SI, $+8
-	JGE   skip3457
+	JGE   skip3788
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3459
+	JLE   skip3790
 
-step3460:
+step3791:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3458
+	JCC        outside3789
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61201,28 +70489,28 @@ step3460:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3460
+	JL         step3791
 
-skip3459:
-outside3458:
+skip3790:
+outside3789:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3457:
+skip3788:
 	CMPQ  SI, $+16
-	JGE   skip3461
+	JGE   skip3792
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3463
+	JLE   skip3794
 
-step3464:
+step3795:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3462
+	JCC        outside3793
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61242,28 +70530,28 @@ step3464:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3464
+	JL         step3795
 
-skip3463:
-outside3462:
+skip3794:
+outside3793:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3461:
+skip3792:
 	CMPQ  SI, $+32
-	JGE   skip3465
+	JGE   skip3796
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3467
+	JLE   skip3798
 
-step3468:
+step3799:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3466
+	JCC        outside3797
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61285,28 +70573,28 @@ step3468:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3468
+	JL         step3799
 
-skip3467:
-outside3466:
+skip3798:
+outside3797:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3465:
+skip3796:
 	CMPQ  SI, $+64
-	JGE   skip3469
+	JGE   skip3800
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3471
+	JLE   skip3802
 
-step3472:
+step3803:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3470
+	JCC        outside3801
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61328,28 +70616,28 @@ step3472:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3472
+	JL         step3803
 
-skip3471:
-outside3470:
+skip3802:
+outside3801:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3469:
+skip3800:
 	CMPQ  SI, $+128
-	JGE   skip3473
+	JGE   skip3804
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3475
+	JLE   skip3806
 
-step3476:
+step3807:
 	MOVQ       (DX)(R8*8), R9
 	MOVQ       rows+32(FP), R10
 	ADDQ       R9, R10
 	CMOVQCS    R10, R9
 	CMPQ       R9, rows+32(FP)
-	JCC        outside3474
+	JCC        outside3805
 	IMULQ      DI, R9
 	LEAQ       24(R8), R10
 	CMPQ       R10, BX
@@ -61371,26 +70659,26 @@ step3476:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3476
+	JL         step3807
 
-skip3475:
-outside3474:
+skip3806:
+outside3805:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3473:
+skip3804:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3478
+	JLE   skip3809
 
-step3479:
+step3810:
 	MOVQ    (DX)(R8*8), R9
 	MOVQ    rows+32(FP), R10
 	ADDQ    R9, R10
 	CMOVQCS R10, R9
 	CMPQ    R9, rows+32(FP)
-	JCC     outside3477
+	JCC     outside3808
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
 	CMPQ    R10, BX
@@ -61406,9 +70694,9 @@ step3479:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3480
+	JLE     skip3811
 
-step3481:
+step3812:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61416,16 +70704,16 @@ step3481:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3481
+	JL         step3812
 
-skip3480:
+skip3811:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3479
+	JL   step3810
 
-skip3478:
-outside3477:
+skip3809:
+outside3808:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -61440,12 +70728,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  width+40(FP), SI
 	MOVQ  srcStride+56(FP), DI
 	CMPQ  SI, $+1
-	JNE   skip3482
+	JNE   skip3813
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3484
+	JLE   skip3815
 
-step3485:
+step3816:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVBQZX (CX)(R8*1), R8
@@ -61453,21 +70741,21 @@ step3485:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3485
+	JL      step3816
 
-skip3484:
+skip3815:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3482:
+skip3813:
 	CMPQ  SI, $+2
-	JNE   skip3486
+	JNE   skip3817
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3488
+	JLE   skip3819
 
-step3489:
+step3820:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	MOVWQZX (CX)(R8*1), R8
@@ -61475,21 +70763,21 @@ step3489:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3489
+	JL      step3820
 
-skip3488:
+skip3819:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3486:
+skip3817:
 	CMPQ  SI, $+4
-	JNE   skip3490
+	JNE   skip3821
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3492
+	JLE   skip3823
 
-step3493:
+step3824:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVL  (CX)(R8*1), R8
@@ -61497,21 +70785,21 @@ step3493:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3493
+	JL    step3824
 
-skip3492:
+skip3823:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3490:
+skip3821:
 	CMPQ  SI, $+8
-	JNE   skip3494
+	JNE   skip3825
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3496
+	JLE   skip3827
 
-step3497:
+step3828:
 	MOVQ  (DX)(SI*8), R8
 	IMULQ DI, R8
 	MOVQ  (CX)(R8*1), R8
@@ -61519,21 +70807,21 @@ step3497:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3497
+	JL    step3828
 
-skip3496:
+skip3827:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3494:
+skip3825:
 	CMPQ  SI, $+16
-	JNE   skip3498
+	JNE   skip3829
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3500
+	JLE   skip3831
 
-step3501:
+step3832:
 	MOVQ    (DX)(SI*8), R8
 	IMULQ   DI, R8
 	VMOVUPS (CX)(R8*1), X0
@@ -61541,23 +70829,23 @@ step3501:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3501
+	JL      step3832
 
-skip3500:
+skip3831:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3498:
+skip3829:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3502
+	JEQ   skip3833
 	CMPQ  SI, $+4
-	JGE   skip3503
+	JGE   skip3834
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3505
+	JLE   skip3836
 
-step3506:
+step3837:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61569,21 +70857,21 @@ step3506:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3506
+	JL         step3837
 
-skip3505:
+skip3836:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3503:
+skip3834:
 	CMPQ  SI, $+8
-	JGE   skip3507
+	JGE   skip3838
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3509
+	JLE   skip3840
 
-step3510:
+step3841:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61595,21 +70883,21 @@ step3510:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3510
+	JL         step3841
 
-skip3509:
+skip3840:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3507:
+skip3838:
 	CMPQ  SI, $+16
-	JGE   skip3511
+	JGE   skip3842
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3513
+	JLE   skip3844
 
-step3514:
+step3845:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61621,21 +70909,21 @@ step3514:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3514
+	JL         step3845
 
-skip3513:
+skip3844:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3511:
+skip3842:
 	CMPQ  SI, $+32
-	JGE   skip3515
+	JGE   skip3846
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3517
+	JLE   skip3848
 
-step3518:
+step3849:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61648,21 +70936,21 @@ step3518:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3518
+	JL         step3849
 
-skip3517:
+skip3848:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3515:
+skip3846:
 	CMPQ  SI, $+64
-	JGE   skip3519
+	JGE   skip3850
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3521
+	JLE   skip3852
 
-step3522:
+step3853:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61675,21 +70963,21 @@ step3522:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3522
+	JL         step3853
 
-skip3521:
+skip3852:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3519:
+skip3850:
 	CMPQ  SI, $+128
-	JGE   skip3523
+	JGE   skip3854
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3525
+	JLE   skip3856
 
-step3526:
+step3857:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61702,19 +70990,19 @@ step3526:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3526
+	JL         step3857
 
-skip3525:
+skip3856:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3523:
+skip3854:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3528
+	JLE   skip3859
 
-step3529:
+step3860:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -61728,9 +71016,9 @@ step3529:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3530
+	JLE     skip3861
 
-step3531:
+step3862:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61739,27 +71027,27 @@ step3531:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3531
+	JL         step3862
 
-skip3530:
+skip3861:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3529
+	JL   step3860
 
-skip3528:
+skip3859:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3502:
+skip3833:
 	CMPQ  SI, $+4
-	JGE   skip3532
+	JGE   skip3863
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3534
+	JLE   skip3865
 
-step3535:
+step3866:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	ADDQ    CX, R9
@@ -61770,21 +71058,21 @@ step3535:
 	ADDQ    dstStride+48(FP), AX
 	ADDQ    $+1, R8
 	CMPQ    R8, BX
-	JL      step3535
+	JL      step3866
 
-skip3534:
+skip3865:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3532:
+skip3863:
 	CMPQ  SI, $+8
-	JGE   skip3536
+	JGE   skip3867
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3538
+	JLE   skip3869
 
-step3539:
+step3870:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -61795,21 +71083,21 @@ step3539:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3539
+	JL    step3870
 
-skip3538:
+skip3869:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3536:
+skip3867:
 	CMPQ  SI, $+16
-	JGE   skip3540
+	JGE   skip3871
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3542
+	JLE   skip3873
 
-step3543:
+step3874:
 	MOVQ  (DX)(R8*8), R9
 	IMULQ DI, R9
 	ADDQ  CX, R9
@@ -61820,21 +71108,21 @@ step3543:
 	ADDQ  dstStride+48(FP), AX
 	ADDQ  $+1, R8
 	CMPQ  R8, BX
-	JL    step3543
+	JL    step3874
 
-skip3542:
+skip3873:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3540:
+skip3871:
 	CMPQ  SI, $+32
-	JGE   skip3544
+	JGE   skip3875
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3546
+	JLE   skip3877
 
-step3547:
+step3878:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61846,21 +71134,21 @@ step3547:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3547
+	JL         step3878
 
-skip3546:
+skip3877:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3544:
+skip3875:
 	CMPQ  SI, $+64
-	JGE   skip3548
+	JGE   skip3879
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3550
+	JLE   skip3881
 
-step3551:
+step3882:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61872,21 +71160,21 @@ step3551:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3551
+	JL         step3882
 
-skip3550:
+skip3881:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3548:
+skip3879:
 	CMPQ  SI, $+128
-	JGE   skip3552
+	JGE   skip3883
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3554
+	JLE   skip3885
 
-step3555:
+step3886:
 	MOVQ       (DX)(R8*8), R9
 	IMULQ      DI, R9
 	ADDQ       CX, R9
@@ -61898,19 +71186,19 @@ step3555:
 	ADDQ       dstStride+48(FP), AX
 	ADDQ       $+1, R8
 	CMPQ       R8, BX
-	JL         step3555
+	JL         step3886
 
-skip3554:
+skip3885:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3552:
+skip3883:
 	MOVQ  $+0, R8
 	TESTQ BX, BX
-	JLE   skip3557
+	JLE   skip3888
 
-step3558:
+step3889:
 	MOVQ    (DX)(R8*8), R9
 	IMULQ   DI, R9
 	LEAQ    4(R8), R10
@@ -61924,9 +71212,9 @@ step3558:
 	SUBQ    $+64, R11
 	MOVQ    $+0, R12
 	TESTQ   SI, SI
-	JLE     skip3559
+	JLE     skip3890
 
-step3560:
+step3891:
 	CMPQ       R12, R11
 	CMOVQGT    R11, R12
 	PREFETCHT1 (R10)(R12*1)
@@ -61934,15 +71222,15 @@ step3560:
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, SI
-	JL         step3560
+	JL         step3891
 
-skip3559:
+skip3890:
 	ADDQ dstStride+48(FP), AX
 	ADDQ $+1, R8
 	CMPQ R8, BX
-	JL   step3558
+	JL   step3889
 
-skip3557:
+skip3888:
 	MOVQ R8, done+64(FP)
 	VZEROUPPER
 	RET
@@ -61951,86 +71239,86 @@ skip3557:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3561
+	JEQ  skip3892
 	CMPQ width+56(FP), $0x08
-	JGT  skip3562
+	JGT  skip3893
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3564:
+repeat3895:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3563
+	JHI   stop3894
 	SUBQ  DI, R8
-	JCS   stop3563
+	JCS   stop3894
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3563
+	JHI   stop3894
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3563
+	JHI   stop3894
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3565
+	JLE   skip3896
 
-step3566:
+step3897:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3566
+	JL         step3897
 
-skip3565:
+skip3896:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3564
+	JNZ  repeat3895
 
-stop3563:
+stop3894:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3562:
+skip3893:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3568:
+repeat3899:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3567
+	JHI   stop3898
 	SUBQ  DI, R8
-	JCS   stop3567
+	JCS   stop3898
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3567
+	JHI   stop3898
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3567
+	JHI   stop3898
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3569
+	JLE   skip3900
 
-step3570:
+step3901:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -62041,116 +71329,116 @@ step3570:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3570
+	JL         step3901
 
-skip3569:
+skip3900:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3568
+	JNZ  repeat3899
 
-stop3567:
+stop3898:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3561:
+skip3892:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3571
+	JGT  skip3902
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3573:
+repeat3904:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3572
+	JHI   stop3903
 	SUBQ  DI, R8
-	JCS   stop3572
+	JCS   stop3903
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3572
+	JHI   stop3903
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3572
+	JHI   stop3903
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3574
+	JLE   skip3905
 
-step3575:
+step3906:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3575
+	JL      step3906
 
-skip3574:
+skip3905:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3573
+	JNZ  repeat3904
 
-stop3572:
+stop3903:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3571:
+skip3902:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3577:
+repeat3908:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3576
+	JHI   stop3907
 	SUBQ  DI, R8
-	JCS   stop3576
+	JCS   stop3907
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3576
+	JHI   stop3907
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3576
+	JHI   stop3907
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3578
+	JLE   skip3909
 
-step3579:
+step3910:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3579
+	JL      step3910
 
-skip3578:
+skip3909:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3577
+	JNZ  repeat3908
 
-stop3576:
+stop3907:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -62166,7 +71454,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3580
+	JEQ          skip3911
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -62177,9 +71465,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3581
+	JLE          skip3912
 
-step3582:
+step3913:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z6
@@ -62192,11 +71480,11 @@ step3582:
 	VMOVUPS    Z2, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3582
+	JL         step3913
 
-skip3581:
+skip3912:
 	CMPQ       BX, DX
-	JEQ        skip3583
+	JEQ        skip3914
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -62208,11 +71496,11 @@ skip3581:
 	VBLENDMPS  Z3, Z0, K2, Z4
 	VMOVUPS    Z4, K1, (AX)(BX*4)
 
-skip3583:
+skip3914:
 	VZEROUPPER
 	RET
 
-skip3580:
+skip3911:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -62223,9 +71511,9 @@ skip3580:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3584
+	JLE   skip3915
 
-step3585:
+step3916:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16384(AX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
@@ -62238,11 +71526,11 @@ step3585:
 	VMOVUPS    Z6, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3585
+	JL         step3916
 
-skip3584:
+skip3915:
 	CMPQ       BX, DX
-	JEQ        skip3586
+	JEQ        skip3917
 	PREFETCHT1 16384(CX)(BX*4)
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
@@ -62254,7 +71542,7 @@ skip3584:
 	VBLENDMPS  Z7, Z0, K2, Z8
 	VMOVUPS    Z8, K1, (AX)(BX*4)
 
-skip3586:
+skip3917:
 	VZEROUPPER
 	RET
 
@@ -62262,7 +71550,7 @@ skip3586:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip3587
+	JGT          skip3918
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -62280,15 +71568,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat3588:
+repeat3919:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3589
+	JLE     skip3920
 
-step3590:
+step3921:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -62297,11 +71585,11 @@ step3590:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step3590
+	JL        step3921
 
-skip3589:
+skip3920:
 	CMPQ      SI, BX
-	JEQ       skip3591
+	JEQ       skip3922
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -62311,7 +71599,7 @@ skip3589:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip3591:
+skip3922:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -62327,24 +71615,24 @@ skip3591:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat3588
+	JNZ       repeat3919
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat3592:
+repeat3923:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3592
+	JNZ  repeat3923
 	VZEROUPPER
 	RET
 
-skip3587:
+skip3918:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip3593
+	JGT          skip3924
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -62362,15 +71650,15 @@ skip3587:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat3594:
+repeat3925:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3595
+	JLE     skip3926
 
-step3596:
+step3927:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -62379,11 +71667,11 @@ step3596:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3596
+	JL        step3927
 
-skip3595:
+skip3926:
 	CMPQ      SI, BX
-	JEQ       skip3597
+	JEQ       skip3928
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -62393,7 +71681,7 @@ skip3595:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip3597:
+skip3928:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -62413,22 +71701,22 @@ skip3597:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3594
+	JNZ        repeat3925
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3598:
+repeat3929:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3598
+	JNZ  repeat3929
 	VZEROUPPER
 	RET
 
-skip3593:
+skip3924:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -62446,15 +71734,15 @@ skip3593:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat3599:
+repeat3930:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3600
+	JLE     skip3931
 
-step3601:
+step3932:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -62463,11 +71751,11 @@ step3601:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step3601
+	JL        step3932
 
-skip3600:
+skip3931:
 	CMPQ      SI, BX
-	JEQ       skip3602
+	JEQ       skip3933
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -62477,7 +71765,7 @@ skip3600:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip3602:
+skip3933:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -62501,18 +71789,18 @@ skip3602:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3599
+	JNZ        repeat3930
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3603:
+repeat3934:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3603
+	JNZ  repeat3934
 	VZEROUPPER
 	RET
 
@@ -62536,7 +71824,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3604
+	JEQ          skip3935
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -62547,9 +71835,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3605
+	JLE          skip3936
 
-step3606:
+step3937:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -62558,11 +71846,11 @@ step3606:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step3606
+	JL         step3937
 
-skip3605:
+skip3936:
 	CMPQ       BX, DX
-	JEQ        skip3607
+	JEQ        skip3938
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -62572,11 +71860,11 @@ skip3605:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip3607:
+skip3938:
 	VZEROUPPER
 	RET
 
-skip3604:
+skip3935:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -62587,9 +71875,9 @@ skip3604:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3608
+	JLE   skip3939
 
-step3609:
+step3940:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -62597,11 +71885,11 @@ step3609:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3609
+	JL      step3940
 
-skip3608:
+skip3939:
 	CMPQ      BX, DX
-	JEQ       skip3610
+	JEQ       skip3941
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -62610,7 +71898,7 @@ skip3608:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip3610:
+skip3941:
 	VZEROUPPER
 	RET
 
@@ -62626,7 +71914,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3611:
+step3942:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -62634,7 +71922,7 @@ step3611:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3611
+	JL        step3942
 	VZEROUPPER
 	RET
 
@@ -62650,7 +71938,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3612:
+step3943:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -62663,7 +71951,7 @@ step3612:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3612
+	JL        step3943
 	VZEROUPPER
 	RET
 
@@ -62679,7 +71967,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3613:
+step3944:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -62692,7 +71980,7 @@ step3613:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3613
+	JL        step3944
 	VZEROUPPER
 	RET
 
@@ -62708,7 +71996,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3614:
+step3945:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -62721,7 +72009,7 @@ step3614:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3614
+	JL        step3945
 	VZEROUPPER
 	RET
 
@@ -62735,7 +72023,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3615:
+step3946:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62744,7 +72032,7 @@ step3615:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3615
+	JL      step3946
 	VZEROUPPER
 	RET
 
@@ -62758,7 +72046,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3616:
+step3947:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62767,7 +72055,7 @@ step3616:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3616
+	JL      step3947
 	VZEROUPPER
 	RET
 
@@ -62781,7 +72069,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3617:
+step3948:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62790,7 +72078,7 @@ step3617:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3617
+	JL      step3948
 	VZEROUPPER
 	RET
 
@@ -62804,7 +72092,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3618:
+step3949:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -62813,7 +72101,7 @@ step3618:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3618
+	JL      step3949
 	VZEROUPPER
 	RET
 
@@ -62827,7 +72115,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3619:
+step3950:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -62835,7 +72123,7 @@ step3619:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3619
+	JL        step3950
 	VZEROUPPER
 	RET
 
@@ -62849,7 +72137,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3620:
+step3951:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -62857,7 +72145,7 @@ step3620:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step3620
+	JL        step3951
 	VZEROUPPER
 	RET
 
@@ -62871,14 +72159,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3621:
+step3952:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3621
+	JL           step3952
 	VZEROUPPER
 	RET
 
@@ -62892,14 +72180,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3622:
+step3953:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3622
+	JL           step3953
 	VZEROUPPER
 	RET
 
@@ -62913,13 +72201,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3623:
+step3954:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step3623
+	JL      step3954
 	VZEROUPPER
 	RET
 
@@ -62933,13 +72221,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3624:
+step3955:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3624
+	JL          step3955
 	VZEROUPPER
 	RET
 
@@ -62953,13 +72241,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3625:
+step3956:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3625
+	JL          step3956
 	VZEROUPPER
 	RET
 
@@ -62973,13 +72261,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3626:
+step3957:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step3626
+	JL          step3957
 	VZEROUPPER
 	RET
 
@@ -62993,7 +72281,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3627:
+step3958:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -63027,7 +72315,7 @@ step3627:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3627
+	JL           step3958
 	VZEROUPPER
 	RET
 
@@ -63041,7 +72329,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3628:
+step3959:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -63100,7 +72388,7 @@ step3628:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3628
+	JL           step3959
 	VZEROUPPER
 	RET
 
@@ -63114,7 +72402,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3629:
+step3960:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -63183,7 +72471,7 @@ step3629:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3629
+	JL           step3960
 	VZEROUPPER
 	RET
 
@@ -63197,7 +72485,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3630:
+step3961:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -63245,7 +72533,7 @@ step3630:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3630
+	JL           step3961
 	VZEROUPPER
 	RET
 
@@ -63262,7 +72550,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3631:
+step3962:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -63278,7 +72566,7 @@ step3631:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3631
+	JL        step3962
 	VZEROUPPER
 	RET
 
@@ -63295,7 +72583,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3632:
+step3963:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -63311,7 +72599,7 @@ step3632:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3632
+	JL        step3963
 	VZEROUPPER
 	RET
 
@@ -63328,7 +72616,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3633:
+step3964:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -63344,7 +72632,7 @@ step3633:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3633
+	JL        step3964
 	VZEROUPPER
 	RET
 
@@ -63361,7 +72649,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3634:
+step3965:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -63377,7 +72665,7 @@ step3634:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3634
+	JL        step3965
 	VZEROUPPER
 	RET
 
@@ -63391,7 +72679,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3635:
+step3966:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -63407,12 +72695,12 @@ step3635:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3636
+	JEQ          skip3967
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3636:
+skip3967:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -63433,7 +72721,7 @@ skip3636:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3635
+	JL           step3966
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -63449,7 +72737,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3637:
+step3968:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -63465,12 +72753,12 @@ step3637:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip3638
+	JEQ          skip3969
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3638:
+skip3969:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -63489,7 +72777,7 @@ skip3638:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3637
+	JL           step3968
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -63505,47 +72793,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3639:
+step3970:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3641
+	JNE          skip3972
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3640
+	JMP          done3971
 
-skip3641:
+skip3972:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3642
+	JNE          skip3973
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3640
+	JMP          done3971
 
-skip3642:
+skip3973:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3643
+	JNE          skip3974
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done3640
+	JMP          done3971
 
-skip3643:
+skip3974:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip3644
+	JNE          skip3975
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -63555,9 +72843,9 @@ skip3643:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done3640
+	JMP          done3971
 
-skip3644:
+skip3975:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -63745,39 +73033,39 @@ skip3644:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3645
+	JEQ          skip3976
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3645:
+skip3976:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3646
+	JEQ          skip3977
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3646:
+skip3977:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3647
+	JEQ          skip3978
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3647:
+skip3978:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3648
+	JEQ          skip3979
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -63789,13 +73077,13 @@ skip3647:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3648:
+skip3979:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done3640:
+done3971:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step3639
+	JL   step3970
 	VZEROUPPER
 	RET
 
@@ -63809,7 +73097,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3649:
+step3980:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63818,7 +73106,7 @@ step3649:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3649
+	JL      step3980
 	VZEROUPPER
 	RET
 
@@ -63832,7 +73120,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3650:
+step3981:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63841,7 +73129,7 @@ step3650:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3650
+	JL      step3981
 	VZEROUPPER
 	RET
 
@@ -63855,7 +73143,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3651:
+step3982:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63864,7 +73152,7 @@ step3651:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3651
+	JL      step3982
 	VZEROUPPER
 	RET
 
@@ -63878,7 +73166,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3652:
+step3983:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -63887,7 +73175,7 @@ step3652:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3652
+	JL      step3983
 	VZEROUPPER
 	RET
 
@@ -63901,7 +73189,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3653:
+step3984:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -63909,7 +73197,7 @@ step3653:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3653
+	JL        step3984
 	VZEROUPPER
 	RET
 
@@ -63923,7 +73211,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3654:
+step3985:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -63931,7 +73219,7 @@ step3654:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3654
+	JL        step3985
 	VZEROUPPER
 	RET
 
@@ -63945,14 +73233,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3655:
+step3986:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3655
+	JL           step3986
 	VZEROUPPER
 	RET
 
@@ -63966,14 +73254,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3656:
+step3987:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3656
+	JL           step3987
 	VZEROUPPER
 	RET
 
@@ -63987,13 +73275,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3657:
+step3988:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3657
+	JL      step3988
 	VZEROUPPER
 	RET
 
@@ -64007,13 +73295,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3658:
+step3989:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3658
+	JL          step3989
 	VZEROUPPER
 	RET
 
@@ -64027,13 +73315,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3659:
+step3990:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3659
+	JL          step3990
 	VZEROUPPER
 	RET
 
@@ -64047,13 +73335,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3660:
+step3991:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step3660
+	JL          step3991
 	VZEROUPPER
 	RET
 
@@ -64067,7 +73355,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3661:
+step3992:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -64113,7 +73401,7 @@ step3661:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3661
+	JL           step3992
 	VZEROUPPER
 	RET
 
@@ -64127,7 +73415,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3662:
+step3993:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -64198,7 +73486,7 @@ step3662:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3662
+	JL           step3993
 	VZEROUPPER
 	RET
 
@@ -64212,7 +73500,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3663:
+step3994:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -64293,7 +73581,7 @@ step3663:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3663
+	JL           step3994
 	VZEROUPPER
 	RET
 
@@ -64307,7 +73595,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3664:
+step3995:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -64365,7 +73653,7 @@ step3664:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3664
+	JL           step3995
 	VZEROUPPER
 	RET
 
@@ -64382,7 +73670,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3665:
+step3996:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -64410,7 +73698,7 @@ step3665:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3665
+	JL        step3996
 	VZEROUPPER
 	RET
 
@@ -64427,7 +73715,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3666:
+step3997:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -64455,7 +73743,7 @@ step3666:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3666
+	JL        step3997
 	VZEROUPPER
 	RET
 
@@ -64472,7 +73760,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3667:
+step3998:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -64500,7 +73788,7 @@ step3667:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3667
+	JL        step3998
 	VZEROUPPER
 	RET
 
@@ -64517,7 +73805,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step3668:
+step3999:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -64545,7 +73833,7 @@ step3668:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step3668
+	JL        step3999
 	VZEROUPPER
 	RET
 
@@ -64559,7 +73847,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3669:
+step4000:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -64575,12 +73863,12 @@ step3669:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3670
+	JEQ          skip4001
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3670:
+skip4001:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -64601,7 +73889,7 @@ skip3670:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3669
+	JL           step4000
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -64617,7 +73905,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3671:
+step4002:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -64633,12 +73921,12 @@ step3671:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip3672
+	JEQ          skip4003
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3672:
+skip4003:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -64657,7 +73945,7 @@ skip3672:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3671
+	JL           step4002
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -64673,47 +73961,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3673:
+step4004:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3675
+	JNE          skip4006
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3674
+	JMP          done4005
 
-skip3675:
+skip4006:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3676
+	JNE          skip4007
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3674
+	JMP          done4005
 
-skip3676:
+skip4007:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3677
+	JNE          skip4008
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done3674
+	JMP          done4005
 
-skip3677:
+skip4008:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip3678
+	JNE          skip4009
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -64723,9 +74011,9 @@ skip3677:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done3674
+	JMP          done4005
 
-skip3678:
+skip4009:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -64937,39 +74225,39 @@ skip3678:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3679
+	JEQ          skip4010
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip3679:
+skip4010:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3680
+	JEQ          skip4011
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip3680:
+skip4011:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3681
+	JEQ          skip4012
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip3681:
+skip4012:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip3682
+	JEQ          skip4013
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -64981,13 +74269,13 @@ skip3681:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip3682:
+skip4013:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done3674:
+done4005:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3673
+	JL   step4004
 	VZEROUPPER
 	RET
 

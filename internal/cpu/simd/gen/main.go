@@ -28,6 +28,7 @@ var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Sr
 	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`,
 	"Dots", `struct{ Dst, Src, Queries uintptr; Steps, Cols, Stride, Gap, DstGap, QueryStride, DstStride int; `+
 		`Ahead, AheadStep int }`,
+	"Segments", `struct{ Dst, Src, Stops uintptr; Count, Start, End, Longest, Cols, DstStride, SrcStride, Ahead, AheadStride, InOrder int }`,
 	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
 
 var declarations, installers bytes.Buffer
@@ -62,6 +63,7 @@ func generate(dir string) {
 	avx2.integerKernels()
 	avx2.floatRunKernels()
 	avx2.sweepers()
+	avx2.segmentFolders()
 	avx2.commonPrefix()
 	avx2.sharedSteps()
 	avx2.integerCasts()

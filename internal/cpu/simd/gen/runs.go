@@ -46,7 +46,7 @@ func (r reducer) foldRun() {
 		}
 		load := func(offset int, p part) vector { return r.loadWidened(at(src).Offset(offset), r.input.size, p) }
 		countDown(left, runChains*r.count(), func() {
-			prefetch(lines(at(src), runChains*step)...)
+			prefetchFar(lines(at(src), runChains*step)...)
 			for i, chain := range chains {
 				take(chain, load(i*step, part{}))
 			}
