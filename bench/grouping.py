@@ -26,7 +26,9 @@ def by_ids(name: str, columns: int, reuses: bool) -> Race:
         return torch.full((SEGMENTS, columns), 0.0 if name == "sum" else -torch.inf)
 
     theirs: dict[str, Call] = {
-        "scatter_reduce_": lambda: start().scatter_reduce_(0, expanded, rows, "sum" if name == "sum" else "amax")
+        "scatter_reduce_": lambda: start().scatter_reduce_(
+            0, expanded, rows, "sum" if name == "sum" else "amax"
+        )
     }
     if name == "sum":
         theirs["index_add_"] = lambda: start().index_add_(0, index, rows)
@@ -66,7 +68,12 @@ RACES: Races = {
     },
     BY_OFFSETS: {
         f"{name}, {columns} columns, {lengths} rows": functools.partial(by_offsets, name, columns, longest)
-        for name, widths in {"sum": (1, 10, 64, 384), "max": (1, 10, 64, 384), "mean": (384,), "argmax": (10,)}.items()
+        for name, widths in {
+            "sum": (1, 10, 64, 384),
+            "max": (1, 10, 64, 384),
+            "mean": (384,),
+            "argmax": (10,),
+        }.items()
         for columns, (lengths, longest) in itertools.product(widths, LONGEST.items())
     },
 }

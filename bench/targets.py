@@ -115,9 +115,15 @@ def arithmetic(results: list[Result]) -> list[Target]:
 def segments(results: list[Result]) -> list[Target]:
     sorting, reusing, by_offsets = (of(results, kind) for kind in grouping.RACES)
     return [
-        Target("Sum and maximum by unsorted ids, with `segments`: speed over torch", 1.3, speedups(sorting, "torch")),
+        Target(
+            "Sum and maximum by unsorted ids, with `segments`: speed over torch",
+            1.3,
+            speedups(sorting, "torch"),
+        ),
         Target("The same with the segments reused: speed over torch", 2, speedups(reusing, "torch")),
-        Target("Reductions by offsets: share of the faster copy's bandwidth", 0.8, speedups(by_offsets, COPY)),
+        Target(
+            "Reductions by offsets: share of the faster copy's bandwidth", 0.8, speedups(by_offsets, COPY)
+        ),
     ]
 
 

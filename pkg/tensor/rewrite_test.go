@@ -105,6 +105,17 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 		flags.Release()
 		return results{probs}, err
 	}
+	grouped := func(group func(*tensor.Tensor, ...tensor.Option) (tensor.Segments, error)) binary {
+		return func(data, control *tensor.Tensor, options ...tensor.Option) (*tensor.Tensor, error) {
+			segments, err := group(control, options...)
+			if err != nil {
+				return nil, err
+			}
+			defer segments.Release()
+			return tensor.ReduceSum(data, nil, append(options, tensor.By(segments))...)
+		}
+	}
+	scattered := func(i int) int { return i * 7 % 50 }
 	each, alternate, thirds := func(i int) int { return i }, func(i int) int { return i % 2 }, func(i int) int { return i / 3 }
 	column, pairs := []int{n}, []int{n / 2, 2}
 	return map[string]steered{
@@ -127,6 +138,9 @@ func steeredOperations(t *testing.T, device tensor.Device) map[string]steered {
 		"reduce_sum":         {tensor.Int64, column, thirds, of(tensor.ReduceSum, x)},
 		"reduce_mean":        {tensor.Int64, column, thirds, of(tensor.ReduceMean, x)},
 		"reduce_argmax":      {tensor.Int64, column, thirds, of(tensor.ReduceArgmax, x)},
+		"segments by id":     {tensor.Int64, column, scattered, of(grouped(tensor.SegmentsByID), x)},
+		"segments by key":    {tensor.Int32, column, scattered, of(grouped(tensor.SegmentsByKey), x)},
+		"segment_softmax":    {tensor.Int64, column, thirds, of(tensor.SegmentSoftmax, x)},
 		"detect":             {tensor.Int64, column, thirds, detect},
 		"mean_pool":          {tensor.Bool, []int{3, n / 3}, alternate, of(tensor.MeanPool, hidden)},
 		"pool, max":          {tensor.Bool, []int{3, n / 3}, alternate, of(pooling(tensor.PoolMax), hidden)},
