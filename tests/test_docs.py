@@ -11,7 +11,7 @@ ROOT = TESTS.parent
 REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md", ROOT / "docs/ragged.md"]
 
 
-@pytest.mark.parametrize("page", REFERENCE, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*REFERENCE, ROOT / "docs/migrating.md"], ids=lambda page: page.name)
 def test_reference_examples(page):
     outcome = doctest.testfile(str(page), module_relative=False)
     assert outcome.attempted == page.read_text().count(">>> ") > 0
@@ -46,7 +46,7 @@ def prose(page):
 
 
 def test_links():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
     target = re.compile(r"\]\((?!https:)([^)#\s]+)[)#]")  # a space tells a C++ lambda from a link
     links = [(page, link) for page in pages for link in target.findall(prose(page))]
     assert links
