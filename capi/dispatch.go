@@ -25,6 +25,7 @@ import (
 func main() {}
 
 func init() {
+	core.Embedded = true
 	for _, dtype := range append([]core.DType{core.String}, core.NumericTypes...) {
 		info := &C.gt_runtime_v1.dtypes[dtype]
 		setText(info.name[:], dtype.String())

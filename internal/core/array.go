@@ -10,6 +10,7 @@ import (
 type Array struct {
 	View
 	Storage  *Storage
+	Lease    *Lease // on the count of Storage, if the collector may drop it
 	Device   Device
 	ReadOnly bool
 	Released atomic.Bool

@@ -20,6 +20,8 @@ type Backend interface {
 	SetCacheLimit(bytes int) error
 	// Stats counts the memory that the back end has allocated.
 	Stats() MemoryStats
+	// LiveBytes is that of Stats, with no call to a driver.
+	LiveBytes() int
 }
 
 // Access is what a queue is about to do with a storage.

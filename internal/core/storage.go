@@ -34,11 +34,13 @@ type Block interface {
 
 // Storage is a counted piece of memory on one device. A back end may embed it in its Block.
 type Storage struct {
-	refs   atomic.Int64
-	Device Device
-	Addr   Addr
-	Size   int
-	Block  Block
+	refs atomic.Int64
+	// Reclaimable is set while the memory is a Go result from a pool, and no user has had its address.
+	Reclaimable atomic.Bool
+	Device      Device
+	Addr        Addr
+	Size        int
+	Block       Block
 }
 
 // Init fills in s, gives it its first count and returns it.

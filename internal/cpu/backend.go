@@ -42,6 +42,7 @@ func (backend) LastStream(*core.Storage) core.Stream { return 0 }
 func (backend) ReleaseFinished() error               { return nil }
 func (backend) Synchronize() error                   { return nil }
 func (backend) Stats() core.MemoryStats              { return pool.Stats() }
+func (backend) LiveBytes() int                       { return pool.Stats().LiveBytes }
 
 func (backend) EmptyCache() error {
 	pool.EmptyCache()

@@ -74,6 +74,7 @@ func (q *queue) allocate(size int) (core.Addr, error) {
 	}
 	addr, err := d.pool.Alloc(size, q.stream)
 	if errors.Is(err, core.ErrMemory) {
+		core.Collect()
 		if err = d.drain(); err == nil {
 			d.runHooks()
 			err = d.trim(0)

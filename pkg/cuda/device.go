@@ -162,6 +162,8 @@ func (d *device) SetCacheLimit(bytes int) error {
 	return d.context.Do(func() error { return d.trim(bytes) })
 }
 
+func (d *device) LiveBytes() int { return int(d.live.Load()) }
+
 // Stats leaves out the pool's spare bytes if the driver will not tell them.
 func (d *device) Stats() core.MemoryStats {
 	var reserved int
@@ -169,7 +171,7 @@ func (d *device) Stats() core.MemoryStats {
 		reserved, err = d.pool.Reserved()
 		return err
 	})
-	live := int(d.live.Load())
+	live := d.LiveBytes()
 	held := max(reserved, int(d.allocated.Load()), live)
 	return core.MemoryStats{LiveBytes: live, CachedBytes: held - live}
 }

@@ -103,13 +103,18 @@ func (p *BatchPlan) All() iter.Seq[Batch] {
 
 // batch gives one whose Rows is to be released. Batch 0 of a plan that has none has no rows.
 func (p *BatchPlan) batch(i int) (Batch, error) {
-	table, err := Data[int64](p.Table)
-	if err != nil {
-		return Batch{}, err
-	}
 	start, stop, width := 0, 0, p.MaskWidth
-	if len(table) > 0 {
-		start, stop, width = int(table[3*i]), int(table[3*i+1]), int(table[3*i+2])
+	if p.Len() > 0 {
+		row, err := p.Table.Index(At(i))
+		if err != nil {
+			return Batch{}, err
+		}
+		defer row.Release()
+		entry, err := Values[int](row) // Data would keep the table from the collector
+		if err != nil {
+			return Batch{}, err
+		}
+		start, stop, width = entry[0], entry[1], entry[2]
 	}
 	rows, err := p.Order.Slice([]int{start}, []int{stop})
 	return Batch{rows, width, p.Order.Size(), p.MaskWidth}, err
@@ -143,7 +148,7 @@ func (p *BatchPlan) apply(
 		return nil, fmt.Errorf("map: %w", err)
 	}
 	defer b.Rows.Release()
-	forInputs := slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.kind == perTokenOption })
+	forInputs := slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.kind&(perTokenOption|scopeOption) != 0 })
 	inputs := make([]*Tensor, len(tensors))
 	for i, t := range tensors {
 		if inputs[i], err = b.Take(t, forInputs...); err != nil {

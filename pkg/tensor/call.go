@@ -24,6 +24,7 @@ type call struct {
 	outBuffer operand
 	// withoutWaiting tells a user whose graph capture the operation would break what to do instead.
 	withoutWaiting string
+	leasedBytes    int // of results since the last check, by this call and those that it is reused from
 	dims           [4]int
 	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
 	mapScratch
@@ -43,7 +44,7 @@ type failure struct{ err error }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
 
-// run performs one operation. Besides the accepted options, every one takes a stream and an allocator.
+// run performs one operation. Besides the accepted options, every one takes a stream, an allocator and a scope.
 func run(name string, options []Option, accepted optionSet, body func(c *call)) (results, error) {
 	defer fpmode.Standard().Restore()
 	c := calls.Get().(*call)
@@ -61,6 +62,10 @@ func run(name string, options []Option, accepted optionSet, body func(c *call)) 
 		}
 	})
 	made, err := c.finish(err)
+	if c.leasedBytes >= bytesPerCheck {
+		c.leasedBytes = 0
+		collectIfGrown()
+	}
 	calls.Put(c)
 	return made, err
 }
@@ -103,6 +108,8 @@ func (c *call) finish(err error) (results, error) {
 			err = fmt.Errorf("%w: %s", err, cmp.Or(c.withoutWaiting, "call it outside the capture"))
 		}
 		made, err = results{}, fmt.Errorf("%s: %w", c.name, err)
+	} else if c.scope != nil && c.out == nil {
+		c.scope.Add(made[:]...)
 	}
 	clear(c.held)
 	clear(c.inputs)

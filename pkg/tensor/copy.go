@@ -35,7 +35,8 @@ func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 // With [Out] it always copies.
 func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
 	if t.alive() && t.Device() == device && !hasOut(options) {
-		return t.Index()
+		view, err := t.Index()
+		return ownedAsAsked(view, options), err
 	}
 	return one(run("to", options, outOption, func(c *call) {
 		c.deviceOf("the tensor", t)

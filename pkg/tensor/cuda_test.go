@@ -5,6 +5,7 @@ package tensor_test
 import (
 	"testing"
 
+	"gotensor/internal/core"
 	"gotensor/pkg/tensor"
 	"gotensor/tests/simdriver"
 )
@@ -81,4 +82,28 @@ func TestFillsNeitherWaitNorUpload(t *testing.T) {
 	succeeds(t, keep(x.Index(tensor.Stepped(0, 3, 2))).Assign(number))
 	equal(t, counters(), before)
 	holds[float32](t, x, 7, 2, 7)
+}
+
+func TestTheCollectorWaitsForQueuedKernels(t *testing.T) {
+	simdriver.Require(t)
+	device, stream := tensor.CUDA(0), simdriver.Device(0).NewStream(false)
+	before := tensor.NumReclaimed()
+	simdriver.Hold(true)
+	doubled := keeper(t)(tensor.Multiply(sevens(t, device), 2, tensor.OnStream(stream)))
+	core.Collect()
+	forgottenOnPurpose++
+	equal(t, tensor.NumReclaimed()-before, 1)
+	keeper(t)(tensor.Zeros([]int{4}, tensor.Int32, tensor.OnDevice(device))) // it would like the same memory
+	simdriver.Hold(false)
+	holds[int32](t, doubled, 14, 14, 14, 14)
+}
+
+func TestAFullDeviceRunsTheCollector(t *testing.T) {
+	simdriver.Require(t)
+	expectReclaimed(t, 20, func() {
+		simdriver.Device(0).LimitMemory(16 * mebibyte)
+		for range 20 {
+			succeeds(t, second(tensor.Empty([]int{4 * mebibyte}, tensor.Uint8, tensor.OnDevice(tensor.CUDA(0)))))
+		}
+	})
 }

@@ -6,7 +6,8 @@ import (
 )
 
 // Data gives the elements of a compact CPU tensor, without copying them. The slice is valid until the tensor
-// is released, and must not be written if the tensor is read-only.
+// is released, and must not be written if the tensor is read-only. From then on the collector leaves the memory alone,
+// so every tensor on it must be released.
 func Data[T Element](t *Tensor) (data []T, err error) {
 	_, err = run("data", nil, 0, func(c *call) {
 		x := c.input("the tensor", t)
@@ -14,6 +15,7 @@ func Data[T Element](t *Tensor) (data []T, err error) {
 		if x.device != CPU || !x.IsCompact() {
 			c.failf(ErrValue, "only a compact CPU tensor is a slice; Values copies from any")
 		}
+		t.array.Storage.Reclaimable.Store(false)
 		data = core.SliceAt[T](x.Addr, x.Size())
 	})
 	return data, err

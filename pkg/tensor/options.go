@@ -21,6 +21,7 @@ type optionSet uint
 const (
 	streamOption optionSet = 1 << iota
 	allocatorOption
+	scopeOption
 	outOption
 	inPlaceOption
 	deviceOption
@@ -49,13 +50,13 @@ const (
 
 // Options that go together.
 const (
-	commonOptions  = streamOption | allocatorOption
+	commonOptions  = streamOption | allocatorOption | scopeOption
 	segmentOptions = rowsOption | firstIDOption | uncheckedOption
 )
 
 var optionNames = [...]string{
-	"OnStream", "WithAllocator", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow", "Normalize",
-	"Fill", "Length", "MultipleOf", "PadLeft", "Prefixes", "MaxTokens", "MaxRows", "PerToken",
+	"OnStream", "WithAllocator", "In", "Out", "InPlace", "OnDevice", "Rows", "FirstID", "Unchecked", "ByRow",
+	"Normalize", "Fill", "Length", "MultipleOf", "PadLeft", "Prefixes", "MaxTokens", "MaxRows", "PerToken",
 	"ResultType", "Axis", "Axes", "KeepDims", "Flattened", "Descending", "IncludeInitial",
 	"By",
 }
@@ -73,13 +74,16 @@ func WithAllocator(allocator Allocator) Option {
 	return Option{kind: allocatorOption, value: allocator}
 }
 
-// Out writes the result into out and returns out itself, which is still to be released only once. It must have the
-// result's shape, dtype and device, and may have any strides and overlap an input.
+// Out writes the result into out, which must have the result's shape, dtype and device, and may have any strides and
+// overlap an input.
+//
+// The call returns out itself, and whoever owned out still does: there is no new tensor to release, releasing the
+// result releases out, and [In] does not take it.
 func Out(out *Tensor) Option { return Option{kind: outOption, out: out} }
 
 // InPlace makes an element-wise operation write its result into its first operand, and return that, as Python's +=
-// does. The result must have its shape. It is cast to its dtype unless that goes down NumPy's order of kinds: float,
-// signed, unsigned, bool.
+// does. As with [Out], its owner stays the same. The result must have its shape. It is cast to its dtype unless that
+// goes down NumPy's order of kinds: float, signed, unsigned, bool.
 func InPlace() Option { return Option{kind: inPlaceOption} }
 
 // OnDevice sets where [Empty], [Zeros], [Full], [Arange] and [CreateSeqIDs] make their tensor. The default is the CPU.
@@ -147,6 +151,7 @@ type settings struct {
 	stream    Stream
 	allocator Allocator
 	framework core.Framework // the allocator, if it is one of these too
+	scope     *Scope
 	out       *Tensor
 	target    Device
 	rows      int
@@ -169,6 +174,8 @@ func (s *settings) apply(option Option) {
 	case allocatorOption:
 		s.allocator, _ = option.value.(Allocator) // nil stands for the library's pool
 		s.framework, _ = option.value.(core.Framework)
+	case scopeOption:
+		s.scope, _ = option.value.(*Scope)
 	case fillOption:
 		s.fill = option.value
 	case lengthOption:

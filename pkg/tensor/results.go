@@ -35,6 +35,9 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	array := core.SpareArrays.Get().(*core.Array)
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
 	array.Layout = core.RowMajor(shape, array.Dims[:])
+	if !core.Embedded && c.allocator == nil && dtype != String {
+		c.lease(array)
+	}
 	c.results[slices.Index(c.results[:], nil)] = (*Tensor)(unsafe.Pointer(array))
 	return operand{array.View, device}
 }

@@ -32,6 +32,10 @@ func TestMain(m *testing.M) {
 			code = 1
 		}
 	}
+	if err := tensor.EmptyCache(); code == 0 && (err != nil || tensor.NumReclaimed() != forgottenOnPurpose) {
+		fmt.Printf("FAIL: %d tensors were never released (%v)\n", tensor.NumReclaimed()-forgottenOnPurpose, err)
+		code = 1
+	}
 	os.Exit(code)
 }
 

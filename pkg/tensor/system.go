@@ -22,14 +22,19 @@ func backendOf(device Device) (core.Backend, error) {
 	return core.RegisteredGPUs.Backend(device.Ordinal())
 }
 
-// onEveryDevice leaves alone the GPUs that were never used, so it needs no driver.
-func onEveryDevice(action func(core.Backend) error) (err error) {
+// startedBackends leaves out the GPUs that were never used, so it needs no driver.
+func startedBackends() (backends []core.Backend) {
 	if core.RegisteredGPUs != nil {
-		for _, backend := range core.RegisteredGPUs.Started() {
-			err = errors.Join(err, action(backend))
-		}
+		backends = core.RegisteredGPUs.Started()
 	}
-	return errors.Join(err, action(cpu.Backend))
+	return append(backends, cpu.Backend)
+}
+
+func onEveryDevice(action func(core.Backend) error) (err error) {
+	for _, backend := range startedBackends() {
+		err = errors.Join(err, action(backend))
+	}
+	return err
 }
 
 // MemoryStats has two fields: LiveBytes, which tensors hold, and CachedBytes, which were released and are kept for
@@ -46,8 +51,13 @@ func Stats(device Device) (MemoryStats, error) {
 }
 
 // EmptyCache returns the cached memory of every device to the system. It runs Go's collector, which frees
-// the strings of released tensors.
-func EmptyCache() error { return onEveryDevice(core.Backend.EmptyCache) }
+// forgotten tensors and the strings of released ones.
+func EmptyCache() error {
+	limits.Lock()
+	collect()
+	limits.Unlock()
+	return onEveryDevice(core.Backend.EmptyCache)
+}
 
 // SetCacheLimit bounds the released memory that a device keeps for reuse, and gives back what is over it.
 func SetCacheLimit(bytes int, device Device) error {

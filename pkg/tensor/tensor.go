@@ -7,7 +7,8 @@ import (
 	"gotensor/internal/core"
 )
 
-// Tensor is a typed, strided array on one device. It keeps its memory alive until it is released.
+// Tensor is a typed, strided array on one device. It keeps its memory alive until it is released; see
+// Ownership in the package's overview.
 // Its shape and other attributes never change, and can still be read after that.
 type Tensor struct {
 	array core.Array
@@ -16,9 +17,14 @@ type Tensor struct {
 // Release ends the tensor's use. Its memory is freed once every view of it is released too, and the work that is
 // already queued has finished. Releasing a nil or released tensor does nothing.
 func (t *Tensor) Release() {
-	if t != nil && t.array.Storage != nil && !t.array.Released.Swap(true) {
-		t.array.Storage.Release()
+	if t == nil || t.array.Storage == nil || t.array.Released.Swap(true) {
+		return
 	}
+	if lease := t.array.Lease; lease != nil {
+		t.array.Lease = nil
+		lease.End()
+	}
+	t.array.Storage.Release()
 }
 
 // retain adds a count on the tensor's memory, unless the tensor is nil or released.
@@ -59,9 +65,15 @@ func (t *Tensor) DType() DType { return t.array.DType }
 // Device is where the elements are.
 func (t *Tensor) Device() Device { return t.array.Device }
 
-// DataPtr is the address of the first element. Before other code touches device memory,
-// call [Tensor.Share] or [Tensor.Wait].
-func (t *Tensor) DataPtr() uintptr { return uintptr(t.array.Addr) }
+// DataPtr is the address of the first element. From then on the collector leaves the memory alone, so every tensor on
+// it must be released. Before other code touches device memory, call [Tensor.Share] or [Tensor.Wait].
+func (t *Tensor) DataPtr() uintptr {
+	if t.retain() {
+		t.array.Storage.Reclaimable.Store(false)
+		t.array.Storage.Release()
+	}
+	return uintptr(t.array.Addr)
+}
 
 // IsCompact reports whether the tensor is row-major with no gaps. Axes of length 1 do not count against it.
 func (t *Tensor) IsCompact() bool { return t.array.IsCompact() }

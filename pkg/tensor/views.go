@@ -43,6 +43,7 @@ func (t *Tensor) view(name string, arrange func(buffer []int) (core.View, error)
 		result.Release()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	result.array.Lease = result.array.Storage.TakeLease()
 	return result, nil
 }
 
@@ -129,7 +130,7 @@ func (t *Tensor) Reshape(shape []int, mode CopyMode, options ...Option) (*Tensor
 		return view, err
 	})
 	if err != nil || viewed && mode != CopyAlways && !hasOut(options) {
-		return result, err
+		return ownedAsAsked(result, options), err
 	}
 	result.Release()
 	return one(run("reshape", options, outOption, func(c *call) {

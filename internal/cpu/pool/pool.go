@@ -165,6 +165,7 @@ func mapMemory(size int) (memory []byte, err error) {
 		if err == nil {
 			return memory, nil
 		}
+		core.Collect()
 		EmptyCache()
 	}
 	return nil, core.Errorf(core.ErrMemory, "cannot allocate %d bytes on the cpu: %v", size, err)
