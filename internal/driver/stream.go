@@ -42,6 +42,9 @@ func NewStream() (Stream, error) {
 	return convert[Stream](stream), translate("cuStreamCreate", err)
 }
 
+// Destroy may come before the stream's work has finished.
+func (s Stream) Destroy() error { return check("cuStreamDestroy", C.cuStreamDestroy(s.c())) }
+
 // Context gives the context that the stream belongs to.
 func (s Stream) Context() (Context, error) {
 	var handle C.CUcontext

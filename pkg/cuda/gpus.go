@@ -140,6 +140,31 @@ func deviceOfStream(stream core.Stream) (core.Device, error) {
 	return core.CUDA(ordinal), err
 }
 
+func inContextOf(device core.Device, work func() error) error {
+	d, err := findDevice(device.Ordinal())
+	if err != nil {
+		return err
+	}
+	return d.context.Do(work)
+}
+
+func newStream(device core.Device) (core.Stream, error) {
+	var stream driver.Stream
+	err := inContextOf(device, func() (err error) {
+		stream, err = driver.NewStream()
+		return err
+	})
+	return core.Stream(stream), err
+}
+
+func synchronizeStream(device core.Device, stream core.Stream) error {
+	return inContextOf(device, driver.Stream(stream).Synchronize)
+}
+
+func destroyStream(device core.Device, stream core.Stream) error {
+	return inContextOf(device, driver.Stream(stream).Destroy)
+}
+
 func (gpus) CheckReach(device core.Device, addr core.Addr) error {
 	home, err := reachableHome(addr)
 	if owner := core.CUDA(home.Ordinal); err == nil && owner != device && !home.Managed && !home.Pinned {
@@ -167,12 +192,8 @@ func reachableHome(addr core.Addr) (driver.Home, error) {
 
 // isMapped reports whether a device sees pinned host memory at the host's own address.
 func isMapped(addr core.Addr, ordinal int) (bool, error) {
-	d, err := findDevice(ordinal)
-	if err != nil {
-		return false, err
-	}
 	var seen core.Addr
-	err = d.context.Do(func() (err error) {
+	err := inContextOf(core.CUDA(ordinal), func() (err error) {
 		seen, err = driver.DeviceAddress(addr)
 		return err
 	})

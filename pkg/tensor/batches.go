@@ -195,8 +195,8 @@ func (b Batch) Put(into, part *Tensor, options ...Option) (*Tensor, error) {
 		case !c.has(perTokenOption):
 			x.Layout = core.Layout{Shape: slices.Insert(slices.Clone(x.Shape), 1, 1), Strides: slices.Insert(slices.Clone(x.Strides), 1, 0)}
 		case len(x.Shape) < 2 || x.Shape[1] != b.Width:
-			c.failf(ErrSize, "the function gave shape %s for a batch of width %d, and with per_token axis 1 must be that long",
-				core.FormatShape(x.Shape), b.Width)
+			c.failf(ErrSize, "the function gave shape %s for a batch of width %d, and with %s axis 1 must be that long",
+				core.FormatShape(x.Shape), b.Width, advice("per_token"))
 		default:
 			shape[1], pitch = b.MaskWidth, b.MaskWidth
 		}
@@ -234,7 +234,8 @@ func (c *call) joinedSoFar(into *Tensor, shape []int, dtype DType) operand {
 	}
 	if c.deviceOf("the earlier result", into); !slices.Equal(into.array.Shape, shape) {
 		c.failf(ErrSize, "the function's results join to shape %s for this batch, and to %s for earlier ones; "+
-			"if they have an entry for each token, pass per_token", core.FormatShape(shape), core.FormatShape(into.array.Shape))
+			"if they have an entry for each token, pass %s",
+			core.FormatShape(shape), core.FormatShape(into.array.Shape), advice("per_token"))
 	}
 	c.out = into
 	dst := c.checkedOut("the earlier result", shape, dtype, c.device)

@@ -105,7 +105,7 @@ func (c *call) finish(err error) (results, error) {
 			}
 		}
 		if errors.Is(err, core.ErrWaitInCapture) {
-			err = fmt.Errorf("%w: %s", err, cmp.Or(c.withoutWaiting, "call it outside the capture"))
+			err = fmt.Errorf("%w: %s", err, cmp.Or(advice(c.withoutWaiting), "call it outside the capture"))
 		}
 		made, err = results{}, fmt.Errorf("%s: %w", c.name, err)
 	} else if c.scope != nil && c.out == nil {
@@ -113,6 +113,7 @@ func (c *call) finish(err error) (results, error) {
 	}
 	clear(c.held)
 	clear(c.inputs)
+	clear(c.arrays[:min(len(c.tensors), len(c.arrays))]) // their shapes would keep forgotten tensors reachable
 	clear(c.tensors)
 	c.tensors = c.tensors[:0]
 	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""

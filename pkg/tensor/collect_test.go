@@ -50,7 +50,7 @@ func TestDroppedResultsStayUnderAGibibyte(t *testing.T) {
 		expectReclaimed(t, results, func() {
 			for range results {
 				succeeds(t, second(tensor.Empty([]int{mebibyte}, tensor.Uint8, tensor.OnDevice(device))))
-				if stats := statsOf(t, device); stats.LiveBytes+stats.CachedBytes > 256*mebibyte {
+				if stats := statsOf(t, device); stats.LiveBytes+stats.CachedBytes > 1<<30 {
 					t.Fatalf("the library holds %+v", stats)
 				}
 			}

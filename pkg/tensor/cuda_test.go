@@ -101,9 +101,18 @@ func TestTheCollectorWaitsForQueuedKernels(t *testing.T) {
 func TestAFullDeviceRunsTheCollector(t *testing.T) {
 	simdriver.Require(t)
 	expectReclaimed(t, 20, func() {
-		simdriver.Device(0).LimitMemory(16 * mebibyte)
+		var peer simdriver.Device
+		peer.SetMemoryLimit(peer.MemoryUsed() + 16*mebibyte)
 		for range 20 {
 			succeeds(t, second(tensor.Empty([]int{4 * mebibyte}, tensor.Uint8, tensor.OnDevice(tensor.CUDA(0)))))
 		}
 	})
+}
+
+func TestPrintingNeverWaits(t *testing.T) {
+	simdriver.Require(t)
+	simdriver.Hold(true)
+	x, waits := keeper(t)(sevens(t, tensor.CUDA(0)), nil), simdriver.Counter("host_waits")
+	equal(t, x.String(), "Tensor(shape=(4,), dtype=int32, device=cuda:0)")
+	equal(t, simdriver.Counter("host_waits"), waits)
 }

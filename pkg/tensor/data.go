@@ -26,16 +26,22 @@ func Values[T Element](t *Tensor, options ...Option) (values []T, err error) {
 	_, err = run("values", options, 0, func(c *call) {
 		x := c.input("the tensor", t)
 		c.requireElement(x, DTypeOf[T]())
-		c.check(cpu.Reserve(x.Bytes()))
-		storage := storageOf(make([]T, x.Size()))
-		c.held = append(c.held, storage)
-		c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, CPU}, x)
-		values = core.SliceAt[T](storage.Addr, x.Size())
+		values = core.SliceAt[T](copiedToHeap[T](c, x), x.Size())
 	})
 	if err != nil {
 		return nil, err
 	}
 	return values, nil
+}
+
+// copiedToHeap lays x out compactly in a new []T, which the call keeps alive. T is aligned for x's dtype.
+func copiedToHeap[T Element](c *call, x operand) core.Addr {
+	c.check(cpu.Reserve(x.Bytes()))
+	width := DTypeOf[T]().Size()
+	storage := storageOf(make([]T, (x.Bytes()+width-1)/width))
+	c.held = append(c.held, storage)
+	c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, CPU}, x)
+	return storage.Addr
 }
 
 func (c *call) requireElement(x operand, dtype DType) {

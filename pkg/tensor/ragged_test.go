@@ -72,7 +72,7 @@ func TestBatchPlan(t *testing.T) {
 		holds[int64](t, keep(plan.Map(sum, inputs)), 1, 9, 11)
 		next := func(in []*tensor.Tensor) (*tensor.Tensor, error) { return tensor.Add(in[0], 1, tensor.InPlace()) }
 		holds[int64](t, keep(plan.Map(next, inputs, tensor.PerToken())), 2, 1, 0, 3, 4, 5, 6, 7, 0)
-		fails(t, second(plan.Map(next, inputs)), tensor.ErrSize, "per_token")
+		fails(t, second(plan.Map(next, inputs)), tensor.ErrSize, "pass PerToken")
 
 		errModel := errors.New("the model failed")
 		failing := func([]*tensor.Tensor) (*tensor.Tensor, error) { return nil, errModel }

@@ -1,7 +1,6 @@
 package tensor
 
 import (
-	"fmt"
 	"slices"
 
 	"gotensor/internal/core"
@@ -107,12 +106,4 @@ func (t *Tensor) Wait() error {
 		return err
 	}
 	return backend.ExportAndWait(t.array.Storage)
-}
-
-// String describes the tensor, without its values.
-func (t *Tensor) String() string {
-	if !t.alive() {
-		return "Tensor(released)"
-	}
-	return fmt.Sprintf("Tensor(shape=%s, dtype=%s, device=%s)", core.FormatShape(t.array.Shape), t.DType(), t.Device())
 }

@@ -36,7 +36,7 @@ func Unwindow[S Skip](values, seqIDs *Tensor, skip S, how Overlap, options ...Op
 		case how < 0 || int(how) >= len(overlapJoins):
 			c.failf(ErrValue, "how is %d, and must be mean, max or center", how)
 		case how == OverlapMean && !x.DType.IsFloat():
-			c.failf(ErrType, `values is %s, and a mean needs floats; how="center" and how="max" take any number`, x.DType)
+			c.failf(ErrType, "values is %s, and a mean needs floats; %s take any number", x.DType, advice(`how="center" and how="max"`))
 		}
 		table, docs := c.windowTable(seqIDs, x.Shape[0])
 		bounds := c.temporary([]int{docs + 1}, Int64, CPU)
