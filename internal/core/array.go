@@ -20,3 +20,11 @@ type Array struct {
 // SpareArrays holds the *Arrays of results that have gone to C or Python, which keep only a descriptor.
 // Reusing them spares a program of small calls most of its garbage collection.
 var SpareArrays = sync.Pool{New: func() any { return new(Array) }}
+
+// NewArray gives an Array for the caller to fill in.
+func NewArray() *Array {
+	if Embedded {
+		return SpareArrays.Get().(*Array)
+	}
+	return new(Array) // Go's results never come back, and searching an empty pool is slow
+}

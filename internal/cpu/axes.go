@@ -209,7 +209,7 @@ func (j *axisJob) fold(s scratch, slot int, x batch) {
 	case !j.finishes:
 		store(s, dst, out.values)
 	case !j.locates:
-		j.finisher.finish(s, output{matrix: dst}, partial{values: out.values}, &orderedRows{matrix: x.matrix}, 0, j.length)
+		j.finisher.finish(s, output{matrix: dst}, partial{values: out.values}, orderedRows{matrix: x.matrix}, 0, j.length)
 	}
 }
 

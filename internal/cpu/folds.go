@@ -15,7 +15,7 @@ type fold interface {
 	// merge folds a later partial into an earlier one.
 	merge(result, later partial)
 	// finish writes the result of rows [start, stop) of x, which have been folded into a partial.
-	finish(s scratch, out output, folded partial, x *orderedRows, start, stop int)
+	finish(s scratch, out output, folded partial, x orderedRows, start, stop int)
 	// scan writes the results of a tile of short segments, with no branch on where they end.
 	scan(s scratch, out output, x matrix, p simd.Scan)
 }
@@ -122,7 +122,7 @@ func extremes(dtype, as core.DType) (lowest, highest uint64) {
 	return uint64(low), high
 }
 
-func (f *extremeFold) finish(s scratch, out output, folded partial, _ *orderedRows, _, _ int) {
+func (f *extremeFold) finish(s scratch, out output, folded partial, _ orderedRows, _, _ int) {
 	out.write(s, folded.values)
 }
 
@@ -148,7 +148,7 @@ func newSum(dtype core.DType) arithmetic {
 	return arithmetic{combine: simd.Sum, input: total, acc: total}
 }
 
-func (f *sumFold) finish(s scratch, out output, folded partial, _ *orderedRows, _, _ int) {
+func (f *sumFold) finish(s scratch, out output, folded partial, _ orderedRows, _, _ int) {
 	storeSums(s, out.matrix, folded.values)
 }
 
@@ -173,7 +173,7 @@ func storeSums(s scratch, dst, sums matrix) {
 
 type meanFold struct{ arithmetic }
 
-func (f *meanFold) finish(s scratch, out output, folded partial, _ *orderedRows, start, stop int) {
+func (f *meanFold) finish(s scratch, out output, folded partial, _ orderedRows, start, stop int) {
 	count := s.Take(8)
 	*simd.At[float64](count) = float64(stop - start)
 	means := f.divide(&s, folded.values, count)
@@ -222,9 +222,9 @@ func (f *argmaxFold) merge(result, later partial) {
 	kernelsOf(f.acc).KeepHigher(result.values.Addr, result.leaves, later.values.Addr, later.leaves, result.values.Cols)
 }
 
-func (f *argmaxFold) finish(s scratch, out output, folded partial, x *orderedRows, _, stop int) {
+func (f *argmaxFold) finish(s scratch, out output, folded partial, x orderedRows, _, stop int) {
 	rows, longest := core.SliceAt[int](out.Addr, x.Cols), leafRows(x.Cols)
-	if f.goesByColumn(x) {
+	if f.goesByColumn(&x) {
 		longest = leafRows(1)
 	}
 	for col, start := range core.SliceAt[int](folded.leaves, x.Cols) {

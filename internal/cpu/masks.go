@@ -73,10 +73,14 @@ func (j markJob) run(place func(marks int) (dst core.Addr, wanted int, err error
 	}
 	defer memory.Release()
 	j.found = core.SliceAt[uint64](memory.Addr, words)
-	if j.tally, err = newTally(j.marks, j.positions(), tileLen, 1); err != nil {
-		return err
+	if j.positions() > tileLen {
+		if j.tally, err = newTally(j.marks, j.positions(), tileLen, 1); err != nil {
+			return err
+		}
+		defer j.memory.Release()
+	} else if words > 0 {
+		j.sum = j.count(scratch{}, 0, j.positions())
 	}
-	defer j.memory.Release()
 	if j.dst.Addr, j.dst.Rows, err = place(j.total()); err != nil || j.dst.len() == 0 {
 		return err
 	}

@@ -24,7 +24,8 @@ type counter interface {
 type tally struct {
 	memory *core.Storage
 	chunk  int
-	before []int // the rows that come before each chunk, then the total
+	before []int // the rows that come before each chunk, then the total; nil if there is one chunk
+	sum    int
 }
 
 // newTally counts chunks that are a multiple of grain items. The caller releases the tally's memory.
@@ -35,7 +36,7 @@ func newTally[C counter](c C, items, grain, cost int) (tally, error) {
 	if err != nil {
 		return tally{}, err
 	}
-	t := tally{memory, chunk, core.SliceAt[int](memory.Addr, chunks+1)}
+	t := tally{memory: memory, chunk: chunk, before: core.SliceAt[int](memory.Addr, chunks+1)}
 	if err := workers.Split(tallyJob[C]{c, t, items}, chunks, chunk*cost); err != nil {
 		memory.Release()
 		return tally{}, err
@@ -44,6 +45,7 @@ func newTally[C counter](c C, items, grain, cost int) (tally, error) {
 	for i := range chunks {
 		t.before[i+1] = saturatingAdd(t.before[i], t.before[i+1])
 	}
+	t.sum = t.before[chunks]
 	return t, nil
 }
 
@@ -59,10 +61,13 @@ func (j tallyJob[C]) Run(s scratch, from, to int) {
 	}
 }
 
-func (t *tally) total() int { return t.before[len(t.before)-1] }
+func (t *tally) total() int { return t.sum }
 
 // seek gives the first item of the chunk that produces a row, and how many rows it produces before that one.
 func (t *tally) seek(row int) (item, skip int) {
+	if t.before == nil {
+		return 0, row
+	}
 	index := sort.SearchInts(t.before, row+1) - 1
 	return index * t.chunk, row - t.before[index]
 }

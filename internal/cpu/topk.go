@@ -108,7 +108,7 @@ func (j *highestJob) runOnLongRows(s scratch, from, to int) {
 		line, index := j.x.rows(row, row+1), j.indices.rows(row, row+1)
 		column := orderedRows{matrix: line.transposed()}
 		argmax.reduce(s, folded, &column, 0, column.Rows)
-		argmax.fold.finish(s, output{matrix: index}, folded, &column, 0, column.Rows)
+		argmax.fold.finish(s, output{matrix: index}, folded, column, 0, column.Rows)
 		simd.MoveBytes(j.values.at(row, 0), column.at(*simd.At[int](index.Addr), 0), column.DType.Size())
 	}
 }

@@ -127,7 +127,7 @@ func (w *writer) fillEmpty(s scratch, out matrix, p *simd.Scan) {
 // finish writes a segment whose rows, [start, stop), have been folded.
 func (w *writer) finish(s scratch, folded partial, start, stop, segment int) {
 	out := w.out.part(segment, segment+1)
-	w.fold.finish(s, out, folded, &w.x, start, stop)
+	w.fold.finish(s, out, folded, w.x, start, stop)
 	if w.locates {
 		w.x.toRows(out.matrix)
 	}

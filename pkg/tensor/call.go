@@ -26,7 +26,7 @@ type call struct {
 	withoutWaiting string
 	leasedBytes    int // of results since the last check, by this call and those that it is reused from
 	dims           [4]int
-	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
+	resultDims     [core.MaxRank]int // so that no operation's shape has to be on the heap
 	mapScratch
 	planDims [3 * core.MaxRank]int
 }

@@ -1,8 +1,10 @@
 package tensor
 
 import (
+	"fmt"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu"
@@ -13,16 +15,23 @@ func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
 	if shape == nil {
 		shape = []int{len(data)}
 	}
-	return one(run("from_slice", nil, 0, func(c *call) {
-		c.check(core.CheckShape(shape, DTypeOf[T]()))
-		if core.Count(shape) != len(data) {
-			c.failf(ErrSize, "shape %s has %d elements, and the data has %d",
-				core.FormatShape(shape), core.Count(shape), len(data))
-		}
-		storage := storageOf(data)
-		view := core.View{Addr: storage.Addr, DType: DTypeOf[T](), Layout: core.RowMajor(shape, nil)}
-		c.results[0] = &Tensor{core.Array{View: view, Storage: storage}}
-	}))
+	dtype := DTypeOf[T]()
+	if err := core.CheckShape(shape, dtype); err != nil {
+		return nil, fmt.Errorf("from_slice: %w", err)
+	}
+	if core.Count(shape) != len(data) {
+		return nil, core.Errorf(ErrSize, "from_slice: shape %s has %d elements, and the data has %d",
+			core.FormatShape(shape), core.Count(shape), len(data))
+	}
+	// One allocation and no call, since each request of a service starts here.
+	made := new(struct {
+		Tensor
+		memory goMemory
+	})
+	array := &made.array
+	array.Storage = made.memory.hold(unsafe.Pointer(unsafe.SliceData(data)), len(data)*dtype.Size())
+	array.Addr, array.DType, array.Layout = array.Storage.Addr, dtype, core.RowMajor(shape, array.Dims[:])
+	return &made.Tensor, nil
 }
 
 // Empty makes a tensor whose values are unspecified. It takes [OnDevice].

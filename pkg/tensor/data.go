@@ -1,6 +1,8 @@
 package tensor
 
 import (
+	"fmt"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu"
 )
@@ -9,23 +11,25 @@ import (
 // is released, and must not be written if the tensor is read-only. From then on the collector leaves the memory alone,
 // so every tensor on it must be released.
 func Data[T Element](t *Tensor) (data []T, err error) {
-	_, err = run("data", nil, 0, func(c *call) {
-		x := c.input("the tensor", t)
-		c.requireElement(x, DTypeOf[T]())
-		if x.device != CPU || !x.IsCompact() {
-			c.failf(ErrValue, "only a compact CPU tensor is a slice; Values copies from any")
-		}
-		t.array.Storage.Reclaimable.Store(false)
-		data = core.SliceAt[T](x.Addr, x.Size())
-	})
-	return data, err
+	if !t.retain() {
+		return nil, core.Errorf(ErrReleased, "data: the tensor is nil or released")
+	}
+	defer t.array.Storage.Release()
+	if err := checkElement[T](t); err != nil {
+		return nil, fmt.Errorf("data: %w", err)
+	}
+	if t.Device() != CPU || !t.IsCompact() {
+		return nil, core.Errorf(ErrValue, "data: only a compact CPU tensor is a slice; Values copies from any")
+	}
+	t.array.Storage.Reclaimable.Store(false)
+	return core.SliceAt[T](t.array.Addr, t.Size()), nil
 }
 
 // Values copies the elements of a tensor on any device, in row-major order, into a new slice.
 func Values[T Element](t *Tensor, options ...Option) (values []T, err error) {
 	_, err = run("values", options, 0, func(c *call) {
 		x := c.input("the tensor", t)
-		c.requireElement(x, DTypeOf[T]())
+		c.check(checkElement[T](t))
 		values = core.SliceAt[T](copiedToHeap[T](c, x), x.Size())
 	})
 	if err != nil {
@@ -44,8 +48,9 @@ func copiedToHeap[T Element](c *call, x operand) core.Addr {
 	return storage.Addr
 }
 
-func (c *call) requireElement(x operand, dtype DType) {
-	if x.DType != dtype {
-		c.failf(ErrType, "the tensor holds %s, not %s", x.DType, dtype)
+func checkElement[T Element](t *Tensor) error {
+	if dtype := DTypeOf[T](); t.DType() != dtype {
+		return core.Errorf(ErrType, "the tensor holds %s, not %s", t.DType(), dtype)
 	}
+	return nil
 }

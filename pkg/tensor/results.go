@@ -32,7 +32,7 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 		return c.resultInOut(shape, dtype, device)
 	}
 	storage := c.allocate(shape, dtype, device)
-	array := core.SpareArrays.Get().(*core.Array)
+	array := core.NewArray()
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
 	array.Layout = core.RowMajor(shape, array.Dims[:])
 	if !core.Embedded && c.allocator == nil && dtype != String {
@@ -73,7 +73,7 @@ func (c *call) rowsResult(rowShape []int, dtype DType) core.Result {
 		if rows == math.MaxInt {
 			return 0, core.Errorf(ErrMemory, "the result would have more than 2^63 rows")
 		}
-		err = catch(func() { addr = c.result(withRows(rows, rowShape), dtype).Addr })
+		err = catch(func() { addr = c.result(append(append(c.resultDims[:0], rows), rowShape...), dtype).Addr })
 		return addr, err
 	}
 }
@@ -139,7 +139,11 @@ type goMemory struct {
 
 func (*goMemory) Free() {}
 
+func (m *goMemory) hold(array unsafe.Pointer, size int) *core.Storage {
+	m.array = array
+	return m.storage.Init(CPU, core.AddrOf(array), size, m)
+}
+
 func storageOf[T Element](values []T) *core.Storage {
-	m := &goMemory{array: unsafe.Pointer(unsafe.SliceData(values))}
-	return m.storage.Init(CPU, core.AddrOf(m.array), len(values)*DTypeOf[T]().Size(), m)
+	return new(goMemory).hold(unsafe.Pointer(unsafe.SliceData(values)), len(values)*DTypeOf[T]().Size())
 }
