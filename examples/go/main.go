@@ -18,17 +18,13 @@ func main() {
 	}
 	fmt.Println("device:", device)
 
-	var made []*tensor.Tensor
-	defer func() {
-		for _, t := range made {
-			t.Release()
-		}
-	}()
+	var scope tensor.Scope
+	defer scope.Release()
 	must := func(t *tensor.Tensor, err error) *tensor.Tensor {
 		if err != nil {
 			log.Fatal(err)
 		}
-		made = append(made, t)
+		scope.Add(t)
 		return t
 	}
 

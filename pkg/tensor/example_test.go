@@ -41,6 +41,20 @@ func ExampleFromSlice() {
 	// Output: [0.5 0.5]
 }
 
+func ExampleScope() {
+	rowSums := func(values []float32) (*tensor.Tensor, error) {
+		var scope tensor.Scope
+		defer scope.Release()
+		table, _ := scope.Own(tensor.FromSlice(values, 2, 2))
+		doubled, _ := tensor.Multiply(table, 2, tensor.In(&scope))
+		return tensor.Sum(doubled, tensor.Axis(1)) // not in the scope, so the caller's
+	}
+	sums, _ := rowSums([]float32{1, 2, 3, 4})
+	defer sums.Release()
+	fmt.Println(sums)
+	// Output: Tensor([6 14], shape=(2,), dtype=float32, device=cpu)
+}
+
 func ExampleData() {
 	t, _ := tensor.Zeros([]int{2}, tensor.Int32)
 	defer t.Release()
