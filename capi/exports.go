@@ -36,16 +36,16 @@ func toDLPack(f *frame) {
 
 func (f *frame) copyForExport(t *tensor.Tensor, plan exchange.Export) (copied *tensor.Tensor) {
 	var err error
-	if plan.Device == t.Device() {
-		copied, err = t.Copy(tensor.OnStream(plan.Stream))
+	if plan.Device == arrayOf(t).Device {
+		copied, err = t.Copy(tensor.OnStream(tensor.Stream(plan.Stream)))
 	} else {
-		copied, err = t.To(plan.Device)
+		copied, err = t.To(tensor.Device(plan.Device))
 	}
 	f.check(err)
 	if plan.Unordered { // such a consumer cannot know of the copy, so that has to be finished
 		err = copied.Wait()
 	} else {
-		err = copied.Share(plan.Stream)
+		err = copied.Share(tensor.Stream(plan.Stream))
 	}
 	if err != nil {
 		copied.Release()
@@ -58,5 +58,5 @@ func share(t *tensor.Tensor, plan exchange.Export) error {
 	if plan.Unordered {
 		return t.ShareUnordered()
 	}
-	return t.Share(plan.Stream)
+	return t.Share(tensor.Stream(plan.Stream))
 }

@@ -24,6 +24,8 @@ type framework struct {
 	callbacks        *C.gt_framework
 }
 
+var _ core.Framework = (*framework)(nil)
+
 var errFramework = errors.New("the framework refused a request")
 
 func (w *framework) ask(kind C.gt_request_kind, device core.Device, dtype core.DType, address core.Addr, count int) (C.gt_reply, error) {
@@ -63,10 +65,10 @@ func (w *framework) Upload(src core.Addr, size int, device core.Device) (core.Ad
 func lend(f *frame) {
 	f.name = importName
 	owner, device := (*C.gt_record)(f.pointer()), f.device()
-	foreign, err := exchange.FromInterface(uintptr(f.int("data")), f.dtype(), f.ints("shape"), f.ints("strides"), false)
+	foreign, err := exchange.FromInterface(uintptr(f.int("data")), core.DType(f.dtype()), f.ints("shape"), f.ints("strides"), false)
 	f.checkNamed(err)
 	if !foreign.IsAligned() {
 		f.failf(core.ErrValue, "address %#x is not aligned for %s", foreign.Addr, foreign.DType)
 	}
-	f.describe(&foreign.View, device, false).shared_record = addressOf(owner)
+	f.describe(&foreign.View, core.Device(device), false).shared_record = addressOf(owner)
 }

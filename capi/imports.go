@@ -94,11 +94,12 @@ func (f *frame) readDLPack(into *exchange.Foreign, source unsafe.Pointer, versio
 func fromInterface(f *frame) {
 	terms := f.loan()
 	foreign, err := exchange.FromInterface(
-		uintptr(f.int("data")), f.dtype(), f.ints("shape"), f.optionalInts("strides"), f.bool("on_gpu"))
+		uintptr(f.int("data")), core.DType(f.dtype()), f.ints("shape"), f.optionalInts("strides"), f.bool("on_gpu"))
 	f.checkNamed(err)
 	if foreign.AskDriver && foreign.Size() == 0 { // it has no address to ask about
-		foreign.Device, err = cuda.DeviceOfStream(terms.stream)
+		device, err := cuda.DeviceOfStream(terms.stream)
 		f.checkNamed(err)
+		foreign.Device = core.Device(device)
 	}
 	f.adopt(&foreign, terms, core.ErrValue)
 }
@@ -106,9 +107,9 @@ func fromInterface(f *frame) {
 func wrap(f *frame) {
 	terms := f.loan()
 	foreign := exchange.Foreign{View: core.View{
-		Addr: core.Addr(f.int("data")), DType: f.dtype(),
+		Addr: core.Addr(f.int("data")), DType: core.DType(f.dtype()),
 		Layout: core.Layout{Shape: f.ints("dims"), Strides: f.optionalInts("strides")},
-	}, Device: f.device()}
+	}, Device: core.Device(f.device())}
 	f.checkNamed(foreign.CheckForeign())
 	f.adopt(&foreign, terms, core.ErrValue)
 }
@@ -117,9 +118,9 @@ func wrap(f *frame) {
 // for an array that cannot be taken.
 func (f *frame) adopt(foreign *exchange.Foreign, terms loan, refusal error) {
 	if foreign.AskDriver && foreign.Size() > 0 {
-		var err error
-		foreign.Device, err = cuda.DeviceOf(uintptr(foreign.Addr))
+		device, err := cuda.DeviceOf(uintptr(foreign.Addr))
 		f.checkNamed(err)
+		foreign.Device = core.Device(device)
 	}
 	switch aligned := foreign.IsAligned(); {
 	case aligned && foreign.Device == core.CPU: // the record is all that such memory needs
@@ -144,7 +145,7 @@ func (f *frame) adopt(foreign *exchange.Foreign, terms loan, refusal error) {
 func borrow(foreign exchange.Foreign, terms loan) (*tensor.Tensor, error) {
 	owner := terms.owner
 	t, err := tensor.Wrap(tensor.Memory{
-		Pointer: uintptr(foreign.Addr), Device: foreign.Device, DType: foreign.DType,
+		Pointer: uintptr(foreign.Addr), Device: tensor.Device(foreign.Device), DType: tensor.DType(foreign.DType),
 		Shape: foreign.Shape, Strides: foreign.Strides, Stream: terms.stream, ReadOnly: terms.readOnly,
 		Release: func() { C.gt_release(owner, false) },
 	})

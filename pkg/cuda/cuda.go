@@ -8,6 +8,7 @@ package cuda
 
 import (
 	"gotensor/internal/core"
+	"gotensor/pkg/tensor"
 )
 
 func init() { core.RegisteredGPUs = gpus{} }
@@ -25,12 +26,18 @@ func DeviceCount() (int, error) { return deviceCount() }
 func DeviceName(ordinal int) (string, error) { return deviceName(ordinal) }
 
 // DeviceOf gives the device that can reach a pointer to device, managed or mapped pinned memory.
-// For any other pointer the error matches tensor.ErrValue.
-func DeviceOf(pointer uintptr) (core.Device, error) { return gpus{}.DeviceOf(core.Addr(pointer)) }
+// For any other pointer the error matches [tensor.ErrValue].
+func DeviceOf(pointer uintptr) (tensor.Device, error) {
+	device, err := gpus{}.DeviceOf(core.Addr(pointer))
+	return tensor.Device(device), err
+}
 
 // DeviceOfStream gives the device that a stream belongs to. For a default stream that is the device of the
 // calling thread's current context, or cuda:0 if it has none.
-func DeviceOfStream(stream core.Stream) (core.Device, error) { return deviceOfStream(stream) }
+func DeviceOfStream(stream tensor.Stream) (tensor.Device, error) {
+	device, err := deviceOfStream(core.Stream(stream))
+	return tensor.Device(device), err
+}
 
 // Archs lists the GPU architectures that the kernels in this binary were compiled for.
 func Archs() []string { return archs() }

@@ -38,7 +38,7 @@ func TestDeviceOf(t *testing.T) {
 		}
 	}
 	for addr, want := range reachable {
-		if got, err := DeviceOf(uintptr(addr)); got != want || err != nil {
+		if got, err := DeviceOf(uintptr(addr)); core.Device(got) != want || err != nil {
 			t.Errorf("%#x lies on %v, %v; want %v", addr, got, err, want)
 		}
 	}

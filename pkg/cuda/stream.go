@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"gotensor/internal/core"
+	"gotensor/pkg/tensor"
 )
 
 // closedHandle is a number that every call refuses as a stream.
@@ -17,23 +18,23 @@ type Stream struct {
 	handle core.Stream
 }
 
-// NewStream makes a stream on a GPU. Pass its [Stream.Handle] to tensor.OnStream, and close it when it is done with.
-func NewStream(device core.Device) (*Stream, error) {
+// NewStream makes a stream on a GPU. Pass its [Stream.Handle] to [tensor.OnStream], and close it when it is done with.
+func NewStream(device tensor.Device) (*Stream, error) {
 	if !device.IsCUDA() {
 		return nil, core.Errorf(core.ErrValue, "a stream needs a GPU, and the device is %s", device)
 	}
-	handle, err := newStream(device)
+	handle, err := newStream(core.Device(device))
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{device: device, handle: handle}, nil
+	return &Stream{device: core.Device(device), handle: handle}, nil
 }
 
 // Handle gives the stream's CUstream. After [Stream.Close] it gives a number that calls refuse.
-func (s *Stream) Handle() core.Stream {
+func (s *Stream) Handle() tensor.Stream {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	return s.handle
+	return tensor.Stream(s.handle)
 }
 
 // Synchronize waits for the work that is queued on the stream.

@@ -11,20 +11,20 @@ import (
 // arange gives. An integer that the dtype cannot hold gives [ErrOverflow]. It takes [OnDevice] and [Out].
 func Arange[N Integer | float64](start, stop, step N, dtype DType, options ...Option) (*Tensor, error) {
 	return one(run("arange", options, outOption|deviceOption, func(c *call) {
-		if c.requireKnown(dtype); !dtype.IsInteger() && !dtype.IsFloat() {
+		if c.requireKnown(core.DType(dtype)); !dtype.IsInteger() && !dtype.IsFloat() {
 			c.failf(ErrType, "dtype is %s, and an integer or float dtype is needed", dtype)
 		}
 		if step == 0 {
 			c.failf(ErrValue, "step cannot be zero")
 		}
 		length, first, second := spacing(c, start, stop, step)
-		plan := core.RangePlan{DType: dtype, Len: length}
+		plan := core.RangePlan{DType: core.DType(dtype), Len: length}
 		if dtype.IsFloat() {
 			spaceFloats(&plan, first, second)
 		} else if length > 0 {
 			c.spaceIntegers(&plan, first, second)
 		}
-		if plan.Dst = c.create([]int{length}, dtype).Addr; length > 0 {
+		if plan.Dst = c.create([]int{length}, core.DType(dtype)).Addr; length > 0 {
 			c.check(c.queue.Range(plan))
 		}
 	}))

@@ -193,7 +193,7 @@ func sorted(name string, givesIndices bool, x *Tensor, options []Option) (*Tenso
 		}
 		last, dtype := len(values.Shape)-1, values.DType
 		if axis = c.checkedAxis(axis, last+1); givesIndices {
-			dtype = Int64
+			dtype = core.Int64
 		}
 		dst := c.result(values.Shape, dtype)
 		if dst.Size() == 0 {

@@ -52,7 +52,7 @@ func Batches(mask *Tensor, options ...Option) (*BatchPlan, error) {
 		if row := slices.IndexFunc(starts, func(start int) bool { return start > 0 }); row >= 0 {
 			c.failf(ErrValue, "row %d of mask is padded on the left, and a batch can only cut padding from the right", row)
 		}
-		order := integersAt(c.resultOn([]int{rows}, Int64, CPU))
+		order := integersAt(c.resultOn([]int{rows}, core.Int64, core.CPU))
 		for row := range order {
 			order[row] = row
 		}
@@ -65,7 +65,7 @@ func Batches(mask *Tensor, options ...Option) (*BatchPlan, error) {
 		for start := 0; start < rows; start, _ = batchAt(start) {
 			count++
 		}
-		table, start := core.SliceAt[[3]int](c.resultOn([]int{count, 3}, Int64, CPU).Addr, count), 0
+		table, start := core.SliceAt[[3]int](c.resultOn([]int{count, 3}, core.Int64, core.CPU).Addr, count), 0
 		for i := range table {
 			stop, width := batchAt(start)
 			table[i], start = [3]int{start, stop, width}, stop
@@ -185,7 +185,7 @@ func (b Batch) Take(x *Tensor, options ...Option) (*Tensor, error) {
 func (b Batch) Put(into, part *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("map", options, perTokenOption, func(c *call) {
 		x := c.input("the function's result", part)
-		rows := c.copied(c.batchRows(b), Int64, CPU)
+		rows := c.copied(c.batchRows(b), core.Int64, core.CPU)
 		if len(x.Shape) == 0 || x.Shape[0] != rows.Size() {
 			c.failf(ErrSize, "the function gave shape %s for a batch of %d rows, and must give a row for each",
 				core.FormatShape(x.Shape), rows.Size())
@@ -200,7 +200,7 @@ func (b Batch) Put(into, part *Tensor, options ...Option) (*Tensor, error) {
 		default:
 			shape[1], pitch = b.MaskWidth, b.MaskWidth
 		}
-		table := c.temporary([]int{rows.Size(), 3}, Int64, CPU)
+		table := c.temporary([]int{rows.Size(), 3}, core.Int64, core.CPU)
 		spans := core.SliceAt[[3]int](table.Addr, rows.Size())
 		for i, row := range integersAt(rows) {
 			if row < 0 || row >= b.MaskRows {
@@ -226,7 +226,7 @@ func (c *call) batchRows(b Batch) operand {
 }
 
 // joinedSoFar gives the tensor that holds the results of earlier batches, or zeros if there is none.
-func (c *call) joinedSoFar(into *Tensor, shape []int, dtype DType) operand {
+func (c *call) joinedSoFar(into *Tensor, shape []int, dtype core.DType) operand {
 	if into == nil {
 		dst := c.result(shape, dtype)
 		c.zeroResult(dst)

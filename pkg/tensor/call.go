@@ -15,7 +15,7 @@ import (
 type call struct {
 	settings
 	name    string
-	device  Device
+	device  core.Device
 	queue   core.Queue
 	inputs  []*core.Array
 	held    []*core.Storage
@@ -36,7 +36,7 @@ type results [4]*Tensor
 // operand is a view that stays valid until its call ends.
 type operand struct {
 	core.View
-	device Device
+	device core.Device
 }
 
 // failure carries an error from a check up to run.
@@ -48,7 +48,7 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 func run(name string, options []Option, accepted optionSet, body func(c *call)) (results, error) {
 	defer fpmode.Standard().Restore()
 	c := calls.Get().(*call)
-	c.name, c.stream = name, LegacyStream
+	c.name, c.stream = name, core.LegacyStream
 	err := catch(func() {
 		for _, option := range options {
 			if option.kind&^(accepted|commonOptions) != 0 {
@@ -117,7 +117,7 @@ func (c *call) finish(err error) (results, error) {
 	clear(c.tensors)
 	c.tensors = c.tensors[:0]
 	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""
-	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, CPU, nil, results{}, operand{}
+	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, core.CPU, nil, results{}, operand{}
 	return made, err
 }
 
@@ -132,13 +132,13 @@ func (c *call) failf(kind error, format string, args ...any) {
 }
 
 // open starts the call's work on a device.
-func (c *call) open(device Device) {
+func (c *call) open(device core.Device) {
 	queue, err := c.openQueue(device)
 	c.check(err)
 	c.device, c.queue = device, queue
 }
 
-func (c *call) openQueue(device Device) (core.Queue, error) {
+func (c *call) openQueue(device core.Device) (core.Queue, error) {
 	if c.framework != nil && device.IsCUDA() {
 		stream, err := c.framework.Stream(device)
 		if err != nil {
@@ -154,14 +154,14 @@ func (c *call) openQueue(device Device) (core.Queue, error) {
 }
 
 // queueOn gives the queue for work on the call's device or on the host.
-func (c *call) queueOn(device Device) core.Queue {
+func (c *call) queueOn(device core.Device) core.Queue {
 	if device == c.device {
 		return c.queue
 	}
 	return hostQueue
 }
 
-func (c *call) deviceOf(name string, t *Tensor) Device {
+func (c *call) deviceOf(name string, t *Tensor) core.Device {
 	if !t.alive() {
 		c.failf(ErrReleased, "%s is nil or released", name)
 	}
@@ -185,13 +185,13 @@ func (c *call) input(name string, t *Tensor) operand {
 	if c.queue == nil {
 		c.open(device)
 	}
-	if device != c.device && device != CPU {
-		if c.inputs[0].DType != String {
+	if device != c.device && device != core.CPU {
+		if c.inputs[0].DType != core.String {
 			c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
 		}
 		// Strings cannot go to the GPU, so what picks their rows comes to them.
 		var err error
-		t, err = t.To(CPU, OnStream(c.stream))
+		t, err = t.To(CPU, OnStream(Stream(c.stream)))
 		c.check(err)
 		defer t.Release()
 	}

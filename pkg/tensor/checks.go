@@ -8,25 +8,25 @@ import (
 
 // The checks that several operations share, so that each refusal has one wording.
 
-func (c *call) requireKnown(dtype DType) {
+func (c *call) requireKnown(dtype core.DType) {
 	if !dtype.Valid() {
 		c.failf(ErrType, "%s is not an element type", dtype)
 	}
 }
 
-func (c *call) requireNumeric(name string, dtype DType) {
-	if dtype == String {
+func (c *call) requireNumeric(name string, dtype core.DType) {
+	if dtype == core.String {
 		c.failf(ErrType, "%s is string, and a numeric dtype is needed", name)
 	}
 }
 
-func (c *call) requireHostForStrings(dtype DType, device Device) {
-	if dtype == String && device != CPU {
+func (c *call) requireHostForStrings(dtype core.DType, device core.Device) {
+	if dtype == core.String && device != core.CPU {
 		c.failf(ErrType, "string tensors stay on the CPU, and cannot be put on %s", device)
 	}
 }
 
-func (c *call) requireFloat(name string, dtype DType) {
+func (c *call) requireFloat(name string, dtype core.DType) {
 	if !dtype.IsFloat() {
 		c.failf(ErrType, "%s is %s, and float16, bfloat16, float32 or float64 is needed", name, dtype)
 	}
@@ -45,7 +45,7 @@ func (c *call) requireAxis(name string, shape []int) {
 }
 
 // requireFits checks value + offset against an integer dtype.
-func (c *call) requireFits(what string, value, offset integer, dtype DType) {
+func (c *call) requireFits(what string, value, offset integer, dtype core.DType) {
 	lowest, highest := core.IntegerRange(dtype)
 	if sum, ok := value.plus(offset); !ok || sum.less(integerOf(lowest)) || integerOf(highest).less(sum) {
 		c.failf(ErrOverflow, "%s would be %s, and %s holds %d to %d",
@@ -62,7 +62,7 @@ func (c *call) integers(name string, t *Tensor) operand {
 	if x.Size() > 0 {
 		c.failf(ErrType, "%s is %s, and an integer dtype is needed", name, x.DType)
 	}
-	x.DType = Int64
+	x.DType = core.Int64
 	return x
 }
 
@@ -70,19 +70,19 @@ func (c *call) integers(name string, t *Tensor) operand {
 // refused, since they are more likely indices, unless finding them would make a call with [Rows] wait.
 func (c *call) mask(t *Tensor) core.Mask {
 	mask := c.input("mask", t)
-	if mask.DType != Bool && !mask.DType.IsInteger() && mask.Size() > 0 {
+	if mask.DType != core.Bool && !mask.DType.IsInteger() && mask.Size() > 0 {
 		c.failf(ErrType, `mask is %s, and must be bool; threshold or astype("bool") makes one`, mask.DType)
 	}
 	if len(mask.Shape) != 1 && (len(mask.Shape) != 2 || mask.Shape[1] != 1) {
 		c.failf(ErrSize, "mask has shape %s, and must be (n,) or (n, 1)", core.FormatShape(mask.Shape))
 	}
-	if mask.DType != Bool && mask.Size() > 0 && (mask.device == CPU || !c.has(rowsOption)) {
+	if mask.DType != core.Bool && mask.Size() > 0 && (mask.device == core.CPU || !c.has(rowsOption)) {
 		if lowest, highest, _ := c.survey(mask); lowest.negative || highest.bits > 1 {
 			c.failf(ErrType, `mask is %s with values from %s to %s, and must be bool or hold only 0 and 1; `+
 				`astype("bool") makes any other value true, and take_rows takes indices`, mask.DType, lowest, highest)
 		}
 	}
-	return core.Mask{Addr: c.packed(mask, Bool).Addr, Len: mask.Shape[0]}
+	return core.Mask{Addr: c.packed(mask, core.Bool).Addr, Len: mask.Shape[0]}
 }
 
 // idColumn narrows ids to 1-D: they are that already, or a table whose column 0 holds them.
@@ -116,6 +116,6 @@ func (c *call) sorted(name string, x operand) (first, last integer) {
 func (c *call) pairAt(x operand, row, stride int) (first, second integer) {
 	x.Addr = x.Addr.Add(row * x.Strides[0] * x.DType.Size())
 	x.Layout = core.Layout{Shape: []int{2}, Strides: []int{stride}}
-	pair := core.SliceAt[int64](c.copied(x, Int64, CPU).Addr, 2)
+	pair := core.SliceAt[int64](c.copied(x, core.Int64, core.CPU).Addr, 2)
 	return integerIn(x.DType, pair[0]), integerIn(x.DType, pair[1])
 }

@@ -30,12 +30,12 @@ func evaluate(e *expr.Expression, operands []any, options []Option) (*Tensor, er
 func (c *call) evaluate(e *expr.Expression, operands []any) {
 	s := &c.mapScratch
 	c.takeOperands(operands)
-	var into DType
+	var into core.DType
 	if c.has(inPlaceOption) {
 		if c.has(outOption) || len(s.tensors) == 0 || s.tensors[0] == nil {
 			c.failf(ErrValue, "to work in place it needs a tensor as its first operand, and no out")
 		}
-		c.out, into = s.tensors[0], s.tensors[0].DType()
+		c.out, into = s.tensors[0], s.tensors[0].array.DType
 	}
 	compiled, err := e.Compile(s.arguments, into)
 	c.check(err)
@@ -76,7 +76,7 @@ func (c *call) takeOperands(operands []any) {
 		t, isTensor := given.(*Tensor)
 		if isTensor {
 			c.deviceOf("an operand", t)
-			argument.DType = t.DType()
+			argument.DType = t.array.DType
 		} else {
 			var err error
 			argument.Number, err = weakNumber(given)
@@ -107,14 +107,14 @@ func weakNumber(given any) (expr.Number, error) {
 }
 
 // computingDevice gives the GPU that any of the inputs is on. With no inputs, it is wherever the result is wanted.
-func (c *call) computingDevice(positions []int) Device {
+func (c *call) computingDevice(positions []int) core.Device {
 	if len(positions) == 0 && c.out.alive() {
-		return c.out.Device()
+		return c.out.array.Device
 	}
-	device := CPU
+	device := core.CPU
 	for _, position := range positions {
-		other := c.tensors[position].Device()
-		if other != CPU && device != CPU && other != device {
+		other := c.tensors[position].array.Device
+		if other != core.CPU && device != core.CPU && other != device {
 			c.failf(ErrValue, "the operands are on %s and %s; move one of them first", device, other)
 		}
 		device = max(device, other)
@@ -141,7 +141,7 @@ func (c *call) broadcast(shape, other []int) []int {
 
 // mapDestination gives the memory that the result is written to. It is compact if its axes are taken in the order
 // given, which leaves out those of length 1.
-func (c *call) mapDestination(shape []int, dtype DType, arrays []operand) (dst operand, axes []int) {
+func (c *call) mapDestination(shape []int, dtype core.DType, arrays []operand) (dst operand, axes []int) {
 	if c.has(inPlaceOption) && !slices.Equal(shape, c.out.array.Shape) {
 		c.failf(ErrSize, "the result has shape %s, which cannot be written in place to shape %s; make a new tensor",
 			core.FormatShape(shape), core.FormatShape(c.out.array.Shape))

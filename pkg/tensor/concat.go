@@ -51,16 +51,16 @@ func Stack(tensors []*Tensor, options ...Option) (*Tensor, error) {
 		c.requireSome(tensors)
 		c.open(c.deviceOf("a tensor", tensors[0]))
 		model := &tensors[0].array
-		axis, dtypes := c.checkedAxis(c.axis, len(model.Shape)+1), make([]DType, 0, 4)
+		axis, dtypes := c.checkedAxis(c.axis, len(model.Shape)+1), make([]core.DType, 0, 4)
 		for position, t := range tensors {
 			c.deviceOf("a tensor", t)
 			if c.requireBeside(position, 0, &t.array, model); !slices.Equal(t.array.Shape, model.Shape) {
 				c.failf(ErrSize, "tensor %d has shape %s, and tensor 0 has shape %s; they must be the same",
 					position, core.FormatShape(t.array.Shape), core.FormatShape(model.Shape))
 			}
-			c.requireCastable(t.DType(), model.DType)
-			if c.input("a tensor", t); !slices.Contains(dtypes, t.DType()) {
-				dtypes = append(dtypes, t.DType())
+			c.requireCastable(t.array.DType, model.DType)
+			if c.input("a tensor", t); !slices.Contains(dtypes, t.array.DType) {
+				dtypes = append(dtypes, t.array.DType)
 			}
 		}
 		dtype := model.DType
@@ -98,7 +98,9 @@ func (c *call) requireSome(tensors []*Tensor) {
 	}
 }
 
-func isEmptyList(a *core.Array) bool { return len(a.Shape) == 1 && a.Shape[0] == 0 && a.Device == CPU }
+func isEmptyList(a *core.Array) bool {
+	return len(a.Shape) == 1 && a.Shape[0] == 0 && a.Device == core.CPU
+}
 
 // joinedLength is what a tensor adds to the result's axis.
 func (c *call) joinedLength(a *core.Array) int {

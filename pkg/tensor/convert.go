@@ -10,17 +10,17 @@ import (
 // hold exactly that many bytes, and need not be aligned. It takes [OnDevice]. [FromBuffers] shares the bytes instead.
 func FromBytes(data []byte, shape []int, dtype DType, options ...Option) (*Tensor, error) {
 	return one(run("from_bytes", options, deviceOption, func(c *call) {
-		c.requireKnown(dtype)
-		c.requireNumeric("dtype", dtype)
-		c.check(core.CheckShape(shape, dtype))
+		c.requireKnown(core.DType(dtype))
+		c.requireNumeric("dtype", core.DType(dtype))
+		c.check(core.CheckShape(shape, core.DType(dtype)))
 		if size := core.Count(shape) * dtype.Size(); size != len(data) {
 			c.failf(ErrSize, "shape %s of %s needs %d bytes, and the data has %d", core.FormatShape(shape), dtype, size, len(data))
 		}
-		dst, storage := c.create(shape, dtype), storageOf(data)
+		dst, storage := c.create(shape, core.DType(dtype)), storageOf(data)
 		c.held = append(c.held, storage)
-		src := operand{core.View{Addr: storage.Addr, DType: Uint8, Layout: core.RowMajor([]int{len(data)}, nil)}, CPU}
+		src := operand{core.View{Addr: storage.Addr, DType: core.Uint8, Layout: core.RowMajor([]int{len(data)}, nil)}, core.CPU}
 		if dst.Layout = src.Layout; dtype != Bool { // bools are cast, since Go needs each to be 0 or 1
-			dst.DType = Uint8
+			dst.DType = core.Uint8
 		}
 		c.write(dst, src)
 	}))
@@ -70,9 +70,3 @@ func ShapeAs[I ~int | ~int64 | ~uint | ~uint64](t *Tensor) []I {
 	}
 	return shape
 }
-
-// ToFloat16 rounds to the nearest float16, and to the even one in a tie. [Tensor.AsType] is quicker for many.
-func ToFloat16[F float32 | float64](x F) Float16Bits { return core.ToFloat16(float64(x)) }
-
-// ToBFloat16 rounds to the nearest bfloat16, and to the even one in a tie. [Tensor.AsType] is quicker for many.
-func ToBFloat16[F float32 | float64](x F) BFloat16Bits { return core.ToBFloat16(float64(x)) }

@@ -15,9 +15,9 @@ func (t *Tensor) Copy(options ...Option) (*Tensor, error) {
 func (t *Tensor) AsType(dtype DType, options ...Option) (*Tensor, error) {
 	return one(run("astype", options, outOption, func(c *call) {
 		x := c.input("the tensor", t)
-		c.requireKnown(dtype)
-		c.requireCastable(x.DType, dtype)
-		c.write(c.result(x.Shape, dtype), x)
+		c.requireKnown(core.DType(dtype))
+		c.requireCastable(x.DType, core.DType(dtype))
+		c.write(c.result(x.Shape, core.DType(dtype)), x)
 	}))
 }
 
@@ -40,9 +40,9 @@ func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
 	}
 	return one(run("to", options, outOption, func(c *call) {
 		c.deviceOf("the tensor", t)
-		c.requireHostForStrings(t.DType(), device)
-		x := c.source("the tensor", t, device)
-		c.write(c.resultOn(x.Shape, x.DType, device), x)
+		c.requireHostForStrings(t.array.DType, core.Device(device))
+		x := c.source("the tensor", t, core.Device(device))
+		c.write(c.resultOn(x.Shape, x.DType, core.Device(device)), x)
 	}))
 }
 
@@ -57,9 +57,9 @@ func (t *Tensor) Assign(value *Tensor, options ...Option) error {
 }
 
 // source opens the call for a copy from t to the target device, on whichever of the two is a GPU.
-func (c *call) source(name string, t *Tensor, target Device) operand {
+func (c *call) source(name string, t *Tensor, target core.Device) operand {
 	from := c.deviceOf(name, t)
-	if from == target || from == CPU || target == CPU {
+	if from == target || from == core.CPU || target == core.CPU {
 		c.open(max(from, target))
 		return c.hold(name, t, core.Read)
 	}
@@ -74,8 +74,8 @@ func (c *call) source(name string, t *Tensor, target Device) operand {
 	return c.hold(name, t, core.Read)
 }
 
-func (c *call) requireCastable(from, to DType) {
-	if (from == String) != (to == String) {
+func (c *call) requireCastable(from, to core.DType) {
+	if (from == core.String) != (to == core.String) {
 		c.failf(ErrType, "%s cannot be cast to %s", from, to)
 	}
 }

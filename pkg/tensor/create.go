@@ -15,7 +15,7 @@ func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
 	if shape == nil {
 		shape = []int{len(data)}
 	}
-	dtype := DTypeOf[T]()
+	dtype := elementType[T]()
 	if err := core.CheckShape(shape, dtype); err != nil {
 		return nil, fmt.Errorf("from_slice: %w", err)
 	}
@@ -36,17 +36,17 @@ func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
 
 // Empty makes a tensor whose values are unspecified. It takes [OnDevice].
 func Empty(shape []int, dtype DType, options ...Option) (*Tensor, error) {
-	return one(run("empty", options, deviceOption, func(c *call) { c.create(shape, dtype) }))
+	return one(run("empty", options, deviceOption, func(c *call) { c.create(shape, core.DType(dtype)) }))
 }
 
 // Zeros makes a tensor of zeros, or of empty strings. It takes [OnDevice].
 func Zeros(shape []int, dtype DType, options ...Option) (*Tensor, error) {
-	return one(run("zeros", options, deviceOption, func(c *call) { c.zeroResult(c.create(shape, dtype)) }))
+	return one(run("zeros", options, deviceOption, func(c *call) { c.zeroResult(c.create(shape, core.DType(dtype))) }))
 }
 
 // zeroResult clears the call's first result, which is new.
 func (c *call) zeroResult(dst operand) {
-	if dst.DType != String && !cpu.ZeroLazily(c.results[0].array.Storage) {
+	if dst.DType != core.String && !cpu.ZeroLazily(c.results[0].array.Storage) {
 		zero := hostValues(c, int64(0))
 		zero.DType = dst.DType
 		c.assign(dst, zero)
@@ -56,11 +56,11 @@ func (c *call) zeroResult(dst operand) {
 // Full makes a tensor whose every element is value. It takes [OnDevice].
 func Full[T Element](shape []int, value T, options ...Option) (*Tensor, error) {
 	return one(run("full", options, deviceOption, func(c *call) {
-		c.assign(c.create(shape, DTypeOf[T]()), hostValues(c, value))
+		c.assign(c.create(shape, elementType[T]()), hostValues(c, value))
 	}))
 }
 
-func (c *call) create(shape []int, dtype DType) operand {
+func (c *call) create(shape []int, dtype core.DType) operand {
 	c.requireKnown(dtype)
 	c.requireHostForStrings(dtype, c.target)
 	c.open(c.target)
@@ -87,7 +87,7 @@ type Memory struct {
 func Wrap(m Memory) (*Tensor, error) {
 	var wrapped atomic.Bool
 	t, err := one(run("wrap", []Option{OnStream(m.Stream)}, 0, func(c *call) {
-		view := core.View{Addr: core.Addr(m.Pointer).Add(m.Offset), DType: m.DType}
+		view := core.View{Addr: core.Addr(m.Pointer).Add(m.Offset), DType: core.DType(m.DType)}
 		view.Layout = core.Layout{Shape: slices.Clone(m.Shape), Strides: slices.Clone(m.Strides)}
 		if m.Pointer == 0 {
 			view.Addr = 0
@@ -96,9 +96,9 @@ func Wrap(m Memory) (*Tensor, error) {
 		if !view.IsAligned() {
 			c.failf(ErrValue, "address %#x is not aligned for %s", view.Addr, m.DType)
 		}
-		c.open(m.Device)
+		c.open(core.Device(m.Device))
 		if m.Device != CPU && view.Size() > 0 { // a kernel that faults takes the whole context with it
-			c.check(core.RegisteredGPUs.CheckReach(m.Device, view.Addr))
+			c.check(core.RegisteredGPUs.CheckReach(core.Device(m.Device), view.Addr))
 		}
 		low, high := view.Extent()
 		storage, err := c.queue.Borrow(low, int(high-low), func() {
@@ -107,7 +107,7 @@ func Wrap(m Memory) (*Tensor, error) {
 			}
 		})
 		c.check(err)
-		c.results[0] = &Tensor{core.Array{View: view, Storage: storage, Device: m.Device, ReadOnly: m.ReadOnly}}
+		c.results[0] = &Tensor{core.Array{View: view, Storage: storage, Device: core.Device(m.Device), ReadOnly: m.ReadOnly}}
 	}))
 	wrapped.Store(err == nil)
 	return t, err

@@ -34,14 +34,14 @@ func TestWrapWaitsForItsStream(t *testing.T) {
 	pointer, stream := peer.Malloc(2, simdriver.DeviceMemory), peer.NewStream(false)
 	peer.Write(pointer, []byte{7, 8}, stream)
 	wrapped, err := tensor.Wrap(tensor.Memory{
-		Pointer: uintptr(pointer), Device: tensor.CUDA(0), DType: tensor.Uint8, Shape: []int{2}, Stream: stream,
+		Pointer: uintptr(pointer), Device: tensor.CUDA(0), DType: tensor.Uint8, Shape: []int{2}, Stream: tensor.Stream(stream),
 	})
 	succeeds(t, err)
 	peer.DestroyStream(stream)
 	holds[uint8](t, wrapped, 7, 8)
 	wrapped.Release()
 	succeeds(t, tensor.Synchronize())
-	peer.Free(pointer, tensor.LegacyStream)
+	peer.Free(pointer, core.LegacyStream)
 }
 
 func TestWrapRefusesHostMemoryLabelledAsDevice(t *testing.T) {
@@ -89,7 +89,7 @@ func TestTheCollectorWaitsForQueuedKernels(t *testing.T) {
 	device, stream := tensor.CUDA(0), simdriver.Device(0).NewStream(false)
 	before := tensor.NumReclaimed()
 	simdriver.Hold(true)
-	doubled := keeper(t)(tensor.Multiply(sevens(t, device), 2, tensor.OnStream(stream)))
+	doubled := keeper(t)(tensor.Multiply(sevens(t, device), 2, tensor.OnStream(tensor.Stream(stream))))
 	core.Collect()
 	forgottenOnPurpose++
 	equal(t, tensor.NumReclaimed()-before, 1)

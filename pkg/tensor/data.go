@@ -18,7 +18,7 @@ func Data[T Element](t *Tensor) (data []T, err error) {
 	if err := checkElement[T](t); err != nil {
 		return nil, fmt.Errorf("data: %w", err)
 	}
-	if t.Device() != CPU || !t.IsCompact() {
+	if t.array.Device != core.CPU || !t.IsCompact() {
 		return nil, core.Errorf(ErrValue, "data: only a compact CPU tensor is a slice; Values copies from any")
 	}
 	t.array.Storage.Reclaimable.Store(false)
@@ -41,16 +41,16 @@ func Values[T Element](t *Tensor, options ...Option) (values []T, err error) {
 // copiedToHeap lays x out compactly in a new []T, which the call keeps alive. T is aligned for x's dtype.
 func copiedToHeap[T Element](c *call, x operand) core.Addr {
 	c.check(cpu.Reserve(x.Bytes()))
-	width := DTypeOf[T]().Size()
+	width := elementType[T]().Size()
 	storage := storageOf(make([]T, (x.Bytes()+width-1)/width))
 	c.held = append(c.held, storage)
-	c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, CPU}, x)
+	c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, core.CPU}, x)
 	return storage.Addr
 }
 
 func checkElement[T Element](t *Tensor) error {
-	if dtype := DTypeOf[T](); t.DType() != dtype {
-		return core.Errorf(ErrType, "the tensor holds %s, not %s", t.DType(), dtype)
+	if dtype := elementType[T](); t.array.DType != dtype {
+		return core.Errorf(ErrType, "the tensor holds %s, not %s", t.array.DType, dtype)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package tensor
 
-import "gotensor/internal/expr"
+import (
+	"gotensor/internal/core"
+	"gotensor/internal/expr"
+)
 
 // Operand is an argument of an element-wise function, such as [Add].
 //
@@ -299,4 +302,4 @@ func (x Expr) Clip(low, high any) Expr { return x.call("clip", low, high) }
 func (x Expr) Sigmoid() Expr { return x.call("sigmoid") }
 
 // AsType is [Tensor.AsType] in an expression.
-func (x Expr) AsType(dtype DType) Expr { return x.call("astype", Expr{expr.Type(dtype)}) }
+func (x Expr) AsType(dtype DType) Expr { return x.call("astype", Expr{expr.Type(core.DType(dtype))}) }

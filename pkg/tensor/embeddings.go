@@ -49,7 +49,7 @@ func pool(name string, hidden, mask *Tensor, mode PoolMode, options []Option) (*
 		firstItem.Layout = core.Layout{Shape: states.Shape[1:], Strides: states.Strides[1:]}
 		c.check(c.queue.Pool(core.PoolPlan{
 			Mode: mode, Dst: dst.Addr, Hidden: c.matrix(firstItem, 1), Items: states.Shape[0], ItemStride: states.Strides[0],
-			Mask: c.packed(kept, Bool).Addr, Normalize: c.has(normalizeOption),
+			Mask: c.packed(kept, core.Bool).Addr, Normalize: c.has(normalizeOption),
 		}))
 	}))
 }
@@ -79,14 +79,14 @@ func Search(queries, corpus *Tensor, k int, metric Metric, options ...Option) (s
 			c.failf(ErrValue, "metric is %d, and must be dot or cosine", metric)
 		}
 		c.open(c.deviceOf("corpus", corpus))
-		if device := c.deviceOf("queries", queries); device != c.device && device != CPU {
+		if device := c.deviceOf("queries", queries); device != c.device && device != core.CPU {
 			c.failf(ErrValue, "queries is on %s but corpus is on %s; move one of them first", device, c.device)
 		}
 		x, asked := c.input("corpus", corpus), c.input("queries", queries)
 		c.requireSearchable(asked, x, k)
 		shape := slices.Clone(asked.Shape)
 		shape[len(shape)-1] = k
-		plan := core.SearchPlan{Scores: c.result(shape, Float32).Addr, Rows: c.result(shape, Int64).Addr, K: k, Cosine: metric == Cosine}
+		plan := core.SearchPlan{Scores: c.result(shape, core.Float32).Addr, Rows: c.result(shape, core.Int64).Addr, K: k, Cosine: metric == Cosine}
 		if core.Count(shape) == 0 {
 			return
 		}
@@ -99,14 +99,14 @@ func Search(queries, corpus *Tensor, k int, metric Metric, options ...Option) (s
 		if plan.Cosine {
 			asked = c.unitQueries(asked)
 		}
-		plan.Queries, plan.Corpus = c.lastAxis(c.packed(asked, Float32)), c.lastAxis(x)
+		plan.Queries, plan.Corpus = c.lastAxis(c.packed(asked, core.Float32)), c.lastAxis(x)
 		c.check(c.queue.Search(plan))
 	})
 	return made[0], made[1], err
 }
 
 func (c *call) requireSearchable(queries, corpus operand, k int) {
-	if !slices.Contains([]DType{Float32, Float16, BFloat16, Int8}, corpus.DType) {
+	if !slices.Contains([]core.DType{core.Float32, core.Float16, core.BFloat16, core.Int8}, corpus.DType) {
 		c.failf(ErrType, `corpus is %s, and float32, float16, bfloat16 or int8 is needed; astype("float32") makes one`, corpus.DType)
 	}
 	c.requireRank("corpus", corpus.Shape, 2)
@@ -122,9 +122,9 @@ func (c *call) requireSearchable(queries, corpus operand, k int) {
 
 // unitQueries gives a copy with length 1. That of float64s is still float64, since float32 may not hold them before.
 func (c *call) unitQueries(queries operand) operand {
-	dtype := Float32
-	if queries.DType == Float64 {
-		dtype = Float64
+	dtype := core.Float32
+	if queries.DType == core.Float64 {
+		dtype = core.Float64
 	}
 	unit := c.copied(queries, dtype, c.device)
 	c.check(c.queue.Normalize(unit.Addr, c.lastAxis(unit)))

@@ -14,8 +14,8 @@ func (c *call) assign(dst, src operand) {
 		c.failf(ErrSize, "the value has shape %s, which does not broadcast to %s",
 			core.FormatShape(src.Shape), core.FormatShape(dst.Shape))
 	}
-	if src.device == CPU && dst.device != CPU && src.Size() == 1 && dst.Size() > 0 {
-		value := c.copied(src, dst.DType, CPU)
+	if src.device == core.CPU && dst.device != core.CPU && src.Size() == 1 && dst.Size() > 0 {
+		value := c.copied(src, dst.DType, core.CPU)
 		value.Layout, _ = value.Broadcast(dst.Shape)
 		c.check(c.queue.Fill(core.PlanCopy(dst.View, value.View, c.planDims[:])))
 		return
@@ -30,9 +30,9 @@ func (c *call) assign(dst, src operand) {
 }
 
 // fillValue gives the address, in host memory, of the call's [Fill] as an element of the dtype. The default is 0.
-func (c *call) fillValue(dtype DType) core.Addr {
+func (c *call) fillValue(dtype core.DType) core.Addr {
 	text, isText := c.fill.(string)
-	if isText && dtype == String {
+	if isText && dtype == core.String {
 		return hostValues(c, text).Addr
 	}
 	if isText {
@@ -40,25 +40,25 @@ func (c *call) fillValue(dtype DType) core.Addr {
 	}
 	whole, nearest, isWhole := numberOf(c.fill)
 	switch {
-	case dtype == String && isWhole && whole == integer{}:
+	case dtype == core.String && isWhole && whole == integer{}:
 		return hostValues(c, "").Addr
-	case dtype == String:
+	case dtype == core.String:
 		c.failf(ErrType, "fill is %v, and x holds strings", c.fill)
 	case dtype.IsFloat() && (!isWhole || whole == integer{}): // which keeps the sign of -0.0
-		return c.copied(hostValues(c, nearest), dtype, CPU).Addr
+		return c.copied(hostValues(c, nearest), dtype, core.CPU).Addr
 	case dtype.IsFloat():
 	case !isWhole && (nearest != math.Trunc(nearest) || math.IsInf(nearest, 0)):
 		c.failf(ErrValue, "fill is %v, which %s cannot hold", nearest, dtype)
-	case !isWhole || dtype == Bool && whole.bits > 1:
+	case !isWhole || dtype == core.Bool && whole.bits > 1:
 		c.failf(ErrOverflow, "fill is %v, which %s cannot hold", c.fill, dtype)
-	case dtype != Bool:
+	case dtype != core.Bool:
 		c.requireFits("fill", whole, integer{}, dtype)
 	}
 	value := hostValues(c, whole.bits)
 	if whole.negative {
-		value.DType = Int64
+		value.DType = core.Int64
 	}
-	return c.copied(value, dtype, CPU).Addr
+	return c.copied(value, dtype, core.CPU).Addr
 }
 
 // numberOf reads any numeric [Element], or nil as 0. whole is exact if isWhole, and nearest is the nearest float64.

@@ -24,14 +24,14 @@ func (t *Tensor) String() string {
 	defer t.array.Storage.Release()
 	p := printer{view: t.array.View, abridges: t.Size() > mostShown}
 	switch {
-	case t.Device() != CPU:
+	case t.array.Device != core.CPU:
 	case t.Size() == 0:
 		p.WriteString("[], ")
 	default:
 		p.print(t.array.Addr, 0)
 		p.WriteString(", ")
 	}
-	return fmt.Sprintf("Tensor(%sshape=%s, dtype=%s, device=%s)", p.String(), core.FormatShape(t.array.Shape), t.DType(), t.Device())
+	return fmt.Sprintf("Tensor(%sshape=%s, dtype=%s, device=%s)", p.String(), core.FormatShape(t.array.Shape), t.array.DType, t.array.Device)
 }
 
 type printer struct {

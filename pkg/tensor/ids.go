@@ -7,7 +7,7 @@ import "gotensor/internal/core"
 // table as their seqIDs. It takes [OnDevice].
 func CreateSeqIDs[I Integer](rows, featureLength int, dtype DType, start I, options ...Option) (*Tensor, error) {
 	return one(run("create_seq_ids", options, outOption|deviceOption, func(c *call) {
-		c.requireKnown(dtype)
+		c.requireKnown(core.DType(dtype))
 		if !dtype.IsInteger() {
 			c.failf(ErrType, "dtype is %s, and an integer dtype is needed", dtype)
 		}
@@ -15,13 +15,13 @@ func CreateSeqIDs[I Integer](rows, featureLength int, dtype DType, start I, opti
 			c.failf(ErrSize, "rows is %d and fea_len is %d, and neither can be negative", rows, featureLength)
 		}
 		if rows > 0 {
-			c.requireFits("the first id", integerOf(start), integer{}, dtype)
-			c.requireFits("the last id", integerOf(start), integerOf(rows-1), dtype)
-			c.requireFits("fea_len - 1", integerOf(featureLength), integerOf(-1), dtype)
+			c.requireFits("the first id", integerOf(start), integer{}, core.DType(dtype))
+			c.requireFits("the last id", integerOf(start), integerOf(rows-1), core.DType(dtype))
+			c.requireFits("fea_len - 1", integerOf(featureLength), integerOf(-1), core.DType(dtype))
 		}
-		if dst := c.create([]int{rows, 3}, dtype); rows > 0 {
+		if dst := c.create([]int{rows, 3}, core.DType(dtype)); rows > 0 {
 			c.check(c.queue.SeqIDs(core.SeqIDsPlan{
-				Dst: dst.Addr, DType: dtype, Rows: rows, Start: uint64(start), Last: uint64(featureLength - 1),
+				Dst: dst.Addr, DType: core.DType(dtype), Rows: rows, Start: uint64(start), Last: uint64(featureLength - 1),
 			}))
 		}
 	}))

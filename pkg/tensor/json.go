@@ -25,7 +25,7 @@ func (t *Tensor) MarshalJSON() (text []byte, err error) {
 	_, err = run("marshal_json", nil, 0, func(c *call) {
 		x := c.input("the tensor", t)
 		c.check(cpu.Reserve(min(x.Size(), math.MaxInt/jsonBytesPerElement) * jsonBytesPerElement))
-		x = c.copied(x, x.DType, CPU)
+		x = c.copied(x, x.DType, core.CPU)
 		elements := make([]any, x.Size())
 		for i := range elements {
 			elements[i] = elementAt(x.Addr.Add(i*x.DType.Size()), x.DType)
@@ -68,7 +68,7 @@ var decoders = map[string]func(data json.RawMessage, shape []int) (*Tensor, erro
 	"bool": decode[bool], "string": decode[string], "float32": decode[float32], "float64": decode[float64],
 	"int8": decode[int8], "int16": decode[int16], "int32": decode[int32], "int64": decode[int64],
 	"uint8": decode[uint8], "uint16": decode[uint16], "uint32": decode[uint32], "uint64": decode[uint64],
-	"float16": decodeRounded(core.ToFloat16), "bfloat16": decodeRounded(core.ToBFloat16),
+	"float16": decodeRounded(ToFloat16[float64]), "bfloat16": decodeRounded(ToBFloat16[float64]),
 }
 
 func decodeTensor(text []byte) (*Tensor, error) {
@@ -106,7 +106,7 @@ func decodeRounded[T interface {
 		values := make([]T, len(wide))
 		for i, value := range wide {
 			if values[i] = round(value); math.IsInf(float64(values[i].Float32()), 0) {
-				return nil, core.Errorf(ErrValue, "element %d is %v, which %s cannot hold", i, value, DTypeOf[T]())
+				return nil, core.Errorf(ErrValue, "element %d is %v, which %s cannot hold", i, value, elementType[T]())
 			}
 		}
 		return FromSlice(values, shape...)

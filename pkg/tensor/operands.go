@@ -5,7 +5,7 @@ import "gotensor/internal/core"
 // The steps that bring an operand into the form that a kernel takes.
 
 // temporary gives compact, uninitialised memory for the rest of the call.
-func (c *call) temporary(shape []int, dtype DType, device Device) operand {
+func (c *call) temporary(shape []int, dtype core.DType, device core.Device) operand {
 	c.check(core.CheckShape(shape, dtype))
 	storage, err := c.pooled(core.Count(shape), dtype, device)
 	c.check(err)
@@ -14,7 +14,7 @@ func (c *call) temporary(shape []int, dtype DType, device Device) operand {
 }
 
 // copied gives a temporary that holds x's values.
-func (c *call) copied(x operand, dtype DType, device Device) operand {
+func (c *call) copied(x operand, dtype core.DType, device core.Device) operand {
 	dst := c.temporary(x.Shape, dtype, device)
 	c.write(dst, x)
 	return dst
@@ -37,7 +37,7 @@ func (c *call) local(x operand) operand {
 }
 
 // packed gives x compact, in the given dtype, on the call's device.
-func (c *call) packed(x operand, dtype DType) operand {
+func (c *call) packed(x operand, dtype core.DType) operand {
 	if x.device == c.device && x.DType == dtype && x.IsCompact() {
 		return x
 	}
@@ -79,7 +79,7 @@ func (c *call) write(dst, src operand) {
 // transfer moves bytes between two places, of which at least one is on the call's device or both on the host.
 func (c *call) transfer(dst, src core.Location, size int) {
 	queue := c.queue
-	if dst.Device == CPU && src.Device == CPU {
+	if dst.Device == core.CPU && src.Device == core.CPU {
 		queue = hostQueue
 	}
 	c.check(queue.Transfer(dst, src, size))
@@ -89,7 +89,7 @@ func (x operand) location() core.Location { return core.Location{Device: x.devic
 
 // hostValues gives a 1-D temporary that holds the values.
 func hostValues[T Element](c *call, values ...T) operand {
-	x := c.temporary([]int{len(values)}, DTypeOf[T](), CPU)
+	x := c.temporary([]int{len(values)}, elementType[T](), core.CPU)
 	copy(core.SliceAt[T](x.Addr, len(values)), values)
 	return x
 }

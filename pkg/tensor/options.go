@@ -148,17 +148,17 @@ func IncludeInitial() Option { return Option{kind: includeInitialOption} }
 // settings are the options of one call.
 type settings struct {
 	given     optionSet
-	stream    Stream
+	stream    core.Stream
 	allocator Allocator
 	framework core.Framework // the allocator, if it is one of these too
 	scope     *Scope
 	out       *Tensor
-	target    Device
+	target    core.Device
 	rows      int
 	firstID   integer
 	fill      any
 	raggedSettings
-	resultType DType
+	resultType core.DType
 	axis       int
 	namedAxes  []int
 	by         Segments
@@ -170,7 +170,7 @@ func (s *settings) apply(option Option) {
 	s.given |= option.kind
 	switch option.kind {
 	case streamOption:
-		s.stream = Stream(option.number.bits)
+		s.stream = core.Stream(option.number.bits)
 	case allocatorOption:
 		s.allocator, _ = option.value.(Allocator) // nil stands for the library's pool
 		s.framework, _ = option.value.(core.Framework)
@@ -192,13 +192,13 @@ func (s *settings) apply(option Option) {
 	case outOption:
 		s.out = option.out
 	case deviceOption:
-		s.target = Device(option.number.bits)
+		s.target = core.Device(option.number.bits)
 	case rowsOption:
 		s.rows = int(option.number.bits)
 	case firstIDOption:
 		s.firstID = option.number
 	case resultTypeOption:
-		s.resultType = DType(option.number.bits)
+		s.resultType = core.DType(option.number.bits)
 	case axisOption:
 		s.axis = int(option.number.bits)
 	case byOption:
@@ -224,7 +224,7 @@ type integer struct {
 func integerOf[I Integer](value I) integer { return integer{uint64(value), value < 0} }
 
 // integerIn reads a value of the given integer dtype that was widened to 64 bits.
-func integerIn(dtype DType, value int64) integer {
+func integerIn(dtype core.DType, value int64) integer {
 	return integer{uint64(value), value < 0 && dtype.IsSigned()}
 }
 

@@ -15,11 +15,11 @@ func (t *Tensor) Pick(before []Selector, picks *Tensor, after []Selector, option
 		x, key := c.input("the tensor", t), c.input("the index", picks)
 		covered := 1
 		switch {
-		case key.DType == Bool:
+		case key.DType == core.Bool:
 			covered = len(key.Shape)
 		case key.DType.IsInteger():
-		case key.Size() == 0 && len(key.Shape) > 0 && key.DType == Float64: // which is what an empty list becomes
-			key.DType = Int64
+		case key.Size() == 0 && len(key.Shape) > 0 && key.DType == core.Float64: // which is what an empty list becomes
+			key.DType = core.Int64
 		default:
 			c.failf(ErrIndex, "an array in an index must hold bools or integers, and this holds %s", key.DType)
 		}
@@ -32,7 +32,7 @@ func (t *Tensor) Pick(before []Selector, picks *Tensor, after []Selector, option
 		if staysInPlace(before, after) {
 			p.place = first
 		}
-		if key.DType == Bool {
+		if key.DType == core.Bool {
 			p.filter(x, key)
 		} else {
 			p.take(x, key)
@@ -76,7 +76,7 @@ type picking struct {
 	*call
 	rest        []int // the shape of a row
 	place       int   // of the picked axes in the result
-	dtype       DType
+	dtype       core.DType
 	dst, buffer operand // the result with the picked axes first and, unless that is compact, a stand-in for it
 }
 
@@ -120,27 +120,27 @@ func (t *Tensor) AssignWhere(mask, value *Tensor, options ...Option) error {
 		c.deviceOf("the mask", mask)
 		c.deviceOf("the value", value)
 		switch {
-		case mask.DType() != Bool:
-			c.failf(ErrIndex, "the index holds %s, and only a mask of bools can be assigned through", mask.DType())
-		case value.NDim() > 0 || t.DType() == String && value.DType() == String:
+		case mask.array.DType != core.Bool:
+			c.failf(ErrIndex, "the index holds %s, and only a mask of bools can be assigned through", mask.array.DType)
+		case value.NDim() > 0 || t.array.DType == core.String && value.array.DType == core.String:
 			c.failf(ErrIndex, "only one number can be assigned through a mask, and the value is %s of shape %s; where "+
-				"chooses between arrays", value.DType(), core.FormatShape(value.array.Shape))
+				"chooses between arrays", value.array.DType, core.FormatShape(value.array.Shape))
 		}
-		c.requireCastable(value.DType(), t.DType())
+		c.requireCastable(value.array.DType, t.array.DType)
 		c.requireMaskShape(mask.array.Shape, t.array.Shape[:min(mask.NDim(), t.NDim())])
 		aligned, err := mask.Index(append([]Selector{Ellipsis()}, slices.Repeat([]Selector{NewAxis()}, t.NDim()-mask.NDim())...)...)
 		c.check(err)
 		defer aligned.Release()
 		c.apply(InPlace())
-		c.evaluate(maskedAssignments[t.DType()], []any{t, aligned, value})
+		c.evaluate(maskedAssignments[t.array.DType], []any{t, aligned, value})
 	})
 	return err
 }
 
-var maskedAssignments = func() map[DType]*expr.Expression {
-	all := make(map[DType]*expr.Expression)
+var maskedAssignments = func() map[core.DType]*expr.Expression {
+	all := make(map[core.DType]*expr.Expression)
 	for _, dtype := range core.NumericTypes {
-		all[dtype] = Arg(1).Where(Arg(2).AsType(dtype), Arg(0)).expression
+		all[dtype] = Arg(1).Where(Arg(2).AsType(DType(dtype)), Arg(0)).expression
 	}
 	return all
 }()
@@ -154,7 +154,7 @@ func (c *call) requireMaskShape(mask, covered []int) {
 
 // flatMask gives whether each element is not 0, in row-major order.
 func (c *call) flatMask(x operand) core.Mask {
-	return core.Mask{Addr: c.packed(x, Bool).Addr, Len: x.Size()}
+	return core.Mask{Addr: c.packed(x, core.Bool).Addr, Len: x.Size()}
 }
 
 // Nonzero gives where the elements of x that are not 0 lie, in row-major order: an int64 table with a column for each,
@@ -167,7 +167,7 @@ func Nonzero(x *Tensor, options ...Option) (*Tensor, error) {
 		var dst, places operand
 		c.check(c.queue.Nonzero(func(count int) (core.Addr, error) {
 			err := catch(func() {
-				dst = c.result([]int{len(values.Shape), count}, Int64)
+				dst = c.result([]int{len(values.Shape), count}, core.Int64)
 				places = dst.part(0, len(values.Shape)-1, 1)
 			})
 			return places.Addr, err
@@ -188,9 +188,9 @@ func Nonzero(x *Tensor, options ...Option) (*Tensor, error) {
 
 // coordinate is place // stride % length.
 var coordinate = &core.Program{
-	Inputs: []DType{Int64}, Numbers: []DType{Int64, Int64},
+	Inputs: []core.DType{core.Int64}, Numbers: []core.DType{core.Int64, core.Int64},
 	Steps: []core.Step{
-		{Function: core.FloorDivide, DType: Int64, Result: Int64, Operands: []core.Value{0, 1}},
-		{Function: core.Remainder, DType: Int64, Result: Int64, Operands: []core.Value{3, 2}},
+		{Function: core.FloorDivide, DType: core.Int64, Result: core.Int64, Operands: []core.Value{0, 1}},
+		{Function: core.Remainder, DType: core.Int64, Result: core.Int64, Operands: []core.Value{3, 2}},
 	},
 }

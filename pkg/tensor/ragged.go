@@ -41,13 +41,13 @@ func PadLeft() Option { return Option{kind: padLeftOption} }
 // RaggedOf copies slices, such as a tokenizer's ids for each text, to the CPU as 1-D values.
 func RaggedOf[T Element](items [][]T, options ...Option) (Ragged, error) {
 	return ragged(run("ragged", options, 0, func(c *call) {
-		c.open(CPU)
+		c.open(core.CPU)
 		total := 0
 		for _, item := range items {
 			total = saturatedSum(total, len(item))
 		}
-		values := core.SliceAt[T](c.result([]int{total}, DTypeOf[T]()).Addr, total)
-		offsets := integersAt(c.result([]int{len(items) + 1}, Int64))
+		values := core.SliceAt[T](c.result([]int{total}, elementType[T]()).Addr, total)
+		offsets := integersAt(c.result([]int{len(items) + 1}, core.Int64))
 		offsets[0] = 0
 		for i, item := range items {
 			offsets[i+1] = offsets[i] + copy(values[offsets[i]:], item)
@@ -72,7 +72,7 @@ func Pad(values, offsets *Tensor, options ...Option) (padded, mask *Tensor, err 
 		}
 		plan := core.PadPlan{Items: bounds.Size() - 1, Length: length, Left: c.has(padLeftOption), Fill: c.fillValue(rows.DType)}
 		shape := slices.Concat([]int{plan.Items, length}, rows.Shape[1:])
-		plan.Dst, plan.Mask = c.result(shape, rows.DType).Addr, c.result(shape[:2], Bool).Addr
+		plan.Dst, plan.Mask = c.result(shape, rows.DType).Addr, c.result(shape[:2], core.Bool).Addr
 		if plan.Items > 0 && length > 0 {
 			plan.X, plan.Offsets = c.matrix(rows, 1), c.local(bounds).Addr
 			c.check(c.queue.Pad(plan))
@@ -106,7 +106,7 @@ func Unpad(padded, mask *Tensor, options ...Option) (Ragged, error) {
 		}
 		dst := c.result(withRows(offsets[items], x.Shape[2:]), dtype)
 		table = c.local(table)
-		c.write(c.result([]int{items + 1}, Int64), table.part(0, items, items+1))
+		c.write(c.result([]int{items + 1}, core.Int64), table.part(0, items, items+1))
 		values := dst
 		if dtype != x.DType {
 			values = c.temporary(dst.Shape, x.DType, c.device)
@@ -130,17 +130,17 @@ func (c *call) maskRuns(mask operand) operand {
 	rows := mask.Shape[0]
 	shape := []int{saturatedSum(saturatedSum(rows, rows), 1)}
 	if mask.Size() == 0 {
-		table := c.temporary(shape, Int64, CPU)
+		table := c.temporary(shape, core.Int64, core.CPU)
 		clear(integersAt(table))
 		return table
 	}
-	table := c.temporary(shape, Int64, mask.device)
+	table := c.temporary(shape, core.Int64, mask.device)
 	c.assign(table.part(0, rows, 1), hostValues(c, int64(0)))
 	c.check(c.queueOn(mask.device).MaskRuns(core.MaskRunsPlan{
 		Starts: table.Addr, Lengths: table.Addr.Add(8*rows + 8), Mask: c.matrix(mask, 1),
 	}))
-	if table.device != CPU {
-		table = c.copied(table, Int64, CPU)
+	if table.device != core.CPU {
+		table = c.copied(table, core.Int64, core.CPU)
 	}
 	if row := slices.Index(integersAt(table)[rows+1:], -1); row >= 0 {
 		c.failf(ErrValue, "mask has a hole in row %d: padding can come before or after an item, but not within it", row)
@@ -191,9 +191,9 @@ func (c *call) requireOffsets(name string, bounds operand, tokens int) {
 // offsetsOnHost gives checked offsets as the call's own int64s, which no other thread can rewrite.
 func (c *call) offsetsOnHost(name string, offsets *Tensor, tokens int) operand {
 	bounds := c.offsetsInput(name, offsets)
-	bounds = c.copied(bounds, core.ReduceSum.ResultType(bounds.DType), CPU) // 64 bits, signed as they are
+	bounds = c.copied(bounds, core.ReduceSum.ResultType(bounds.DType), core.CPU) // 64 bits, signed as they are
 	c.requireOffsets(name, bounds, tokens)
-	bounds.DType = Int64
+	bounds.DType = core.Int64
 	return bounds
 }
 

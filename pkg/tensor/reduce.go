@@ -94,7 +94,7 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 			segments = c.singleRows(scores.Shape[0])
 		}
 		dst := c.result([]int{segments.Count, scores.Shape[1]}, compared.DType)
-		flags := c.result([]int{segments.Count}, Bool)
+		flags := c.result([]int{segments.Count}, core.Bool)
 		if dst.Size() == 0 {
 			c.assign(flags, hostValues(c, false))
 			return

@@ -22,11 +22,11 @@ type Allocator interface {
 }
 
 // result gives the compact memory that the call's next result is to be written to.
-func (c *call) result(shape []int, dtype DType) operand {
+func (c *call) result(shape []int, dtype core.DType) operand {
 	return c.resultOn(shape, dtype, c.device)
 }
 
-func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
+func (c *call) resultOn(shape []int, dtype core.DType, device core.Device) operand {
 	c.check(core.CheckShape(shape, dtype))
 	if c.has(outOption) {
 		return c.resultInOut(shape, dtype, device)
@@ -35,7 +35,7 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 	array := core.NewArray()
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
 	array.Layout = core.RowMajor(shape, array.Dims[:])
-	if !core.Embedded && c.allocator == nil && dtype != String {
+	if !core.Embedded && c.allocator == nil && dtype != core.String {
 		c.lease(array)
 	}
 	c.results[slices.Index(c.results[:], nil)] = (*Tensor)(unsafe.Pointer(array))
@@ -43,10 +43,10 @@ func (c *call) resultOn(shape []int, dtype DType, device Device) operand {
 }
 
 // checkedOut takes the tensor that the call is to write its result to.
-func (c *call) checkedOut(name string, shape []int, dtype DType, device Device) operand {
+func (c *call) checkedOut(name string, shape []int, dtype core.DType, device core.Device) operand {
 	switch outDevice := c.deviceOf(name, c.out); {
-	case c.out.DType() != dtype:
-		c.failf(ErrType, "%s is %s, and the result is %s", name, c.out.DType(), dtype)
+	case c.out.array.DType != dtype:
+		c.failf(ErrType, "%s is %s, and the result is %s", name, c.out.array.DType, dtype)
 	case !slices.Equal(c.out.array.Shape, shape):
 		c.failf(ErrSize, "%s has shape %s, and the result has shape %s",
 			name, core.FormatShape(c.out.array.Shape), core.FormatShape(shape))
@@ -57,7 +57,7 @@ func (c *call) checkedOut(name string, shape []int, dtype DType, device Device) 
 	return c.destination(name, c.out)
 }
 
-func (c *call) resultInOut(shape []int, dtype DType, device Device) operand {
+func (c *call) resultInOut(shape []int, dtype core.DType, device core.Device) operand {
 	out := c.checkedOut("out", shape, dtype, device)
 	overlaps := func(input *core.Array) bool { return input.Device == out.device && out.MayOverlap(&input.View) }
 	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
@@ -68,7 +68,7 @@ func (c *call) resultInOut(shape []int, dtype DType, device Device) operand {
 }
 
 // rowsResult is result for a back end to call once it knows the number of rows.
-func (c *call) rowsResult(rowShape []int, dtype DType) core.Result {
+func (c *call) rowsResult(rowShape []int, dtype core.DType) core.Result {
 	return func(rows int) (addr core.Addr, err error) {
 		if rows == math.MaxInt {
 			return 0, core.Errorf(ErrMemory, "the result would have more than 2^63 rows")
@@ -82,27 +82,27 @@ func withRows(rows int, rowShape []int) []int {
 	return append(append(make([]int, 0, 1+len(rowShape)), rows), rowShape...)
 }
 
-func (c *call) allocate(shape []int, dtype DType, device Device) *core.Storage {
-	if c.framework != nil && dtype != String {
+func (c *call) allocate(shape []int, dtype core.DType, device core.Device) *core.Storage {
+	if c.framework != nil && dtype != core.String {
 		storage, err := c.framework.NewArray(append(c.resultDims[:0], shape...), dtype, device)
 		c.check(err)
 		return storage
 	}
 	count := core.Count(shape)
 	allocator, size := c.allocator, count*dtype.Size()
-	if allocator == nil || size == 0 || dtype == String {
+	if allocator == nil || size == 0 || dtype == core.String {
 		storage, err := c.pooled(count, dtype, device)
 		c.check(err)
 		return storage
 	}
-	pointer, err := allocator.Allocate(size, device, c.stream)
+	pointer, err := allocator.Allocate(size, Device(device), Stream(c.stream))
 	if err == nil && pointer == 0 {
 		err = errors.New("it returned a null pointer")
 	}
 	if err != nil {
 		c.check(fmt.Errorf("%w: the allocator failed to give %d bytes on %s: %w", ErrMemory, size, device, err))
 	}
-	free := func() { allocator.Free(pointer, size, device) }
+	free := func() { allocator.Free(pointer, size, Device(device)) }
 	if pointer%8 != 0 {
 		free()
 		c.failf(ErrValue, "the allocator gave address %#x, which is not aligned to 8 bytes", pointer)
@@ -119,9 +119,9 @@ func (c *call) allocate(shape []int, dtype DType, device Device) *core.Storage {
 const tensorOverhead = 512
 
 // pooled takes memory from the library.
-func (c *call) pooled(count int, dtype DType, device Device) (*core.Storage, error) {
+func (c *call) pooled(count int, dtype core.DType, device core.Device) (*core.Storage, error) {
 	size := count * dtype.Size()
-	if dtype != String {
+	if dtype != core.String {
 		return c.queueOn(device).Alloc(size)
 	}
 	// Strings must be on the Go heap, where running out of memory is fatal.
@@ -141,9 +141,9 @@ func (*goMemory) Free() {}
 
 func (m *goMemory) hold(array unsafe.Pointer, size int) *core.Storage {
 	m.array = array
-	return m.storage.Init(CPU, core.AddrOf(array), size, m)
+	return m.storage.Init(core.CPU, core.AddrOf(array), size, m)
 }
 
 func storageOf[T Element](values []T) *core.Storage {
-	return new(goMemory).hold(unsafe.Pointer(unsafe.SliceData(values)), len(values)*DTypeOf[T]().Size())
+	return new(goMemory).hold(unsafe.Pointer(unsafe.SliceData(values)), len(values)*elementType[T]().Size())
 }

@@ -13,7 +13,7 @@ func RowRanges(mask *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("row_ranges", options, outOption, func(c *call) {
 		c.withoutWaiting = "select the rows with filter_rows and its size="
 		flags := c.mask(mask)
-		c.check(c.queue.RowRanges(c.rowsResult([]int{2}, Int64), flags))
+		c.check(c.queue.RowRanges(c.rowsResult([]int{2}, core.Int64), flags))
 	}))
 }
 
@@ -34,7 +34,7 @@ func CopyRows(x, ranges *Tensor, options ...Option) (*Tensor, error) {
 		}
 		err := c.queue.CopyRows(core.CopyRowsPlan{
 			Result: c.rowsResult(rows.Shape[1:], rows.DType), X: rows.RowSource(),
-			Ranges: c.packed(bounds, Int64).Addr, Count: bounds.Shape[0],
+			Ranges: c.packed(bounds, core.Int64).Addr, Count: bounds.Shape[0],
 		})
 		if bad, ok := errors.AsType[core.BadRange](err); ok {
 			start, stop := c.pairAt(bounds, int(bad), bounds.Strides[1])
@@ -66,7 +66,7 @@ func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
 		}
 		fill := c.fillValue(rows.DType)
 		if dst := c.result(withRows(c.rows, rows.Shape[1:]), rows.DType); dst.Size() > 0 {
-			kept := c.temporary([]int{c.rows}, Int64, c.device)
+			kept := c.temporary([]int{c.rows}, core.Int64, c.device)
 			c.check(c.queue.TruePositions(kept.Addr, c.rows, flags))
 			c.check(c.queue.TakeRows(core.TakePlan{Dst: dst.Addr, X: rows.RowSource(), Indices: kept.Column(), Fill: fill}))
 		}
@@ -96,7 +96,7 @@ func (c *call) takeRows(rows, picks operand, destination func() operand) {
 	// The CPU checks the indices as it goes, which is too late only for out.
 	if c.has(fillOption) {
 		plan.Fill = c.fillValue(rows.DType)
-	} else if picks.Size() > 0 && (c.device != CPU || c.has(outOption) || rows.Size() == 0) {
+	} else if picks.Size() > 0 && (c.device != core.CPU || c.has(outOption) || rows.Size() == 0) {
 		c.requireIndices(picks, rows.Shape[0])
 	}
 	dst := destination()

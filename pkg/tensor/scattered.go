@@ -14,7 +14,7 @@ import (
 // Scattered keeps. [Scattered.Flush] writes changes to that copy back.
 type Scattered struct {
 	shape []int
-	dtype DType
+	dtype core.DType
 
 	mutex    sync.Mutex
 	pieces   []*Tensor
@@ -36,14 +36,14 @@ func FromBuffers(buffers [][]byte, shape []int, dtype DType) (*Scattered, error)
 // FromPieces is [FromBuffers] for the bytes of compact CPU tensors, which may be read-only. It keeps their
 // memory alive, so the caller may release them at once.
 func FromPieces(pieces []*Tensor, shape []int, dtype DType) (*Scattered, error) {
-	s := &Scattered{shape: slices.Clone(shape), dtype: dtype}
+	s := &Scattered{shape: slices.Clone(shape), dtype: core.DType(dtype)}
 	_, err := run("from_buffers", nil, 0, func(c *call) {
-		c.requireKnown(dtype)
-		c.requireNumeric("dtype", dtype)
-		c.check(core.CheckShape(s.shape, dtype))
+		c.requireKnown(core.DType(dtype))
+		c.requireNumeric("dtype", core.DType(dtype))
+		c.check(core.CheckShape(s.shape, core.DType(dtype)))
 		missing := s.NBytes()
 		for position, piece := range pieces {
-			if c.deviceOf("a buffer", piece) != CPU || !piece.IsCompact() || piece.DType() == String {
+			if c.deviceOf("a buffer", piece) != core.CPU || !piece.IsCompact() || piece.array.DType == core.String {
 				c.failf(ErrValue, "buffer %d must be contiguous bytes in host memory", position)
 			}
 			own, err := piece.Index()
@@ -67,7 +67,7 @@ func FromPieces(pieces []*Tensor, shape []int, dtype DType) (*Scattered, error) 
 func (s *Scattered) Shape() []int { return slices.Clone(s.shape) }
 
 // DType is the element type.
-func (s *Scattered) DType() DType { return s.dtype }
+func (s *Scattered) DType() DType { return DType(s.dtype) }
 
 // NBytes is the size of the tensor, which may be less than that of the buffers.
 func (s *Scattered) NBytes() int { return core.Count(s.shape) * s.dtype.Size() }
@@ -93,7 +93,7 @@ func (s *Scattered) Release() {
 // copy, which is made on first use and refreshed from the buffers if sync is true.
 func (s *Scattered) Gather(sync bool, options ...Option) (*Tensor, error) {
 	return one(s.run("gather", options, func(c *call) {
-		c.open(CPU)
+		c.open(core.CPU)
 		whole := core.View{DType: s.dtype, Layout: core.RowMajor(s.shape, nil)}
 		var err error
 		if len(s.pieces) == 1 {
@@ -137,9 +137,9 @@ func (s *Scattered) Set(data *Tensor, options ...Option) error {
 		if src.Bytes() > s.NBytes() {
 			c.failf(ErrSize, "data has %d elements, and the tensor has only %d", src.Size(), core.Count(s.shape))
 		}
-		overlaps := func(piece *Tensor) bool { return src.device == CPU && src.MayOverlap(&piece.array.View) }
+		overlaps := func(piece *Tensor) bool { return src.device == core.CPU && src.MayOverlap(&piece.array.View) }
 		if slices.ContainsFunc(s.pieces, overlaps) {
-			src = c.copied(src, src.DType, CPU)
+			src = c.copied(src, src.DType, core.CPU)
 		}
 		s.write(c, c.compact(src).location(), src.Bytes())
 		if s.staging != nil {
@@ -153,7 +153,7 @@ func (s *Scattered) Set(data *Tensor, options ...Option) error {
 // with no staging copy.
 func (s *Scattered) To(device Device, options ...Option) (*Tensor, error) {
 	return one(s.run("to", options, func(c *call) {
-		c.open(device)
+		c.open(core.Device(device))
 		s.read(c, c.result(s.shape, s.dtype).location(), s.NBytes())
 	}))
 }

@@ -35,7 +35,7 @@ func Threshold[L Limit](x *Tensor, value L, options ...Option) (*Tensor, error) 
 			shape = shape[:1]
 		}
 		plan.Limit = limitFor(c, scores, value)
-		dst := c.result(shape, Bool)
+		dst := c.result(shape, core.Bool)
 		if dst.Size() == 0 {
 			return
 		}
@@ -68,8 +68,8 @@ func (c *call) limitIn(values, x operand) core.Limit {
 	c.requireNumeric("value", values.DType)
 	columns := x.Shape[max(len(x.Shape)-1, 0):]
 	switch {
-	case len(values.Shape) == 0 && values.device == CPU:
-		rounded := c.copied(c.copied(values, x.DType, CPU), Float64, CPU)
+	case len(values.Shape) == 0 && values.device == core.CPU:
+		rounded := c.copied(c.copied(values, x.DType, core.CPU), core.Float64, core.CPU)
 		return core.Limit{Value: core.SliceAt[float64](rounded.Addr, 1)[0]}
 	case len(values.Shape) == 0: // stretched, since reading it would wait for the GPU
 		values.Layout, _ = values.Broadcast(columns)
@@ -116,7 +116,7 @@ func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err err
 			c.failf(ErrSize, "k is %d, and must be from 0 to %d, the length of x's last axis", k, shape[last])
 		}
 		shape[last] = k
-		plan := core.TopKPlan{Values: c.result(shape, scores.DType).Addr, Indices: c.result(shape, Int64).Addr, K: k}
+		plan := core.TopKPlan{Values: c.result(shape, scores.DType).Addr, Indices: c.result(shape, core.Int64).Addr, K: k}
 		if core.Count(shape) > 0 {
 			plan.X = c.lastAxis(scores)
 			c.check(c.queue.TopK(plan))

@@ -40,9 +40,9 @@ func SegmentTopK(x, seqIDs *Tensor, k int, options ...Option) (values, rows *Ten
 			c.failf(ErrSize, "k is %d, and cannot be negative", k)
 		}
 		segments := c.segments(seqIDs, scores.Shape[0])
-		best, found := c.result([]int{segments.Count, k}, scores.DType), c.result([]int{segments.Count, k}, Int64)
+		best, found := c.result([]int{segments.Count, k}, scores.DType), c.result([]int{segments.Count, k}, core.Int64)
 		lowest := math.Inf(-1) // which saturates in an integer type
-		if scores.DType == Bool {
+		if scores.DType == core.Bool {
 			lowest = 0
 		}
 		c.assign(best, hostValues(c, lowest))
@@ -62,12 +62,12 @@ func (c *call) withOffsets(segments core.Segments, dropsEmpty bool) core.Segment
 		return segments
 	}
 	plan := core.GroupPlan{Keys: segments.IDs, Lowest: uint64(segments.FirstID), Last: uint64(segments.Count)}
-	allocate := func(shape []int, dtype DType) operand { return c.temporary(shape, dtype, c.device) }
+	allocate := func(shape []int, dtype core.DType) operand { return c.temporary(shape, dtype, c.device) }
 	var offsets operand
 	if dropsEmpty {
 		offsets = c.groupDistinct(plan, allocate)
 	} else {
-		offsets = allocate([]int{saturatedSum(segments.Count, 1)}, Int64)
+		offsets = allocate([]int{saturatedSum(segments.Count, 1)}, core.Int64)
 		c.group(plan, offsets)
 	}
 	return core.Segments{Kind: core.ByOffsets, Count: offsets.Size() - 1, Offsets: offsets.Addr}

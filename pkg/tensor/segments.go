@@ -62,7 +62,7 @@ func SegmentsByID(ids *Tensor, options ...Option) (Segments, error) {
 			c.rows = int(min(highest.bits, math.MaxInt-1)) + 1
 		}
 		plan := core.GroupPlan{Keys: column.Column(), Last: uint64(c.rows), Order: c.order(column.Size(), isSorted && !lowest.negative)}
-		c.group(plan, c.result([]int{saturatedSum(c.rows, 1)}, Int64))
+		c.group(plan, c.result([]int{saturatedSum(c.rows, 1)}, core.Int64))
 		return column.Size()
 	})
 }
@@ -80,7 +80,7 @@ func SegmentsByKey(keys *Tensor, options ...Option) (Segments, error) {
 		firsts := offsets.part(0, 0, offsets.Size()-1)
 		if plan.Order != 0 {
 			positions := firsts
-			firsts = c.temporary(positions.Shape, Int64, c.device)
+			firsts = c.temporary(positions.Shape, core.Int64, c.device)
 			c.pickFrom(firsts, operand{c.results[0].array.View, c.device}, positions)
 		}
 		c.pickFrom(c.result(firsts.Shape, column.DType), column, firsts)
@@ -98,16 +98,16 @@ func SegmentsByOffsets(offsets *Tensor, options ...Option) (Segments, error) {
 			c.failf(ErrSize, "offsets is empty, and must have one entry more than there are segments")
 		}
 		c.order(0, true)
-		own := c.result(given.Shape, Int64)
+		own := c.result(given.Shape, core.Int64)
 		c.write(own, given)
-		if given.DType == Uint64 {
-			own.DType = Uint64
+		if given.DType == core.Uint64 {
+			own.DType = core.Uint64
 		}
 		first, last := c.sorted("offsets", own)
 		if first.negative {
 			c.failf(ErrIndex, "offsets start at %s, and cannot be negative", first)
 		}
-		c.requireFits("the last offset", last, integer{}, Int64)
+		c.requireFits("the last offset", last, integer{}, core.Int64)
 		return int(last.bits)
 	})
 }
@@ -118,7 +118,7 @@ func SegmentsByLength(lengths *Tensor, options ...Option) (Segments, error) {
 		given := c.integers("lengths", lengths)
 		c.requireRank("lengths", given.Shape, 1)
 		c.order(0, true)
-		offsets := c.result([]int{saturatedSum(given.Size(), 1)}, Int64)
+		offsets := c.result([]int{saturatedSum(given.Size(), 1)}, core.Int64)
 		c.assign(offsets.part(0, 0, 1), hostValues(c, 0))
 		if given.Size() == 0 {
 			return 0
@@ -149,10 +149,10 @@ func (c *call) surveyOrNothing(x operand) (lowest, highest integer, isSorted boo
 // order makes the result that lists so many rows, and gives 0 if that is empty because they are in order.
 func (c *call) order(rows int, isInOrder bool) core.Addr {
 	if isInOrder {
-		c.result([]int{0}, Int64)
+		c.result([]int{0}, core.Int64)
 		return 0
 	}
-	return c.result([]int{rows}, Int64).Addr
+	return c.result([]int{rows}, core.Int64).Addr
 }
 
 // group runs a plan that may have no keys.
@@ -165,14 +165,14 @@ func (c *call) group(plan core.GroupPlan, offsets operand) {
 }
 
 // groupDistinct is group for the keys that occur, and gives their offsets.
-func (c *call) groupDistinct(plan core.GroupPlan, allocate func(shape []int, dtype DType) operand) (offsets operand) {
+func (c *call) groupDistinct(plan core.GroupPlan, allocate func(shape []int, dtype core.DType) operand) (offsets operand) {
 	if plan.Keys.Len == 0 {
-		offsets = allocate([]int{1}, Int64)
+		offsets = allocate([]int{1}, core.Int64)
 		c.group(plan, offsets)
 		return offsets
 	}
 	plan.Distinct = func(count int) (core.Addr, error) {
-		err := catch(func() { offsets = allocate([]int{count}, Int64) })
+		err := catch(func() { offsets = allocate([]int{count}, core.Int64) })
 		return offsets.Addr, err
 	}
 	c.check(c.queue.Group(plan))
@@ -213,5 +213,5 @@ func (c *call) partOfSegments(name string, t *Tensor) operand {
 	}
 	part := c.integers(name, t)
 	c.requireRank(name, part.Shape, 1)
-	return c.packed(part, Int64)
+	return c.packed(part, core.Int64)
 }

@@ -9,7 +9,9 @@ func (t *Tensor) Share(stream Stream) error { return t.order("share", stream, co
 
 // ShareUnordered is [Tensor.Share] for code that orders its own work after ours: it makes no stream wait, and
 // only keeps the memory from being reused until the device is done with it.
-func (t *Tensor) ShareUnordered() error { return t.order("share", LegacyStream, core.ExportUnordered) }
+func (t *Tensor) ShareUnordered() error {
+	return t.order("share", LegacyStream, core.ExportUnordered)
+}
 
 // HandBack orders a stream after all our work on wrapped memory, without blocking, so that the memory's owner
 // can go on using it there. It is cheaper than [Tensor.Share], which is for code that does not own the memory.

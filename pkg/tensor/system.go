@@ -8,13 +8,13 @@ import (
 )
 
 // hostQueue serves host-side steps of any call. The CPU's queue is shared and cannot fail to open.
-var hostQueue, _ = cpu.Backend.Open(LegacyStream)
+var hostQueue, _ = cpu.Backend.Open(core.LegacyStream)
 
-func backendOf(device Device) (core.Backend, error) {
+func backendOf(device core.Device) (core.Backend, error) {
 	switch {
-	case device == CPU:
+	case device == core.CPU:
 		return cpu.Backend, nil
-	case device < CPU:
+	case device < core.CPU:
 		return nil, core.Errorf(ErrValue, "device number %d cannot be negative", device.Ordinal())
 	case core.RegisteredGPUs == nil:
 		return nil, core.Errorf(ErrCUDA, "%s needs a program that imports gotensor/pkg/cuda and is built with -tags cuda", device)
@@ -37,17 +37,19 @@ func onEveryDevice(action func(core.Backend) error) (err error) {
 	return err
 }
 
-// MemoryStats has two fields: LiveBytes, which tensors hold, and CachedBytes, which were released and are kept for
-// reuse. Wrapped memory and strings are not counted.
-type MemoryStats = core.MemoryStats
+// MemoryStats counts the library's memory on one device. Wrapped memory and strings are not counted.
+type MemoryStats struct {
+	LiveBytes   int // held by tensors
+	CachedBytes int // released, and kept for reuse
+}
 
 // Stats counts the memory that the library has allocated on a device.
 func Stats(device Device) (MemoryStats, error) {
-	backend, err := backendOf(device)
+	backend, err := backendOf(core.Device(device))
 	if err != nil {
 		return MemoryStats{}, err
 	}
-	return backend.Stats(), nil
+	return MemoryStats(backend.Stats()), nil
 }
 
 // EmptyCache returns the cached memory of every device to the system. It runs Go's collector, which frees
@@ -64,7 +66,7 @@ func SetCacheLimit(bytes int, device Device) error {
 	if bytes < 0 {
 		return core.Errorf(ErrValue, "set_cache_limit: the limit is %d bytes, and cannot be negative", bytes)
 	}
-	backend, err := backendOf(device)
+	backend, err := backendOf(core.Device(device))
 	if err != nil {
 		return err
 	}

@@ -59,10 +59,10 @@ func (t *Tensor) Size() int { return t.array.Size() }
 func (t *Tensor) NBytes() int { return t.array.Bytes() }
 
 // DType is the element type.
-func (t *Tensor) DType() DType { return t.array.DType }
+func (t *Tensor) DType() DType { return DType(t.array.DType) }
 
 // Device is where the elements are.
-func (t *Tensor) Device() Device { return t.array.Device }
+func (t *Tensor) Device() Device { return Device(t.array.Device) }
 
 // DataPtr is the address of the first element. From then on the collector leaves the memory alone, so every tensor on
 // it must be released. Before other code touches device memory, call [Tensor.Share] or [Tensor.Wait].
@@ -88,10 +88,10 @@ func (t *Tensor) Stream() Stream {
 	}
 	defer t.array.Storage.Release()
 	backend, err := backendOf(t.array.Device)
-	if err != nil || t.array.Device == CPU {
+	if err != nil || t.array.Device == core.CPU {
 		return 0
 	}
-	return backend.LastStream(t.array.Storage)
+	return Stream(backend.LastStream(t.array.Storage))
 }
 
 // Wait blocks until our work on the tensor has finished, so that other code can use its memory on any stream. As

@@ -2,33 +2,70 @@ package tensor
 
 import "gotensor/internal/core"
 
-// DType is an element type. Its String method gives NumPy's name for it, and its Size method the bytes in
-// one element.
-type DType = core.DType
+// These types repeat those of internal/core, because go doc would show no method of an alias. Exported functions
+// convert them, and the rest of the package uses core's.
+
+// DType is an element type.
+type DType int32
+
+// String gives NumPy's name for the type, such as "float32".
+func (d DType) String() string { return core.DType(d).String() }
+
+// Valid reports whether d is one of the element types. Only it and [DType.String] take any other.
+func (d DType) Valid() bool { return core.DType(d).Valid() }
+
+// Size is the number of bytes in one element. For [String] it is that of a Go string header.
+func (d DType) Size() int { return core.DType(d).Size() }
+
+// IsFloat reports whether d is one of the four floating-point types.
+func (d DType) IsFloat() bool { return core.DType(d).IsFloat() }
+
+// IsSigned reports whether d is a signed integer type.
+func (d DType) IsSigned() bool { return core.DType(d).IsSigned() }
+
+// IsUnsigned reports whether d is an unsigned integer type. [Bool] is not one.
+func (d DType) IsUnsigned() bool { return core.DType(d).IsUnsigned() }
+
+// IsInteger reports whether d is a signed or unsigned integer type.
+func (d DType) IsInteger() bool { return core.DType(d).IsInteger() }
 
 // The element types. Those with no comment hold the Go type of the same name.
 const (
-	Bool     = core.Bool // one byte, in which anything but 0 is true
-	Int8     = core.Int8
-	Int16    = core.Int16
-	Int32    = core.Int32
-	Int64    = core.Int64 // also Go's int
-	Uint8    = core.Uint8
-	Uint16   = core.Uint16
-	Uint32   = core.Uint32
-	Uint64   = core.Uint64
-	Float16  = core.Float16  // IEEE 754 half precision, held as [Float16Bits]
-	BFloat16 = core.BFloat16 // the high half of a float32, held as [BFloat16Bits]
-	Float32  = core.Float32
-	Float64  = core.Float64
-	String   = core.String // on the CPU only, and only for views, copies and picking rows
+	Bool     = DType(core.Bool) // one byte, in which anything but 0 is true
+	Int8     = DType(core.Int8)
+	Int16    = DType(core.Int16)
+	Int32    = DType(core.Int32)
+	Int64    = DType(core.Int64) // also Go's int
+	Uint8    = DType(core.Uint8)
+	Uint16   = DType(core.Uint16)
+	Uint32   = DType(core.Uint32)
+	Uint64   = DType(core.Uint64)
+	Float16  = DType(core.Float16)  // IEEE 754 half precision, held as [Float16Bits]
+	BFloat16 = DType(core.BFloat16) // the high half of a float32, held as [BFloat16Bits]
+	Float32  = DType(core.Float32)
+	Float64  = DType(core.Float64)
+	String   = DType(core.String) // on the CPU only, and only for views, copies and picking rows
 )
 
-// Float16Bits is an element of a [Float16] tensor. Its Float32 method gives its value.
-type Float16Bits = core.Float16Bits
+// Float16Bits is an element of a [Float16] tensor.
+type Float16Bits uint16
 
-// BFloat16Bits is an element of a [BFloat16] tensor. Its Float32 method gives its value.
-type BFloat16Bits = core.BFloat16Bits
+// ToFloat16 rounds to the nearest float16, and to the even one in a tie. [Tensor.AsType] is quicker for many.
+func ToFloat16[F float32 | float64](x F) Float16Bits { return Float16Bits(core.ToFloat16(float64(x))) }
+
+// Float32 gives the value, exactly.
+func (h Float16Bits) Float32() float32 { return core.Float16Bits(h).Float32() }
+
+// BFloat16Bits is an element of a [BFloat16] tensor.
+type BFloat16Bits uint16
+
+// ToBFloat16 rounds to the nearest bfloat16, and to the even one in a tie. [Tensor.AsType] is quicker for many.
+func ToBFloat16[F float32 | float64](x F) BFloat16Bits {
+	return BFloat16Bits(core.ToBFloat16(float64(x)))
+}
+
+// Float32 gives the value, exactly.
+func (b BFloat16Bits) Float32() float32 { return core.BFloat16Bits(b).Float32() }
 
 // Element is the Go type of one element. Go's int is [Int64].
 type Element interface {
@@ -37,45 +74,55 @@ type Element interface {
 }
 
 // DTypeOf gives the element type that holds a T.
-func DTypeOf[T Element]() DType {
+func DTypeOf[T Element]() DType { return DType(elementType[T]()) }
+
+func elementType[T Element]() core.DType {
 	var zero T
 	switch any(zero).(type) {
 	case bool:
-		return Bool
+		return core.Bool
 	case int8:
-		return Int8
+		return core.Int8
 	case int16:
-		return Int16
+		return core.Int16
 	case int32:
-		return Int32
+		return core.Int32
 	case int64, int:
-		return Int64
+		return core.Int64
 	case uint8:
-		return Uint8
+		return core.Uint8
 	case uint16:
-		return Uint16
+		return core.Uint16
 	case uint32:
-		return Uint32
+		return core.Uint32
 	case uint64:
-		return Uint64
+		return core.Uint64
 	case Float16Bits:
-		return Float16
+		return core.Float16
 	case BFloat16Bits:
-		return BFloat16
+		return core.BFloat16
 	case float32:
-		return Float32
+		return core.Float32
 	case float64:
-		return Float64
+		return core.Float64
 	}
-	return String
+	return core.String
 }
 
-// Device is [CPU], the zero value, or a [CUDA] device. It prints as "cpu" or "cuda:N". Its IsCUDA method reports
-// whether it is a GPU, and its Ordinal method gives N, or -1 for the CPU.
-type Device = core.Device
+// Device is [CPU], the zero value, or a [CUDA] device.
+type Device int32
+
+// String gives "cpu" or "cuda:N".
+func (d Device) String() string { return core.Device(d).String() }
+
+// IsCUDA reports whether d is a GPU.
+func (d Device) IsCUDA() bool { return core.Device(d).IsCUDA() }
+
+// Ordinal is the number of a GPU, counted from 0, or -1 for the CPU.
+func (d Device) Ordinal() int { return core.Device(d).Ordinal() }
 
 // CPU is host memory.
-const CPU = core.CPU
+const CPU = Device(core.CPU)
 
 // CUDA names the GPU with the given ordinal, counted from 0.
 func CUDA(ordinal int) Device {
@@ -84,18 +131,18 @@ func CUDA(ordinal int) Device {
 	if ordinal < 0 || ordinal > noSuchDevice {
 		ordinal = noSuchDevice
 	}
-	return core.CUDA(ordinal)
+	return Device(core.CUDA(ordinal))
 }
 
 // Stream is a CUDA stream: a cudaStream_t or CUstream as an integer. Zero is read as [LegacyStream]. On a GPU, 3 to
 // 4,095 cannot be handles, and give [ErrValue].
-type Stream = core.Stream
+type Stream uintptr
 
 const (
 	// LegacyStream is CUDA's legacy default stream, where work runs unless [OnStream] names another.
-	LegacyStream = core.LegacyStream
+	LegacyStream = Stream(core.LegacyStream)
 	// PerThreadStream is the default stream of the calling OS thread; see [runtime.LockOSThread].
-	PerThreadStream = core.PerThreadStream
+	PerThreadStream = Stream(core.PerThreadStream)
 )
 
 // The kinds of error, for [errors.Is].

@@ -39,14 +39,14 @@ func Unwindow[S Skip](values, seqIDs *Tensor, skip S, how Overlap, options ...Op
 			c.failf(ErrType, "values is %s, and a mean needs floats; %s take any number", x.DType, advice(`how="center" and how="max"`))
 		}
 		table, docs := c.windowTable(seqIDs, x.Shape[0])
-		bounds := c.temporary([]int{docs + 1}, Int64, CPU)
+		bounds := c.temporary([]int{docs + 1}, core.Int64, core.CPU)
 		rows := core.SliceAt[[3]int](table.Addr, x.Shape[0])
 		c.placeWindows(rows, integersAt(bounds), c.skips(skip, docs), x.Shape[1])
 		if how == OverlapCenter {
 			keepCenters(rows)
 		}
 		dst := c.result(withRows(integersAt(bounds)[docs], x.Shape[2:]), x.DType)
-		c.write(c.result(bounds.Shape, Int64), bounds)
+		c.write(c.result(bounds.Shape, core.Int64), bounds)
 		c.unpad(dst, x, c.spansIn(table), overlapJoins[how])
 	}))
 }
@@ -55,18 +55,18 @@ func Unwindow[S Skip](values, seqIDs *Tensor, skip S, how Overlap, options ...Op
 func (c *call) windowTable(seqIDs *Tensor, windows int) (table operand, docs int) {
 	given := c.integers("seq_ids", seqIDs)
 	if windows == 0 && given.Size() == 0 {
-		return c.temporary([]int{0, 3}, Int64, CPU), 0
+		return c.temporary([]int{0, 3}, core.Int64, core.CPU), 0
 	}
 	if len(given.Shape) != 2 || given.Shape[0] != windows || given.Shape[1] != 3 {
 		c.failf(ErrSize, "seq_ids has shape %s, and must be (%d, 3): the document, first token and last token of each window",
 			core.FormatShape(given.Shape), windows)
 	}
-	table = c.copied(given, core.ReduceSum.ResultType(given.DType), CPU) // 64 bits, signed as they are
+	table = c.copied(given, core.ReduceSum.ResultType(given.DType), core.CPU) // 64 bits, signed as they are
 	first, last := c.sorted("seq_ids", c.idColumn("seq_ids", table))
 	if last.bits-first.bits >= math.MaxInt-1 {
 		c.failf(ErrMemory, "seq_ids run from %s to %s, which is too many documents", first, last)
 	}
-	table.DType = Int64
+	table.DType = core.Int64
 	return table, int(last.bits-first.bits) + 1
 }
 
@@ -77,13 +77,13 @@ func (c *call) skips(skip any, docs int) core.Vector {
 		given = hostValues(c, int64(number))
 		given.Layout = core.Layout{}
 	} else {
-		given = c.copied(c.integers("skip", skip.(*Tensor)), Int64, CPU)
+		given = c.copied(c.integers("skip", skip.(*Tensor)), core.Int64, core.CPU)
 	}
 	if len(given.Shape) > 1 || len(given.Shape) == 1 && given.Shape[0] != docs {
 		c.failf(ErrSize, "skip has shape %s, and must be a number or have one for each of the %d documents",
 			core.FormatShape(given.Shape), docs)
 	}
-	return core.Vector{Addr: given.Addr, DType: Int64, Len: given.Size(), Stride: len(given.Shape)}
+	return core.Vector{Addr: given.Addr, DType: core.Int64, Len: given.Size(), Stride: len(given.Shape)}
 }
 
 // placeWindows checks each row of seq_ids, and turns it into the (start, stop, skip) of a span. It fills in the offsets.

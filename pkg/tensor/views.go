@@ -77,7 +77,7 @@ func (t *Tensor) Slice(start, stop []int) (*Tensor, error) {
 func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 	return t.view("permute", func(buffer []int) (core.View, error) {
 		rank, taken := t.NDim(), 0
-		view := core.View{Addr: t.array.Addr, DType: t.DType(), Layout: core.NewLayout(rank, buffer)}
+		view := core.View{Addr: t.array.Addr, DType: t.array.DType, Layout: core.NewLayout(rank, buffer)}
 		for position, axis := range axes {
 			if position < rank && -rank <= axis && axis < rank {
 				axis = (axis + rank) % rank
@@ -95,7 +95,7 @@ func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 // T gives a view with the axes reversed. [Transpose] makes a compact copy instead.
 func (t *Tensor) T() (*Tensor, error) {
 	return t.view("T", func(buffer []int) (core.View, error) {
-		return core.View{Addr: t.array.Addr, DType: t.DType(), Layout: t.array.Reversed(buffer)}, nil
+		return core.View{Addr: t.array.Addr, DType: t.array.DType, Layout: t.array.Reversed(buffer)}, nil
 	})
 }
 

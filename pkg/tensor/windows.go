@@ -50,7 +50,7 @@ func windows(tokens, offsets *Tensor, format WindowFormat, typed bool, options [
 			err = catch(func() {
 				shape := []int{windows, format.Length}
 				tables.IDs, tables.Mask = c.result(shape, text.DType).Addr, c.result(shape, text.DType).Addr
-				if tables.SeqIDs = c.result([]int{windows, 3}, Int64).Addr; typed {
+				if tables.SeqIDs = c.result([]int{windows, 3}, core.Int64).Addr; typed {
 					tables.TypeIDs = c.result(shape, text.DType).Addr
 				}
 			})
@@ -65,7 +65,7 @@ func windows(tokens, offsets *Tensor, format WindowFormat, typed bool, options [
 	})
 }
 
-func (c *call) planWindows(format WindowFormat, dtype DType) core.WindowsPlan {
+func (c *call) planWindows(format WindowFormat, dtype core.DType) core.WindowsPlan {
 	plan := core.WindowsPlan{
 		Length: format.Length, Overlap: format.Overlap, PrefixLen: len(format.Prefix), SuffixLen: len(format.Suffix),
 	}
@@ -82,17 +82,17 @@ func (c *call) planWindows(format WindowFormat, dtype DType) core.WindowsPlan {
 	for _, token := range affixes {
 		c.requireFits("a token of prefix, suffix or pad", integerOf(token), integer{}, dtype)
 	}
-	plan.Affixes = c.copied(hostValues(c, affixes...), dtype, CPU).Addr
+	plan.Affixes = c.copied(hostValues(c, affixes...), dtype, core.CPU).Addr
 	return plan
 }
 
 func (c *call) documentOffsets(offsets *Tensor, tokens int) operand {
 	bounds := c.offsetsInput("offsets", offsets)
-	if bounds.device == CPU { // so that another thread cannot rewrite them once they are checked
-		bounds = c.copied(bounds, bounds.DType, CPU)
+	if bounds.device == core.CPU { // so that another thread cannot rewrite them once they are checked
+		bounds = c.copied(bounds, bounds.DType, core.CPU)
 	}
 	c.requireOffsets("offsets", bounds, tokens)
-	return c.packed(bounds, Int64)
+	return c.packed(bounds, core.Int64)
 }
 
 func (c *call) planPrefixes(plan *core.WindowsPlan) {
