@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
         "--only", default="", metavar="REGEX", help="cases such as 'reduce_max 131072x10 float32 C short'"
     )
     size = parser.add_mutually_exclusive_group()
-    size.add_argument("--quick", action="store_true", help="the main cases only, in under a minute")
+    size.add_argument("--quick", action="store_true", help="one case of each kind, in a minute or two")
     size.add_argument("--exhaustive", action="store_true", help="every combination, in an hour or more")
     return parser.parse_args()
 

@@ -86,9 +86,9 @@ def sweep(rows: int, columns: int, exhaustive: bool) -> Iterator[Case]:
         yield from cases(varied, Shape(rows, columns, order="F"))
 
 
-def races(kinds: Races) -> Iterator[Case]:
+def races(kinds: Races, of_each_kind: int | None = None) -> Iterator[Case]:
     for kind, variants in kinds.items():
-        yield from (Case(kind, Shape(0, 0), variant=variant) for variant in variants)
+        yield from (Case(kind, Shape(0, 0), variant=variant) for variant in list(variants)[:of_each_kind])
 
 
 def on_cpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
@@ -96,11 +96,12 @@ def on_cpu(quick: bool, exhaustive: bool) -> Iterator[Case]:
     yield Case("call sigmoid", CALL_SHAPE, guest=True)
     yield Case("fused_job", SERVICE_SHAPE, "short", guest=True)
     yield from cases(JOBS, JOB_SHAPE)
+    yield Case(FIRST_CALL, CALL_SHAPE)
     if quick:
         yield from cases(ON_SCORES + WITHOUT_SCORES, JOB_SHAPE)
         yield from cases(STREAMING, Shape(LARGE, 10))
+        yield from races(RACES["cpu"], of_each_kind=1)
         return
-    yield Case(FIRST_CALL, CALL_SHAPE)
     yield from races(RACES["cpu"])
     for rows in (SMALL, MEDIUM, LARGE):
         yield from cases(WITHOUT_SCORES, Shape(rows, 1))

@@ -41,6 +41,13 @@ class Result:
     scratch: int | None = None
     confirmed: bool = False  # a peer has matched the whole result
 
+    def record(self, ours: Contender, *rivals: Contender) -> None:
+        """Keep the fastest contender of each library."""
+        for contender in (ours, *rivals):
+            if contender.seconds <= self.seconds.get(contender.library, math.inf):
+                self.seconds[contender.library] = contender.seconds
+                self.formulations[contender.library] = contender.formulation
+
     def speedup(self, *libraries: str) -> float | None:
         """Give how many times as fast gotensor is as the fastest of them, if they were all measured."""
         if not {"gotensor", *libraries} <= self.seconds.keys():
@@ -180,9 +187,7 @@ class Bench:
         if races_cpu_copy:
             result.scratch = scratch_bytes(ours)
         if large and case.operation in STREAMING:
-            source, destination = inputs.copy_buffers(moved)
-            contenders.append(Contender(COPY, "to.copy_(source)", {"to": destination, "source": source}))
-            contenders[-1].call(self.synchronize)
+            contenders += self._copies(inputs, moved)
         ours.call(self.synchronize)
         run_rounds = functools.partial(
             race, contenders, synchronize=self.synchronize, waits=case.operation != "call queue"
@@ -193,8 +198,19 @@ class Bench:
             2 / 3 < other.seconds / ours.seconds < 3 / 2 for other in contenders[1:]
         ):
             run_rounds(4)  # a close call
-        result.seconds = {contender.library: contender.seconds for contender in contenders}
-        result.formulations = {contender.library: contender.formulation for contender in contenders}
+        result.record(*contenders)
+
+    def _copies(self, inputs: Inputs, moved: int) -> list[Contender]:
+        source, to = inputs.copy_buffers(moved)
+        copies = [
+            Contender(COPY, "to.copy_(source)", {"to": to, "source": source}, "torch"),
+            Contender(
+                COPY, "source.copy(out=to)", {"to": gt.asarray(to), "source": gt.asarray(source)}, "ours"
+            ),
+        ]
+        for copy in copies:
+            copy.call(self.synchronize)
+        return copies
 
     def _measure_race(self, result: Result, inputs: Inputs) -> None:
         calls = RACES[self.device][result.case.operation][result.case.variant]()
@@ -215,20 +231,10 @@ class Bench:
             raise ValueError("no peer confirms its result")
         result.confirmed = True
         if calls.bytes_read:
-            source, to = inputs.copy_buffers(calls.bytes_read + sum(part.nbytes for part in values))
-            right += [
-                Contender(COPY, "to.copy_(source)", {"to": to, "source": source}, "torch"),
-                Contender(
-                    COPY, "source.copy(out=to)", {"to": gt.asarray(to), "source": gt.asarray(source)}, "ours"
-                ),
-            ]
+            right += self._copies(inputs, calls.bytes_read + sum(part.nbytes for part in values))
         del values, theirs
         race([ours, *right], 7, self.synchronize, waits=True)
-        slowest_first = sorted(right, key=lambda rival: -rival.seconds)  # so each library keeps its best
-        result.seconds = {contender.library: contender.seconds for contender in (ours, *slowest_first)}
-        result.formulations = {
-            contender.library: contender.formulation for contender in (ours, *slowest_first)
-        }
+        result.record(ours, *right)
 
     def _call(self, case: Case, library: str, inputs: Inputs) -> Contender:
         arrays = "torch" if case.guest else library.lower()

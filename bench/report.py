@@ -19,7 +19,8 @@ from .targets import Target, sweep
 LEGEND = (
     "A case names its operation, rows x columns, dtype, order (C is row-major, F column-major) and segments "
     "(single rows, short ones of 1 to 4 rows, or 5 huge ones). Times are medians, and include allocating the "
-    "result. The copy moves as many bytes, read plus written, into mapped memory."
+    "result. The copy is the faster of torch's and ours, and moves as many bytes, read plus written, into "
+    "mapped memory."
 )
 
 
@@ -46,10 +47,14 @@ def versions() -> str:
 
 def target_row(target: Target) -> list[object]:
     goal, values = f"{'≤' if target.at_most else '≥'} {target.limit:.3g}", target.ratios.values()
+    if target.allowance:
+        goal += f" in over {1 - target.allowance:.0%}"
     if not values:
         return [target.name, goal, "", "", 0, "not measured"]
     worst = max(values) if target.at_most else min(values)
-    verdict = f"**missed** in {len(target.missed)}" if target.missed else "met"
+    verdict = "met" if target.is_met else f"**missed** in {len(target.missed)}"
+    if target.is_met and target.missed:
+        verdict += f", with {len(target.missed)} short of it"
     return [target.name, goal, f"{statistics.median(values):.2f}", f"{worst:.2f}", len(values), verdict]
 
 
@@ -100,7 +105,7 @@ def summary(results: list[Result], avx2: list[Result], targets: list[Target], de
         if losses:
             by_case = {result.case: result for result in results}
             sections.append(times([by_case[case] for case in losses], device))
-    others = [target for target in targets if target != every]
+    others = [target for target in targets if not target.allowance]
     if misses := [[t.name, case, f"{ratio:.2f}"] for t in others for case, ratio in t.missed.items()]:
         sections += ["## Missed targets", table(["Ratio", "Case", "Measured"], misses)]
     if problems := [f"- {result.case}: {text}" for result in results + avx2 for text in result.problems]:

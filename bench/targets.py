@@ -1,6 +1,7 @@
 """The speed targets, and how the results stand against them."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable
 
 from . import grouping, searching
@@ -17,6 +18,11 @@ class Target:
     limit: float
     ratios: dict[Case, float]
     at_most: bool = False
+    allowance: float = 0  # fewer than this share of the cases may miss
+
+    @property
+    def is_met(self) -> bool:
+        return not self.missed or len(self.missed) < self.allowance * len(self.ratios)
 
     @property
     def missed(self) -> dict[Case, float]:
@@ -142,7 +148,26 @@ def search(results: list[Result]) -> list[Target]:
 def sweep(results: list[Result], device: str) -> Target:
     operations = [r for r in results if r.case.operation not in (*JOBS, *CALLS) and not r.case.variant]
     name = f"Every operation: speed over the faster of {' and '.join(RIVALS[device])}"
-    return Target(name, PARITY, speedups(operations, *RIVALS[device]))
+    return Target(name, PARITY, speedups(operations, *RIVALS[device]), allowance=0.03)
+
+
+def job(results: list[Result]) -> list[Target]:
+    five_steps, fused, rivals = of(results, "five_steps"), of(results, "fused_job"), RIVALS["cpu"]
+    over_steps = {
+        result.case: steps.seconds["gotensor"] / result.seconds["gotensor"]
+        for result, steps in itertools.product(fused, five_steps)
+        if result.seconds and steps.seconds
+    }
+    return [
+        Target("Five-step job: speed over the faster of NumPy and torch", 4, speedups(five_steps, *rivals)),
+        Target(
+            "Fused job: speed over the fastest of NumPy, torch and `torch.compile`",
+            8,
+            speedups(fused, *rivals, "torch.compile"),
+        ),
+        Target("Fused job: speed over the five steps", 1, over_steps),
+        Target("Fused job: speed over fused Numba", 1, speedups(fused, "Numba")),
+    ]
 
 
 def scaling(results: list[Result]) -> list[Target]:
@@ -161,15 +186,14 @@ def scaling(results: list[Result]) -> list[Target]:
 
 
 def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
-    five_steps, fused = of(results, "five_steps"), of(results, "fused_job")
+    shares, every = [bandwidth(results, name, 0.6, BEYOND_CACHE) for name in STREAMING], sweep(results, "cpu")
+    all_shares = {case: share for target in shares for case, share in target.ratios.items()}
     return [
-        *(bandwidth(results, operation, 0.7, BEYOND_CACHE) for operation in STREAMING),
-        sweep(results, "cpu"),
-        Target(
-            "Five-step job: speed over the faster of NumPy and torch", 4, speedups(five_steps, *RIVALS["cpu"])
-        ),
-        Target("Fused job: speed over the faster of NumPy and torch", 6, speedups(fused, *RIVALS["cpu"])),
-        Target("Fused job: speed over fused Numba", 1, speedups(fused, "Numba")),
+        *shares,
+        Target("Those together: share of the copy's bandwidth", 0.9, all_shares, allowance=0.5),
+        every,
+        Target(every.name, 1 / 1.5, every.ratios),
+        *job(results),
         overhead(results, "call slice", 2.5),
         overhead(results, "call import", 2),
         overhead(results, "call export", 1.4),

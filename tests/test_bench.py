@@ -55,12 +55,14 @@ def test_a_wrong_result_is_caught_and_not_timed(monkeypatch, operation, wrong):
 
 def test_the_torch_module_agrees_with_torch(monkeypatch):
     monkeypatch.delitem(peers.PEERS["cpu"], "Numba")  # slow to compile
+    monkeypatch.setattr("bench.peers.pytorch.compiled", lambda function: function)  # so is this
     chosen = [case for case in cases.plan("cpu", True, False) if case.guest]
     results = list(measure.Bench("cpu").run(chosen))
     assert len(results) == 2
     for result in results:
         assert not result.problems, result
         assert result.seconds.keys() >= {"gotensor", "torch"}, result
+    assert "torch.compile" in results[-1].seconds
 
 
 def test_every_awkward_input_agrees_with_its_peers(monkeypatch):
@@ -135,6 +137,29 @@ def test_targets_compare_with_the_faster_peer():
     assert verdicts({"gotensor": 1, "NumPy": 9, "torch": 3}) == [(3, True)]
     assert verdicts({"gotensor": 1, "NumPy": 5, "torch": 8}) == [(5, False)]
     assert verdicts({"gotensor": 1, "NumPy": 5}) == []
+
+
+@pytest.mark.parametrize(("losses", "met"), [(0, True), (2, True), (3, False)])
+def test_under_three_in_a_hundred_cases_may_lose(losses, met):
+    results = [
+        measure.Result(
+            cases.Case("copy", Shape(i, 1)), {"gotensor": 1 + (i < losses), "NumPy": 1, "torch": 9}
+        )
+        for i in range(100)
+    ]
+    assert targets.sweep(results, "cpu").is_met == met
+
+
+def test_the_floor_is_the_faster_copy():
+    result = measure.Result(cases.Case("copy", TINY))
+    times = [("gotensor", "", 4), (measure.COPY, "torch", 2), (measure.COPY, "ours", 3)]
+    result.record(*(timing.Contender(library, "", {}, way, seconds) for library, way, seconds in times))
+    assert (result.speedup(measure.COPY), result.formulations[measure.COPY]) == (0.5, "torch")
+
+
+def test_a_quick_run_has_every_kind_of_case():
+    quick, whole = ({case.operation for case in cases.plan("cpu", quick, False)} for quick in (True, False))
+    assert quick == whole
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -13,6 +13,7 @@ PEERS = {
     "cpu": {
         "NumPy": ("arrays", "NUMPY", "numpy"),
         "torch": ("pytorch", "EAGER", "torch"),
+        "torch.compile": ("pytorch", "COMPILED", "torch"),
         "Numba": ("fused_cpu", "NUMBA", "numpy"),
     },
     "cuda": {

@@ -129,14 +129,32 @@ EAGER = {
 
 
 @functools.cache
-def compiled_detect() -> Formulation:
-    return torch.compile(lambda x, ids, rows: flag(torch, scatter(x, ids, rows, "amax")), dynamic=False)
+def compiled(function: Formulation) -> Formulation:
+    """Sizes that depend on the data stay outside the function, so that its graph has no break."""
+    return torch.compile(function, dynamic=False)
 
 
-def compiled_job(x: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
-    """The two sizes that depend on the data stay outside, so that the graph has no break."""
-    probs, keep = compiled_detect()(x, ids, int(ids[-1]) + 1)
+def detect_by_scatter(x: Tensor, ids: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+    return flag(torch, scatter(x, ids, rows, "amax"))
+
+
+def detect_by_position(x: Tensor, edges: Tensor, longest: int) -> tuple[Tensor, Tensor]:
+    first, last = edges[:-1], edges[1:] - 1
+    rows = [x[torch.minimum(first + position, last)] for position in range(longest)]
+    return flag(torch, functools.reduce(torch.maximum, rows))
+
+
+def job_by_scatter(x: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+    probs, keep = compiled(detect_by_scatter)(x, ids, int(ids[-1]) + 1)
     return probs, filter_rows(torch, probs, keep)
 
 
-COMPILED = {"fused_job": compiled_job}
+def job_by_position(x: Tensor, ids: Tensor) -> tuple[Tensor, Tensor] | None:
+    edges = bounds(torch, ids)
+    if (longest := int(edges.diff().max())) > segments.FEW:
+        return None
+    probs, keep = compiled(detect_by_position)(x, edges, longest)
+    return probs, filter_rows(torch, probs, keep)
+
+
+COMPILED = {"fused_job": {"scatter": job_by_scatter, "by position": job_by_position}}
