@@ -13,7 +13,7 @@ func (q queue) Concat(dst core.Addr, pieces []*core.Array) error {
 		switch {
 		case size == 0:
 		case size < workers.TaskCost && piece.DType != core.String && piece.IsCompact():
-			simd.MoveBytes(dst, piece.Addr, size) // planning would take longer
+			simd.Active.Move(dst, piece.Addr, size) // planning would take longer
 		default:
 			if len(dims) < 5*len(piece.Shape) {
 				dims = make([]int, 5*len(piece.Shape))

@@ -175,7 +175,7 @@ func move(dst, src matrix) {
 		return
 	case src.ColStride == 1:
 		for row := range dst.Rows {
-			simd.MoveBytes(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
+			simd.Active.Move(dst.at(row, 0), src.at(row, 0), dst.rowBytes())
 		}
 		return
 	case src.ColStride == 0 && dst.Cols >= longAxis:

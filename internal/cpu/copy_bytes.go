@@ -15,6 +15,8 @@ func copyBytes(dst, src core.Addr, size int) error {
 	case isSmall(size, 2):
 		j.move(dst, src, size)
 		return nil
+	case isStreamed(size):
+		j.move = streamAndFence
 	case size >= streamSize:
 		j.move = simd.MoveBytes // which writes without first reading the destination
 	}

@@ -11,13 +11,14 @@ type output struct {
 	keep     core.Addr // 0 unless there is a detection
 	comparer comparer
 	casts    bool // the maxima are not of the detection's type
+	streams  bool
 }
 
 func newOutput(s *scratch, dst matrix, input core.DType, d core.Detection) output {
 	if d.Keep == 0 {
-		return output{matrix: dst}
+		return output{matrix: dst, streams: dst.isCompact() && isStreamed(dst.len()*dst.DType.Size())}
 	}
-	return output{dst, d.Keep, newRowComparer(s, d.Limit, d.DType, dst.Cols), input != d.DType}
+	return output{dst, d.Keep, newRowComparer(s, d.Limit, d.DType, dst.Cols), input != d.DType, false}
 }
 
 func (o *output) part(from, to int) output {
@@ -37,6 +38,10 @@ func (o *output) workspace(s *scratch, dtype core.DType) matrix {
 }
 
 func (o *output) write(s scratch, results matrix) {
+	if o.streams && results.Addr != o.Addr && results.DType == o.DType && results.isCompact() && o.len() >= tileLen/4 {
+		streamAndFence(o.Addr, results.Addr, o.Rows*o.rowBytes())
+		return
+	}
 	if o.keep == 0 {
 		store(s, o.matrix, results)
 		return

@@ -111,15 +111,15 @@ func (t trial) must(err error) {
 
 // everywhere runs at each instruction set, alone and then cut into many small tasks.
 func everywhere(t reporter, run func(threads int)) {
-	defer func(set *simd.Kernels, prefetches bool, threads, cost int) {
-		simd.Active, simd.PrefetchesStreams, workers.TaskCost = set, prefetches, cost
+	defer func(set *simd.Kernels, prefetches, streams bool, threads, cost int) {
+		simd.Active, simd.PrefetchesStreams, simd.StreamsCopies, workers.TaskCost = set, prefetches, streams, cost
 		SetThreads(threads)
-	}(simd.Active, simd.PrefetchesStreams, Threads(), workers.TaskCost)
+	}(simd.Active, simd.PrefetchesStreams, simd.StreamsCopies, Threads(), workers.TaskCost)
 	workers.TaskCost = 256
 	for i, set := range simd.Supported {
 		for _, threads := range []int{1, 2 + i%2} {
 			t.Logf("%s with %d threads", set.Name, threads)
-			simd.Active, simd.PrefetchesStreams = set, threads > 1
+			simd.Active, simd.PrefetchesStreams, simd.StreamsCopies = set, threads > 1, i%2 == 1
 			SetThreads(threads)
 			run(threads)
 		}

@@ -49,7 +49,7 @@ func TestKernelsGiveTheSameInPlace(t *testing.T) {
 				for name, kernel := range mapsOf(dtype) {
 					for cols := 1; cols <= widest; cols++ {
 						for _, rows := range []int{1, source.Rows} {
-							if name == "Sigmoid" && sigmoidOf(dtype, rows*cols) == nil {
+							if name == "Sigmoid" && sigmoidOf(dtype, rows*cols) == nil || name == "Softmax" && cols < longRow {
 								continue
 							}
 							copy(apart.bytes(), source.bytes())

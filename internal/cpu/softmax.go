@@ -7,7 +7,7 @@ import (
 
 const (
 	// Rows of up to narrowSoftmax columns would leave most lanes idle, so they are transposed.
-	narrowSoftmax = 4
+	narrowSoftmax = 16
 	// In place, the masked store of a row of up to shortSoftmax columns would stall the next row's load.
 	shortSoftmax = 128
 )
@@ -29,6 +29,10 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 	if j.x.isByColumn() && j.x.Cols <= tileLen {
 		step = max(step, vectorLanes) // so that the transposes are whole vectors
 	}
+	isWide := kernels.Softmax != nil && j.x.Cols > shortSoftmax
+	if isWide && j.x.DType == dtype && j.x.isCompact() {
+		step = to - from
+	}
 	for row := from; row < to; row += step {
 		s := s
 		x, dst := j.x.rows(row, min(row+step, to)), j.dst.rows(row, min(row+step, to))
@@ -48,9 +52,13 @@ func (j softmaxJob) Run(s scratch, from, to int) {
 			copyInTiles(s, other, x)
 			x = other
 		}
-		kernels.SubtractMax(work.Addr, x.Addr, x.Rows, x.Cols)
-		kernels.Exp(other.Addr, work.Addr, x.len())
-		kernels.DivideBySum(work.Addr, other.Addr, x.Rows, x.Cols)
+		if isWide {
+			kernels.Softmax(work.Addr, x.Addr, x.Rows, x.Cols)
+		} else {
+			kernels.SubtractMax(work.Addr, x.Addr, x.Rows, x.Cols)
+			kernels.Exp(other.Addr, work.Addr, x.len())
+			kernels.DivideBySum(work.Addr, other.Addr, x.Rows, x.Cols)
+		}
 		store(s, dst, work)
 	}
 }

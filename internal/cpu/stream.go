@@ -41,6 +41,16 @@ func (g *grid) streamTile(dst, computed matrix, col int) {
 	}
 }
 
+// isStreamed reports whether a copy of so many bytes is.
+func isStreamed(size int) bool {
+	return size >= 2*streamSize && simd.StreamsCopies && simd.Active.CanStream()
+}
+
+func streamAndFence(dst, src core.Addr, size int) {
+	streamBytes(dst, src, size)
+	simd.Fence()
+}
+
 func streamBytes(dst, src core.Addr, size int) {
 	head := min(int(-dst%cacheLine), size)
 	end := head + (size-head)&^(cacheLine-1)

@@ -108,6 +108,8 @@ type Typed struct {
 	Exp         Map
 	SubtractMax RowMap
 	DivideBySum RowMap
+	// Softmax is those three in one, for rows of at least 64 elements. It may be nil.
+	Softmax RowMap
 	// SoftmaxDown works on each column of a table with few rows. It may be nil.
 	SoftmaxDown RowMap
 	// AnyGreater writes whether each row has an entry above the limit for its column.
@@ -194,6 +196,10 @@ type Kernels struct {
 // PrefetchesStreams makes kernels prefetch memory that they walk in order. That is a gain on Intel's
 // processors, and a loss on AMD's, which do it better by themselves. Only tests change it.
 var PrefetchesStreams bool
+
+// StreamsCopies says that a large copy is best written past the cache. On AMD's processors the string instruction that
+// Go copies with reads the destination first. Only tests change it.
+var StreamsCopies bool
 
 // Supported lists the instruction sets of this machine, from plain Go to the best.
 var Supported = withVectorSets(plainKernels())

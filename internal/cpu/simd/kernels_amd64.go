@@ -454,6 +454,7 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[165]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX2
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[166]
+	k.Of[core.Float32].Softmax = runSoftmaxFloat32AVX2
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX2
@@ -601,6 +602,7 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[239]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX512
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[240]
+	k.Of[core.Float32].Softmax = runSoftmaxFloat32AVX512
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
 	k.Of[core.Float32].DivideBySum = runDivideBySumFloat32AVX512
@@ -1095,6 +1097,7 @@ func runSigmoidFloat64AVX2(dst, src addr, n int)
 func runAnyGreaterFloat64AVX2(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX2(dst, src addr, n int)
 func runSigmoidBFloat16AVX2(dst, src addr, n int)
+func runSoftmaxFloat32AVX2(dst, src addr, rows, cols int)
 func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX2(dst, src addr, rows, cols int)
@@ -1234,6 +1237,7 @@ func runSigmoidFloat64AVX512(dst, src addr, n int)
 func runAnyGreaterFloat64AVX512(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX512(dst, src addr, n int)
 func runSigmoidBFloat16AVX512(dst, src addr, n int)
+func runSoftmaxFloat32AVX512(dst, src addr, rows, cols int)
 func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)
 func runDivideBySumFloat32AVX512(dst, src addr, rows, cols int)

@@ -19,7 +19,7 @@ func Fence()
 
 func withVectorSets(plain *Kernels) []*Kernels {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
-	PrefetchesStreams = vendor() != amd
+	PrefetchesStreams, StreamsCopies = vendor() != amd, vendor() == amd
 	sets := []*Kernels{plain}
 	add := func(name string, install func(*Kernels)) {
 		set := *plain

@@ -19,6 +19,7 @@ func (s isa) floatKernels() {
 	for _, half := range halfTypes {
 		single.halfSigmoid(half)
 	}
+	single.softmax()
 	single.softmaxDown()
 	single.subtractMax()
 	single.divideBySum()
@@ -31,7 +32,7 @@ func (l lanes) floatKernel(name, signature string) {
 
 // powerSplitter gives the code that splits exp(sign x) into a power of two and exp(sign r), with
 // |r| <= ln(2)/2. x is clamped to where the power is 0 or infinity.
-func (l lanes) powerSplitter(sign float64) func(x vector) (r, power vector) {
+func (l lanes) powerSplitter(sign float64) func(xs []vector) (rs, powers []vector) {
 	fractionBits, bias, bound := 23, 127.0, 88.0
 	if l.size == 8 {
 		fractionBits, bias, bound = 52, 1023, 709
@@ -39,70 +40,127 @@ func (l lanes) powerSplitter(sign float64) func(x vector) (r, power vector) {
 	const ln2High = 0.693145751953125 // short enough for its product with an exponent to be exact
 	// Adding this rounds to an integer, and leaves it in the low bits with the exponent's bias.
 	rounder := l.float(math.Ldexp(1.5, fractionBits) + bias)
-	low, high := l.loadAll(l.float(min(-sign*bound, sign*(bound+1)))), l.loadAll(l.float(max(-sign*bound, sign*(bound+1))))
+	lowest, highest := l.float(min(-sign*bound, sign*(bound+1))), l.float(max(-sign*bound, sign*(bound+1)))
 	log2e, ln2 := l.float(sign*math.Log2E), []Op{l.float(sign * ln2High), l.float(sign * (math.Ln2 - ln2High))}
-	return func(x vector) (vector, vector) {
-		x = l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
-		biased := l.loadAll(log2e)
-		l.pick(VFMADD213PS, VFMADD213PD)(rounder, x, biased)
-		n := l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder)
+	return func(xs []vector) (rs, powers []vector) {
+		low, high := l.loadAll(lowest), l.loadAll(highest)
+		rs = forEach(xs, func(x vector) vector {
+			return l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
+		})
+		powers = forEach(rs, func(x vector) vector {
+			biased := l.loadAll(log2e)
+			l.pick(VFMADD213PS, VFMADD213PD)(rounder, x, biased)
+			return biased
+		})
+		ns := forEach(powers, func(biased vector) vector { return l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder) })
 		for _, piece := range ln2 {
-			l.pick(VFNMADD231PS, VFNMADD231PD)(piece, n, x)
+			for i, r := range rs {
+				l.pick(VFNMADD231PS, VFNMADD231PD)(piece, ns[i], r)
+			}
 		}
-		return x, l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits))
+		return rs, forEach(powers, func(biased vector) vector { return l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits)) })
 	}
 }
 
-// polynomial takes the terms from the constant one up.
-func (l lanes) polynomial(x vector, terms []Op) vector {
-	sum := l.loadAll(terms[len(terms)-1])
+// polynomials takes the terms from the constant one up.
+func (l lanes) polynomials(terms []Op, xs ...vector) []vector {
+	sums := forEach(xs, func(vector) vector { return l.loadAll(terms[len(terms)-1]) })
 	for power := len(terms) - 2; power >= 0; power-- {
-		l.pick(VFMADD213PS, VFMADD213PD)(terms[power], x, sum)
+		for i, x := range xs {
+			l.pick(VFMADD213PS, VFMADD213PD)(terms[power], x, sums[i])
+		}
 	}
-	return sum
+	return sums
+}
+
+// A batched function takes several vectors through each of its stages in turn. One vector's steps wait for each other,
+// and a processor looks too few instructions ahead to fill that time with the next vector's.
+type batched func(xs ...vector) []vector
+
+// batch is the number of vectors that a batched function has registers for.
+func (l lanes) batch() int { return 16 / l.size }
+
+func forEach(xs []vector, f func(x vector) vector) (results []vector) {
+	for _, x := range xs {
+		results = append(results, f(x))
+	}
+	return results
 }
 
 // exponential gives the code for exp(x), by a Taylor series that is exact to well under an ulp.
-func (l lanes) exponential() func(x vector) vector {
+func (l lanes) exponential() batched {
 	split, degree := l.powerSplitter(1), map[int]int{4: 7, 8: 13}[l.size]
 	terms, factorial := []Op{l.float(1)}, 1.0
 	for power := 1; power <= degree; power++ {
 		factorial *= float64(power)
 		terms = append(terms, l.float(1/factorial))
 	}
-	return func(x vector) vector {
-		r, power := split(x)
-		return l.apply(l.pick(VMULPS, VMULPD), l.polynomial(r, terms), power)
+	return func(xs ...vector) []vector {
+		rs, powers := split(xs)
+		results := l.polynomials(terms, rs...)
+		for i, result := range results {
+			l.pick(VMULPS, VMULPD)(powers[i], result, result)
+		}
+		return results
 	}
 }
 
 // logistic gives the code for the sigmoid. It has to divide anyway, so exp(r) is a Padé approximant,
 // p(r) / p(-r), which takes fewer steps than a series.
-func (l lanes) logistic() func(x vector) vector {
+func (l lanes) logistic() batched {
 	split, degree := l.powerSplitter(-1), map[int]int{4: 3, 8: 6}[l.size]
 	var evenAndOdd [2][]Op
 	for k, term := 0, 1.0; k <= degree; k++ {
 		evenAndOdd[k%2] = append(evenAndOdd[k%2], l.float(term))
 		term *= float64(degree-k) / float64((2*degree-k)*(k+1))
 	}
-	return func(x vector) vector {
-		r, power := split(x)
-		square := l.apply(l.pick(VMULPS, VMULPD), r, r)
-		rising, odd := l.polynomial(square, evenAndOdd[0]), l.polynomial(square, evenAndOdd[1])
-		falling := l.loadAll(rising)
-		l.pick(VFMADD231PS, VFMADD231PD)(r, odd, rising)
-		l.pick(VFNMADD231PS, VFNMADD231PD)(r, odd, falling)
-		l.pick(VFMADD213PS, VFMADD213PD)(rising, power, falling)
-		return l.apply(l.pick(VDIVPS, VDIVPD), rising, falling)
+	return func(xs ...vector) (results []vector) {
+		rs, powers := split(xs)
+		for i, r := range rs {
+			square := l.apply(l.pick(VMULPS, VMULPD), r, r)
+			rising, odd := l.polynomials(evenAndOdd[0], square)[0], l.polynomials(evenAndOdd[1], square)[0]
+			falling := l.loadAll(rising)
+			l.pick(VFMADD231PS, VFMADD231PD)(r, odd, rising)
+			l.pick(VFNMADD231PS, VFNMADD231PD)(r, odd, falling)
+			l.pick(VFMADD213PS, VFMADD213PD)(rising, powers[i], falling)
+			results = append(results, l.apply(l.pick(VDIVPS, VDIVPD), rising, falling))
+		}
+		return results
 	}
 }
 
-func (l lanes) mapElements(f func(x vector) vector) {
+// inBatches is each for a body that takes a batch of whole vectors, or one vector, or the part.
+func (s span) inBatches(body func(index scalar, vectors int, p part)) {
+	index, end := number(0), copyOf(s.n)
+	ANDQ(I32(-s.batch()*s.count()), end)
+	unless(JEQ, func() { stepFrom(index, end, s.batch()*s.count(), func(i scalar) { body(i, s.batch(), part{}) }) })
+	CMPQ(index, s.whole)
+	unless(JEQ, func() { stepFrom(index, s.whole, s.count(), func(i scalar) { body(i, 1, part{}) }) })
+	CMPQ(s.whole, s.n)
+	unless(JEQ, func() { body(s.whole, 1, s.rest) })
+}
+
+// loadBatch also prefetches, for a busy kernel.
+func (l lanes) loadBatch(source Mem, vectors int, p part) (xs []vector) {
+	prefetchFar(lines(source, vectors*l.bytes)...)
+	for v := range vectors {
+		xs = append(xs, l.load(source.Offset(v*l.bytes), p))
+	}
+	return xs
+}
+
+func (l lanes) storeBatch(results []vector, target Mem, p part) {
+	prefetchFar(lines(target, len(results)*l.bytes)...)
+	for v, result := range results {
+		l.store(result, target.Offset(v*l.bytes), p)
+	}
+}
+
+func (l lanes) mapElements(f batched) {
 	dst, src := argument("dst"), argument("src")
 	streaming(func() {
-		l.span(argument("n")).each(func(i scalar, p part) {
-			prefetchFar(element(src, i, l.size), element(dst, i, l.size))
-			l.store(f(l.load(element(src, i, l.size), p)), element(dst, i, l.size), p)
+		l.span(argument("n")).inBatches(func(i scalar, vectors int, p part) {
+			l.storeBatch(f(l.loadBatch(element(src, i, l.size), vectors, p)...), element(dst, i, l.size), p)
 		})
 		finish()
 	})
@@ -134,9 +192,9 @@ func (l lanes) halfSigmoid(t elementType) {
 	streaming(func() {
 		stepTo(last, l.count(), func(i scalar) {
 			prefetch(element(src, i, t.size), element(dst, i, t.size))
-			l.storeFloatsAs(t, logistic(l.loadAsFloats(t, element(src, i, t.size))), element(dst, i, t.size))
+			l.storeFloatsAs(t, logistic(l.loadAsFloats(t, element(src, i, t.size)))[0], element(dst, i, t.size))
 		})
-		l.storeFloatsAs(t, logistic(tail), element(dst, last, t.size))
+		l.storeFloatsAs(t, logistic(tail)[0], element(dst, last, t.size))
 		finish()
 	})
 }
@@ -156,7 +214,7 @@ func (l lanes) softmaxDown() {
 		highest, sum := l.load(element(src, col, 4), p), l.zero()
 		down(func(from, _ Mem) { VMAXPS(l.load(from, p), highest, highest) })
 		down(func(from, to Mem) {
-			weight := exponential(l.apply(VSUBPS, l.load(from, p), highest))
+			weight := exponential(l.apply(VSUBPS, l.load(from, p), highest))[0]
 			VADDPS(weight, sum, sum)
 			l.store(weight, to, p)
 		})
@@ -241,22 +299,75 @@ func (l lanes) subtractMax() {
 	})
 }
 
+// addWidened adds float32s in pairs, and those to float64 sums.
+func (l lanes) addWidened(x, sums vector) {
+	pairs := l.highHalf(x)
+	VADDPS(l.lowHalf(x), pairs, pairs)
+	VADDPD(l.convert(VCVTPS2PD, pairs), sums, sums)
+}
+
+func (l lanes) reciprocalOfTotal(sums vector) vector {
+	total := lanes{l.isa, 8}.across(VADDPD, sums).AsX()
+	VCVTSD2SS(total, total, total)
+	VDIVSS(total, l.loadAll(l.float(1)).AsX(), total)
+	return l.broadcast(total)
+}
+
+// softmax fetches the next row while it takes the exponentials of this one, since its other passes would only wait.
+func (l lanes) softmax() {
+	l.floatKernel("Softmax", rowMapSignature)
+	dst, src, row, exponential := argument("dst"), argument("src"), l.span(argument("cols")), l.exponential()
+	lastRow := argument("rows")
+	DECQ(lastRow)
+	IMULQ(row.n, lastRow)
+	LEAQ(element(src, lastRow, l.size), lastRow)
+	l.eachRow(row.n, []scalar{dst, src}, func() {
+		maxima := l.loadBatch(at(src), l.batch(), part{})
+		stepOverlapping(row.n, len(maxima)*l.count(), func(i scalar) {
+			for v, highest := range maxima {
+				VMAXPS(element(src, i, l.size).Offset(v*l.bytes), highest, highest)
+			}
+		})
+		highest := l.across(VMAXPS, l.apply(VMAXPS, l.apply(VMAXPS, maxima[0], maxima[1]), l.apply(VMAXPS, maxima[2], maxima[3])))
+		sums, next := l.zero(), GP64()
+		LEAQ(element(src, row.n, l.size), next)
+		CMPQ(next, lastRow)
+		CMOVQHI(src, next) // prefetching an unmapped page is slow
+		row.inBatches(func(i scalar, vectors int, p part) {
+			for _, line := range lines(element(next, i, l.size), vectors*l.bytes) {
+				PREFETCHT1(line)
+			}
+			prefetchFar(lines(element(src, i, l.size), vectors*l.bytes)...)
+			xs := make([]vector, vectors)
+			for v := range xs {
+				xs[v] = l.apply(VSUBPS, l.loadOr(element(src, i, l.size).Offset(v*l.bytes), p, l.float(math.Inf(-1))), highest)
+			}
+			weights := exponential(xs...)
+			l.storeBatch(weights, element(dst, i, l.size), p)
+			for ; len(weights) > 1; weights = weights[2:] {
+				weights = append(weights, l.apply(VADDPS, weights[0], weights[1]))
+			}
+			l.addWidened(weights[0], sums)
+		})
+		scale := l.reciprocalOfTotal(sums)
+		row.inBatches(func(i scalar, vectors int, p part) {
+			for v := range vectors {
+				place := element(dst, i, l.size).Offset(v * l.bytes)
+				l.store(l.apply(VMULPS, l.load(place, p), scale), place, p)
+			}
+		})
+	})
+}
+
 func (l lanes) divideBySum() {
 	l.floatKernel("DivideBySum", rowMapSignature)
-	wide := lanes{l.isa, 8}
-	dst, src, row, one := argument("dst"), argument("src"), l.span(argument("cols")), l.loadAll(l.float(1))
+	dst, src, row := argument("dst"), argument("src"), l.span(argument("cols"))
 	l.eachRow(row.n, []scalar{dst, src}, func() {
 		sums := l.zero()
 		row.each(func(i scalar, p part) {
-			x := l.load(element(src, i, l.size), p)
-			pairs := l.highHalf(x)
-			VADDPS(l.lowHalf(x), pairs, pairs)
-			VADDPD(l.convert(VCVTPS2PD, pairs), sums, sums)
+			l.addWidened(l.load(element(src, i, l.size), p), sums)
 		})
-		total := wide.across(VADDPD, sums).AsX()
-		VCVTSD2SS(total, total, total)
-		VDIVSS(total, one.AsX(), total)
-		row.mapRow(dst, src, VMULPS, l.broadcast(total))
+		row.mapRow(dst, src, VMULPS, l.reciprocalOfTotal(sums))
 	})
 }
 

@@ -87,12 +87,18 @@ func countDown(left scalar, step int, body func()) {
 
 // stepOverlapping covers [0, n) with steps of a size that n is at least. The last overlaps the one before.
 func stepOverlapping(n scalar, step int, body func(index scalar)) {
-	last := copyOf(n)
+	index, last, loop := number(0), copyOf(n), newLabel("overlap")
 	SUBQ(I32(step), last)
-	stepTo(n, step, func(index scalar) {
-		CMPQ(index, last)
-		CMOVQGT(last, index)
+	unless(JLT, func() {
+		Label(loop)
 		body(index)
+		ADDQ(I32(step), index)
+		CMPQ(index, last)
+		JLE(LabelRef(loop)) // a conditional move would make each step wait three cycles for the one before
+		SUBQ(I32(step), index)
+		CMPQ(index, last)
+		MOVQ(last, index)
+		JL(LabelRef(loop))
 	})
 }
 

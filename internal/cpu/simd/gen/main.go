@@ -156,7 +156,8 @@ func argument(name string) reg.GPVirtual {
 	return r
 }
 
-// parameter reads an argument where it lies, to spare a register.
+// parameter reads an argument where it lies, to spare a register. The address of a store in a tight loop must not
+// depend on one: on Zen 3 that makes the loop take twice as long or more.
 func parameter(name string) operand.Mem {
 	resolved, err := component(name).Resolve()
 	check(err)

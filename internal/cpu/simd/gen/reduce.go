@@ -84,73 +84,135 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 
 func (r reducer) fold() {
 	r.begin("Fold", foldSignature)
-	acc, src, stride, row := argument("acc"), argument("src"), argument("stride"), r.span(argument("cols"))
+	acc, src, stride, row := argument("acc"), argument("src"), pitchOf("stride"), r.span(argument("cols"))
 	streaming(func() {
-		repeat(argument("rows"), func() {
-			row.each(func(i scalar, p part) {
-				source, target := element(src, i, r.input.size), element(acc, i, r.size)
-				if r.input.size < r.size {
-					prefetchFar(source)
-				} else {
-					prefetch(source)
-				}
-				r.store(r.combine(r.load(target, p), r.loadWidened(source, r.input.size, p), nil), target, p)
+		left := argument("rows")
+		for _, rows := range []int{4, 1} { // several at once spare the accumulators' trips through memory
+			countDown(left, rows, func() {
+				row.each(func(i scalar, p part) {
+					source, target := GP64(), element(acc, i, r.size)
+					LEAQ(element(src, i, r.input.size), source)
+					result, next := r.load(target, p), stride.walk(source)
+					for range rows {
+						place := next()
+						prefetchFar(place)
+						result = r.combine(result, r.loadWidened(place, r.input.size, p), nil)
+					}
+					r.store(result, target, p)
+				})
+				LEAQ(element(src, stride.once, rows), src)
 			})
-			ADDQ(stride, src)
-		})
+		}
 		finish()
 	})
 }
 
 // scanning walks a strip of columns at a time, with no branch on the ids: it stores the running result after
-// every row, and the last row of a segment leaves the final one.
-func (r reducer) scanning(outputSize int, strip func(reducer) rowStep) {
-	for cols := 1; !r.hasMasks && cols < r.count(); cols *= 2 { // AVX2's masked stores are slow on AMD's processors
-		CMPQ(parameter("Cols"), U8(cols))
-		unless(JNE, func() {
-			r.scanStrip(outputSize, strip, argument("Ahead"), number(0), part{exactly: cols})
+// every row, and the last row of a segment leaves the final one. A strip has up to widest vectors.
+func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
+	if r.hasMasks {
+		r.fitted(parameter("Cols"), func(l lanes) {
+			l.span(argument("Cols")).each(func(col scalar, p part) {
+				reducer{l, r.op, r.input}.scanStrip(outputSize, start, strip{col, col, 1, p})
+			})
 			finish()
 		})
+		return
 	}
-	r.fitted(parameter("Cols"), func(l lanes) {
-		ahead := argument("Ahead")
-		l.span(argument("Cols")).each(func(col scalar, p part) {
-			reducer{l, r.op, r.input}.scanStrip(outputSize, strip, ahead, col, p)
-		})
+	// Without cheap masks, a row ends with a vector that overlaps the one before.
+	col, cols := number(0), argument("Cols")
+	endWith := func(vectors, width int, p part) {
+		SUBQ(U8(width), cols)
+		r.scanStrip(outputSize, start, strip{col, cols, vectors, p})
 		finish()
-	})
+	}
+	for width := 1; width <= r.count(); width *= 2 {
+		p := part{exactly: width % r.count()}
+		CMPQ(cols, U8(width))
+		unless(JNE, func() { endWith(1, width, p) })
+		if 1 < width && width < r.count() {
+			CMPQ(cols, U8(2*width))
+			unless(JGE, func() { endWith(2, width, p) })
+		}
+	}
+	Label("strips")
+	for vectors := 2; vectors <= widest; vectors++ {
+		reach := GP64()
+		LEAQ(at(col).Offset(vectors*r.count()), reach)
+		CMPQ(reach, cols)
+		unless(JLT, func() { endWith(vectors, r.count(), part{}) })
+	}
+	last := GP64()
+	LEAQ(at(col).Offset((widest-2)*r.count()), last)
+	r.scanStrip(outputSize, start, strip{col, last, widest - 1, part{}})
+	ADDQ(U8((widest-1)*r.count()), col)
+	JMP(LabelRef("strips"))
 }
 
-// A rowStep takes a row of a strip, and gives the running result.
+// A strip is vectors that follow one another from a first column, except that the last has a column of its own.
+type strip struct {
+	first, last scalar
+	vectors     int
+	part
+}
+
+// A rowStep takes a vector of a row, and gives the running result.
 type rowStep func(x vector, sameID reg.Register) vector
 
-func (r reducer) scanStrip(outputSize int, strip func(reducer) rowStep, ahead, col scalar, p part) {
-	dst, src, step := argument("Dst"), argument("Src"), strip(r)
-	LEAQ(element(dst, col, outputSize), dst)
-	LEAQ(element(src, col, r.input.size), src)
-	r.scanRows(src, func(offset scalar, sameID reg.Register) {
-		PREFETCHT1(element(src, ahead, 1))
-		r.storeAs(outputSize, step(r.loadWidened(at(src), r.input.size, p), sameID), element(dst, offset, 1), p)
+func (r reducer) scanStrip(outputSize int, start func(reducer) rowStep, s strip) {
+	dst, src, ahead, gap := argument("Dst"), argument("Src"), argument("Ahead"), copyOf(s.last)
+	LEAQ(element(dst, s.first, outputSize), dst)
+	LEAQ(element(src, s.first, r.input.size), src)
+	SUBQ(s.first, gap)
+	steps := make([]rowStep, s.vectors)
+	for i := range steps {
+		steps[i] = start(r)
+	}
+	r.scanRows(src, func(name string) Op { return argument(name) }, func(target scalar, sameID reg.Register) {
+		ADDQ(dst, target)
+		for _, line := range lines(element(src, ahead, 1), s.vectors*r.count()*r.input.size) {
+			PREFETCHT1(line)
+		}
+		for i, step := range steps {
+			place := func(row scalar, size int) Mem {
+				if i > 0 && i == s.vectors-1 {
+					return element(row, gap, size)
+				}
+				return at(row).Offset(i * r.count() * size)
+			}
+			result := step(r.loadWidened(place(src, r.input.size), r.input.size, s.part), sameID)
+			r.storeAs(outputSize, result, place(target, outputSize), s.part)
+		}
 	})
 }
 
-// scanRows advances src, and gives each row's offset in the output and whether it continues a segment.
-func (r reducer) scanRows(src scalar, body func(offset scalar, sameID reg.Register)) {
+// scanRows advances src, and gives each row's offset in the output and whether it continues a segment. It finds the
+// fields of the scan with hold.
+func (r reducer) scanRows(src scalar, hold func(name string) Op, body func(offset scalar, sameID reg.Register)) {
 	words, ids, srcStride := lanes{r.isa, 4}, argument("IDs"), argument("SrcStride")
+	base, last, dstStride, idStride := hold("Base"), hold("Last"), hold("DstStride"), hold("IDStride")
 	previous := r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
 	repeat(argument("Rows"), func() {
 		segment, id := GP64(), words.broadcast(at(ids))
 		MOVL(at(ids), segment.As32())
-		SUBL(parameter("Base"), segment.As32())
-		CMPL(segment.As32(), parameter("Last"))
-		CMOVLCC(parameter("Last"), segment.As32())
-		IMULQ(parameter("DstStride"), segment)
+		SUBL(low(base), segment.As32())
+		CMPL(segment.As32(), low(last))
+		CMOVLCC(low(last), segment.As32())
+		IMULQ(dstStride, segment)
 		same := r.test(VPCMPEQD, id, previous)
 		VMOVAPS(id, previous)
 		body(segment, same)
 		ADDQ(srcStride, src)
-		ADDQ(parameter("IDStride"), ids)
+		ADDQ(idStride, ids)
 	})
+}
+
+// low gives the low 32 bits of a register, or else the operand.
+func low(value Op) Op {
+	if r, ok := value.(scalar); ok {
+		return r.As32()
+	}
+	return value
 }
 
 func (r reducer) storeAs(size int, v vector, target Mem, p part) {
@@ -165,7 +227,7 @@ func (r reducer) storeAs(size int, v vector, target Mem, p part) {
 // The running results are read back from the output or, if that is rounded, from Carry.
 func (r reducer) scanAlongRows(outputSize int) {
 	src, row := argument("Src"), r.span(argument("Cols"))
-	r.scanRows(src, func(dst scalar, sameID reg.Register) {
+	r.scanRows(src, func(name string) Op { return parameter(name) }, func(dst scalar, sameID reg.Register) {
 		ADDQ(parameter("Dst"), dst)
 		carry := dst
 		if outputSize < r.size {
@@ -188,7 +250,7 @@ func (r reducer) scan(outputSize int) {
 	const wide = 64
 	CMPQ(parameter("Cols"), U8(wide))
 	unless(JLT, func() { streaming(func() { r.scanAlongRows(outputSize) }) })
-	r.scanning(outputSize, func(r reducer) rowStep {
+	r.scanning(outputSize, 3, func(r reducer) rowStep {
 		acc := r.zero()
 		return func(x vector, sameID reg.Register) vector {
 			VMOVAPS(r.combine(acc, x, sameID), acc)
@@ -200,7 +262,7 @@ func (r reducer) scan(outputSize int) {
 // argmax widens float32, which leaves room to put NaN above infinity and makes lanes as wide as an index.
 func (r reducer) argmax() {
 	r.kernel("scanArgmax", scanSignature, "k.Of[core.Float32].Argmax = %s")
-	r.scanning(8, func(r reducer) rowStep {
+	r.scanning(8, 2, func(r reducer) rowStep {
 		huge, infinity, one := r.float(math.MaxFloat64), r.loadAll(r.float(math.Inf(1))), r.bits(1)
 		best, bestRow, row := r.zero(), r.zero(), r.broadcast(parameter("FirstRow"))
 		return func(x vector, sameID reg.Register) vector {

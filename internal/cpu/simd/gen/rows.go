@@ -74,11 +74,12 @@ func move(size int, dst, src Mem) {
 func (s isa) gather(name string, scattered bool) {
 	s.kernel("run"+name, "(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)", "k."+name+" = %s")
 	dst, src, indices, n := argument("dst"), argument("src"), argument("indices"), argument("n")
-	width, srcStride := argument("width"), argument("srcStride")
+	width, srcStride, dstStride := argument("width"), argument("srcStride"), argument("dstStride")
+	rows := argument("rows")
 	rowAt := func(i scalar) scalar {
 		row := copyOf(element(indices, i, 8))
 		if scattered {
-			fromEnd := argument("rows")
+			fromEnd := copyOf(rows)
 			ADDQ(row, fromEnd)
 			CMOVQCS(fromEnd, row) // only a negative index carries
 		}
@@ -90,12 +91,12 @@ func (s isa) gather(name string, scattered bool) {
 		stepTo(n, 1, func(i scalar) {
 			row := rowAt(i)
 			if done = i; scattered {
-				CMPQ(row, parameter("rows"))
+				CMPQ(row, rows)
 				JCC(LabelRef(outside))
 			}
 			IMULQ(srcStride, row)
 			body(i, row)
-			ADDQ(parameter("dstStride"), dst)
+			ADDQ(dstStride, dst)
 		})
 		Label(outside)
 		finishWith(done)

@@ -17,11 +17,12 @@ func (s isa) topKKernels() {
 func (l lanes) orderKeys() {
 	l.kernel("orderKeys", mapSignature, "k.OrderKeys = %s")
 	highest, zero := l.loadAll(l.bits(math.MaxInt32)), l.zero()
-	l.mapElements(func(x vector) vector {
+	key := func(x vector) vector {
 		magnitude := l.apply(VANDPS, x, highest)
 		signed := l.choose(l.test(VPCMPGTD, zero, x), l.apply(VPSUBD, zero, magnitude), magnitude)
 		return l.choose(l.compare(ordered, x, x), signed, highest)
-	})
+	}
+	l.mapElements(func(xs ...vector) []vector { return forEach(xs, key) })
 }
 
 func (l lanes) popHighest() {

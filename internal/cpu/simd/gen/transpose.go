@@ -51,6 +51,8 @@ func (s isa) transposer(size, width int) {
 		band := copyOf(row)
 		IMULQ(srcPitch.once, band)
 		ADDQ(parameter("src"), band)
+		dstBand := argument("dst")
+		LEAQ(element(dstBand, row, size), dstBand)
 		stepOverlapping(cols, side, func(col scalar) {
 			block, src := make([]vector, side), GP64()
 			LEAQ(element(band, col, size), src)
@@ -81,7 +83,10 @@ func (s isa) transposer(size, width int) {
 					VINSERTF128(U8(1), next(), v, v)
 				}
 			}
-			next = dstPitch.walk(corner("dst", col, dstPitch.once, row, size))
+			first := copyOf(col)
+			IMULQ(dstPitch.once, first)
+			ADDQ(dstBand, first)
+			next = dstPitch.walk(first)
 			for i, v := range turnLanes(block, unit, width) {
 				dst := next()
 				if i == 0 || width == 64 {

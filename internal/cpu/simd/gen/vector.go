@@ -360,6 +360,38 @@ func (l lanes) store(v vector, target Mem, p part) {
 	case l.hasMasks:
 		l.pick(VMOVUPS, VMOVUPD)(v, p.mask, target)
 	default:
-		VMASKMOVPS(v, p.mask, target)
+		storeInPieces(v, target, p.mask, l.size)
+	}
+}
+
+// storeInPieces stands for AVX2's masked store, which takes about 20 cycles on AMD's processors. The mask holds the
+// first lanes, and is the same from row to row, so the branches are predicted.
+func storeInPieces(v vector, target Mem, mask reg.Register, size int) {
+	left, next, rest := GP64(), GP64(), XMM()
+	VMOVMSKPS(mask, left.As32())
+	LEAQ(target, next)
+	VMOVAPS(v.AsX(), rest)
+	piece := func(bytes int, move func()) {
+		TESTQ(U32(1<<(bytes/4-1)), left)
+		unless(JEQ, func() {
+			if move(); bytes > size {
+				SHRQ(U8(bytes/4), left)
+				ADDQ(U8(bytes), next)
+			}
+		})
+	}
+	if v.Size() == 32 {
+		piece(16, func() {
+			VMOVUPS(rest, at(next))
+			VEXTRACTF128(U8(1), v, rest)
+		})
+	}
+	piece(16, func() { VMOVUPS(rest, at(next)) })
+	piece(8, func() {
+		VMOVQ(rest, at(next))
+		VPSRLDQ(U8(8), rest, rest)
+	})
+	if size == 4 {
+		piece(4, func() { VMOVSS(rest, at(next)) })
 	}
 }
