@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
 
@@ -22,9 +23,9 @@ func (queue) CumulativeSum(l core.Lines) error {
 }
 
 func (j cumulativeJob) Run(s scratch, from, to int) {
-	dstType, acc := j.Starts.DstType, j.Starts.DstType
-	if acc.IsFloat() {
-		acc = core.Float64
+	dstType, work := j.Starts.DstType, j.Starts.DstType
+	if work.IsFloat() && (work != core.Float32 || j.Starts.SrcType != work) {
+		work = core.Float64
 	}
 	for item := from; item < to; item++ {
 		src, offset := j.at(item / j.panels)
@@ -35,16 +36,19 @@ func (j cumulativeJob) Run(s scratch, from, to int) {
 		clear(carries)
 		for row, step := 0, max(tileLen/cols, lineRows); row < src.Rows; row += step {
 			s, x, out := s, src.tile(row, col, step, cols), dst.tile(row, col, step, cols)
-			lines, sums := packed(&s, x.transposed(), acc), temporary(&s, acc, cols, x.Rows)
+			lines, target := packed(&s, x.transposed(), work), out.transposed()
+			sums := workspaceFor(&s, target, work)
 			switch {
+			case work == core.Float32:
+				accumulate[float32](sums, lines, core.SliceAt[float64](addrOf(carries), cols))
 			case dstType == core.Float64:
 				accumulateCompensated(sums, lines, carries)
-			case acc == core.Float64:
-				accumulate(sums, lines, core.SliceAt[float64](addrOf(carries), cols))
+			case work == core.Float64:
+				accumulate[float64](sums, lines, core.SliceAt[float64](addrOf(carries), cols))
 			default:
-				accumulate(sums, lines, core.SliceAt[uint64](addrOf(carries), cols))
+				accumulate[uint64](sums, lines, core.SliceAt[uint64](addrOf(carries), cols))
 			}
-			if target := out.transposed(); target.isByColumn() {
+			if target.isByColumn() {
 				storeSums(s, out, sums.transposed())
 			} else {
 				storeSums(s, target, sums)
@@ -59,12 +63,12 @@ type carry struct{ sum, lost float64 }
 const carrySize = 16
 
 // accumulate takes compact tables with a row for each line.
-func accumulate[T float64 | uint64](sums, lines matrix, carries []T) {
+func accumulate[T simd.Number, Total float64 | uint64](sums, lines matrix, carries []Total) {
 	for line, sum := range carries {
 		out := core.SliceAt[T](sums.at(line, 0), lines.Cols)
 		for i, x := range core.SliceAt[T](lines.at(line, 0), lines.Cols)[:len(out)] {
-			sum += x
-			out[i] = sum
+			sum += Total(x)
+			out[i] = T(sum)
 		}
 		carries[line] = sum
 	}

@@ -35,7 +35,12 @@ func (t trial) verifySigmoid(x matrix, reference func(float64) float64) {
 	})
 }
 
-func plainSigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+func plainSigmoid(x float64) float64 {
+	if x < -700 { // where math.Exp(-x) overflows too early on x86-64
+		return math.Exp(x)
+	}
+	return 1 / (1 + math.Exp(-x))
+}
 
 func TestSigmoid(t *testing.T) {
 	overShapes(t, func(t trial) {

@@ -3,12 +3,13 @@ package cpu
 import (
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/pool"
+	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
 
 const (
 	// panelCols is the most columns that are reduced together.
-	panelCols = 512
+	panelCols = simd.ScanCols
 	// A segment of at least hugePieces pieces is shared between threads. A piece has about pieceLen elements,
 	// and at least minPieceRows rows, so that the partial results are small beside the input.
 	hugePieces, pieceLen, minPieceRows = 8, 8 * tileLen, 256

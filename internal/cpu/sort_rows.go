@@ -65,12 +65,29 @@ func (j *sortJob) findKeys(s scratch, list []candidate, x matrix) {
 	for start := 0; start < len(list); start += tileLen {
 		s := s
 		values := packed(&s, x.tile(0, start, 1, tileLen), arithmeticType(x.DType))
+		if values.DType == core.Float32 {
+			j.findFloat32Keys(s, list[start:start+values.Cols], values.Addr, start)
+			least = 0
+			continue
+		}
 		for i := range values.Cols {
 			key := ^rankAt(values.Addr, values.DType, i, last)
 			list[start+i], least = candidate{key, start + i}, min(least, key)
 		}
 	}
-	for i := range list { // small integers of both signs would differ in every bit
+	for i := 0; least != 0 && i < len(list); i++ { // small integers of both signs would differ in every bit
 		list[i].key -= least
+	}
+}
+
+func (j *sortJob) findFloat32Keys(s scratch, list []candidate, values core.Addr, first int) {
+	const nan = math.MaxInt32
+	keys, sign := takeSlice[int32](&s, len(list)), 1-2*int32(simd.Bit(j.Descending))
+	simd.Active.OrderKeys(addrOf(keys), values, len(keys))
+	for i, key := range keys {
+		if key != nan {
+			key *= sign
+		}
+		list[i] = candidate{uint64(uint32(key) ^ 1<<31), first + i}
 	}
 }

@@ -9,10 +9,11 @@ import (
 )
 
 func fill(dst addr, pattern uint64, size int) {
-	out := core.SliceAt[byte](dst, size)
-	for ; len(out) >= 8; out = out[8:] {
-		binary.LittleEndian.PutUint64(out, pattern)
+	words := denseAt[uint64](dst)
+	for i := range unrolled(size / 8) {
+		*words.at(i) = pattern
 	}
+	out := core.SliceAt[byte](dst.Add(size&^7), size%8)
 	for i := range out {
 		out[i] = byte(pattern >> (8 * i))
 	}
@@ -53,8 +54,25 @@ func MoveBytes(dst, src core.Addr, size int) {
 	copy(core.SliceAt[byte](dst, size), core.SliceAt[byte](src, size))
 }
 
+// Up to shortMove bytes take less time to copy in words than to call for.
+const shortMove = 64
+
+type twoWords [2]uint64
+
 func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int) {
-	for i, index := range core.SliceAt[int](indices, n) {
+	list := core.SliceAt[int](indices, n)
+	switch {
+	case width == 0 || width > shortMove:
+	case width >= 16:
+		return gatherInPieces[twoWords](dst, src, list, rows, width, dstStride, srcStride)
+	case width >= 8:
+		return gatherInPieces[uint64](dst, src, list, rows, width, dstStride, srcStride)
+	case width >= 4:
+		return gatherInPieces[uint32](dst, src, list, rows, width, dstStride, srcStride)
+	default:
+		return gatherInPieces[uint8](dst, src, list, rows, width, dstStride, srcStride)
+	}
+	for i, index := range list {
 		if index += index >> 63 & rows; uint(index) >= uint(rows) {
 			return i
 		}
@@ -63,13 +81,37 @@ func gather(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (d
 	return n
 }
 
-func joinRanges(dst, dstEnd, src, _, ranges addr, n, rows, width int) (done, bytes int) {
+// gatherInPieces takes rows of at least one Piece. A row's last piece may overlap the one before.
+func gatherInPieces[Piece any](dst, src addr, indices []int, rows, width, dstStride, srcStride int) (done int) {
+	last := width - SizeOf[Piece]()
+	for i, index := range indices {
+		if index += index >> 63 & rows; uint(index) >= uint(rows) {
+			return i
+		}
+		row := src.Add(index * srcStride)
+		for at := 0; at < last; at += SizeOf[Piece]() {
+			*At[Piece](dst.Add(at)) = *At[Piece](row.Add(at))
+		}
+		*At[Piece](dst.Add(last)) = *At[Piece](row.Add(last))
+		dst = dst.Add(dstStride)
+	}
+	return len(indices)
+}
+
+// joinRanges copies too much of a short range, since a branch on its length would be mispredicted.
+func joinRanges(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int) {
 	for _, r := range core.SliceAt[[2]int](ranges, n) {
-		size := (r[1] - r[0]) * width
-		if uint(r[1]) > uint(rows) || uint(r[0]) > uint(r[1]) || dst.Add(bytes+size) > dstEnd {
+		to, from, size := dst.Add(bytes), src.Add(r[0]*width), (r[1]-r[0])*width
+		if uint(r[1]) > uint(rows) || uint(r[0]) > uint(r[1]) || to.Add(size) > dstEnd {
 			break
 		}
-		MoveBytes(dst.Add(bytes), src.Add(r[0]*width), size)
+		if size <= shortMove && to.Add(shortMove) <= dstEnd && from.Add(shortMove) <= srcEnd {
+			out, in := At[[shortMove / 16]twoWords](to), At[[shortMove / 16]twoWords](from)
+			out[0], out[1] = in[0], in[1]
+			out[2], out[3] = in[2], in[3]
+		} else {
+			MoveBytes(to, from, size)
+		}
 		done, bytes = done+1, bytes+size
 	}
 	return done, bytes

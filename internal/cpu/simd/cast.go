@@ -22,13 +22,13 @@ func (k *Kernels) addCasts() {
 	addTruth[uint16](k, core.Int16, core.Uint16)
 	addTruth[uint32](k, core.Int32, core.Uint32)
 	addTruth[uint64](k, core.Int64, core.Uint64)
-	k.Of[core.Float16].CastTo[core.Float32] = each(core.Float16Bits.Float32)
-	k.Of[core.BFloat16].CastTo[core.Float32] = each(core.BFloat16Bits.Float32)
+	k.Of[core.Float16].CastTo[core.Float32] = fromFloat16
+	k.Of[core.BFloat16].CastTo[core.Float32] = fromBFloat16
 }
 
 func addTruth[D Number](k *Kernels, dtypes ...core.DType) {
 	for _, dtype := range dtypes {
-		k.Of[core.Bool].CastTo[dtype] = each(func(b uint8) D { return D(Bit(b != 0)) })
+		k.Of[core.Bool].CastTo[dtype] = fromBool[D]
 	}
 }
 
@@ -44,26 +44,38 @@ func addSource[S Number](t *Typed) {
 	}
 }
 
-func each[S, D any](f func(S) D) Map {
-	return func(dst, src addr, n int) {
-		out := core.SliceAt[D](dst, n)
-		for i, x := range core.SliceAt[S](src, n) {
-			out[i] = f(x)
-		}
-	}
-}
-
 func convert[S, D Number](dst, src addr, n int) {
-	out := core.SliceAt[D](dst, n)
-	for i, x := range core.SliceAt[S](src, n)[:len(out)] {
-		out[i] = D(x)
+	out, x := denseAt[D](dst), denseAt[S](src)
+	for i := range unrolled(n) {
+		*out.at(i) = D(*x.at(i))
 	}
 }
 
 func toBool[S Number](dst, src addr, n int) {
-	out := core.SliceAt[bool](dst, n)
-	for i, x := range core.SliceAt[S](src, n)[:len(out)] {
-		out[i] = x != 0
+	out, x := denseAt[bool](dst), denseAt[S](src)
+	for i := range unrolled(n) {
+		*out.at(i) = *x.at(i) != 0
+	}
+}
+
+func fromBool[D Number](dst, src addr, n int) {
+	out, x := denseAt[D](dst), denseAt[uint8](src)
+	for i := range unrolled(n) {
+		*out.at(i) = D(Bit(*x.at(i) != 0))
+	}
+}
+
+func fromFloat16(dst, src addr, n int) {
+	out, x := denseAt[float32](dst), denseAt[core.Float16Bits](src)
+	for i := range unrolled(n) {
+		*out.at(i) = x.at(i).Float32()
+	}
+}
+
+func fromBFloat16(dst, src addr, n int) {
+	out, x := denseAt[float32](dst), denseAt[core.BFloat16Bits](src)
+	for i := range unrolled(n) {
+		*out.at(i) = x.at(i).Float32()
 	}
 }
 
@@ -74,22 +86,35 @@ func toInteger[S Number, D Integer](dtype core.DType) Map {
 		return convert[S, D]
 	}
 	lowest, highest := core.IntegerRange(dtype)
-	low, high := S(lowest), S(highest) // high may round up, to the first value that does not fit
-	return func(dst, src addr, n int) {
-		out := core.SliceAt[D](dst, n)
-		for i, x := range core.SliceAt[S](src, n)[:len(out)] {
-			switch {
-			case x > low && x < high:
-				out[i] = D(x)
-			case x >= high:
-				out[i] = D(highest)
-			case x <= low:
-				out[i] = D(lowest)
-			default:
-				out[i] = 0
-			}
+	r := saturation[S, D]{S(lowest), S(highest), D(lowest), D(highest)}
+	return func(dst, src addr, n int) { r.cast(dst, src, n) }
+}
+
+// A saturation is an integer type's range. As a float, high may round up, to the first value that does not fit.
+type saturation[S Number, D Integer] struct {
+	low, high       S
+	lowest, highest D
+}
+
+func (r saturation[S, D]) cast(dst, src addr, n int) {
+	out, in := denseAt[D](dst), denseAt[S](src)
+	for i := range unrolled(n) {
+		if x := *in.at(i); x > r.low && x < r.high {
+			*out.at(i) = D(x)
+		} else {
+			*out.at(i) = r.beyond(x)
 		}
 	}
+}
+
+func (r saturation[S, D]) beyond(x S) D {
+	if x >= r.high {
+		return r.highest
+	}
+	if x <= r.low {
+		return r.lowest
+	}
+	return 0
 }
 
 // widen gives a float64 that rounds to a 16-bit float as x itself would: the low bits of an integer that

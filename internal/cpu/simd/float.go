@@ -1,14 +1,9 @@
 package simd
 
-import (
-	"math"
-
-	"gotensor/internal/core"
-)
+import "gotensor/internal/core"
 
 func addFloatKernels[T Float](t *Typed) {
-	t.Sigmoid = each(func(x T) T { return T(1 / (1 + math.Exp(-float64(x)))) })
-	t.Exp = each(func(x T) T { return T(math.Exp(float64(x))) })
+	t.Sigmoid, t.Exp = sigmoids[T], exponentials[T]
 	t.SubtractMax, t.DivideBySum, t.AnyGreater = subtractMax[T], divideBySum[T], anyGreater[T]
 }
 
@@ -57,11 +52,10 @@ func anyGreater[T Float](dst, src, limits addr, rows, cols, stride int) {
 }
 
 func scaleRows(dst, src, divisors addr, rows, cols int) {
-	in, out := core.SliceAt[float64](src, rows*cols), core.SliceAt[float64](dst, rows*cols)
 	for row, divisor := range core.SliceAt[float64](divisors, rows) {
-		scale := 1 / divisor
-		for col := range cols {
-			out[row*cols+col] = in[row*cols+col] * scale
+		scale, out, in := 1/divisor, denseAt[float64](dst.Add(8*row*cols)), denseAt[float64](src.Add(8*row*cols))
+		for col := range unrolled(cols) {
+			*out.at(col) = *in.at(col) * scale
 		}
 	}
 }

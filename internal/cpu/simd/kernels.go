@@ -27,6 +27,9 @@ type RowMap func(dst, src addr, rows, cols int)
 // Filler repeats the equal elements in 8 bytes over size bytes.
 type Filler func(dst addr, pattern uint64, size int)
 
+// ScanCols is the most columns in a [Scan].
+const ScanCols = 512
+
 // Scan reduces each run of rows with one id into row id-Base of Dst, or row Last if that is lower.
 type Scan struct {
 	Dst, Src, IDs                  addr // ids are read as uint32s, which wrap
@@ -217,13 +220,14 @@ func capped(name string) *Kernels {
 }
 
 func plainKernels() *Kernels {
-	defer fpmode.Standard().Restore() // the casts round their limits now
+	defer fpmode.Standard().Restore() // limits and tables are rounded now
 	k := &Kernels{
 		Name: "none", Fill: fill, Move: MoveBytes, PackBits: packBits, ScaleRows: scaleRows,
-		OrderKeys: each(orderKey), PopHighest: popHighest, Exceeding: exceeding,
+		OrderKeys: orderKeys, PopHighest: popHighest, Exceeding: exceeding,
 		SumPicked: sumPicked, SetBits: setBits, Gather: gather, GatherNear: gather,
 		JoinRanges: joinRanges, NormalizeRows: normalizeRows,
 	}
+	fillExpSteps()
 	k.addCasts()
 	k.addSteps()
 	addFloatKernels[float32](&k.Of[core.Float32])

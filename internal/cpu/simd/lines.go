@@ -44,21 +44,26 @@ func (k *Kernels) addSweepers() {
 	addSweepersOf[int64, uint64](k, core.Int64)
 	addSweepersOf[uint64, uint64](k, core.Uint64)
 	addSweepersOf[uint8, uint64](k, core.Bool)
-	k.Of[core.Bool].Sweepers[Sum] = plainSweeper(Sum, func(x uint8) uint64 { return uint64(Bit(x != 0)) })
+	k.Of[core.Bool].Sweepers[Sum] = wideningSweeper[[Sum]byte](func(x uint8) uint64 { return uint64(Bit(x != 0)) })
 	addHalfSweepers(&k.Of[core.Float16], core.Float16Bits.Float32)
 	addHalfSweepers(&k.Of[core.BFloat16], core.BFloat16Bits.Float32)
 }
 
 func addHalfSweepers[T ~uint16](t *Typed, widen func(T) float32) {
-	t.Sweepers[Max] = plainSweeper(Max, func(x uint16) float32 { return widen(T(x)) })
-	t.Sweepers[Min] = plainSweeper(Min, func(x uint16) float32 { return widen(T(x)) })
-	t.Sweepers[Sum] = plainSweeper(Sum, func(x uint16) float64 { return float64(widen(T(x))) })
+	t.Sweepers[Max] = wideningSweeper[[Max]byte](func(x uint16) float32 { return widen(T(x)) })
+	t.Sweepers[Min] = wideningSweeper[[Min]byte](func(x uint16) float32 { return widen(T(x)) })
+	t.Sweepers[Sum] = wideningSweeper[[Sum]byte](func(x uint16) float64 { return float64(widen(T(x))) })
 }
 
 func addSweepersOf[T, Total Number](k *Kernels, dtype core.DType) {
 	t, size := &k.Of[dtype], dtype.Size()
 	for _, op := range []Combine{Max, Min} {
+		alongShort := [...]func(Sweep){Max: alongShortRows[[Max]byte, T, T], Min: alongShortRows[[Min]byte, T, T]}[op]
 		along := func(p Sweep) {
+			if p.Cols <= ShortRow {
+				alongShort(p)
+				return
+			}
 			foldRun := t.Reducers[op].FoldRun
 			for row := range p.Rows {
 				foldRun(p.Dst.Add(row*size), p.Src.Add(row*p.Stride), p.Cols)
@@ -68,13 +73,16 @@ func addSweepersOf[T, Total Number](k *Kernels, dtype core.DType) {
 			t.Reducers[op].Fold(p.Dst, p.Src, p.Rows, p.Cols, p.Stride)
 		})
 		t.Locators[op] = sweeper(func(p Sweep) {
-			along(p)
+			if along(p); p.Cols <= ShortRow && dtype != core.Bool {
+				locateInShortRows[T](p)
+				return
+			}
 			for row := range p.Rows {
 				*At[int](p.Found.Add(8 * row)) = t.FirstMatch(p.Src.Add(row*p.Stride), p.Dst.Add(row*size), p.Cols, size)
 			}
 		}, func(p Sweep) { locateDown[T](p, op) })
 	}
-	t.Sweepers[Sum] = plainSweeper[T, Total](Sum, nil)
+	t.Sweepers[Sum] = sweeper(sumAlong[T, Total], func(p Sweep) { fold[[Sum]byte, T, Total](p.Dst, p.Src, p.Rows, p.Cols, p.Stride) })
 }
 
 func sweeper(along, down func(Sweep)) Sweeper {
@@ -86,49 +94,93 @@ func sweeper(along, down func(Sweep)) Sweeper {
 	}}
 }
 
-// plainSweeper converts each element with widen or, if that is nil, as Go does.
-func plainSweeper[T, Acc Number](op Combine, widen func(T) Acc) Sweeper {
+// alongShortRows folds four rows at once, each in sequence. The last row stands in for any that are missing.
+func alongShortRows[Op operator, T, Acc Number](p Sweep) {
+	out, last := denseAt[Acc](p.Dst), p.Rows-1
+	for row := 0; row <= last; row += 4 {
+		second, third, fourth := min(row+1, last), min(row+2, last), min(row+3, last)
+		w, x := denseAt[T](p.Src.Add(row*p.Stride)), denseAt[T](p.Src.Add(second*p.Stride))
+		y, z := denseAt[T](p.Src.Add(third*p.Stride)), denseAt[T](p.Src.Add(fourth*p.Stride))
+		var a, b, c, d Acc
+		col := 0
+		if !isSum[Op]() {
+			a, b, c, d, col = Acc(*w.at(0)), Acc(*x.at(0)), Acc(*y.at(0)), Acc(*z.at(0)), 1
+		}
+		for ; col < p.Cols; col++ {
+			a, b = combined[Op](a, Acc(*w.at(col))), combined[Op](b, Acc(*x.at(col)))
+			c, d = combined[Op](c, Acc(*y.at(col))), combined[Op](d, Acc(*z.at(col)))
+		}
+		*out.at(row), *out.at(second), *out.at(third), *out.at(fourth) = a, b, c, d
+	}
+}
+
+func locateInShortRows[T Number](p Sweep) {
+	extremes, found := denseAt[T](p.Dst), denseAt[int](p.Found)
+	for row := range p.Rows {
+		*found.at(row) = firstInShortRow(denseAt[T](p.Src.Add(row*p.Stride)), p.Cols, *extremes.at(row))
+	}
+}
+
+func sumAlong[T, Acc Number](p Sweep) {
+	if p.Cols <= ShortRow {
+		alongShortRows[[Sum]byte, T, Acc](p)
+		return
+	}
+	for row := range p.Rows {
+		var a, b, c, d, e, f, g, h Acc
+		x := core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols)
+		for ; len(x) >= SumLanes; x = x[SumLanes:] {
+			a, b, c, d = a+Acc(x[0]), b+Acc(x[1]), c+Acc(x[2]), d+Acc(x[3])
+			e, f, g, h = e+Acc(x[4]), f+Acc(x[5]), g+Acc(x[6]), h+Acc(x[7])
+		}
+		sums := [SumLanes]Acc{a, b, c, d, e, f, g, h}
+		for i, rest := range x {
+			sums[SumLanes-len(x)+i] += Acc(rest)
+		}
+		*denseAt[Acc](p.Dst).at(row) = sumOfLanes(&sums)
+	}
+}
+
+func sumOfLanes[T Number](sums *[SumLanes]T) T {
+	return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+}
+
+// wideningSweeper is for elements that Go cannot convert by itself.
+func wideningSweeper[Op operator, T, Acc Number](widen func(T) Acc) Sweeper {
 	along := func(p Sweep) {
 		for row := range p.Rows {
-			*At[Acc](p.Dst.Add(row * SizeOf[Acc]())) = foldRow(op, core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
+			*denseAt[Acc](p.Dst).at(row) = foldWidened[Op](core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
 		}
 	}
 	return sweeper(along, func(p Sweep) {
 		results := core.SliceAt[Acc](p.Dst, p.Cols)
 		for row := range p.Rows {
-			foldInto(op, results, core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
+			foldWidenedInto[Op](results, core.SliceAt[T](p.Src.Add(row*p.Stride), p.Cols), widen)
 		}
 	})
 }
 
-func foldInto[T, Acc Number](op Combine, results []Acc, values []T, widen func(T) Acc) {
+func foldWidenedInto[Op operator, T, Acc Number](results []Acc, values []T, widen func(T) Acc) {
 	for i, x := range values[:len(results)] {
-		results[i] = combine(op, results[i], widened(x, widen))
+		results[i] = combined[Op](results[i], widen(x))
 	}
 }
 
-func widened[T, Acc Number](x T, widen func(T) Acc) Acc {
-	if widen != nil {
-		return widen(x)
+func foldWidened[Op operator, T, Acc Number](values []T, widen func(T) Acc) (result Acc) {
+	if !isSum[Op]() {
+		result = widen(values[0])
 	}
-	return Acc(x)
-}
-
-func foldRow[T, Acc Number](op Combine, values []T, widen func(T) Acc) (result Acc) {
-	if op != Sum {
-		result = widened(values[0], widen)
-	}
-	if op != Sum || len(values) <= ShortRow {
+	if !isSum[Op]() || len(values) <= ShortRow {
 		for _, x := range values {
-			result = combine(op, result, widened(x, widen))
+			result = combined[Op](result, widen(x))
 		}
 		return result
 	}
 	var sums [SumLanes]Acc
 	for ; len(values) > 0; values = values[min(len(values), SumLanes):] {
-		foldInto(Sum, sums[max(SumLanes-len(values), 0):], values, widen)
+		foldWidenedInto[Op](sums[max(SumLanes-len(values), 0):], values, widen)
 	}
-	return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+	return sumOfLanes(&sums)
 }
 
 func locateDown[T Number](p Sweep, op Combine) {

@@ -2,12 +2,15 @@ package simd
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"gotensor/internal/core"
 )
 
 func addReducers[T, Total Number](t *Typed) {
-	t.Reducers = [...]Reducer{Max: reducer[T, T](Max), Min: reducer[T, T](Min), Sum: reducer[T, Total](Sum)}
+	t.Reducers = [...]Reducer{
+		Max: reducer[[Max]byte, T, T](), Min: reducer[[Min]byte, T, T](), Sum: reducer[[Sum]byte, T, Total](),
+	}
 	t.Argmax, t.KeepHigher, t.FirstMatch = scanArgmax[T], keepHigher[T], firstMatch[T]
 	t.FirstHighest = firstHighest[T]
 }
@@ -34,64 +37,65 @@ func (k *Kernels) addBoolReducers() {
 	}
 }
 
-// combine relies on Go's max and min, which keep NaN.
-func combine[T Number](op Combine, a, b T) T {
-	switch op {
-	case Max:
-		return max(a, b)
-	case Min:
-		return min(a, b)
-	case Sum:
-	}
-	return a + b
+func reducer[Op operator, T, Acc Number]() Reducer {
+	return Reducer{fold[Op, T, Acc], foldRun[Op, T, Acc], scan[Op, T, Acc]}
 }
 
-func reducer[T, Acc Number](op Combine) Reducer {
-	fold := func(acc, src addr, rows, cols, stride int) {
-		out := core.SliceAt[Acc](acc, cols)
-		for row := range rows {
-			for col, x := range core.SliceAt[T](src.Add(row*stride), cols)[:len(out)] {
-				out[col] = combine(op, out[col], Acc(x))
-			}
+func fold[Op operator, T, Acc Number](acc, src addr, rows, cols, stride int) {
+	out := denseAt[Acc](acc)
+	for ; rows >= 2; rows, src = rows-2, src.Add(2*stride) {
+		first, second := denseAt[T](src), denseAt[T](src.Add(stride))
+		for col := range cols {
+			*out.at(col) = combined[Op](combined[Op](*out.at(col), Acc(*first.at(col))), Acc(*second.at(col)))
 		}
 	}
-	foldRun := func(acc, src addr, n int) {
-		values := core.SliceAt[T](src, n)
-		var chains [RunChains]Acc
-		for i, x := range values {
-			if i < RunChains {
-				chains[i] = Acc(x)
-			} else {
-				chains[i%RunChains] = combine(op, chains[i%RunChains], Acc(x))
-			}
-		}
-		for _, chain := range chains[1:min(n, RunChains)] {
-			chains[0] = combine(op, chains[0], chain)
-		}
-		*At[Acc](acc) = chains[0]
-	}
-	scan := func(p Scan) {
-		for row := range p.Rows {
-			target, continues := p.target(row)
-			out := core.SliceAt[Acc](target, p.Cols)
-			for col, x := range core.SliceAt[T](p.Src.Add(row*p.SrcStride), p.Cols)[:len(out)] {
-				value := Acc(x)
-				if continues {
-					value = combine(op, out[col], value)
-				}
-				out[col] = value
-			}
+	if rows > 0 {
+		last := denseAt[T](src)
+		for col := range unrolled(cols) {
+			*out.at(col) = combined[Op](*out.at(col), Acc(*last.at(col)))
 		}
 	}
-	return Reducer{fold, foldRun, scan}
 }
 
-// target gives where a row's result goes, and whether the row has the id of the one before.
-func (p *Scan) target(row int) (dst addr, continues bool) {
-	at := p.IDs.Add(row * p.IDStride)
-	id := *At[uint32](at)
-	return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride), row > 0 && id == *At[uint32](at.Add(-p.IDStride))
+func foldRun[Op operator, T, Acc Number](acc, src addr, n int) {
+	in := denseAt[T](src)
+	result, done := Acc(*in.at(0)), 1
+	if n >= RunChains {
+		a, b, c, d := result, Acc(*in.at(1)), Acc(*in.at(2)), Acc(*in.at(3))
+		for done = RunChains; done <= n-RunChains; done += RunChains {
+			a, b = combined[Op](a, Acc(*in.at(done))), combined[Op](b, Acc(*in.at(done + 1)))
+			c, d = combined[Op](c, Acc(*in.at(done + 2))), combined[Op](d, Acc(*in.at(done + 3)))
+		}
+		result = combined[Op](combined[Op](a, b), combined[Op](c, d))
+	}
+	for ; done < n; done++ {
+		result = combined[Op](result, Acc(*in.at(done)))
+	}
+	*At[Acc](acc) = result
 }
+
+// zeroRow is what the first row of a segment is added to.
+var zeroRow [ScanCols]uint64
+
+// scan combines a segment's first row with something that changes nothing, since a branch would be mispredicted.
+func scan[Op operator, T, Acc Number](p Scan) {
+	src, ids, previous := p.Src, p.IDs, ^*At[uint32](p.IDs)
+	for range p.Rows {
+		id, neutral := *At[uint32](ids), src
+		if isSum[Op]() {
+			neutral = core.AddrOf(unsafe.Pointer(&zeroRow))
+		}
+		target := p.rowOf(id)
+		out, in, sofar := denseAt[Acc](target), denseAt[T](src), denseAt[Acc](neutral+(target-neutral)&-addr(Bit(id == previous)))
+		for col := range unrolled(p.Cols) {
+			*out.at(col) = combined[Op](*sofar.at(col), Acc(*in.at(col)))
+		}
+		src, ids, previous = src.Add(p.SrcStride), ids.Add(p.IDStride), id
+	}
+}
+
+// rowOf gives where the result for an id goes.
+func (p *Scan) rowOf(id uint32) addr { return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride) }
 
 // WritesEveryRow reports whether the ids run from Base to the last row of Dst, and skip none.
 func (p *Scan) WritesEveryRow() bool {
@@ -104,16 +108,21 @@ func (p *Scan) WritesEveryRow() bool {
 }
 
 func scanArgmax[T Number](p Scan) {
+	previous := ^*At[uint32](p.IDs)
 	for row := range p.Rows {
-		target, continues := p.target(row)
-		out := core.SliceAt[int](target, p.Cols)
-		for col, x := range core.SliceAt[T](p.Src.Add(row*p.SrcStride), p.Cols)[:len(out)] {
-			// With ids out of order another thread may have written the row, so it is clamped.
-			best := int(min(uint(out[col]-p.FirstRow), uint(row)))
-			if !continues || outranks(x, *At[T](p.Src.Add(best*p.SrcStride + col*SizeOf[T]()))) {
-				out[col] = p.FirstRow + row
+		id := *At[uint32](p.IDs.Add(row * p.IDStride))
+		out, in, starts := denseAt[int](p.rowOf(id)), denseAt[T](p.Src.Add(row*p.SrcStride)), -uint(Bit(id != previous))
+		for col := range p.Cols {
+			// With ids out of order another thread may have written the row, so it is clamped. A first row meets itself.
+			back := row - (*out.at(col) - p.FirstRow)
+			back &= -int(Bit(uint(back)|starts <= uint(row)))
+			x, best := *in.at(col), *denseAt[T](p.Src.Add((row - back) * p.SrcStride)).at(col)
+			if back &= int(Bit(x > best)) - 1; x != x && best == best {
+				back = 0
 			}
+			*out.at(col) = p.FirstRow + row - back
 		}
+		previous = id
 	}
 }
 
@@ -139,26 +148,39 @@ func firstMatch[T Number](src, extreme addr, n, stride int) int {
 	return 0
 }
 
-// firstHighest has no branch on the values, which would be mispredicted.
 func firstHighest[T Number](dst, src addr, rows, cols int) {
-	for row := range core.SliceAt[int](dst, rows) {
-		values := core.SliceAt[T](src.Add(row*cols*SizeOf[T]()), cols)
-		highest, first := values[0], 0
-		for col, x := range values {
-			higher := (1 - Bit(x <= highest)) & Bit(highest == highest)
-			highest, first = max(highest, x), max(first, col*int(higher))
+	for row := range rows {
+		in := denseAt[T](src.Add(row * cols * SizeOf[T]()))
+		highest := *in.at(0)
+		for col := 1; col < cols; col++ {
+			highest = max(highest, *in.at(col))
 		}
-		*At[int](dst.Add(8 * row)) = first
+		*At[int](dst.Add(8 * row)) = firstInShortRow(in, cols, highest)
 	}
 }
 
+// firstInShortRow is firstMatch with no branch on the values, which would be mispredicted.
+func firstInShortRow[T Number](row dense[T], cols int, extreme T) int {
+	first := cols - 1
+	for col := cols - 2; col >= 0; col-- {
+		x := *row.at(col)
+		if x == extreme {
+			first = col
+		}
+		if x != x {
+			first = col
+		}
+	}
+	return first
+}
+
 func sumPicked(dst, src, picks addr, words, cols, stride int) {
-	sums := core.SliceAt[float64](dst, cols)
-	clear(sums)
+	clear(core.SliceAt[float64](dst, cols))
 	for i, word := range core.SliceAt[uint64](picks, words) {
 		for ; word != 0; word &= word - 1 {
-			for col, x := range core.SliceAt[float32](src.Add((64*i+bits.TrailingZeros64(word))*stride), cols) {
-				sums[col] += float64(x)
+			out, in := denseAt[float64](dst), denseAt[float32](src.Add((64*i+bits.TrailingZeros64(word))*stride))
+			for col := range unrolled(cols) {
+				*out.at(col) += float64(*in.at(col))
 			}
 		}
 	}

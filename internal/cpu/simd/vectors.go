@@ -77,15 +77,20 @@ func dot(x, y []float32) float32 {
 const leastSquares = 0x1p-400
 
 func normalizeRows(dst, src addr, rows, cols int) {
-	in, out := core.SliceAt[float32](src, rows*cols), core.SliceAt[float32](dst, rows*cols)
-	for ; len(in) > 0; in, out = in[cols:], out[cols:] {
-		var squares float64
-		for _, x := range in[:cols] {
-			squares += float64(x) * float64(x)
+	for ; rows > 0; rows, dst, src = rows-1, dst.Add(4*cols), src.Add(4*cols) {
+		var even, odd float64
+		x := core.SliceAt[float32](src, cols)
+		for ; len(x) >= 4; x = x[4:] {
+			a, b, c, d := float64(x[0]), float64(x[1]), float64(x[2]), float64(x[3])
+			even, odd = even+(a*a+c*c), odd+(b*b+d*d)
 		}
-		scale := 1 / math.Sqrt(max(squares, leastSquares))
-		for col, x := range in[:cols] {
-			out[col] = float32(float64(x) * scale)
+		for _, rest := range x {
+			even += float64(rest) * float64(rest)
+		}
+		scale := 1 / math.Sqrt(max(even+odd, leastSquares))
+		out, in := denseAt[float32](dst), denseAt[float32](src)
+		for col := range unrolled(cols) {
+			*out.at(col) = float32(float64(*in.at(col)) * scale)
 		}
 	}
 }
