@@ -65371,27 +65371,28 @@ skip3522:
 	JLE   skip3527
 
 step3528:
-	MOVQ    (DX)(R10*8), R11
-	MOVQ    R9, R12
-	ADDQ    R11, R12
-	CMOVQCS R12, R11
-	CMPQ    R11, R9
-	JCC     outside3526
-	IMULQ   DI, R11
-	LEAQ    4(R10), R12
-	CMPQ    R12, BX
-	CMOVQGE R10, R12
-	MOVQ    (DX)(R12*8), R12
-	MOVQ    R9, R13
-	ADDQ    R12, R13
-	CMOVQCS R13, R12
-	IMULQ   DI, R12
-	ADDQ    CX, R11
-	ADDQ    CX, R12
-	MOVQ    $+0, R13
-	MOVQ    SI, R14
-	SUBQ    $+32, R14
-	JLT     skip3530
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3526
+	IMULQ      DI, R11
+	LEAQ       8(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT1 -1(R12)(SI*1)
+	MOVQ       $+0, R13
+	MOVQ       SI, R14
+	SUBQ       $+32, R14
+	JLT        skip3530
 
 overlap3529:
 	PREFETCHT1 (R12)(R13*1)
@@ -65633,27 +65634,28 @@ skip3547:
 	JLE   skip3552
 
 step3553:
-	MOVQ    (DX)(R10*8), R11
-	MOVQ    R9, R12
-	ADDQ    R11, R12
-	CMOVQCS R12, R11
-	CMPQ    R11, R9
-	JCC     outside3551
-	IMULQ   DI, R11
-	LEAQ    4(R10), R12
-	CMPQ    R12, BX
-	CMOVQGE R10, R12
-	MOVQ    (DX)(R12*8), R12
-	MOVQ    R9, R13
-	ADDQ    R12, R13
-	CMOVQCS R13, R12
-	IMULQ   DI, R12
-	ADDQ    CX, R11
-	ADDQ    CX, R12
-	MOVQ    $+0, R13
-	MOVQ    SI, R14
-	SUBQ    $+32, R14
-	JLT     skip3555
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3551
+	IMULQ      DI, R11
+	LEAQ       8(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT1 -1(R12)(SI*1)
+	MOVQ       $+0, R13
+	MOVQ       SI, R14
+	SUBQ       $+32, R14
+	JLT        skip3555
 
 overlap3554:
 	PREFETCHT1 (R12)(R13*1)
@@ -65939,19 +65941,20 @@ skip3593:
 	JLE   skip3598
 
 step3599:
-	MOVQ    (DX)(R9*8), R10
-	IMULQ   DI, R10
-	LEAQ    4(R9), R11
-	CMPQ    R11, BX
-	CMOVQGE R9, R11
-	MOVQ    (DX)(R11*8), R11
-	IMULQ   DI, R11
-	ADDQ    CX, R10
-	ADDQ    CX, R11
-	MOVQ    $+0, R12
-	MOVQ    SI, R13
-	SUBQ    $+32, R13
-	JLT     skip3601
+	MOVQ       (DX)(R9*8), R10
+	IMULQ      DI, R10
+	LEAQ       8(R9), R11
+	CMPQ       R11, BX
+	CMOVQGE    R9, R11
+	MOVQ       (DX)(R11*8), R11
+	IMULQ      DI, R11
+	ADDQ       CX, R10
+	ADDQ       CX, R11
+	PREFETCHT1 -1(R11)(SI*1)
+	MOVQ       $+0, R12
+	MOVQ       SI, R13
+	SUBQ       $+32, R13
+	JLT        skip3601
 
 overlap3600:
 	PREFETCHT1 (R11)(R12*1)
@@ -66110,19 +66113,20 @@ skip3618:
 	JLE   skip3623
 
 step3624:
-	MOVQ    (DX)(R9*8), R10
-	IMULQ   DI, R10
-	LEAQ    4(R9), R11
-	CMPQ    R11, BX
-	CMOVQGE R9, R11
-	MOVQ    (DX)(R11*8), R11
-	IMULQ   DI, R11
-	ADDQ    CX, R10
-	ADDQ    CX, R11
-	MOVQ    $+0, R12
-	MOVQ    SI, R13
-	SUBQ    $+32, R13
-	JLT     skip3626
+	MOVQ       (DX)(R9*8), R10
+	IMULQ      DI, R10
+	LEAQ       8(R9), R11
+	CMPQ       R11, BX
+	CMOVQGE    R9, R11
+	MOVQ       (DX)(R11*8), R11
+	IMULQ      DI, R11
+	ADDQ       CX, R10
+	ADDQ       CX, R11
+	PREFETCHT1 -1(R11)(SI*1)
+	MOVQ       $+0, R12
+	MOVQ       SI, R13
+	SUBQ       $+32, R13
+	JLT        skip3626
 
 overlap3625:
 	PREFETCHT1 (R11)(R12*1)
@@ -82617,27 +82621,28 @@ skip4615:
 	JLE   skip4620
 
 step4621:
-	MOVQ    (DX)(R10*8), R11
-	MOVQ    R9, R12
-	ADDQ    R11, R12
-	CMOVQCS R12, R11
-	CMPQ    R11, R9
-	JCC     outside4619
-	IMULQ   DI, R11
-	LEAQ    4(R10), R12
-	CMPQ    R12, BX
-	CMOVQGE R10, R12
-	MOVQ    (DX)(R12*8), R12
-	MOVQ    R9, R13
-	ADDQ    R12, R13
-	CMOVQCS R13, R12
-	IMULQ   DI, R12
-	ADDQ    CX, R11
-	ADDQ    CX, R12
-	MOVQ    $+0, R13
-	MOVQ    SI, R14
-	SUBQ    $+64, R14
-	JLT     skip4623
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4619
+	IMULQ      DI, R11
+	LEAQ       8(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT1 -1(R12)(SI*1)
+	MOVQ       $+0, R13
+	MOVQ       SI, R14
+	SUBQ       $+64, R14
+	JLT        skip4623
 
 overlap4622:
 	PREFETCHT1 (R12)(R13*1)
@@ -82922,27 +82927,28 @@ skip4644:
 	JLE   skip4649
 
 step4650:
-	MOVQ    (DX)(R10*8), R11
-	MOVQ    R9, R12
-	ADDQ    R11, R12
-	CMOVQCS R12, R11
-	CMPQ    R11, R9
-	JCC     outside4648
-	IMULQ   DI, R11
-	LEAQ    4(R10), R12
-	CMPQ    R12, BX
-	CMOVQGE R10, R12
-	MOVQ    (DX)(R12*8), R12
-	MOVQ    R9, R13
-	ADDQ    R12, R13
-	CMOVQCS R13, R12
-	IMULQ   DI, R12
-	ADDQ    CX, R11
-	ADDQ    CX, R12
-	MOVQ    $+0, R13
-	MOVQ    SI, R14
-	SUBQ    $+64, R14
-	JLT     skip4652
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4648
+	IMULQ      DI, R11
+	LEAQ       8(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT1 -1(R12)(SI*1)
+	MOVQ       $+0, R13
+	MOVQ       SI, R14
+	SUBQ       $+64, R14
+	JLT        skip4652
 
 overlap4651:
 	PREFETCHT1 (R12)(R13*1)
@@ -83255,19 +83261,20 @@ skip4694:
 	JLE   skip4699
 
 step4700:
-	MOVQ    (DX)(R9*8), R10
-	IMULQ   DI, R10
-	LEAQ    4(R9), R11
-	CMPQ    R11, BX
-	CMOVQGE R9, R11
-	MOVQ    (DX)(R11*8), R11
-	IMULQ   DI, R11
-	ADDQ    CX, R10
-	ADDQ    CX, R11
-	MOVQ    $+0, R12
-	MOVQ    SI, R13
-	SUBQ    $+64, R13
-	JLT     skip4702
+	MOVQ       (DX)(R9*8), R10
+	IMULQ      DI, R10
+	LEAQ       8(R9), R11
+	CMPQ       R11, BX
+	CMOVQGE    R9, R11
+	MOVQ       (DX)(R11*8), R11
+	IMULQ      DI, R11
+	ADDQ       CX, R10
+	ADDQ       CX, R11
+	PREFETCHT1 -1(R11)(SI*1)
+	MOVQ       $+0, R12
+	MOVQ       SI, R13
+	SUBQ       $+64, R13
+	JLT        skip4702
 
 overlap4701:
 	PREFETCHT1 (R11)(R12*1)
@@ -83452,19 +83459,20 @@ skip4723:
 	JLE   skip4728
 
 step4729:
-	MOVQ    (DX)(R9*8), R10
-	IMULQ   DI, R10
-	LEAQ    4(R9), R11
-	CMPQ    R11, BX
-	CMOVQGE R9, R11
-	MOVQ    (DX)(R11*8), R11
-	IMULQ   DI, R11
-	ADDQ    CX, R10
-	ADDQ    CX, R11
-	MOVQ    $+0, R12
-	MOVQ    SI, R13
-	SUBQ    $+64, R13
-	JLT     skip4731
+	MOVQ       (DX)(R9*8), R10
+	IMULQ      DI, R10
+	LEAQ       8(R9), R11
+	CMPQ       R11, BX
+	CMOVQGE    R9, R11
+	MOVQ       (DX)(R11*8), R11
+	IMULQ      DI, R11
+	ADDQ       CX, R10
+	ADDQ       CX, R11
+	PREFETCHT1 -1(R11)(SI*1)
+	MOVQ       $+0, R12
+	MOVQ       SI, R13
+	SUBQ       $+64, R13
+	JLT        skip4731
 
 overlap4730:
 	PREFETCHT1 (R11)(R12*1)

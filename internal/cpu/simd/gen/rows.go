@@ -147,7 +147,8 @@ func (s isa) gather(name string, scattered bool) {
 				})
 			})
 		}
-		withLater(4, func(row, later scalar) {
+		withLater(8, func(row, later scalar) {
+			PREFETCHT1(element(later, width, 1).Offset(-1)) // the last move may reach into one more line
 			stepOverlapping(width, s.bytes, func(i scalar) {
 				PREFETCHT1(element(later, i, 1))
 				prefetch(element(dst, i, 1))
