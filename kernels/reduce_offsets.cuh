@@ -105,7 +105,7 @@ struct FirstHighest {
 
 // Refining a float32's guess takes half the instructions of a division.
 GT_DEVICE double reciprocal_of(i64 count) {
-    const double value = double(count), guess = __fdividef(1, float(value));
+    const double value = double(count), guess = __frcp_rn(float(value));
     const double error = fma(-value, guess, 1);
     return fma(guess, fma(error, error, error), guess);
 }
