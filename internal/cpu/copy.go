@@ -196,7 +196,7 @@ func move(dst, src matrix) {
 	case src.RowStride == 1:
 		for _, kernel := range simd.Active.Transposers[size] {
 			if src.Cols >= kernel.MinRows && src.Rows >= kernel.MinCols {
-				kernel.Run(dst.Addr, src.Addr, src.Cols, src.Rows, dst.pitch(), src.ColStride*size)
+				turn(kernel, dst, src)
 				return
 			}
 		}
@@ -217,6 +217,19 @@ func move(dst, src matrix) {
 	}
 	for row := range dst.Rows {
 		stride(dst.at(row, 0), src.at(row, 0), dst.Cols, dst.ColStride*size, src.ColStride*size)
+	}
+}
+
+// turn takes narrow rows a few at a time, so that they stay in the first-level cache between the kernel's passes.
+func turn(kernel simd.Transposer, dst, src matrix) {
+	const narrow, partBytes = 2 * cacheLine, 12 << 10
+	step := src.Rows
+	if dst.rowBytes() <= narrow && src.Cols > kernel.MinRows {
+		step = partBytes / dst.rowBytes() &^ (cacheLine - 1)
+	}
+	for row := 0; row < src.Rows; row += step {
+		first := min(row, src.Rows-kernel.MinCols)
+		kernel.Run(dst.at(first, 0), src.at(first, 0), src.Cols, min(step, src.Rows-first), dst.pitch(), src.ColStride*src.DType.Size())
 	}
 }
 

@@ -119,7 +119,7 @@ func everywhere(t reporter, run func(threads int)) {
 	for i, set := range simd.Supported {
 		for _, threads := range []int{1, 2 + i%2} {
 			t.Logf("%s with %d threads", set.Name, threads)
-			simd.Active, simd.PrefetchesStreams, simd.StreamsCopies = set, threads > 1, i%2 == 1
+			simd.Active, simd.PrefetchesStreams, simd.StreamsCopies = set, threads > 1, threads == 1
 			SetThreads(threads)
 			run(threads)
 		}

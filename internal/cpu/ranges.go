@@ -78,7 +78,6 @@ func (j rangesJob) Run(s scratch, from, to int) {
 		index, skip = index+1, skip-(first.stop-first.start)
 	}
 	first.start += skip
-	const wideRow = 4 * cacheLine
 	// Wide rows beyond the cache are better gathered, since that prefetches across the gaps.
 	switch width := j.x.rowBytes(); {
 	case !ok:

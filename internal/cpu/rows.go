@@ -23,9 +23,31 @@ func (x *rowSource) hasPlainRows() bool {
 // isPlain reports whether the rows also follow one another.
 func (x *rowSource) isPlain() bool { return x.hasPlainRows() && x.isCompact() }
 
+// From wideRow bytes, a row is worth prefetching whole, and writing past the cache.
+const wideRow = 4 * cacheLine
+
+func (x *rowSource) streamsTo(dst *matrix) bool {
+	width := dst.rowBytes()
+	return width >= wideRow && (int(dst.Addr)|width)%cacheLine == 0 && isStreamed(dst.Rows*width) && x.hasPlainRows()
+}
+
+// gatherPlain is gather for plain rows and n int64 indices, which it checks as [simd.Kernels.Gather] does.
+func (x *rowSource) gatherPlain(dst *matrix, at int, indices core.Addr, n int) (done int) {
+	kernel := simd.Active.Gather
+	if x.streamsTo(dst) {
+		kernel = simd.Active.StreamRows
+		defer simd.Fence()
+	}
+	return kernel(dst.at(at, 0), x.Addr, indices, n, x.Rows, x.rowBytes(), dst.pitch(), x.pitch())
+}
+
 // gather copies the given rows to dst, a compact table, from row at onwards.
 func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
 	last := len(x.runs.Shape) - 1
+	if x.streamsTo(dst) {
+		x.gatherPlain(dst, at, addrOf(indices), len(indices))
+		return
+	}
 	if last < 0 {
 		gatherRows(s, dst.at(at, 0), x.matrix, indices)
 		return
@@ -119,7 +141,7 @@ func gatherStrided(s scratch, dst, x matrix, indices []int) {
 // gatherAscending is gather for indices that are in order and not negative.
 func (x *rowSource) gatherAscending(s scratch, dst *matrix, at int, indices []int) {
 	n, width := len(indices), x.rowBytes()
-	if n == 0 || !x.isPlain() || indices[n-1]-indices[0] > denseRows*n {
+	if n == 0 || !x.isPlain() || indices[n-1]-indices[0] > denseRows*n || x.streamsTo(dst) {
 		x.gather(s, dst, at, indices)
 		return
 	}

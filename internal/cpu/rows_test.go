@@ -160,6 +160,35 @@ func TestCopyRows(t *testing.T) {
 	})
 }
 
+func TestStreamedRows(t *testing.T) {
+	defer func(size int) { streamSize = size }(streamSize)
+	streamSize = 0
+	once(t, func(t trial) {
+		for _, cols := range []int{wideRow / 4, wideRow/4 + 1, wideRow/4 + 16} {
+			table := t.randomized(t.output(core.Float32, 100, cols))
+			x := picked{view: core.View{Addr: table.Addr, DType: table.DType, Layout: core.RowMajor([]int{table.Rows, cols}, nil)}}
+			x.RowSource = x.view.RowSource()
+			take := core.TakePlan{X: x.RowSource, Indices: t.vector(core.Int64, []int64{7, -1, 0, 7, 50, 3})}
+			t.verifyRows(x, []int{7, 99, 0, 7, 50, 3}, func(dst matrix) error {
+				take.Dst = dst.Addr
+				return q.TakeRows(take)
+			})
+			mask := core.Mask{Addr: place(t, []byte{1, 0, 1, 1, 99: 0}), Len: table.Rows}
+			t.verifyRows(x, []int{0, 2, 3}, func(dst matrix) error { return q.FilterRows(t.sized(dst), x.RowSource, mask) })
+
+			every, ids := make([]int, table.Rows), make([]int64, table.Rows)
+			for row := range every {
+				every[row], ids[row] = row, int64(row)
+			}
+			t.verifyRows(x, every, func(dst matrix) error { return copyBytes(dst.Addr, x.Addr, dst.Rows*dst.rowBytes()) })
+			lone := core.Segments{Count: table.Rows, IDs: t.vector(core.Int64, ids)}
+			t.verifyRows(x, every, func(dst matrix) error {
+				return q.Reduce(core.ReducePlan{Op: core.ReduceMax, Dst: dst.Addr, X: core.Matrix(table), Segments: lone})
+			})
+		}
+	})
+}
+
 func TestCopyRowsTotalSaturates(t *testing.T) {
 	once(t, func(t trial) {
 		const rows = 1 << 62

@@ -38,8 +38,7 @@ func (queue) TakeRows(p core.TakePlan) error {
 // commonest case one kernel does both. Otherwise, and from a bad index on, it works on a copy of each tile of indices.
 func (j takeJob) Run(s scratch, from, to int) {
 	if j.lowest < 0 && j.indices.DType == core.Int64 && j.indices.ColStride == 1 && j.x.hasPlainRows() {
-		from += simd.Active.Gather(j.dst.at(from, 0), j.x.Addr, j.indices.at(0, from), to-from,
-			j.x.Rows, j.x.rowBytes(), j.dst.pitch(), j.x.pitch())
+		from += j.x.gatherPlain(&j.dst, from, j.indices.at(0, from), to-from)
 	}
 	buffer := temporary(&s, core.Int64, 1, indexTile)
 	for ; from < to; from += indexTile {

@@ -183,6 +183,9 @@ type Kernels struct {
 	Gather func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 	// GatherNear is Gather for rows that lie close together, and are known to be from 0 to rows.
 	GatherNear func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+	// StreamRows is Gather past the cache, for rows that are whole cache lines of dst. [Fence] must follow. It exists if
+	// the kernels can stream.
+	StreamRows func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
 	// ends. It may stop before any range, and does before one that is reversed or beyond rows. It gives the ranges and
 	// the bytes that it has done.

@@ -508,6 +508,7 @@ func (k *Kernels) installAVX2() {
 	k.SetBits = setBitsAVX2
 	k.Gather = runGatherAVX2
 	k.GatherNear = runGatherNearAVX2
+	k.StreamRows = runStreamRowsAVX2
 	k.JoinRanges = joinRangesAVX2
 	k.OrderKeys = orderKeysAVX2
 	k.PopHighest = popHighestAVX2
@@ -660,6 +661,7 @@ func (k *Kernels) installAVX512() {
 	k.SetBits = setBitsAVX512
 	k.Gather = runGatherAVX512
 	k.GatherNear = runGatherNearAVX512
+	k.StreamRows = runStreamRowsAVX512
 	k.JoinRanges = joinRangesAVX512
 	k.OrderKeys = orderKeysAVX512
 	k.PopHighest = popHighestAVX512
@@ -1151,6 +1153,7 @@ func add64AVX2(dst addr, addend uint64, n int)
 func setBitsAVX2(dst, words addr, n, base int) int
 func runGatherAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func runGatherNearAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+func runStreamRowsAVX2(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX2(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func orderKeysAVX2(dst, src addr, n int)
 func popHighestAVX2(dst, keys addr, rows, cols, dstStride int)
@@ -1295,6 +1298,7 @@ func add64AVX512(dst addr, addend uint64, n int)
 func setBitsAVX512(dst, words addr, n, base int) int
 func runGatherAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func runGatherNearAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+func runStreamRowsAVX512(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
 func joinRangesAVX512(dst, dstEnd, src, srcEnd, ranges addr, n, rows, width int) (done, bytes int)
 func orderKeysAVX512(dst, src addr, n int)
 func popHighestAVX512(dst, keys addr, rows, cols, dstStride int)

@@ -66151,123 +66151,122 @@ skip3623:
 	VZEROUPPER
 	RET
 
+// func runStreamRowsAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·runStreamRowsAVX2(SB), NOSPLIT, $0-72
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	MOVQ  dstStride+48(FP), R8
+	MOVQ  rows+32(FP), R9
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip3628
+
+step3629:
+	MOVQ    (DX)(R10*8), R11
+	MOVQ    R9, R12
+	ADDQ    R11, R12
+	CMOVQCS R12, R11
+	CMPQ    R11, R9
+	JCC     outside3627
+	IMULQ   DI, R11
+	LEAQ    4(R10), R12
+	CMPQ    R12, BX
+	CMOVQGE R10, R12
+	MOVQ    (DX)(R12*8), R12
+	MOVQ    R9, R13
+	ADDQ    R12, R13
+	CMOVQCS R13, R12
+	IMULQ   DI, R12
+	ADDQ    CX, R11
+	ADDQ    CX, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip3630
+
+step3631:
+	PREFETCHT1 (R12)(R13*1)
+	VMOVUPS    (R11)(R13*1), Y0
+	VMOVNTPS   Y0, (AX)(R13*1)
+	VMOVUPS    32(R11)(R13*1), Y0
+	VMOVNTPS   Y0, 32(AX)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, SI
+	JL         step3631
+
+skip3630:
+	ADDQ R8, AX
+	ADDQ $+1, R10
+	CMPQ R10, BX
+	JL   step3629
+
+skip3628:
+outside3627:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
 // func joinRangesAVX2(dst uintptr, dstEnd uintptr, src uintptr, srcEnd uintptr, ranges uintptr, n int, rows int, width int) (done int, bytes int)
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3627
+	JEQ  skip3632
 	CMPQ width+56(FP), $0x08
-	JGT  skip3628
+	JGT  skip3633
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3630:
+repeat3635:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3629
+	JHI   stop3634
 	SUBQ  DI, R8
-	JCS   stop3629
+	JCS   stop3634
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3629
+	JHI   stop3634
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3629
+	JHI   stop3634
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3631
+	JLE   skip3636
 
-step3632:
+step3637:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3632
+	JL         step3637
 
-skip3631:
+skip3636:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3630
+	JNZ  repeat3635
 
-stop3629:
+stop3634:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3628:
-	MOVQ dst+0(FP), AX
-	MOVQ ranges+32(FP), CX
-	MOVQ width+56(FP), DX
-	MOVQ $+0, BX
-	MOVQ n+40(FP), SI
-
-repeat3634:
-	MOVQ  (CX), DI
-	MOVQ  8(CX), R8
-	CMPQ  R8, rows+48(FP)
-	JHI   stop3633
-	SUBQ  DI, R8
-	JCS   stop3633
-	IMULQ DX, R8
-	IMULQ DX, DI
-	ADDQ  src+16(FP), DI
-	LEAQ  128(AX)(R8*1), R9
-	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3633
-	LEAQ  128(DI)(R8*1), R9
-	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3633
-	MOVQ  $+0, R9
-	TESTQ R8, R8
-	JLE   skip3635
-
-step3636:
-	PREFETCHT0 2048(DI)(R9*1)
-	PREFETCHT0 2112(DI)(R9*1)
-	PREFETCHT0 2048(AX)(R9*1)
-	PREFETCHT0 2112(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	VMOVUPS    32(DI)(R9*1), Y0
-	VMOVUPS    Y0, 32(AX)(R9*1)
-	VMOVUPS    64(DI)(R9*1), Y0
-	VMOVUPS    Y0, 64(AX)(R9*1)
-	VMOVUPS    96(DI)(R9*1), Y0
-	VMOVUPS    Y0, 96(AX)(R9*1)
-	ADDQ       $+128, R9
-	CMPQ       R9, R8
-	JL         step3636
-
-skip3635:
-	ADDQ R8, AX
-	ADDQ $0x10, CX
-	INCQ BX
-	DECQ SI
-	JNZ  repeat3634
-
-stop3633:
-	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+72(FP)
-	MOVQ BX, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3627:
-	CMPQ width+56(FP), $0x08
-	JGT  skip3637
+skip3633:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
@@ -66284,10 +66283,10 @@ repeat3639:
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
-	LEAQ  32(AX)(R8*1), R9
+	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
 	JHI   stop3638
-	LEAQ  32(DI)(R8*1), R9
+	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
 	JHI   stop3638
 	MOVQ  $+0, R9
@@ -66295,11 +66294,21 @@ repeat3639:
 	JLE   skip3640
 
 step3641:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step3641
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(DI)(R9*1), Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Y0
+	VMOVUPS    Y0, 64(AX)(R9*1)
+	VMOVUPS    96(DI)(R9*1), Y0
+	VMOVUPS    Y0, 96(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step3641
 
 skip3640:
 	ADDQ R8, AX
@@ -66315,34 +66324,84 @@ stop3638:
 	VZEROUPPER
 	RET
 
-skip3637:
+skip3632:
+	CMPQ width+56(FP), $0x08
+	JGT  skip3642
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3643:
+repeat3644:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3642
+	JHI   stop3643
 	SUBQ  DI, R8
-	JCS   stop3642
+	JCS   stop3643
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop3643
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop3643
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip3645
+
+step3646:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step3646
+
+skip3645:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat3644
+
+stop3643:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3642:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+56(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat3648:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop3647
+	SUBQ  DI, R8
+	JCS   stop3647
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3642
+	JHI   stop3647
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3642
+	JHI   stop3647
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3644
+	JLE   skip3649
 
-step3645:
+step3650:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -66353,16 +66412,16 @@ step3645:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3645
+	JL      step3650
 
-skip3644:
+skip3649:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3643
+	JNZ  repeat3648
 
-stop3642:
+stop3647:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -66377,7 +66436,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3646
+	JEQ          skip3651
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66389,9 +66448,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3647
+	JEQ          skip3652
 
-step3648:
+step3653:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66430,13 +66489,13 @@ step3648:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3648
+	JL         step3653
 
-skip3647:
+skip3652:
 	CMPQ SI, BX
-	JEQ  skip3649
+	JEQ  skip3654
 
-step3650:
+step3655:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66449,11 +66508,11 @@ step3650:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3650
+	JL         step3655
 
-skip3649:
+skip3654:
 	CMPQ         BX, DX
-	JEQ          skip3651
+	JEQ          skip3656
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66467,38 +66526,38 @@ skip3649:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3652
+	JEQ          skip3657
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3652:
+skip3657:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3653
+	JEQ     skip3658
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3653:
+skip3658:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3654
+	JEQ     skip3659
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3654:
+skip3659:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3655
+	JEQ    skip3660
 	VMOVSS X1, (AX)
 
-skip3655:
-skip3651:
+skip3660:
+skip3656:
 	VZEROUPPER
 	RET
 
-skip3646:
+skip3651:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66510,9 +66569,9 @@ skip3646:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3656
+	JEQ          skip3661
 
-step3657:
+step3662:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66551,13 +66610,13 @@ step3657:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3657
+	JL         step3662
 
-skip3656:
+skip3661:
 	CMPQ SI, BX
-	JEQ  skip3658
+	JEQ  skip3663
 
-step3659:
+step3664:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66570,11 +66629,11 @@ step3659:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3659
+	JL         step3664
 
-skip3658:
+skip3663:
 	CMPQ         BX, DX
-	JEQ          skip3660
+	JEQ          skip3665
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66588,34 +66647,34 @@ skip3658:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3661
+	JEQ          skip3666
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3661:
+skip3666:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3662
+	JEQ     skip3667
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3662:
+skip3667:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3663
+	JEQ     skip3668
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3663:
+skip3668:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3664
+	JEQ    skip3669
 	VMOVSS X1, (AX)
 
-skip3664:
-skip3660:
+skip3669:
+skip3665:
 	VZEROUPPER
 	RET
 
@@ -66637,15 +66696,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat3665:
+repeat3670:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3666
+	JLE     skip3671
 
-step3667:
+step3672:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -66654,11 +66713,11 @@ step3667:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3667
+	JL        step3672
 
-skip3666:
+skip3671:
 	CMPQ       SI, BX
-	JEQ        skip3668
+	JEQ        skip3673
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -66668,7 +66727,7 @@ skip3666:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip3668:
+skip3673:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -66688,18 +66747,18 @@ skip3668:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3665
+	JNZ        repeat3670
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3669:
+repeat3674:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3669
+	JNZ  repeat3674
 	VZEROUPPER
 	RET
 
@@ -66717,7 +66776,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3670
+	JEQ          skip3675
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66728,9 +66787,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3671
+	JLE          skip3676
 
-step3672:
+step3677:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -66739,11 +66798,11 @@ step3672:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3672
+	JL         step3677
 
-skip3671:
+skip3676:
 	CMPQ       BX, DX
-	JEQ        skip3673
+	JEQ        skip3678
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -66753,11 +66812,11 @@ skip3671:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3673:
+skip3678:
 	VZEROUPPER
 	RET
 
-skip3670:
+skip3675:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66768,9 +66827,9 @@ skip3670:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3674
+	JLE          skip3679
 
-step3675:
+step3680:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -66778,11 +66837,11 @@ step3675:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3675
+	JL        step3680
 
-skip3674:
+skip3679:
 	CMPQ       BX, DX
-	JEQ        skip3676
+	JEQ        skip3681
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -66791,7 +66850,7 @@ skip3674:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3676:
+skip3681:
 	VZEROUPPER
 	RET
 
@@ -66807,7 +66866,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3677:
+step3682:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -66820,7 +66879,7 @@ step3677:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3677
+	JL        step3682
 	VZEROUPPER
 	RET
 
@@ -66836,7 +66895,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3678:
+step3683:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -66859,7 +66918,7 @@ step3678:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3678
+	JL        step3683
 	VZEROUPPER
 	RET
 
@@ -66875,7 +66934,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3679:
+step3684:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -66898,7 +66957,7 @@ step3679:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3679
+	JL        step3684
 	VZEROUPPER
 	RET
 
@@ -66914,7 +66973,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3680:
+step3685:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -66937,7 +66996,7 @@ step3680:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3680
+	JL        step3685
 	VZEROUPPER
 	RET
 
@@ -66951,7 +67010,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3681:
+step3686:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -66966,7 +67025,7 @@ step3681:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3681
+	JL      step3686
 	VZEROUPPER
 	RET
 
@@ -66980,7 +67039,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3682:
+step3687:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -66995,7 +67054,7 @@ step3682:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3682
+	JL      step3687
 	VZEROUPPER
 	RET
 
@@ -67009,7 +67068,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3683:
+step3688:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67024,7 +67083,7 @@ step3683:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3683
+	JL      step3688
 	VZEROUPPER
 	RET
 
@@ -67038,7 +67097,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3684:
+step3689:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67053,7 +67112,7 @@ step3684:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3684
+	JL      step3689
 	VZEROUPPER
 	RET
 
@@ -67067,7 +67126,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3685:
+step3690:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -67075,7 +67134,7 @@ step3685:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3685
+	JL        step3690
 	VZEROUPPER
 	RET
 
@@ -67089,7 +67148,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3686:
+step3691:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -67097,7 +67156,7 @@ step3686:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3686
+	JL        step3691
 	VZEROUPPER
 	RET
 
@@ -67111,13 +67170,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3687:
+step3692:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3687
+	JL      step3692
 	VZEROUPPER
 	RET
 
@@ -67131,13 +67190,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3688:
+step3693:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3688
+	JL      step3693
 	VZEROUPPER
 	RET
 
@@ -67151,13 +67210,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3689:
+step3694:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3689
+	JL      step3694
 	VZEROUPPER
 	RET
 
@@ -67171,13 +67230,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3690:
+step3695:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3690
+	JL       step3695
 	VZEROUPPER
 	RET
 
@@ -67191,13 +67250,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3691:
+step3696:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3691
+	JL       step3696
 	VZEROUPPER
 	RET
 
@@ -67211,13 +67270,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3692:
+step3697:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3692
+	JL       step3697
 	VZEROUPPER
 	RET
 
@@ -67231,7 +67290,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3693:
+step3698:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -67263,7 +67322,7 @@ step3693:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3693
+	JL           step3698
 	VZEROUPPER
 	RET
 
@@ -67289,7 +67348,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3694:
+step3699:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -67330,7 +67389,7 @@ step3694:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3694
+	JL           step3699
 	VZEROUPPER
 	RET
 
@@ -67404,7 +67463,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3695:
+step3700:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -67452,7 +67511,7 @@ step3695:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3695
+	JL           step3700
 	VZEROUPPER
 	RET
 
@@ -67466,7 +67525,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3696:
+step3701:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -67500,7 +67559,7 @@ step3696:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3696
+	JL           step3701
 	VZEROUPPER
 	RET
 
@@ -67528,7 +67587,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3697:
+step3702:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67547,7 +67606,7 @@ step3697:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3697
+	JL        step3702
 	VZEROUPPER
 	RET
 
@@ -67563,7 +67622,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3698:
+step3703:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67582,7 +67641,7 @@ step3698:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3698
+	JL        step3703
 	VZEROUPPER
 	RET
 
@@ -67598,7 +67657,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3699:
+step3704:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67617,7 +67676,7 @@ step3699:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3699
+	JL        step3704
 	VZEROUPPER
 	RET
 
@@ -67633,7 +67692,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3700:
+step3705:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67652,7 +67711,7 @@ step3700:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3700
+	JL        step3705
 	VZEROUPPER
 	RET
 
@@ -67666,7 +67725,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3701:
+step3706:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67679,12 +67738,12 @@ step3701:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3702
+	JEQ       skip3707
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3702:
+skip3707:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -67702,7 +67761,7 @@ skip3702:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3701
+	JL           step3706
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67724,7 +67783,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3703:
+step3708:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67737,12 +67796,12 @@ step3703:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3704
+	JEQ       skip3709
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3704:
+skip3709:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -67759,7 +67818,7 @@ skip3704:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3703
+	JL           step3708
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67775,47 +67834,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3705:
+step3710:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3707
+	JNE       skip3712
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3706
+	JMP       done3711
 
-skip3707:
+skip3712:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3708
+	JNE       skip3713
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3706
+	JMP       done3711
 
-skip3708:
+skip3713:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3709
+	JNE       skip3714
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3706
+	JMP       done3711
 
-skip3709:
+skip3714:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3710
+	JNE       skip3715
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -67823,9 +67882,9 @@ skip3709:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3706
+	JMP       done3711
 
-skip3710:
+skip3715:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -67981,39 +68040,39 @@ skip3710:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3711
+	JEQ          skip3716
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3711:
+skip3716:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3712
+	JEQ       skip3717
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3712:
+skip3717:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3713
+	JEQ       skip3718
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3713:
+skip3718:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3714
+	JEQ       skip3719
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -68023,13 +68082,13 @@ skip3713:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3714:
+skip3719:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done3706:
+done3711:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3705
+	JL   step3710
 	VZEROUPPER
 	RET
 
@@ -68073,7 +68132,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3715:
+step3720:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68088,7 +68147,7 @@ step3715:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3715
+	JL      step3720
 	VZEROUPPER
 	RET
 
@@ -68102,7 +68161,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3716:
+step3721:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68117,7 +68176,7 @@ step3716:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3716
+	JL      step3721
 	VZEROUPPER
 	RET
 
@@ -68131,7 +68190,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3717:
+step3722:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68146,7 +68205,7 @@ step3717:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3717
+	JL      step3722
 	VZEROUPPER
 	RET
 
@@ -68160,7 +68219,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3718:
+step3723:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68175,7 +68234,7 @@ step3718:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3718
+	JL      step3723
 	VZEROUPPER
 	RET
 
@@ -68189,7 +68248,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3719:
+step3724:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -68197,7 +68256,7 @@ step3719:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3719
+	JL        step3724
 	VZEROUPPER
 	RET
 
@@ -68211,7 +68270,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3720:
+step3725:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -68219,7 +68278,7 @@ step3720:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3720
+	JL        step3725
 	VZEROUPPER
 	RET
 
@@ -68233,13 +68292,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3721:
+step3726:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3721
+	JL      step3726
 	VZEROUPPER
 	RET
 
@@ -68253,13 +68312,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3722:
+step3727:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3722
+	JL      step3727
 	VZEROUPPER
 	RET
 
@@ -68273,13 +68332,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3723:
+step3728:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3723
+	JL      step3728
 	VZEROUPPER
 	RET
 
@@ -68293,13 +68352,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3724:
+step3729:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3724
+	JL       step3729
 	VZEROUPPER
 	RET
 
@@ -68313,13 +68372,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3725:
+step3730:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3725
+	JL       step3730
 	VZEROUPPER
 	RET
 
@@ -68333,13 +68392,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3726:
+step3731:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3726
+	JL       step3731
 	VZEROUPPER
 	RET
 
@@ -68353,7 +68412,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3727:
+step3732:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -68391,7 +68450,7 @@ step3727:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3727
+	JL           step3732
 	VZEROUPPER
 	RET
 
@@ -68429,7 +68488,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3728:
+step3733:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -68476,7 +68535,7 @@ step3728:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3728
+	JL           step3733
 	VZEROUPPER
 	RET
 
@@ -68586,7 +68645,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3729:
+step3734:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -68640,7 +68699,7 @@ step3729:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3729
+	JL           step3734
 	VZEROUPPER
 	RET
 
@@ -68654,7 +68713,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3730:
+step3735:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -68693,7 +68752,7 @@ step3730:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3730
+	JL           step3735
 	VZEROUPPER
 	RET
 
@@ -68715,7 +68774,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3731:
+step3736:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68750,7 +68809,7 @@ step3731:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3731
+	JL        step3736
 	VZEROUPPER
 	RET
 
@@ -68766,7 +68825,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3732:
+step3737:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68801,7 +68860,7 @@ step3732:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3732
+	JL        step3737
 	VZEROUPPER
 	RET
 
@@ -68817,7 +68876,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3733:
+step3738:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68852,7 +68911,7 @@ step3733:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3733
+	JL        step3738
 	VZEROUPPER
 	RET
 
@@ -68868,7 +68927,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3734:
+step3739:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68903,7 +68962,7 @@ step3734:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3734
+	JL        step3739
 	VZEROUPPER
 	RET
 
@@ -68917,7 +68976,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3735:
+step3740:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -68930,12 +68989,12 @@ step3735:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3736
+	JEQ       skip3741
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3736:
+skip3741:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -68953,7 +69012,7 @@ skip3736:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3735
+	JL           step3740
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -68975,7 +69034,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3737:
+step3742:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -68988,12 +69047,12 @@ step3737:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3738
+	JEQ       skip3743
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3738:
+skip3743:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -69010,7 +69069,7 @@ skip3738:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3737
+	JL           step3742
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -69026,47 +69085,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3739:
+step3744:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3741
+	JNE       skip3746
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3740
+	JMP       done3745
 
-skip3741:
+skip3746:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3742
+	JNE       skip3747
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3740
+	JMP       done3745
 
-skip3742:
+skip3747:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3743
+	JNE       skip3748
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3740
+	JMP       done3745
 
-skip3743:
+skip3748:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3744
+	JNE       skip3749
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -69074,9 +69133,9 @@ skip3743:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3740
+	JMP       done3745
 
-skip3744:
+skip3749:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -69244,39 +69303,39 @@ skip3744:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3745
+	JEQ          skip3750
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3745:
+skip3750:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3746
+	JEQ       skip3751
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3746:
+skip3751:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3747
+	JEQ       skip3752
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3747:
+skip3752:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3748
+	JEQ       skip3753
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -69286,13 +69345,13 @@ skip3747:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3748:
+skip3753:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done3740:
+done3745:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step3739
+	JL   step3744
 	VZEROUPPER
 	RET
 
@@ -69338,12 +69397,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3749
+	JEQ     skip3754
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3750:
+step3755:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -69353,16 +69412,16 @@ step3750:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3750
+	JL           step3755
 	VZEROUPPER
 	RET
 
-skip3749:
+skip3754:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3751:
+step3756:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -69370,7 +69429,7 @@ step3751:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3751
+	JL           step3756
 	VZEROUPPER
 	RET
 
@@ -69380,12 +69439,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3752
+	JEQ     skip3757
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3753:
+step3758:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -69395,16 +69454,16 @@ step3753:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3753
+	JL         step3758
 	VZEROUPPER
 	RET
 
-skip3752:
+skip3757:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3754:
+step3759:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -69412,7 +69471,7 @@ step3754:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3754
+	JL         step3759
 	VZEROUPPER
 	RET
 
@@ -69426,12 +69485,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3755
+	JEQ     skip3760
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3756:
+step3761:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -69439,22 +69498,22 @@ step3756:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3756
+	JL         step3761
 	VZEROUPPER
 	RET
 
-skip3755:
+skip3760:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3757:
+step3762:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3757
+	JL        step3762
 	VZEROUPPER
 	RET
 
@@ -69464,12 +69523,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3758
+	JEQ     skip3763
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3759:
+step3764:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69484,91 +69543,23 @@ step3759:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3759
+	JL           step3764
 	VZEROUPPER
 	RET
 
-skip3758:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3760:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDB      Z0, (AX)(BX*1)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step3760
-	VZEROUPPER
-	RET
-
-// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3761
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3762:
-	PREFETCHT0 2048(CX)(BX*1)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXBD  (CX)(BX*1), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step3762
-	VZEROUPPER
-	RET
-
-skip3761:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3763:
-	VPMOVZXBD (CX)(BX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step3763
-	VZEROUPPER
-	RET
-
-// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3764
+skip3763:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step3765:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc3000000c3000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VPBROADCASTQ repeat42fe000042fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDB      Z0, (AX)(BX*1)
@@ -69578,12 +69569,58 @@ step3765:
 	VZEROUPPER
 	RET
 
-skip3764:
+// func castUint8ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip3766
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3766:
+step3767:
+	PREFETCHT0 2048(CX)(BX*1)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXBD  (CX)(BX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step3767
+	VZEROUPPER
+	RET
+
+skip3766:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3768:
+	VPMOVZXBD (CX)(BX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step3768
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip3769
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3770:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69596,7 +69633,29 @@ step3766:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3766
+	JL           step3770
+	VZEROUPPER
+	RET
+
+skip3769:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3771:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat437f0000437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDB      Z0, (AX)(BX*1)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3771
 	VZEROUPPER
 	RET
 
@@ -69606,12 +69665,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3767
+	JEQ     skip3772
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3768:
+step3773:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -69619,22 +69678,22 @@ step3768:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3768
+	JL         step3773
 	VZEROUPPER
 	RET
 
-skip3767:
+skip3772:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3769:
+step3774:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3769
+	JL        step3774
 	VZEROUPPER
 	RET
 
@@ -69644,12 +69703,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3770
+	JEQ     skip3775
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3771:
+step3776:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69664,91 +69723,23 @@ step3771:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3771
+	JL           step3776
 	VZEROUPPER
 	RET
 
-skip3770:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3772:
-	VMOVUPS      (CX)(BX*4), Z0
-	VCMPPS       $0x07, Z0, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, (AX)(BX*2)
-	ADDQ         $+16, BX
-	CMPQ         BX, DX
-	JL           step3772
-	VZEROUPPER
-	RET
-
-// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3773
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3774:
-	PREFETCHT0 2048(CX)(BX*2)
-	PREFETCHT0 2048(AX)(BX*4)
-	VPMOVZXWD  (CX)(BX*2), Z0
-	VCVTDQ2PS  Z0, Z0
-	VMOVUPS    Z0, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DX
-	JL         step3774
-	VZEROUPPER
-	RET
-
-skip3773:
-	MOVQ    n+16(FP), DX
-	MOVQ    $+0, BX
-	PCALIGN $0x20
-
-step3775:
-	VPMOVZXWD (CX)(BX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, DX
-	JL        step3775
-	VZEROUPPER
-	RET
-
-// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3776
+skip3775:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
 step3777:
-	PREFETCHT0   2048(CX)(BX*4)
-	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
 	VBLENDMPS    Z0, Z1, K1, Z2
-	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VPBROADCASTQ repeatc7000000c7000000<>+0(SB), Z0
 	VMAXPS       Z0, Z2, Z0
-	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VPBROADCASTQ repeat46fffe0046fffe00<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTTPS2DQ   Z0, Z0
 	VPMOVDW      Z0, (AX)(BX*2)
@@ -69758,12 +69749,58 @@ step3777:
 	VZEROUPPER
 	RET
 
-skip3776:
+// func castUint16ToFloat32AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip3778
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3778:
+step3779:
+	PREFETCHT0 2048(CX)(BX*2)
+	PREFETCHT0 2048(AX)(BX*4)
+	VPMOVZXWD  (CX)(BX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DX
+	JL         step3779
+	VZEROUPPER
+	RET
+
+skip3778:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3780:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+	CMPQ      BX, DX
+	JL        step3780
+	VZEROUPPER
+	RET
+
+// func castFloat32ToUint16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	CMPB    ·PrefetchesStreams+0(SB), $0x00
+	JEQ     skip3781
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3782:
+	PREFETCHT0   2048(CX)(BX*4)
+	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69776,7 +69813,29 @@ step3778:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3778
+	JL           step3782
+	VZEROUPPER
+	RET
+
+skip3781:
+	MOVQ    n+16(FP), DX
+	MOVQ    $+0, BX
+	PCALIGN $0x20
+
+step3783:
+	VMOVUPS      (CX)(BX*4), Z0
+	VCMPPS       $0x07, Z0, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPBROADCASTQ repeat0000000000000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VPBROADCASTQ repeat477fff00477fff00<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, (AX)(BX*2)
+	ADDQ         $+16, BX
+	CMPQ         BX, DX
+	JL           step3783
 	VZEROUPPER
 	RET
 
@@ -69786,33 +69845,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3779
+	JEQ     skip3784
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3780:
+step3785:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3780
+	JL         step3785
 	VZEROUPPER
 	RET
 
-skip3779:
+skip3784:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3781:
+step3786:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3781
+	JL        step3786
 	VZEROUPPER
 	RET
 
@@ -69822,12 +69881,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3782
+	JEQ     skip3787
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3783:
+step3788:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69842,16 +69901,16 @@ step3783:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3783
+	JL           step3788
 	VZEROUPPER
 	RET
 
-skip3782:
+skip3787:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3784:
+step3789:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -69864,7 +69923,7 @@ step3784:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3784
+	JL           step3789
 	VZEROUPPER
 	RET
 
@@ -69874,33 +69933,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3785
+	JEQ     skip3790
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3786:
+step3791:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3786
+	JL         step3791
 	VZEROUPPER
 	RET
 
-skip3785:
+skip3790:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3787:
+step3792:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3787
+	JL        step3792
 	VZEROUPPER
 	RET
 
@@ -69910,12 +69969,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3788
+	JEQ     skip3793
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3789:
+step3794:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -69923,22 +69982,22 @@ step3789:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3789
+	JL         step3794
 	VZEROUPPER
 	RET
 
-skip3788:
+skip3793:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3790:
+step3795:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3790
+	JL        step3795
 	VZEROUPPER
 	RET
 
@@ -69948,12 +70007,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3791
+	JEQ     skip3796
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3792:
+step3797:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -69961,22 +70020,22 @@ step3792:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3792
+	JL         step3797
 	VZEROUPPER
 	RET
 
-skip3791:
+skip3796:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3793:
+step3798:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3793
+	JL        step3798
 	VZEROUPPER
 	RET
 
@@ -69986,12 +70045,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3794
+	JEQ     skip3799
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3795:
+step3800:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -70009,16 +70068,16 @@ step3795:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3795
+	JL           step3800
 	VZEROUPPER
 	RET
 
-skip3794:
+skip3799:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3796:
+step3801:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -70034,7 +70093,7 @@ step3796:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3796
+	JL           step3801
 	VZEROUPPER
 	RET
 
@@ -70044,12 +70103,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3797
+	JEQ     skip3802
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3798:
+step3803:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -70059,23 +70118,23 @@ step3798:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3798
+	JL           step3803
 	VZEROUPPER
 	RET
 
-skip3797:
+skip3802:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3799:
+step3804:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3799
+	JL           step3804
 	VZEROUPPER
 	RET
 
@@ -70085,12 +70144,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3800
+	JEQ     skip3805
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3801:
+step3806:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -70102,16 +70161,16 @@ step3801:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3801
+	JL            step3806
 	VZEROUPPER
 	RET
 
-skip3800:
+skip3805:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3802:
+step3807:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -70120,7 +70179,7 @@ step3802:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3802
+	JL            step3807
 	VZEROUPPER
 	RET
 
@@ -70130,12 +70189,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3803
+	JEQ     skip3808
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3804:
+step3809:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70162,16 +70221,16 @@ step3804:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3804
+	JL           step3809
 	VZEROUPPER
 	RET
 
-skip3803:
+skip3808:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3805:
+step3810:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70195,7 +70254,7 @@ step3805:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3805
+	JL           step3810
 	VZEROUPPER
 	RET
 
@@ -70205,12 +70264,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3806
+	JEQ     skip3811
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3807:
+step3812:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70247,16 +70306,16 @@ step3807:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3807
+	JL           step3812
 	VZEROUPPER
 	RET
 
-skip3806:
+skip3811:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3808:
+step3813:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70290,7 +70349,7 @@ step3808:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3808
+	JL           step3813
 	VZEROUPPER
 	RET
 
@@ -70300,12 +70359,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3809
+	JEQ     skip3814
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3810:
+step3815:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -70325,16 +70384,16 @@ step3810:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3810
+	JL           step3815
 	VZEROUPPER
 	RET
 
-skip3809:
+skip3814:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3811:
+step3816:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -70351,7 +70410,7 @@ step3811:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3811
+	JL           step3816
 	VZEROUPPER
 	RET
 
@@ -70361,12 +70420,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3812
+	JEQ     skip3817
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3813:
+step3818:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -70381,16 +70440,16 @@ step3813:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3813
+	JL           step3818
 	VZEROUPPER
 	RET
 
-skip3812:
+skip3817:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3814:
+step3819:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70403,7 +70462,7 @@ step3814:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3814
+	JL           step3819
 	VZEROUPPER
 	RET
 
@@ -70419,12 +70478,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3815
+	JEQ     skip3820
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3816:
+step3821:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -70439,16 +70498,16 @@ step3816:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3816
+	JL           step3821
 	VZEROUPPER
 	RET
 
-skip3815:
+skip3820:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3817:
+step3822:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70461,7 +70520,7 @@ step3817:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3817
+	JL           step3822
 	VZEROUPPER
 	RET
 
@@ -70471,33 +70530,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3818
+	JEQ     skip3823
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3819:
+step3824:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3819
+	JL         step3824
 	VZEROUPPER
 	RET
 
-skip3818:
+skip3823:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3820:
+step3825:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step3820
+	JL        step3825
 	VZEROUPPER
 	RET
 
@@ -70521,7 +70580,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3821
+	JEQ          skip3826
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -70533,9 +70592,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3822
+	JEQ          skip3827
 
-step3823:
+step3828:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -70624,13 +70683,13 @@ step3823:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3823
+	JL           step3828
 
-skip3822:
+skip3827:
 	CMPQ SI, BX
-	JEQ  skip3824
+	JEQ  skip3829
 
-step3825:
+step3830:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70656,11 +70715,11 @@ step3825:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3825
+	JL           step3830
 
-skip3824:
+skip3829:
 	CMPQ         BX, DX
-	JEQ          skip3826
+	JEQ          skip3831
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70685,11 +70744,11 @@ skip3824:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3826:
+skip3831:
 	VZEROUPPER
 	RET
 
-skip3821:
+skip3826:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -70701,9 +70760,9 @@ skip3821:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3827
+	JEQ   skip3832
 
-step3828:
+step3833:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -70792,13 +70851,13 @@ step3828:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3828
+	JL           step3833
 
-skip3827:
+skip3832:
 	CMPQ SI, BX
-	JEQ  skip3829
+	JEQ  skip3834
 
-step3830:
+step3835:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70824,11 +70883,11 @@ step3830:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3830
+	JL           step3835
 
-skip3829:
+skip3834:
 	CMPQ         BX, DX
-	JEQ          skip3831
+	JEQ          skip3836
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70853,7 +70912,7 @@ skip3829:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3831:
+skip3836:
 	VZEROUPPER
 	RET
 
@@ -70873,7 +70932,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3832
+	JEQ          skip3837
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -70885,9 +70944,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3833
+	JEQ          skip3838
 
-step3834:
+step3839:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -70980,13 +71039,13 @@ step3834:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3834
+	JL           step3839
 
-skip3833:
+skip3838:
 	CMPQ SI, BX
-	JEQ  skip3835
+	JEQ  skip3840
 
-step3836:
+step3841:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71013,11 +71072,11 @@ step3836:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3836
+	JL           step3841
 
-skip3835:
+skip3840:
 	CMPQ         BX, DX
-	JEQ          skip3837
+	JEQ          skip3842
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71043,11 +71102,11 @@ skip3835:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3837:
+skip3842:
 	VZEROUPPER
 	RET
 
-skip3832:
+skip3837:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71059,9 +71118,9 @@ skip3832:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3838
+	JEQ   skip3843
 
-step3839:
+step3844:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -71154,13 +71213,13 @@ step3839:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3839
+	JL           step3844
 
-skip3838:
+skip3843:
 	CMPQ SI, BX
-	JEQ  skip3840
+	JEQ  skip3845
 
-step3841:
+step3846:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71187,11 +71246,11 @@ step3841:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3841
+	JL           step3846
 
-skip3840:
+skip3845:
 	CMPQ         BX, DX
-	JEQ          skip3842
+	JEQ          skip3847
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71217,7 +71276,7 @@ skip3840:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3842:
+skip3847:
 	VZEROUPPER
 	RET
 
@@ -71230,18 +71289,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3843
+	JEQ       skip3848
 	CMPQ      SI, $0x10
-	JGE       skip3844
+	JGE       skip3849
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3845
+	JGT       skip3850
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3846:
+repeat3851:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -71250,20 +71309,20 @@ repeat3846:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3846
+	JNZ        repeat3851
 	VZEROUPPER
 	RET
 
-skip3845:
+skip3850:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3847
+	JGT       skip3852
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3848:
+repeat3853:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -71272,18 +71331,18 @@ repeat3848:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3848
+	JNZ        repeat3853
 	VZEROUPPER
 	RET
 
-skip3847:
+skip3852:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3849:
+repeat3854:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -71292,53 +71351,53 @@ repeat3849:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3849
+	JNZ        repeat3854
 	VZEROUPPER
 	RET
 
-skip3844:
+skip3849:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat3850:
+repeat3855:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3851
+	JLE        skip3856
 
-step3852:
+step3857:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step3852
+	JL         step3857
 
-skip3851:
+skip3856:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3850
+	JNZ      repeat3855
 	VZEROUPPER
 	RET
 
-skip3843:
+skip3848:
 	CMPQ      SI, $0x10
-	JGE       skip3853
+	JGE       skip3858
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3854
+	JGT       skip3859
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3855:
+repeat3860:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -71346,20 +71405,20 @@ repeat3855:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3855
+	JNZ       repeat3860
 	VZEROUPPER
 	RET
 
-skip3854:
+skip3859:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3856
+	JGT       skip3861
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3857:
+repeat3862:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -71367,18 +71426,18 @@ repeat3857:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3857
+	JNZ       repeat3862
 	VZEROUPPER
 	RET
 
-skip3856:
+skip3861:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3858:
+repeat3863:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -71386,36 +71445,36 @@ repeat3858:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3858
+	JNZ       repeat3863
 	VZEROUPPER
 	RET
 
-skip3853:
+skip3858:
 	SUBQ $0x10, SI
 	MOVQ rows+24(FP), DI
 
-repeat3859:
+repeat3864:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3860
+	JLE     skip3865
 
-step3861:
+step3866:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step3861
+	JL      step3866
 
-skip3860:
+skip3865:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3859
+	JNZ      repeat3864
 	VZEROUPPER
 	RET
 
@@ -71445,7 +71504,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3862
+	JEQ          skip3867
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71457,9 +71516,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3863
+	JEQ          skip3868
 
-step3864:
+step3869:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71518,13 +71577,13 @@ step3864:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3864
+	JL           step3869
 
-skip3863:
+skip3868:
 	CMPQ SI, BX
-	JEQ  skip3865
+	JEQ  skip3870
 
-step3866:
+step3871:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71556,11 +71615,11 @@ step3866:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3866
+	JL           step3871
 
-skip3865:
+skip3870:
 	CMPQ         BX, DX
-	JEQ          skip3867
+	JEQ          skip3872
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71591,11 +71650,11 @@ skip3865:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3867:
+skip3872:
 	VZEROUPPER
 	RET
 
-skip3862:
+skip3867:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71607,9 +71666,9 @@ skip3862:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3868
+	JEQ   skip3873
 
-step3869:
+step3874:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71668,13 +71727,13 @@ step3869:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3869
+	JL           step3874
 
-skip3868:
+skip3873:
 	CMPQ SI, BX
-	JEQ  skip3870
+	JEQ  skip3875
 
-step3871:
+step3876:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71706,11 +71765,11 @@ step3871:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3871
+	JL           step3876
 
-skip3870:
+skip3875:
 	CMPQ         BX, DX
-	JEQ          skip3872
+	JEQ          skip3877
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71741,7 +71800,7 @@ skip3870:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3872:
+skip3877:
 	VZEROUPPER
 	RET
 
@@ -71764,7 +71823,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3873
+	JEQ          skip3878
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71776,9 +71835,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3874
+	JEQ          skip3879
 
-step3875:
+step3880:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -71833,13 +71892,13 @@ step3875:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3875
+	JL           step3880
 
-skip3874:
+skip3879:
 	CMPQ SI, BX
-	JEQ  skip3876
+	JEQ  skip3881
 
-step3877:
+step3882:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -71869,11 +71928,11 @@ step3877:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3877
+	JL           step3882
 
-skip3876:
+skip3881:
 	CMPQ         BX, DX
-	JEQ          skip3878
+	JEQ          skip3883
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -71902,11 +71961,11 @@ skip3876:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3878:
+skip3883:
 	VZEROUPPER
 	RET
 
-skip3873:
+skip3878:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71918,9 +71977,9 @@ skip3873:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3879
+	JEQ   skip3884
 
-step3880:
+step3885:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -71975,13 +72034,13 @@ step3880:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3880
+	JL           step3885
 
-skip3879:
+skip3884:
 	CMPQ SI, BX
-	JEQ  skip3881
+	JEQ  skip3886
 
-step3882:
+step3887:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -72011,11 +72070,11 @@ step3882:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3882
+	JL           step3887
 
-skip3881:
+skip3886:
 	CMPQ         BX, DX
-	JEQ          skip3883
+	JEQ          skip3888
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -72044,7 +72103,7 @@ skip3881:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3883:
+skip3888:
 	VZEROUPPER
 	RET
 
@@ -72057,18 +72116,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3884
+	JEQ       skip3889
 	CMPQ      SI, $0x08
-	JGE       skip3885
+	JGE       skip3890
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3886
+	JGT       skip3891
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3887:
+repeat3892:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -72077,20 +72136,20 @@ repeat3887:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3887
+	JNZ        repeat3892
 	VZEROUPPER
 	RET
 
-skip3886:
+skip3891:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3888
+	JGT       skip3893
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3889:
+repeat3894:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -72099,18 +72158,18 @@ repeat3889:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3889
+	JNZ        repeat3894
 	VZEROUPPER
 	RET
 
-skip3888:
+skip3893:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3890:
+repeat3895:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -72119,53 +72178,53 @@ repeat3890:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3890
+	JNZ        repeat3895
 	VZEROUPPER
 	RET
 
-skip3885:
+skip3890:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat3891:
+repeat3896:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3892
+	JLE        skip3897
 
-step3893:
+step3898:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step3893
+	JL         step3898
 
-skip3892:
+skip3897:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3891
+	JNZ      repeat3896
 	VZEROUPPER
 	RET
 
-skip3884:
+skip3889:
 	CMPQ      SI, $0x08
-	JGE       skip3894
+	JGE       skip3899
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3895
+	JGT       skip3900
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3896:
+repeat3901:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -72173,20 +72232,20 @@ repeat3896:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3896
+	JNZ       repeat3901
 	VZEROUPPER
 	RET
 
-skip3895:
+skip3900:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3897
+	JGT       skip3902
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3898:
+repeat3903:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -72194,18 +72253,18 @@ repeat3898:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3898
+	JNZ       repeat3903
 	VZEROUPPER
 	RET
 
-skip3897:
+skip3902:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3899:
+repeat3904:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -72213,36 +72272,36 @@ repeat3899:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3899
+	JNZ       repeat3904
 	VZEROUPPER
 	RET
 
-skip3894:
+skip3899:
 	SUBQ $0x08, SI
 	MOVQ rows+24(FP), DI
 
-repeat3900:
+repeat3905:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3901
+	JLE     skip3906
 
-step3902:
+step3907:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3902
+	JL      step3907
 
-skip3901:
+skip3906:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3900
+	JNZ      repeat3905
 	VZEROUPPER
 	RET
 
@@ -72265,12 +72324,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3903
+	JEQ          skip3908
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3904
+	JLE          skip3909
 
-step3905:
+step3910:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -72298,9 +72357,9 @@ step3905:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3905
+	JL           step3910
 
-skip3904:
+skip3909:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72326,12 +72385,12 @@ skip3904:
 	VZEROUPPER
 	RET
 
-skip3903:
+skip3908:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3906
+	JLE   skip3911
 
-step3907:
+step3912:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMOVUPS      Z1, Z12
 	VMOVUPS      Z2, Z13
@@ -72357,9 +72416,9 @@ step3907:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3907
+	JL           step3912
 
-skip3906:
+skip3911:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72405,12 +72464,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3908
+	JEQ          skip3913
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3909
+	JLE          skip3914
 
-step3910:
+step3915:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -72449,9 +72508,9 @@ step3910:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3910
+	JL           step3915
 
-skip3909:
+skip3914:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72487,12 +72546,12 @@ skip3909:
 	VZEROUPPER
 	RET
 
-skip3908:
+skip3913:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3911
+	JLE   skip3916
 
-step3912:
+step3917:
 	VPMOVZXWD    (CX)(BX*2), Z11
 	VPSLLD       $0x10, Z11, Z11
 	VMOVUPS      Z1, Z14
@@ -72529,9 +72588,9 @@ step3912:
 	VPMOVDW      Z11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3912
+	JL           step3917
 
-skip3911:
+skip3916:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72600,7 +72659,7 @@ TEXT ·runSoftmaxFloat32AVX512(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat3913:
+repeat3918:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	PREFETCHT1 16512(CX)
@@ -72612,22 +72671,22 @@ repeat3913:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+64, R9
-	JLT        skip3915
+	JLT        skip3920
 
-overlap3914:
+overlap3919:
 	VMAXPS (CX)(R8*4), Z14, Z14
 	VMAXPS 64(CX)(R8*4), Z15, Z15
 	VMAXPS 128(CX)(R8*4), Z16, Z16
 	VMAXPS 192(CX)(R8*4), Z17, Z17
 	ADDQ   $+64, R8
 	CMPQ   R8, R9
-	JLE    overlap3914
+	JLE    overlap3919
 	SUBQ   $+64, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap3914
+	JL     overlap3919
 
-skip3915:
+skip3920:
 	VMAXPS     Z15, Z14, Z14
 	VMAXPS     Z17, Z16, Z15
 	VMAXPS     Z15, Z14, Z14
@@ -72646,9 +72705,9 @@ skip3915:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-64, R10
-	JEQ        skip3916
+	JEQ        skip3921
 
-step3917:
+step3922:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    64(R8)(R9*4)
 	PREFETCHT1    128(R8)(R9*4)
@@ -72756,13 +72815,13 @@ step3917:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+64, R9
 	CMPQ          R9, R10
-	JL            step3917
+	JL            step3922
 
-skip3916:
+skip3921:
 	CMPQ R9, BX
-	JEQ  skip3918
+	JEQ  skip3923
 
-step3919:
+step3924:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    16384(CX)(R9*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -72795,11 +72854,11 @@ step3919:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+16, R9
 	CMPQ          R9, BX
-	JL            step3919
+	JL            step3924
 
-skip3918:
+skip3923:
 	CMPQ          BX, DX
-	JEQ           skip3920
+	JEQ           skip3925
 	PREFETCHT1    (R8)(BX*4)
 	PREFETCHT1    16384(CX)(BX*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -72833,7 +72892,7 @@ skip3918:
 	VCVTPS2PD     Y14, Z14
 	VADDPD        Z14, Z15, Z15
 
-skip3920:
+skip3925:
 	VSHUFF64X2   $0x4e, Z15, Z15, Z14
 	VADDPD       Z14, Z15, Z14
 	VSHUFF64X2   $0xb1, Z14, Z14, Z15
@@ -72848,9 +72907,9 @@ skip3920:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-64, R9
-	JEQ          skip3921
+	JEQ          skip3926
 
-step3922:
+step3927:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
@@ -72865,32 +72924,32 @@ step3922:
 	VMOVUPS Z15, 192(AX)(R8*4)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JL      step3922
+	JL      step3927
 
-skip3921:
+skip3926:
 	CMPQ R8, BX
-	JEQ  skip3923
+	JEQ  skip3928
 
-step3924:
+step3929:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, BX
-	JL      step3924
+	JL      step3929
 
-skip3923:
+skip3928:
 	CMPQ      BX, DX
-	JEQ       skip3925
+	JEQ       skip3930
 	VMOVUPS.Z (AX)(BX*4), K1, Z15
 	VMULPS    Z14, Z15, Z14
 	VMOVUPS   Z14, K1, (AX)(BX*4)
 
-skip3925:
+skip3930:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat3913
+	JNZ  repeat3918
 	VZEROUPPER
 	RET
 
@@ -72925,24 +72984,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3926
+	JLE          skip3931
 
-step3927:
+step3932:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3928:
+repeat3933:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3928
+	JNZ     repeat3933
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3929:
+repeat3934:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -72968,40 +73027,40 @@ repeat3929:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat3929
+	JNZ          repeat3934
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat3930:
+repeat3935:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3930
+	JNZ     repeat3935
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3927
+	JL      step3932
 
-skip3926:
+skip3931:
 	CMPQ      BX, DX
-	JEQ       skip3931
+	JEQ       skip3936
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3932:
+repeat3937:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat3932
+	JNZ       repeat3937
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3933:
+repeat3938:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -73027,20 +73086,20 @@ repeat3933:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat3933
+	JNZ          repeat3938
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat3934:
+repeat3939:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat3934
+	JNZ       repeat3939
 
-skip3931:
+skip3936:
 	VZEROUPPER
 	RET
 
@@ -73059,33 +73118,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3935
+	JEQ          skip3940
 	MOVQ         rows+16(FP), SI
 
-repeat3936:
+repeat3941:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3937
+	JLE     skip3942
 
-step3938:
+step3943:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3938
+	JL         step3943
 
-skip3937:
+skip3942:
 	CMPQ       BX, DX
-	JEQ        skip3939
+	JEQ        skip3944
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip3939:
+skip3944:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73096,56 +73155,56 @@ skip3939:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3940
+	JLE        skip3945
 
-step3941:
+step3946:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3941
+	JL      step3946
 
-skip3940:
+skip3945:
 	CMPQ      BX, DX
-	JEQ       skip3942
+	JEQ       skip3947
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3942:
+skip3947:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3936
+	JNZ  repeat3941
 	VZEROUPPER
 	RET
 
-skip3935:
+skip3940:
 	MOVQ rows+16(FP), SI
 
-repeat3943:
+repeat3948:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3944
+	JLE     skip3949
 
-step3945:
+step3950:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3945
+	JL      step3950
 
-skip3944:
+skip3949:
 	CMPQ      BX, DX
-	JEQ       skip3946
+	JEQ       skip3951
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip3946:
+skip3951:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73156,28 +73215,28 @@ skip3946:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3947
+	JLE        skip3952
 
-step3948:
+step3953:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3948
+	JL      step3953
 
-skip3947:
+skip3952:
 	CMPQ      BX, DX
-	JEQ       skip3949
+	JEQ       skip3954
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3949:
+skip3954:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3943
+	JNZ  repeat3948
 	VZEROUPPER
 	RET
 
@@ -73196,13 +73255,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW DI, K1
 	MOVQ  rows+16(FP), SI
 
-repeat3950:
+repeat3955:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3951
+	JLE    skip3956
 
-step3952:
+step3957:
 	VMOVUPS       (CX)(DI*4), Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
@@ -73210,18 +73269,18 @@ step3952:
 	VADDPD        Z1, Z0, Z0
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step3952
+	JL            step3957
 
-skip3951:
+skip3956:
 	CMPQ          BX, DX
-	JEQ           skip3953
+	JEQ           skip3958
 	VMOVUPS.Z     (CX)(BX*4), K1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
 	VCVTPS2PD     Y2, Z1
 	VADDPD        Z1, Z0, Z0
 
-skip3953:
+skip3958:
 	VSHUFF64X2   $0x4e, Z0, Z0, Z1
 	VADDPD       Z1, Z0, Z0
 	VSHUFF64X2   $0xb1, Z0, Z0, Z1
@@ -73235,28 +73294,28 @@ skip3953:
 	VPBROADCASTD X0, Z0
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip3954
+	JLE          skip3959
 
-step3955:
+step3960:
 	VMOVUPS (CX)(DI*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3955
+	JL      step3960
 
-skip3954:
+skip3959:
 	CMPQ      BX, DX
-	JEQ       skip3956
+	JEQ       skip3961
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip3956:
+skip3961:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3950
+	JNZ  repeat3955
 	VZEROUPPER
 	RET
 
@@ -73278,34 +73337,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat3957:
+repeat3962:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip3958
+	JLE          skip3963
 
-step3959:
+step3964:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3959
+	JL      step3964
 
-skip3958:
+skip3963:
 	CMPQ      SI, BX
-	JEQ       skip3960
+	JEQ       skip3965
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip3960:
+skip3965:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat3957
+	JNZ  repeat3962
 	VZEROUPPER
 	RET
 
@@ -73325,17 +73384,17 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3961
+	JEQ   skip3966
 	MOVQ  rows+16(FP), R8
 
-count3962:
+count3967:
 	CMPQ  R8, $+4
-	JLT   skip3963
+	JLT   skip3968
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3964
+	JLE   skip3969
 
-step3965:
+step3970:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -73357,11 +73416,11 @@ step3965:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3965
+	JL         step3970
 
-skip3964:
+skip3969:
 	CMPQ       DI, SI
-	JEQ        skip3966
+	JEQ        skip3971
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -73382,20 +73441,20 @@ skip3964:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3966:
+skip3971:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3962
+	JMP  count3967
 
-skip3963:
-count3967:
+skip3968:
+count3972:
 	CMPQ  R8, $+1
-	JLT   skip3968
+	JLT   skip3973
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3969
+	JLE   skip3974
 
-step3970:
+step3975:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -73405,11 +73464,11 @@ step3970:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step3970
+	JL         step3975
 
-skip3969:
+skip3974:
 	CMPQ       DI, SI
-	JEQ        skip3971
+	JEQ        skip3976
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -73418,26 +73477,26 @@ skip3969:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip3971:
+skip3976:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3967
+	JMP  count3972
 
-skip3968:
+skip3973:
 	VZEROUPPER
 	RET
 
-skip3961:
+skip3966:
 	MOVQ rows+16(FP), R8
 
-count3972:
+count3977:
 	CMPQ  R8, $+4
-	JLT   skip3973
+	JLT   skip3978
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3974
+	JLE   skip3979
 
-step3975:
+step3980:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -73459,11 +73518,11 @@ step3975:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3975
+	JL         step3980
 
-skip3974:
+skip3979:
 	CMPQ       DI, SI
-	JEQ        skip3976
+	JEQ        skip3981
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -73484,20 +73543,20 @@ skip3974:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3976:
+skip3981:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3972
+	JMP  count3977
 
-skip3973:
-count3977:
+skip3978:
+count3982:
 	CMPQ  R8, $+1
-	JLT   skip3978
+	JLT   skip3983
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3979
+	JLE   skip3984
 
-step3980:
+step3985:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -73507,11 +73566,11 @@ step3980:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step3980
+	JL         step3985
 
-skip3979:
+skip3984:
 	CMPQ       DI, SI
-	JEQ        skip3981
+	JEQ        skip3986
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -73520,12 +73579,12 @@ skip3979:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip3981:
+skip3986:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3977
+	JMP  count3982
 
-skip3978:
+skip3983:
 	VZEROUPPER
 	RET
 
@@ -73533,9 +73592,9 @@ skip3978:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3982
+	JLT          skip3987
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3983
+	JEQ          skip3988
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73552,7 +73611,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3984:
+repeat3989:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73564,9 +73623,9 @@ repeat3984:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3985
+	JLE          skip3990
 
-step3986:
+step3991:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73575,11 +73634,11 @@ step3986:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step3986
+	JL         step3991
 
-skip3985:
+skip3990:
 	CMPQ       DX, CX
-	JEQ        skip3987
+	JEQ        skip3992
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73587,15 +73646,15 @@ skip3985:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip3987:
+skip3992:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3984
+	JNZ  repeat3989
 	VZEROUPPER
 	RET
 
-skip3983:
+skip3988:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73612,7 +73671,7 @@ skip3983:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3988:
+repeat3993:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73624,9 +73683,9 @@ repeat3988:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3989
+	JLE          skip3994
 
-step3990:
+step3995:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73635,11 +73694,11 @@ step3990:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step3990
+	JL         step3995
 
-skip3989:
+skip3994:
 	CMPQ       DX, CX
-	JEQ        skip3991
+	JEQ        skip3996
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73647,17 +73706,17 @@ skip3989:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip3991:
+skip3996:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3988
+	JNZ  repeat3993
 	VZEROUPPER
 	RET
 
-skip3982:
+skip3987:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3992
+	JGT   skip3997
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73668,9 +73727,9 @@ skip3982:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3993
+	JLE   skip3998
 
-step3994:
+step3999:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73690,7 +73749,7 @@ step3994:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3995:
+repeat4000:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73709,14 +73768,14 @@ repeat3995:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3995
+	JNZ          repeat4000
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step3994
+	JL           step3999
 
-skip3993:
+skip3998:
 	CMPQ         CX, AX
-	JEQ          skip3996
+	JEQ          skip4001
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73736,7 +73795,7 @@ skip3993:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3997:
+repeat4002:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73755,15 +73814,15 @@ repeat3997:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat3997
+	JNZ          repeat4002
 
-skip3996:
+skip4001:
 	VZEROUPPER
 	RET
 
-skip3992:
+skip3997:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip3998
+	JGT   skip4003
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73774,9 +73833,9 @@ skip3992:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3999
+	JLE   skip4004
 
-step4000:
+step4005:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73796,7 +73855,7 @@ step4000:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4001:
+repeat4006:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73815,14 +73874,14 @@ repeat4001:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4001
+	JNZ          repeat4006
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4000
+	JL           step4005
 
-skip3999:
+skip4004:
 	CMPQ         CX, AX
-	JEQ          skip4002
+	JEQ          skip4007
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73842,7 +73901,7 @@ skip3999:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4003:
+repeat4008:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73861,13 +73920,13 @@ repeat4003:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4003
+	JNZ          repeat4008
 
-skip4002:
+skip4007:
 	VZEROUPPER
 	RET
 
-skip3998:
+skip4003:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73878,9 +73937,9 @@ skip3998:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4004
+	JLE   skip4009
 
-step4005:
+step4010:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73900,7 +73959,7 @@ step4005:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4006:
+repeat4011:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73919,14 +73978,14 @@ repeat4006:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4006
+	JNZ          repeat4011
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4005
+	JL           step4010
 
-skip4004:
+skip4009:
 	CMPQ         CX, AX
-	JEQ          skip4007
+	JEQ          skip4012
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73946,7 +74005,7 @@ skip4004:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4008:
+repeat4013:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73965,9 +74024,9 @@ repeat4008:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4008
+	JNZ          repeat4013
 
-skip4007:
+skip4012:
 	VZEROUPPER
 	RET
 
@@ -73987,17 +74046,17 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4009
+	JEQ   skip4014
 	MOVQ  rows+16(FP), R8
 
-count4010:
+count4015:
 	CMPQ  R8, $+4
-	JLT   skip4011
+	JLT   skip4016
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4012
+	JLE   skip4017
 
-step4013:
+step4018:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -74019,11 +74078,11 @@ step4013:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4013
+	JL         step4018
 
-skip4012:
+skip4017:
 	CMPQ       DI, SI
-	JEQ        skip4014
+	JEQ        skip4019
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -74044,20 +74103,20 @@ skip4012:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4014:
+skip4019:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4010
+	JMP  count4015
 
-skip4011:
-count4015:
+skip4016:
+count4020:
 	CMPQ  R8, $+1
-	JLT   skip4016
+	JLT   skip4021
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4017
+	JLE   skip4022
 
-step4018:
+step4023:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -74067,11 +74126,11 @@ step4018:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4018
+	JL         step4023
 
-skip4017:
+skip4022:
 	CMPQ       DI, SI
-	JEQ        skip4019
+	JEQ        skip4024
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -74080,26 +74139,26 @@ skip4017:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4019:
+skip4024:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4015
+	JMP  count4020
 
-skip4016:
+skip4021:
 	VZEROUPPER
 	RET
 
-skip4009:
+skip4014:
 	MOVQ rows+16(FP), R8
 
-count4020:
+count4025:
 	CMPQ  R8, $+4
-	JLT   skip4021
+	JLT   skip4026
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4022
+	JLE   skip4027
 
-step4023:
+step4028:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -74121,11 +74180,11 @@ step4023:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4023
+	JL         step4028
 
-skip4022:
+skip4027:
 	CMPQ       DI, SI
-	JEQ        skip4024
+	JEQ        skip4029
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -74146,20 +74205,20 @@ skip4022:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4024:
+skip4029:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4020
+	JMP  count4025
 
-skip4021:
-count4025:
+skip4026:
+count4030:
 	CMPQ  R8, $+1
-	JLT   skip4026
+	JLT   skip4031
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4027
+	JLE   skip4032
 
-step4028:
+step4033:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -74169,11 +74228,11 @@ step4028:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4028
+	JL         step4033
 
-skip4027:
+skip4032:
 	CMPQ       DI, SI
-	JEQ        skip4029
+	JEQ        skip4034
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -74182,12 +74241,12 @@ skip4027:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4029:
+skip4034:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4025
+	JMP  count4030
 
-skip4026:
+skip4031:
 	VZEROUPPER
 	RET
 
@@ -74195,9 +74254,9 @@ skip4026:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4030
+	JLT          skip4035
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4031
+	JEQ          skip4036
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74214,7 +74273,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4032:
+repeat4037:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74226,9 +74285,9 @@ repeat4032:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4033
+	JLE          skip4038
 
-step4034:
+step4039:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74237,11 +74296,11 @@ step4034:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4034
+	JL         step4039
 
-skip4033:
+skip4038:
 	CMPQ       DX, CX
-	JEQ        skip4035
+	JEQ        skip4040
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74249,15 +74308,15 @@ skip4033:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4035:
+skip4040:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4032
+	JNZ  repeat4037
 	VZEROUPPER
 	RET
 
-skip4031:
+skip4036:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74274,7 +74333,7 @@ skip4031:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4036:
+repeat4041:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74286,9 +74345,9 @@ repeat4036:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4037
+	JLE          skip4042
 
-step4038:
+step4043:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74297,11 +74356,11 @@ step4038:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4038
+	JL         step4043
 
-skip4037:
+skip4042:
 	CMPQ       DX, CX
-	JEQ        skip4039
+	JEQ        skip4044
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74309,17 +74368,17 @@ skip4037:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4039:
+skip4044:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4036
+	JNZ  repeat4041
 	VZEROUPPER
 	RET
 
-skip4030:
+skip4035:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4040
+	JGT   skip4045
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74330,9 +74389,9 @@ skip4030:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4041
+	JLE   skip4046
 
-step4042:
+step4047:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74352,7 +74411,7 @@ step4042:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4043:
+repeat4048:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74371,14 +74430,14 @@ repeat4043:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4043
+	JNZ          repeat4048
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4042
+	JL           step4047
 
-skip4041:
+skip4046:
 	CMPQ         CX, AX
-	JEQ          skip4044
+	JEQ          skip4049
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74398,7 +74457,7 @@ skip4041:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4045:
+repeat4050:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74417,15 +74476,15 @@ repeat4045:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4045
+	JNZ          repeat4050
 
-skip4044:
+skip4049:
 	VZEROUPPER
 	RET
 
-skip4040:
+skip4045:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4046
+	JGT   skip4051
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74436,9 +74495,9 @@ skip4040:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4047
+	JLE   skip4052
 
-step4048:
+step4053:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74458,7 +74517,7 @@ step4048:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4049:
+repeat4054:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74477,14 +74536,14 @@ repeat4049:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4049
+	JNZ          repeat4054
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4048
+	JL           step4053
 
-skip4047:
+skip4052:
 	CMPQ         CX, AX
-	JEQ          skip4050
+	JEQ          skip4055
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74504,7 +74563,7 @@ skip4047:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4051:
+repeat4056:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74523,13 +74582,13 @@ repeat4051:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4051
+	JNZ          repeat4056
 
-skip4050:
+skip4055:
 	VZEROUPPER
 	RET
 
-skip4046:
+skip4051:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74540,9 +74599,9 @@ skip4046:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4052
+	JLE   skip4057
 
-step4053:
+step4058:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74562,7 +74621,7 @@ step4053:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4054:
+repeat4059:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74581,14 +74640,14 @@ repeat4054:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4054
+	JNZ          repeat4059
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4053
+	JL           step4058
 
-skip4052:
+skip4057:
 	CMPQ         CX, AX
-	JEQ          skip4055
+	JEQ          skip4060
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74608,7 +74667,7 @@ skip4052:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4056:
+repeat4061:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74627,9 +74686,9 @@ repeat4056:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4056
+	JNZ          repeat4061
 
-skip4055:
+skip4060:
 	VZEROUPPER
 	RET
 
@@ -74649,17 +74708,17 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4057
+	JEQ   skip4062
 	MOVQ  rows+16(FP), R8
 
-count4058:
+count4063:
 	CMPQ  R8, $+4
-	JLT   skip4059
+	JLT   skip4064
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4060
+	JLE   skip4065
 
-step4061:
+step4066:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -74677,11 +74736,11 @@ step4061:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4061
+	JL         step4066
 
-skip4060:
+skip4065:
 	CMPQ        DI, SI
-	JEQ         skip4062
+	JEQ         skip4067
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(R9)
@@ -74698,20 +74757,20 @@ skip4060:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4062:
+skip4067:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4058
+	JMP  count4063
 
-skip4059:
-count4063:
+skip4064:
+count4068:
 	CMPQ  R8, $+1
-	JLT   skip4064
+	JLT   skip4069
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4065
+	JLE   skip4070
 
-step4066:
+step4071:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -74720,11 +74779,11 @@ step4066:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4066
+	JL         step4071
 
-skip4065:
+skip4070:
 	CMPQ        DI, SI
-	JEQ         skip4067
+	JEQ         skip4072
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(BX)
@@ -74732,26 +74791,26 @@ skip4065:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4067:
+skip4072:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4063
+	JMP  count4068
 
-skip4064:
+skip4069:
 	VZEROUPPER
 	RET
 
-skip4057:
+skip4062:
 	MOVQ rows+16(FP), R8
 
-count4068:
+count4073:
 	CMPQ  R8, $+4
-	JLT   skip4069
+	JLT   skip4074
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4070
+	JLE   skip4075
 
-step4071:
+step4076:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -74769,11 +74828,11 @@ step4071:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4071
+	JL         step4076
 
-skip4070:
+skip4075:
 	CMPQ        DI, SI
-	JEQ         skip4072
+	JEQ         skip4077
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(R9)
@@ -74790,20 +74849,20 @@ skip4070:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4072:
+skip4077:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4068
+	JMP  count4073
 
-skip4069:
-count4073:
+skip4074:
+count4078:
 	CMPQ  R8, $+1
-	JLT   skip4074
+	JLT   skip4079
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4075
+	JLE   skip4080
 
-step4076:
+step4081:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -74812,11 +74871,11 @@ step4076:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4076
+	JL         step4081
 
-skip4075:
+skip4080:
 	CMPQ        DI, SI
-	JEQ         skip4077
+	JEQ         skip4082
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(BX)
@@ -74824,12 +74883,12 @@ skip4075:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4077:
+skip4082:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4073
+	JMP  count4078
 
-skip4074:
+skip4079:
 	VZEROUPPER
 	RET
 
@@ -74837,9 +74896,9 @@ skip4074:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4078
+	JLT          skip4083
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4079
+	JEQ          skip4084
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74856,7 +74915,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4080:
+repeat4085:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74868,9 +74927,9 @@ repeat4080:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4081
+	JLE          skip4086
 
-step4082:
+step4087:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -74878,26 +74937,26 @@ step4082:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4082
+	JL         step4087
 
-skip4081:
+skip4086:
 	CMPQ        DX, CX
-	JEQ         skip4083
+	JEQ         skip4088
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4083:
+skip4088:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4080
+	JNZ  repeat4085
 	VZEROUPPER
 	RET
 
-skip4079:
+skip4084:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74914,7 +74973,7 @@ skip4079:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4084:
+repeat4089:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74926,9 +74985,9 @@ repeat4084:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4085
+	JLE          skip4090
 
-step4086:
+step4091:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -74936,28 +74995,28 @@ step4086:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4086
+	JL         step4091
 
-skip4085:
+skip4090:
 	CMPQ        DX, CX
-	JEQ         skip4087
+	JEQ         skip4092
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4087:
+skip4092:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4084
+	JNZ  repeat4089
 	VZEROUPPER
 	RET
 
-skip4078:
+skip4083:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4088
+	JGT   skip4093
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74968,9 +75027,9 @@ skip4078:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4089
+	JLE   skip4094
 
-step4090:
+step4095:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74990,7 +75049,7 @@ step4090:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4091:
+repeat4096:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75008,14 +75067,14 @@ repeat4091:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4091
+	JNZ          repeat4096
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4090
+	JL           step4095
 
-skip4089:
+skip4094:
 	CMPQ         CX, AX
-	JEQ          skip4092
+	JEQ          skip4097
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75035,7 +75094,7 @@ skip4089:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4093:
+repeat4098:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75053,15 +75112,15 @@ repeat4093:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4093
+	JNZ          repeat4098
 
-skip4092:
+skip4097:
 	VZEROUPPER
 	RET
 
-skip4088:
+skip4093:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4094
+	JGT   skip4099
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75072,9 +75131,9 @@ skip4088:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4095
+	JLE   skip4100
 
-step4096:
+step4101:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75094,7 +75153,7 @@ step4096:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4097:
+repeat4102:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75112,14 +75171,14 @@ repeat4097:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4097
+	JNZ          repeat4102
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4096
+	JL           step4101
 
-skip4095:
+skip4100:
 	CMPQ         CX, AX
-	JEQ          skip4098
+	JEQ          skip4103
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75139,7 +75198,7 @@ skip4095:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4099:
+repeat4104:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75157,13 +75216,13 @@ repeat4099:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4099
+	JNZ          repeat4104
 
-skip4098:
+skip4103:
 	VZEROUPPER
 	RET
 
-skip4094:
+skip4099:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75174,9 +75233,9 @@ skip4094:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4100
+	JLE   skip4105
 
-step4101:
+step4106:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75196,7 +75255,7 @@ step4101:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4102:
+repeat4107:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75214,14 +75273,14 @@ repeat4102:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4102
+	JNZ          repeat4107
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4101
+	JL           step4106
 
-skip4100:
+skip4105:
 	CMPQ         CX, AX
-	JEQ          skip4103
+	JEQ          skip4108
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75241,7 +75300,7 @@ skip4100:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4104:
+repeat4109:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75259,9 +75318,9 @@ repeat4104:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4104
+	JNZ          repeat4109
 
-skip4103:
+skip4108:
 	VZEROUPPER
 	RET
 
@@ -75281,17 +75340,17 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4105
+	JEQ   skip4110
 	MOVQ  rows+16(FP), R8
 
-count4106:
+count4111:
 	CMPQ  R8, $+4
-	JLT   skip4107
+	JLT   skip4112
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4108
+	JLE   skip4113
 
-step4109:
+step4114:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -75313,11 +75372,11 @@ step4109:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4109
+	JL         step4114
 
-skip4108:
+skip4113:
 	CMPQ       DI, SI
-	JEQ        skip4110
+	JEQ        skip4115
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -75338,20 +75397,20 @@ skip4108:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4110:
+skip4115:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4106
+	JMP  count4111
 
-skip4107:
-count4111:
+skip4112:
+count4116:
 	CMPQ  R8, $+1
-	JLT   skip4112
+	JLT   skip4117
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4113
+	JLE   skip4118
 
-step4114:
+step4119:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -75361,11 +75420,11 @@ step4114:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4114
+	JL         step4119
 
-skip4113:
+skip4118:
 	CMPQ       DI, SI
-	JEQ        skip4115
+	JEQ        skip4120
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -75374,26 +75433,26 @@ skip4113:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4115:
+skip4120:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4111
+	JMP  count4116
 
-skip4112:
+skip4117:
 	VZEROUPPER
 	RET
 
-skip4105:
+skip4110:
 	MOVQ rows+16(FP), R8
 
-count4116:
+count4121:
 	CMPQ  R8, $+4
-	JLT   skip4117
+	JLT   skip4122
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4118
+	JLE   skip4123
 
-step4119:
+step4124:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -75415,11 +75474,11 @@ step4119:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4119
+	JL         step4124
 
-skip4118:
+skip4123:
 	CMPQ       DI, SI
-	JEQ        skip4120
+	JEQ        skip4125
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -75440,20 +75499,20 @@ skip4118:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4120:
+skip4125:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4116
+	JMP  count4121
 
-skip4117:
-count4121:
+skip4122:
+count4126:
 	CMPQ  R8, $+1
-	JLT   skip4122
+	JLT   skip4127
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4123
+	JLE   skip4128
 
-step4124:
+step4129:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -75463,11 +75522,11 @@ step4124:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4124
+	JL         step4129
 
-skip4123:
+skip4128:
 	CMPQ       DI, SI
-	JEQ        skip4125
+	JEQ        skip4130
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -75476,12 +75535,12 @@ skip4123:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4125:
+skip4130:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4121
+	JMP  count4126
 
-skip4122:
+skip4127:
 	VZEROUPPER
 	RET
 
@@ -75489,9 +75548,9 @@ skip4122:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4126
+	JLT          skip4131
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4127
+	JEQ          skip4132
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75508,7 +75567,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4128:
+repeat4133:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75520,9 +75579,9 @@ repeat4128:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4129
+	JLE          skip4134
 
-step4130:
+step4135:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75531,11 +75590,11 @@ step4130:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4130
+	JL         step4135
 
-skip4129:
+skip4134:
 	CMPQ       DX, CX
-	JEQ        skip4131
+	JEQ        skip4136
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75543,15 +75602,15 @@ skip4129:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4131:
+skip4136:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4128
+	JNZ  repeat4133
 	VZEROUPPER
 	RET
 
-skip4127:
+skip4132:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75568,7 +75627,7 @@ skip4127:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4132:
+repeat4137:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75580,9 +75639,9 @@ repeat4132:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4133
+	JLE          skip4138
 
-step4134:
+step4139:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75591,11 +75650,11 @@ step4134:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4134
+	JL         step4139
 
-skip4133:
+skip4138:
 	CMPQ       DX, CX
-	JEQ        skip4135
+	JEQ        skip4140
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75603,17 +75662,17 @@ skip4133:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4135:
+skip4140:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4132
+	JNZ  repeat4137
 	VZEROUPPER
 	RET
 
-skip4126:
+skip4131:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4136
+	JGT   skip4141
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75624,9 +75683,9 @@ skip4126:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4137
+	JLE   skip4142
 
-step4138:
+step4143:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75646,7 +75705,7 @@ step4138:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4139:
+repeat4144:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75665,14 +75724,14 @@ repeat4139:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4139
+	JNZ          repeat4144
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4138
+	JL           step4143
 
-skip4137:
+skip4142:
 	CMPQ         CX, AX
-	JEQ          skip4140
+	JEQ          skip4145
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75692,7 +75751,7 @@ skip4137:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4141:
+repeat4146:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75711,15 +75770,15 @@ repeat4141:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4141
+	JNZ          repeat4146
 
-skip4140:
+skip4145:
 	VZEROUPPER
 	RET
 
-skip4136:
+skip4141:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4142
+	JGT   skip4147
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75730,9 +75789,9 @@ skip4136:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4143
+	JLE   skip4148
 
-step4144:
+step4149:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75752,7 +75811,7 @@ step4144:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4145:
+repeat4150:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75771,14 +75830,14 @@ repeat4145:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4145
+	JNZ          repeat4150
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4144
+	JL           step4149
 
-skip4143:
+skip4148:
 	CMPQ         CX, AX
-	JEQ          skip4146
+	JEQ          skip4151
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75798,7 +75857,7 @@ skip4143:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4147:
+repeat4152:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75817,13 +75876,13 @@ repeat4147:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4147
+	JNZ          repeat4152
 
-skip4146:
+skip4151:
 	VZEROUPPER
 	RET
 
-skip4142:
+skip4147:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75834,9 +75893,9 @@ skip4142:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4148
+	JLE   skip4153
 
-step4149:
+step4154:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75856,7 +75915,7 @@ step4149:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4150:
+repeat4155:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75875,14 +75934,14 @@ repeat4150:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4150
+	JNZ          repeat4155
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4149
+	JL           step4154
 
-skip4148:
+skip4153:
 	CMPQ         CX, AX
-	JEQ          skip4151
+	JEQ          skip4156
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75902,7 +75961,7 @@ skip4148:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4152:
+repeat4157:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75921,9 +75980,9 @@ repeat4152:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4152
+	JNZ          repeat4157
 
-skip4151:
+skip4156:
 	VZEROUPPER
 	RET
 
@@ -75943,17 +76002,17 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4153
+	JEQ   skip4158
 	MOVQ  rows+16(FP), R8
 
-count4154:
+count4159:
 	CMPQ  R8, $+4
-	JLT   skip4155
+	JLT   skip4160
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4156
+	JLE   skip4161
 
-step4157:
+step4162:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -75975,11 +76034,11 @@ step4157:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4157
+	JL         step4162
 
-skip4156:
+skip4161:
 	CMPQ       DI, SI
-	JEQ        skip4158
+	JEQ        skip4163
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76000,20 +76059,20 @@ skip4156:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4158:
+skip4163:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4154
+	JMP  count4159
 
-skip4155:
-count4159:
+skip4160:
+count4164:
 	CMPQ  R8, $+1
-	JLT   skip4160
+	JLT   skip4165
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4161
+	JLE   skip4166
 
-step4162:
+step4167:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76023,11 +76082,11 @@ step4162:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4162
+	JL         step4167
 
-skip4161:
+skip4166:
 	CMPQ       DI, SI
-	JEQ        skip4163
+	JEQ        skip4168
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76036,26 +76095,26 @@ skip4161:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4163:
+skip4168:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4159
+	JMP  count4164
 
-skip4160:
+skip4165:
 	VZEROUPPER
 	RET
 
-skip4153:
+skip4158:
 	MOVQ rows+16(FP), R8
 
-count4164:
+count4169:
 	CMPQ  R8, $+4
-	JLT   skip4165
+	JLT   skip4170
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4166
+	JLE   skip4171
 
-step4167:
+step4172:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76077,11 +76136,11 @@ step4167:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4167
+	JL         step4172
 
-skip4166:
+skip4171:
 	CMPQ       DI, SI
-	JEQ        skip4168
+	JEQ        skip4173
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76102,20 +76161,20 @@ skip4166:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4168:
+skip4173:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4164
+	JMP  count4169
 
-skip4165:
-count4169:
+skip4170:
+count4174:
 	CMPQ  R8, $+1
-	JLT   skip4170
+	JLT   skip4175
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4171
+	JLE   skip4176
 
-step4172:
+step4177:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76125,11 +76184,11 @@ step4172:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4172
+	JL         step4177
 
-skip4171:
+skip4176:
 	CMPQ       DI, SI
-	JEQ        skip4173
+	JEQ        skip4178
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -76138,12 +76197,12 @@ skip4171:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4173:
+skip4178:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4169
+	JMP  count4174
 
-skip4170:
+skip4175:
 	VZEROUPPER
 	RET
 
@@ -76151,9 +76210,9 @@ skip4170:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4174
+	JLT          skip4179
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4175
+	JEQ          skip4180
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76170,7 +76229,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4176:
+repeat4181:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76182,9 +76241,9 @@ repeat4176:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4177
+	JLE          skip4182
 
-step4178:
+step4183:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76193,11 +76252,11 @@ step4178:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4178
+	JL         step4183
 
-skip4177:
+skip4182:
 	CMPQ       DX, CX
-	JEQ        skip4179
+	JEQ        skip4184
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76205,15 +76264,15 @@ skip4177:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4179:
+skip4184:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4176
+	JNZ  repeat4181
 	VZEROUPPER
 	RET
 
-skip4175:
+skip4180:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76230,7 +76289,7 @@ skip4175:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4180:
+repeat4185:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76242,9 +76301,9 @@ repeat4180:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4181
+	JLE          skip4186
 
-step4182:
+step4187:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76253,11 +76312,11 @@ step4182:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4182
+	JL         step4187
 
-skip4181:
+skip4186:
 	CMPQ       DX, CX
-	JEQ        skip4183
+	JEQ        skip4188
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76265,17 +76324,17 @@ skip4181:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4183:
+skip4188:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4180
+	JNZ  repeat4185
 	VZEROUPPER
 	RET
 
-skip4174:
+skip4179:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4184
+	JGT   skip4189
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76286,9 +76345,9 @@ skip4174:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4185
+	JLE   skip4190
 
-step4186:
+step4191:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76308,7 +76367,7 @@ step4186:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4187:
+repeat4192:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76327,14 +76386,14 @@ repeat4187:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4187
+	JNZ          repeat4192
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4186
+	JL           step4191
 
-skip4185:
+skip4190:
 	CMPQ         CX, AX
-	JEQ          skip4188
+	JEQ          skip4193
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76354,7 +76413,7 @@ skip4185:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4189:
+repeat4194:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76373,15 +76432,15 @@ repeat4189:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4189
+	JNZ          repeat4194
 
-skip4188:
+skip4193:
 	VZEROUPPER
 	RET
 
-skip4184:
+skip4189:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4190
+	JGT   skip4195
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76392,9 +76451,9 @@ skip4184:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4191
+	JLE   skip4196
 
-step4192:
+step4197:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76414,7 +76473,7 @@ step4192:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4193:
+repeat4198:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76433,14 +76492,14 @@ repeat4193:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4193
+	JNZ          repeat4198
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4192
+	JL           step4197
 
-skip4191:
+skip4196:
 	CMPQ         CX, AX
-	JEQ          skip4194
+	JEQ          skip4199
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76460,7 +76519,7 @@ skip4191:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4195:
+repeat4200:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76479,13 +76538,13 @@ repeat4195:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4195
+	JNZ          repeat4200
 
-skip4194:
+skip4199:
 	VZEROUPPER
 	RET
 
-skip4190:
+skip4195:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76496,9 +76555,9 @@ skip4190:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4196
+	JLE   skip4201
 
-step4197:
+step4202:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76518,7 +76577,7 @@ step4197:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4198:
+repeat4203:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76537,14 +76596,14 @@ repeat4198:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4198
+	JNZ          repeat4203
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4197
+	JL           step4202
 
-skip4196:
+skip4201:
 	CMPQ         CX, AX
-	JEQ          skip4199
+	JEQ          skip4204
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76564,7 +76623,7 @@ skip4196:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4200:
+repeat4205:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76583,9 +76642,9 @@ repeat4200:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4200
+	JNZ          repeat4205
 
-skip4199:
+skip4204:
 	VZEROUPPER
 	RET
 
@@ -76605,17 +76664,17 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4201
+	JEQ   skip4206
 	MOVQ  rows+16(FP), R8
 
-count4202:
+count4207:
 	CMPQ  R8, $+4
-	JLT   skip4203
+	JLT   skip4208
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4204
+	JLE   skip4209
 
-step4205:
+step4210:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -76633,11 +76692,11 @@ step4205:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4205
+	JL         step4210
 
-skip4204:
+skip4209:
 	CMPQ       DI, SI
-	JEQ        skip4206
+	JEQ        skip4211
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76654,20 +76713,20 @@ skip4204:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4206:
+skip4211:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4202
+	JMP  count4207
 
-skip4203:
-count4207:
+skip4208:
+count4212:
 	CMPQ  R8, $+1
-	JLT   skip4208
+	JLT   skip4213
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4209
+	JLE   skip4214
 
-step4210:
+step4215:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76676,11 +76735,11 @@ step4210:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4210
+	JL         step4215
 
-skip4209:
+skip4214:
 	CMPQ       DI, SI
-	JEQ        skip4211
+	JEQ        skip4216
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76688,26 +76747,26 @@ skip4209:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4211:
+skip4216:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4207
+	JMP  count4212
 
-skip4208:
+skip4213:
 	VZEROUPPER
 	RET
 
-skip4201:
+skip4206:
 	MOVQ rows+16(FP), R8
 
-count4212:
+count4217:
 	CMPQ  R8, $+4
-	JLT   skip4213
+	JLT   skip4218
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4214
+	JLE   skip4219
 
-step4215:
+step4220:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76725,11 +76784,11 @@ step4215:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4215
+	JL         step4220
 
-skip4214:
+skip4219:
 	CMPQ       DI, SI
-	JEQ        skip4216
+	JEQ        skip4221
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76746,20 +76805,20 @@ skip4214:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4216:
+skip4221:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4212
+	JMP  count4217
 
-skip4213:
-count4217:
+skip4218:
+count4222:
 	CMPQ  R8, $+1
-	JLT   skip4218
+	JLT   skip4223
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4219
+	JLE   skip4224
 
-step4220:
+step4225:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76768,11 +76827,11 @@ step4220:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4220
+	JL         step4225
 
-skip4219:
+skip4224:
 	CMPQ       DI, SI
-	JEQ        skip4221
+	JEQ        skip4226
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -76780,12 +76839,12 @@ skip4219:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4221:
+skip4226:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4217
+	JMP  count4222
 
-skip4218:
+skip4223:
 	VZEROUPPER
 	RET
 
@@ -76793,9 +76852,9 @@ skip4218:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4222
+	JLT          skip4227
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4223
+	JEQ          skip4228
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76812,7 +76871,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4224:
+repeat4229:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76824,9 +76883,9 @@ repeat4224:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4225
+	JLE          skip4230
 
-step4226:
+step4231:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76834,26 +76893,26 @@ step4226:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4226
+	JL         step4231
 
-skip4225:
+skip4230:
 	CMPQ       DX, CX
-	JEQ        skip4227
+	JEQ        skip4232
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4227:
+skip4232:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4224
+	JNZ  repeat4229
 	VZEROUPPER
 	RET
 
-skip4223:
+skip4228:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76870,7 +76929,7 @@ skip4223:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4228:
+repeat4233:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76882,9 +76941,9 @@ repeat4228:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4229
+	JLE          skip4234
 
-step4230:
+step4235:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76892,28 +76951,28 @@ step4230:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4230
+	JL         step4235
 
-skip4229:
+skip4234:
 	CMPQ       DX, CX
-	JEQ        skip4231
+	JEQ        skip4236
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4231:
+skip4236:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4228
+	JNZ  repeat4233
 	VZEROUPPER
 	RET
 
-skip4222:
+skip4227:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4232
+	JGT   skip4237
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76924,9 +76983,9 @@ skip4222:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4233
+	JLE   skip4238
 
-step4234:
+step4239:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76946,7 +77005,7 @@ step4234:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4235:
+repeat4240:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76964,14 +77023,14 @@ repeat4235:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4235
+	JNZ          repeat4240
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4234
+	JL           step4239
 
-skip4233:
+skip4238:
 	CMPQ         CX, AX
-	JEQ          skip4236
+	JEQ          skip4241
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76991,7 +77050,7 @@ skip4233:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4237:
+repeat4242:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77009,15 +77068,15 @@ repeat4237:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4237
+	JNZ          repeat4242
 
-skip4236:
+skip4241:
 	VZEROUPPER
 	RET
 
-skip4232:
+skip4237:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4238
+	JGT   skip4243
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77028,9 +77087,9 @@ skip4232:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4239
+	JLE   skip4244
 
-step4240:
+step4245:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77050,7 +77109,7 @@ step4240:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4241:
+repeat4246:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77068,14 +77127,14 @@ repeat4241:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4241
+	JNZ          repeat4246
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4240
+	JL           step4245
 
-skip4239:
+skip4244:
 	CMPQ         CX, AX
-	JEQ          skip4242
+	JEQ          skip4247
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77095,7 +77154,7 @@ skip4239:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4243:
+repeat4248:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77113,13 +77172,13 @@ repeat4243:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4243
+	JNZ          repeat4248
 
-skip4242:
+skip4247:
 	VZEROUPPER
 	RET
 
-skip4238:
+skip4243:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77130,9 +77189,9 @@ skip4238:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4244
+	JLE   skip4249
 
-step4245:
+step4250:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77152,7 +77211,7 @@ step4245:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4246:
+repeat4251:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77170,14 +77229,14 @@ repeat4246:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4246
+	JNZ          repeat4251
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4245
+	JL           step4250
 
-skip4244:
+skip4249:
 	CMPQ         CX, AX
-	JEQ          skip4247
+	JEQ          skip4252
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77197,7 +77256,7 @@ skip4244:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4248:
+repeat4253:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77215,9 +77274,9 @@ repeat4248:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4248
+	JNZ          repeat4253
 
-skip4247:
+skip4252:
 	VZEROUPPER
 	RET
 
@@ -77225,9 +77284,9 @@ skip4247:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4249
+	JLT          skip4254
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4250
+	JEQ          skip4255
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77244,7 +77303,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4251:
+repeat4256:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77257,9 +77316,9 @@ repeat4251:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4252
+	JLE          skip4257
 
-step4253:
+step4258:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77269,11 +77328,11 @@ step4253:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4253
+	JL         step4258
 
-skip4252:
+skip4257:
 	CMPQ        DX, CX
-	JEQ         skip4254
+	JEQ         skip4259
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77282,15 +77341,15 @@ skip4252:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4254:
+skip4259:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4251
+	JNZ  repeat4256
 	VZEROUPPER
 	RET
 
-skip4250:
+skip4255:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77307,7 +77366,7 @@ skip4250:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4255:
+repeat4260:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77320,9 +77379,9 @@ repeat4255:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4256
+	JLE          skip4261
 
-step4257:
+step4262:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77332,11 +77391,11 @@ step4257:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4257
+	JL         step4262
 
-skip4256:
+skip4261:
 	CMPQ        DX, CX
-	JEQ         skip4258
+	JEQ         skip4263
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77345,17 +77404,17 @@ skip4256:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4258:
+skip4263:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4255
+	JNZ  repeat4260
 	VZEROUPPER
 	RET
 
-skip4249:
+skip4254:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4259
+	JGT   skip4264
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77366,9 +77425,9 @@ skip4249:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4260
+	JLE   skip4265
 
-step4261:
+step4266:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77388,7 +77447,7 @@ step4261:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4262:
+repeat4267:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77407,14 +77466,14 @@ repeat4262:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4262
+	JNZ          repeat4267
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4261
+	JL           step4266
 
-skip4260:
+skip4265:
 	CMPQ         CX, AX
-	JEQ          skip4263
+	JEQ          skip4268
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77434,7 +77493,7 @@ skip4260:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4264:
+repeat4269:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77453,15 +77512,15 @@ repeat4264:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4264
+	JNZ          repeat4269
 
-skip4263:
+skip4268:
 	VZEROUPPER
 	RET
 
-skip4259:
+skip4264:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4265
+	JGT   skip4270
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77472,9 +77531,9 @@ skip4259:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4266
+	JLE   skip4271
 
-step4267:
+step4272:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77494,7 +77553,7 @@ step4267:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4268:
+repeat4273:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77513,14 +77572,14 @@ repeat4268:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4268
+	JNZ          repeat4273
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4267
+	JL           step4272
 
-skip4266:
+skip4271:
 	CMPQ         CX, AX
-	JEQ          skip4269
+	JEQ          skip4274
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77540,7 +77599,7 @@ skip4266:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4270:
+repeat4275:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77559,13 +77618,13 @@ repeat4270:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4270
+	JNZ          repeat4275
 
-skip4269:
+skip4274:
 	VZEROUPPER
 	RET
 
-skip4265:
+skip4270:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77576,9 +77635,9 @@ skip4265:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4271
+	JLE   skip4276
 
-step4272:
+step4277:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77598,7 +77657,7 @@ step4272:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4273:
+repeat4278:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77617,14 +77676,14 @@ repeat4273:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4273
+	JNZ          repeat4278
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4272
+	JL           step4277
 
-skip4271:
+skip4276:
 	CMPQ         CX, AX
-	JEQ          skip4274
+	JEQ          skip4279
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77644,7 +77703,7 @@ skip4271:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4275:
+repeat4280:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77663,9 +77722,9 @@ repeat4275:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4275
+	JNZ          repeat4280
 
-skip4274:
+skip4279:
 	VZEROUPPER
 	RET
 
@@ -77673,7 +77732,7 @@ skip4274:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4276
+	JGT   skip4281
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77684,9 +77743,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4277
+	JLE   skip4282
 
-step4278:
+step4283:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77712,7 +77771,7 @@ step4278:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4279:
+repeat4284:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77737,14 +77796,14 @@ repeat4279:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4279
+	JNZ          repeat4284
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4278
+	JL           step4283
 
-skip4277:
+skip4282:
 	CMPQ         CX, AX
-	JEQ          skip4280
+	JEQ          skip4285
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77770,7 +77829,7 @@ skip4277:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4281:
+repeat4286:
 	VPBROADCASTD (CX), X10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77795,15 +77854,15 @@ repeat4281:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4281
+	JNZ          repeat4286
 
-skip4280:
+skip4285:
 	VZEROUPPER
 	RET
 
-skip4276:
+skip4281:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4282
+	JGT   skip4287
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77814,9 +77873,9 @@ skip4276:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4283
+	JLE   skip4288
 
-step4284:
+step4289:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77842,7 +77901,7 @@ step4284:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4285:
+repeat4290:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77867,14 +77926,14 @@ repeat4285:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4285
+	JNZ          repeat4290
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4284
+	JL           step4289
 
-skip4283:
+skip4288:
 	CMPQ         CX, AX
-	JEQ          skip4286
+	JEQ          skip4291
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77900,7 +77959,7 @@ skip4283:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4287:
+repeat4292:
 	VPBROADCASTD (CX), Y10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77925,13 +77984,13 @@ repeat4287:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4287
+	JNZ          repeat4292
 
-skip4286:
+skip4291:
 	VZEROUPPER
 	RET
 
-skip4282:
+skip4287:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77942,9 +78001,9 @@ skip4282:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4288
+	JLE   skip4293
 
-step4289:
+step4294:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77970,7 +78029,7 @@ step4289:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4290:
+repeat4295:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77995,14 +78054,14 @@ repeat4290:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4290
+	JNZ          repeat4295
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4289
+	JL           step4294
 
-skip4288:
+skip4293:
 	CMPQ         CX, AX
-	JEQ          skip4291
+	JEQ          skip4296
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -78028,7 +78087,7 @@ skip4288:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4292:
+repeat4297:
 	VPBROADCASTD (CX), Z10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -78053,9 +78112,9 @@ repeat4292:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4292
+	JNZ          repeat4297
 
-skip4291:
+skip4296:
 	VZEROUPPER
 	RET
 
@@ -78063,9 +78122,9 @@ skip4291:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4293
+	JEQ   skip4298
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4294
+	JGT   skip4299
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78077,9 +78136,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4295:
+count4300:
 	CMPQ   BX, $+4
-	JLT    skip4296
+	JLT    skip4301
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -78088,12 +78147,12 @@ count4295:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4297:
+repeat4302:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4299
+	JEQ   skip4304
 
-pick4298:
+pick4303:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78102,24 +78161,24 @@ pick4298:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4298
+	JNZ        pick4303
 
-skip4299:
+skip4304:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4297
+	JNZ     repeat4302
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4295
+	JMP     count4300
 
-skip4296:
+skip4301:
 	TESTQ  BX, BX
-	JEQ    skip4300
+	JEQ    skip4305
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -78128,12 +78187,12 @@ skip4296:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4301:
+repeat4306:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4303
+	JEQ   skip4308
 
-pick4302:
+pick4307:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78142,23 +78201,23 @@ pick4302:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4302
+	JNZ         pick4307
 
-skip4303:
+skip4308:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4301
+	JNZ     repeat4306
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4300:
+skip4305:
 	CMPQ   DX, CX
-	JEQ    skip4304
+	JEQ    skip4309
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78166,36 +78225,36 @@ skip4300:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4305:
+repeat4310:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4307
+	JEQ   skip4312
 
-pick4306:
+pick4311:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4306
+	JNZ         pick4311
 
-skip4307:
+skip4312:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4305
+	JNZ     repeat4310
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4304:
+skip4309:
 	VZEROUPPER
 	RET
 
-skip4294:
+skip4299:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4308
+	JGT   skip4313
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78207,9 +78266,9 @@ skip4294:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4309:
+count4314:
 	CMPQ   BX, $+8
-	JLT    skip4310
+	JLT    skip4315
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -78218,12 +78277,12 @@ count4309:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4311:
+repeat4316:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4313
+	JEQ   skip4318
 
-pick4312:
+pick4317:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78232,24 +78291,24 @@ pick4312:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4312
+	JNZ        pick4317
 
-skip4313:
+skip4318:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4311
+	JNZ     repeat4316
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4309
+	JMP     count4314
 
-skip4310:
+skip4315:
 	TESTQ  BX, BX
-	JEQ    skip4314
+	JEQ    skip4319
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -78258,12 +78317,12 @@ skip4310:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4315:
+repeat4320:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4317
+	JEQ   skip4322
 
-pick4316:
+pick4321:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78272,23 +78331,23 @@ pick4316:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4316
+	JNZ         pick4321
 
-skip4317:
+skip4322:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4315
+	JNZ     repeat4320
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4314:
+skip4319:
 	CMPQ   DX, CX
-	JEQ    skip4318
+	JEQ    skip4323
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78296,422 +78355,34 @@ skip4314:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4319:
+repeat4324:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4321
-
-pick4320:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick4320
-
-skip4321:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4319
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip4318:
-	VZEROUPPER
-	RET
-
-skip4308:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4322:
-	CMPQ   BX, $+16
-	JLT    skip4323
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4324:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
 	JEQ   skip4326
 
 pick4325:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick4325
-
-skip4326:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4324
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count4322
-
-skip4323:
-	TESTQ  BX, BX
-	JEQ    skip4327
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4328:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4330
-
-pick4329:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick4329
-
-skip4330:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4328
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4327:
-	CMPQ   DX, CX
-	JEQ    skip4331
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4332:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4334
-
-pick4333:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick4333
-
-skip4334:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4332
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip4331:
-	VZEROUPPER
-	RET
-
-skip4293:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip4335
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4336:
-	CMPQ   BX, $+4
-	JLT    skip4337
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4338:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4340
-
-pick4339:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick4339
-
-skip4340:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4338
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count4336
-
-skip4337:
-	TESTQ  BX, BX
-	JEQ    skip4341
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4342:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4344
-
-pick4343:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick4343
-
-skip4344:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4342
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4341:
-	CMPQ   DX, CX
-	JEQ    skip4345
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4346:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4348
-
-pick4347:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick4347
-
-skip4348:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4346
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip4345:
-	VZEROUPPER
-	RET
-
-skip4335:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip4349
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4350:
-	CMPQ   BX, $+8
-	JLT    skip4351
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4352:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4354
-
-pick4353:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick4353
-
-skip4354:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4352
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count4350
-
-skip4351:
-	TESTQ  BX, BX
-	JEQ    skip4355
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4356:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4358
-
-pick4357:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick4357
-
-skip4358:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4356
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4355:
-	CMPQ   DX, CX
-	JEQ    skip4359
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4360:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4362
-
-pick4361:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4361
+	JNZ         pick4325
 
-skip4362:
+skip4326:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4360
+	JNZ     repeat4324
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4359:
+skip4323:
 	VZEROUPPER
 	RET
 
-skip4349:
+skip4313:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78723,9 +78394,9 @@ skip4349:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4363:
+count4327:
 	CMPQ   BX, $+16
-	JLT    skip4364
+	JLT    skip4328
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -78734,38 +78405,38 @@ count4363:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4365:
+repeat4329:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4367
+	JEQ   skip4331
 
-pick4366:
+pick4330:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4366
+	JNZ        pick4330
 
-skip4367:
+skip4331:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4365
+	JNZ     repeat4329
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4363
+	JMP     count4327
 
-skip4364:
+skip4328:
 	TESTQ  BX, BX
-	JEQ    skip4368
+	JEQ    skip4332
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -78774,12 +78445,400 @@ skip4364:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4369:
+repeat4333:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4371
+	JEQ   skip4335
 
-pick4370:
+pick4334:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick4334
+
+skip4335:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4333
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4332:
+	CMPQ   DX, CX
+	JEQ    skip4336
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4337:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4339
+
+pick4338:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick4338
+
+skip4339:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4337
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip4336:
+	VZEROUPPER
+	RET
+
+skip4298:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip4340
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4341:
+	CMPQ   BX, $+4
+	JLT    skip4342
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4343:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4345
+
+pick4344:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick4344
+
+skip4345:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4343
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count4341
+
+skip4342:
+	TESTQ  BX, BX
+	JEQ    skip4346
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4347:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4349
+
+pick4348:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick4348
+
+skip4349:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4347
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4346:
+	CMPQ   DX, CX
+	JEQ    skip4350
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4351:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4353
+
+pick4352:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick4352
+
+skip4353:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4351
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip4350:
+	VZEROUPPER
+	RET
+
+skip4340:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip4354
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4355:
+	CMPQ   BX, $+8
+	JLT    skip4356
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4357:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4359
+
+pick4358:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick4358
+
+skip4359:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4357
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count4355
+
+skip4356:
+	TESTQ  BX, BX
+	JEQ    skip4360
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4361:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4363
+
+pick4362:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick4362
+
+skip4363:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4361
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4360:
+	CMPQ   DX, CX
+	JEQ    skip4364
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4365:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4367
+
+pick4366:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick4366
+
+skip4367:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4365
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip4364:
+	VZEROUPPER
+	RET
+
+skip4354:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4368:
+	CMPQ   BX, $+16
+	JLT    skip4369
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4370:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4372
+
+pick4371:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick4371
+
+skip4372:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4370
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count4368
+
+skip4369:
+	TESTQ  BX, BX
+	JEQ    skip4373
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4374:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4376
+
+pick4375:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -78788,23 +78847,23 @@ pick4370:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4370
+	JNZ         pick4375
 
-skip4371:
+skip4376:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4369
+	JNZ     repeat4374
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4368:
+skip4373:
 	CMPQ   DX, CX
-	JEQ    skip4372
+	JEQ    skip4377
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78812,30 +78871,30 @@ skip4368:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4373:
+repeat4378:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4375
+	JEQ   skip4380
 
-pick4374:
+pick4379:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4374
+	JNZ         pick4379
 
-skip4375:
+skip4380:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4373
+	JNZ     repeat4378
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4372:
+skip4377:
 	VZEROUPPER
 	RET
 
@@ -78850,9 +78909,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4377
+	JLT  skip4382
 
-overlap4376:
+overlap4381:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -78872,12 +78931,12 @@ overlap4376:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+16, R13
-	JLT     skip4379
+	JLT     skip4384
 
-overlap4378:
+overlap4383:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip4380
+	JNE        skip4385
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -78899,7 +78958,7 @@ overlap4378:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4380:
+skip4385:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79008,22 +79067,22 @@ skip4380:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R12
 	CMPQ       R12, R13
-	JLE        overlap4378
+	JLE        overlap4383
 	SUBQ       $+16, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4378
+	JL         overlap4383
 
-skip4379:
+skip4384:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4376
+	JLE  overlap4381
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4376
+	JL   overlap4381
 
-skip4377:
+skip4382:
 	VZEROUPPER
 	RET
 
@@ -79034,13 +79093,13 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4381
+	JEQ  skip4386
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4383
+	JLT  skip4388
 
-overlap4382:
+overlap4387:
 	PREFETCHT0 2048(CX)(SI*1)
 	PREFETCHT0 2048(DX)(SI*1)
 	VPMOVZXBW  (DX)(SI*1), Z0
@@ -79050,23 +79109,23 @@ overlap4382:
 	VMOVUPS    Z0, (AX)(SI*2)
 	ADDQ       $+32, SI
 	CMPQ       SI, BX
-	JLE        overlap4382
+	JLE        overlap4387
 	SUBQ       $+32, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4382
+	JL         overlap4387
 
-skip4383:
+skip4388:
 	VZEROUPPER
 	RET
 
-skip4381:
+skip4386:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4385
+	JLT  skip4390
 
-overlap4384:
+overlap4389:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VPSLLW    $0x08, Z0, Z0
 	VPMOVZXBW (CX)(SI*1), Z1
@@ -79074,13 +79133,13 @@ overlap4384:
 	VMOVUPS   Z0, (AX)(SI*2)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JLE       overlap4384
+	JLE       overlap4389
 	SUBQ      $+32, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4384
+	JL        overlap4389
 
-skip4385:
+skip4390:
 	VZEROUPPER
 	RET
 
@@ -79091,13 +79150,13 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4386
+	JEQ  skip4391
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4388
+	JLT  skip4393
 
-overlap4387:
+overlap4392:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -79116,23 +79175,23 @@ overlap4387:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4387
+	JLE            overlap4392
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4387
+	JL             overlap4392
 
-skip4388:
+skip4393:
 	VZEROUPPER
 	RET
 
-skip4386:
+skip4391:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4390
+	JLT  skip4395
 
-overlap4389:
+overlap4394:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -79150,13 +79209,13 @@ overlap4389:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4389
+	JLE            overlap4394
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4389
+	JL             overlap4394
 
-skip4390:
+skip4395:
 	VZEROUPPER
 	RET
 
@@ -79168,86 +79227,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4391
+	JGT  skip4396
 	MOVQ rows+16(FP), SI
 
-repeat4392:
+repeat4397:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4392
+	JNZ          repeat4397
 	VZEROUPPER
 	RET
 
-skip4391:
+skip4396:
 	CMPQ DX, $0x20
-	JGT  skip4393
+	JGT  skip4398
 	MOVQ rows+16(FP), SI
 
-repeat4394:
+repeat4399:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4394
+	JNZ          repeat4399
 	VZEROUPPER
 	RET
 
-skip4393:
+skip4398:
 	CMPQ DX, $0x30
-	JGT  skip4395
+	JGT  skip4400
 	MOVQ rows+16(FP), SI
 
-repeat4396:
+repeat4401:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4396
+	JNZ          repeat4401
 	VZEROUPPER
 	RET
 
-skip4395:
+skip4400:
 	CMPQ DX, $0x40
-	JGT  skip4397
+	JGT  skip4402
 	MOVQ rows+16(FP), SI
 
-repeat4398:
+repeat4403:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4398
+	JNZ          repeat4403
 	VZEROUPPER
 	RET
 
-skip4397:
+skip4402:
 	MOVQ rows+16(FP), SI
 
-repeat4399:
+repeat4404:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4400
+	JLE          skip4405
 
-step4401:
+step4406:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4401
+	JL      step4406
 
-skip4400:
+skip4405:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4399
+	JNZ  repeat4404
 	VZEROUPPER
 	RET
 
@@ -79262,9 +79321,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4403
+	JLT  skip4408
 
-overlap4402:
+overlap4407:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -79284,12 +79343,12 @@ overlap4402:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4405
+	JLT     skip4410
 
-overlap4404:
+overlap4409:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4406
+	JNE        skip4411
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79301,7 +79360,7 @@ overlap4404:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4406:
+skip4411:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79350,22 +79409,22 @@ skip4406:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap4404
+	JLE        overlap4409
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4404
+	JL         overlap4409
 
-skip4405:
+skip4410:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4402
+	JLE  overlap4407
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4402
+	JL   overlap4407
 
-skip4403:
+skip4408:
 	VZEROUPPER
 	RET
 
@@ -79380,9 +79439,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4408
+	JLT  skip4413
 
-overlap4407:
+overlap4412:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -79402,12 +79461,12 @@ overlap4407:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4410
+	JLT     skip4415
 
-overlap4409:
+overlap4414:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4411
+	JNE        skip4416
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79429,7 +79488,7 @@ overlap4409:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4411:
+skip4416:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -79488,22 +79547,22 @@ skip4411:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap4409
+	JLE            overlap4414
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4409
+	JL             overlap4414
 
-skip4410:
+skip4415:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4407
+	JLE  overlap4412
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4407
+	JL   overlap4412
 
-skip4408:
+skip4413:
 	VZEROUPPER
 	RET
 
@@ -79518,9 +79577,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip4413
+	JLT  skip4418
 
-overlap4412:
+overlap4417:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -79540,12 +79599,12 @@ overlap4412:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4415
+	JLT     skip4420
 
-overlap4414:
+overlap4419:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4416
+	JNE        skip4421
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79587,7 +79646,7 @@ overlap4414:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4416:
+skip4421:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -79673,22 +79732,22 @@ skip4416:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R12
 	CMPQ            R12, R13
-	JLE             overlap4414
+	JLE             overlap4419
 	SUBQ            $+8, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4414
+	JL              overlap4419
 
-skip4415:
+skip4420:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap4412
+	JLE  overlap4417
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4412
+	JL   overlap4417
 
-skip4413:
+skip4418:
 	VZEROUPPER
 	RET
 
@@ -79699,13 +79758,13 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4417
+	JEQ  skip4422
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4419
+	JLT  skip4424
 
-overlap4418:
+overlap4423:
 	PREFETCHT0 2048(CX)(SI*2)
 	PREFETCHT0 2048(DX)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Z0
@@ -79715,23 +79774,23 @@ overlap4418:
 	VMOVUPS    Z0, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JLE        overlap4418
+	JLE        overlap4423
 	SUBQ       $+16, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4418
+	JL         overlap4423
 
-skip4419:
+skip4424:
 	VZEROUPPER
 	RET
 
-skip4417:
+skip4422:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4421
+	JLT  skip4426
 
-overlap4420:
+overlap4425:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VPMOVZXWD (CX)(SI*2), Z1
@@ -79739,13 +79798,13 @@ overlap4420:
 	VMOVUPS   Z0, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JLE       overlap4420
+	JLE       overlap4425
 	SUBQ      $+16, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4420
+	JL        overlap4425
 
-skip4421:
+skip4426:
 	VZEROUPPER
 	RET
 
@@ -79756,13 +79815,13 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4422
+	JEQ  skip4427
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4424
+	JLT  skip4429
 
-overlap4423:
+overlap4428:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -79779,23 +79838,23 @@ overlap4423:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4423
+	JLE            overlap4428
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4423
+	JL             overlap4428
 
-skip4424:
+skip4429:
 	VZEROUPPER
 	RET
 
-skip4422:
+skip4427:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4426
+	JLT  skip4431
 
-overlap4425:
+overlap4430:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -79811,13 +79870,13 @@ overlap4425:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4425
+	JLE            overlap4430
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4425
+	JL             overlap4430
 
-skip4426:
+skip4431:
 	VZEROUPPER
 	RET
 
@@ -79829,86 +79888,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4427
+	JGT  skip4432
 	MOVQ rows+16(FP), SI
 
-repeat4428:
+repeat4433:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4428
+	JNZ          repeat4433
 	VZEROUPPER
 	RET
 
-skip4427:
+skip4432:
 	CMPQ DX, $0x20
-	JGT  skip4429
+	JGT  skip4434
 	MOVQ rows+16(FP), SI
 
-repeat4430:
+repeat4435:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4430
+	JNZ          repeat4435
 	VZEROUPPER
 	RET
 
-skip4429:
+skip4434:
 	CMPQ DX, $0x30
-	JGT  skip4431
+	JGT  skip4436
 	MOVQ rows+16(FP), SI
 
-repeat4432:
+repeat4437:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4432
+	JNZ          repeat4437
 	VZEROUPPER
 	RET
 
-skip4431:
+skip4436:
 	CMPQ DX, $0x40
-	JGT  skip4433
+	JGT  skip4438
 	MOVQ rows+16(FP), SI
 
-repeat4434:
+repeat4439:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4434
+	JNZ          repeat4439
 	VZEROUPPER
 	RET
 
-skip4433:
+skip4438:
 	MOVQ rows+16(FP), SI
 
-repeat4435:
+repeat4440:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4436
+	JLE          skip4441
 
-step4437:
+step4442:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4437
+	JL      step4442
 
-skip4436:
+skip4441:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4435
+	JNZ  repeat4440
 	VZEROUPPER
 	RET
 
@@ -79923,9 +79982,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip4439
+	JLT  skip4444
 
-overlap4438:
+overlap4443:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -79945,19 +80004,19 @@ overlap4438:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4441
+	JLT     skip4446
 
-overlap4440:
+overlap4445:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4442
+	JNE        skip4447
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4442:
+skip4447:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79980,22 +80039,22 @@ skip4442:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap4440
+	JLE        overlap4445
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4440
+	JL         overlap4445
 
-skip4441:
+skip4446:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap4438
+	JLE  overlap4443
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4438
+	JL   overlap4443
 
-skip4439:
+skip4444:
 	VZEROUPPER
 	RET
 
@@ -80010,9 +80069,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4444
+	JLT  skip4449
 
-overlap4443:
+overlap4448:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -80032,12 +80091,12 @@ overlap4443:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4446
+	JLT     skip4451
 
-overlap4445:
+overlap4450:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4447
+	JNE        skip4452
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80049,7 +80108,7 @@ overlap4445:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4447:
+skip4452:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -80077,22 +80136,22 @@ skip4447:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap4445
+	JLE            overlap4450
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4445
+	JL             overlap4450
 
-skip4446:
+skip4451:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4443
+	JLE  overlap4448
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4443
+	JL   overlap4448
 
-skip4444:
+skip4449:
 	VZEROUPPER
 	RET
 
@@ -80107,9 +80166,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4449
+	JLT  skip4454
 
-overlap4448:
+overlap4453:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -80129,12 +80188,12 @@ overlap4448:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4451
+	JLT     skip4456
 
-overlap4450:
+overlap4455:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4452
+	JNE        skip4457
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80156,7 +80215,7 @@ overlap4450:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4452:
+skip4457:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -80197,22 +80256,22 @@ skip4452:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R12
 	CMPQ            R12, R13
-	JLE             overlap4450
+	JLE             overlap4455
 	SUBQ            $+4, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4450
+	JL              overlap4455
 
-skip4451:
+skip4456:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4448
+	JLE  overlap4453
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4448
+	JL   overlap4453
 
-skip4449:
+skip4454:
 	VZEROUPPER
 	RET
 
@@ -80227,7 +80286,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip4453
+	JGE     skip4458
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -80235,9 +80294,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+16, DI
-	JLT     skip4455
+	JLT     skip4460
 
-overlap4454:
+overlap4459:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80408,28 +80467,28 @@ overlap4454:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4454
+	JLE        overlap4459
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4454
+	JL         overlap4459
 
-skip4455:
+skip4460:
 	VZEROUPPER
 	RET
 
-skip4453:
+skip4458:
 	MOVQ $+0, SI
 	SUBQ $+16, DX
-	JLT  skip4457
+	JLT  skip4462
 
-overlap4456:
+overlap4461:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4459
+	JLT  skip4464
 
-overlap4458:
+overlap4463:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80584,22 +80643,22 @@ overlap4458:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4458
+	JLE        overlap4463
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4458
+	JL         overlap4463
 
-skip4459:
+skip4464:
 	ADDQ $+16, SI
 	CMPQ SI, DX
-	JLE  overlap4456
+	JLE  overlap4461
 	SUBQ $+16, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4456
+	JL   overlap4461
 
-skip4457:
+skip4462:
 	VZEROUPPER
 	RET
 
@@ -80610,13 +80669,13 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4460
+	JEQ  skip4465
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4462
+	JLT  skip4467
 
-overlap4461:
+overlap4466:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(DX)(SI*4)
 	VPMOVZXDQ  (DX)(SI*4), Z0
@@ -80626,23 +80685,23 @@ overlap4461:
 	VMOVUPS    Z0, (AX)(SI*8)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JLE        overlap4461
+	JLE        overlap4466
 	SUBQ       $+8, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4461
+	JL         overlap4466
 
-skip4462:
+skip4467:
 	VZEROUPPER
 	RET
 
-skip4460:
+skip4465:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4464
+	JLT  skip4469
 
-overlap4463:
+overlap4468:
 	VPMOVZXDQ (DX)(SI*4), Z0
 	VPSLLQ    $0x20, Z0, Z0
 	VPMOVZXDQ (CX)(SI*4), Z1
@@ -80650,13 +80709,13 @@ overlap4463:
 	VMOVUPS   Z0, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JLE       overlap4463
+	JLE       overlap4468
 	SUBQ      $+8, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4463
+	JL        overlap4468
 
-skip4464:
+skip4469:
 	VZEROUPPER
 	RET
 
@@ -80667,13 +80726,13 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4465
+	JEQ  skip4470
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4467
+	JLT  skip4472
 
-overlap4466:
+overlap4471:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -80688,23 +80747,23 @@ overlap4466:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4466
+	JLE            overlap4471
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4466
+	JL             overlap4471
 
-skip4467:
+skip4472:
 	VZEROUPPER
 	RET
 
-skip4465:
+skip4470:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4469
+	JLT  skip4474
 
-overlap4468:
+overlap4473:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -80718,13 +80777,13 @@ overlap4468:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4468
+	JLE            overlap4473
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4468
+	JL             overlap4473
 
-skip4469:
+skip4474:
 	VZEROUPPER
 	RET
 
@@ -80736,86 +80795,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4470
+	JGT  skip4475
 	MOVQ rows+16(FP), SI
 
-repeat4471:
+repeat4476:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4471
+	JNZ          repeat4476
 	VZEROUPPER
 	RET
 
-skip4470:
+skip4475:
 	CMPQ DX, $0x20
-	JGT  skip4472
+	JGT  skip4477
 	MOVQ rows+16(FP), SI
 
-repeat4473:
+repeat4478:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4473
+	JNZ          repeat4478
 	VZEROUPPER
 	RET
 
-skip4472:
+skip4477:
 	CMPQ DX, $0x30
-	JGT  skip4474
+	JGT  skip4479
 	MOVQ rows+16(FP), SI
 
-repeat4475:
+repeat4480:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4475
+	JNZ          repeat4480
 	VZEROUPPER
 	RET
 
-skip4474:
+skip4479:
 	CMPQ DX, $0x40
-	JGT  skip4476
+	JGT  skip4481
 	MOVQ rows+16(FP), SI
 
-repeat4477:
+repeat4482:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4477
+	JNZ          repeat4482
 	VZEROUPPER
 	RET
 
-skip4476:
+skip4481:
 	MOVQ rows+16(FP), SI
 
-repeat4478:
+repeat4483:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4479
+	JLE          skip4484
 
-step4480:
+step4485:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4480
+	JL      step4485
 
-skip4479:
+skip4484:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4478
+	JNZ  repeat4483
 	VZEROUPPER
 	RET
 
@@ -80830,9 +80889,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip4482
+	JLT  skip4487
 
-overlap4481:
+overlap4486:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -80852,17 +80911,17 @@ overlap4481:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip4484
+	JLT     skip4489
 
-overlap4483:
+overlap4488:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip4485
+	JNE        skip4490
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip4485:
+skip4490:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -80875,22 +80934,22 @@ skip4485:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap4483
+	JLE         overlap4488
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap4483
+	JL          overlap4488
 
-skip4484:
+skip4489:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap4481
+	JLE  overlap4486
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap4481
+	JL   overlap4486
 
-skip4482:
+skip4487:
 	VZEROUPPER
 	RET
 
@@ -80905,9 +80964,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip4487
+	JLT  skip4492
 
-overlap4486:
+overlap4491:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -80917,85 +80976,6 @@ overlap4486:
 	LEAQ    (R9)(BX*8), R9
 	IMUL3Q  $0x04, CX, R8
 	LEAQ    8(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DI, R9
-	IMULQ   CX, R9
-	ADDQ    src+8(FP), R9
-	MOVQ    dst+0(FP), R10
-	LEAQ    (R10)(DI*8), R10
-	MOVQ    $+0, R11
-	MOVQ    BX, R12
-	SUBQ    $+2, R12
-	JLT     skip4489
-
-overlap4488:
-	LEAQ       (R9)(R11*8), R13
-	TESTQ      $0x00000007, R11
-	JNE        skip4490
-	LEAQ       (R13)(R8*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 (R14)(CX*1)
-	PREFETCHT1 (R14)(CX*2)
-	PREFETCHT1 (R14)(DX*1)
-
-skip4490:
-	VBROADCASTF128 (R13), Y0
-	VBROADCASTF128 (R13)(CX*1), Y1
-	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
-	VINSERTF32X4   $0x01, (R13)(DX*1), Y1, Y1
-	MOVQ           R11, R13
-	IMULQ          AX, R13
-	ADDQ           R10, R13
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	PREFETCHT0     128(R13)
-	VMOVUPS        Y2, (R13)
-	VMOVUPS        Y0, (R13)(AX*1)
-	ADDQ           $+2, R11
-	CMPQ           R11, R12
-	JLE            overlap4488
-	SUBQ           $+2, R11
-	CMPQ           R11, R12
-	MOVQ           R12, R11
-	JL             overlap4488
-
-skip4489:
-	ADDQ $+4, DI
-	CMPQ DI, SI
-	JLE  overlap4486
-	SUBQ $+4, DI
-	CMPQ DI, SI
-	MOVQ SI, DI
-	JL   overlap4486
-
-skip4487:
-	VZEROUPPER
-	RET
-
-// func transpose8RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
-	MOVQ dstStride+32(FP), AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcStride+40(FP), CX
-	LEAQ (CX)(CX*2), DX
-	MOVQ cols+24(FP), BX
-	MOVQ rows+16(FP), SI
-	MOVQ $+0, DI
-	SUBQ $+8, SI
-	JLT  skip4492
-
-overlap4491:
-	MOVQ    DI, R9
-	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(BX*8), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
 	MOVQ    DI, R9
@@ -81017,13 +80997,92 @@ overlap4493:
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
+
+skip4495:
+	VBROADCASTF128 (R13), Y0
+	VBROADCASTF128 (R13)(CX*1), Y1
+	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
+	VINSERTF32X4   $0x01, (R13)(DX*1), Y1, Y1
+	MOVQ           R11, R13
+	IMULQ          AX, R13
+	ADDQ           R10, R13
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	PREFETCHT0     128(R13)
+	VMOVUPS        Y2, (R13)
+	VMOVUPS        Y0, (R13)(AX*1)
+	ADDQ           $+2, R11
+	CMPQ           R11, R12
+	JLE            overlap4493
+	SUBQ           $+2, R11
+	CMPQ           R11, R12
+	MOVQ           R12, R11
+	JL             overlap4493
+
+skip4494:
+	ADDQ $+4, DI
+	CMPQ DI, SI
+	JLE  overlap4491
+	SUBQ $+4, DI
+	CMPQ DI, SI
+	MOVQ SI, DI
+	JL   overlap4491
+
+skip4492:
+	VZEROUPPER
+	RET
+
+// func transpose8RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
+	MOVQ dstStride+32(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcStride+40(FP), CX
+	LEAQ (CX)(CX*2), DX
+	MOVQ cols+24(FP), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip4497
+
+overlap4496:
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(BX*8), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DI, R9
+	IMULQ   CX, R9
+	ADDQ    src+8(FP), R9
+	MOVQ    dst+0(FP), R10
+	LEAQ    (R10)(DI*8), R10
+	MOVQ    $+0, R11
+	MOVQ    BX, R12
+	SUBQ    $+2, R12
+	JLT     skip4499
+
+overlap4498:
+	LEAQ       (R9)(R11*8), R13
+	TESTQ      $0x00000007, R11
+	JNE        skip4500
+	LEAQ       (R13)(R8*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
 	LEAQ       (R14)(CX*4), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4495:
+skip4500:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -81044,22 +81103,22 @@ skip4495:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R11
 	CMPQ            R11, R12
-	JLE             overlap4493
+	JLE             overlap4498
 	SUBQ            $+2, R11
 	CMPQ            R11, R12
 	MOVQ            R12, R11
-	JL              overlap4493
+	JL              overlap4498
 
-skip4494:
+skip4499:
 	ADDQ $+8, DI
 	CMPQ DI, SI
-	JLE  overlap4491
+	JLE  overlap4496
 	SUBQ $+8, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4491
+	JL   overlap4496
 
-skip4492:
+skip4497:
 	VZEROUPPER
 	RET
 
@@ -81074,7 +81133,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip4496
+	JGE     skip4501
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -81082,9 +81141,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+8, DI
-	JLT     skip4498
+	JLT     skip4503
 
-overlap4497:
+overlap4502:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81167,28 +81226,28 @@ overlap4497:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4497
+	JLE         overlap4502
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4497
+	JL          overlap4502
 
-skip4498:
+skip4503:
 	VZEROUPPER
 	RET
 
-skip4496:
+skip4501:
 	MOVQ $+0, SI
 	SUBQ $+8, DX
-	JLT  skip4500
+	JLT  skip4505
 
-overlap4499:
+overlap4504:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4502
+	JLT  skip4507
 
-overlap4501:
+overlap4506:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81263,22 +81322,22 @@ overlap4501:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4501
+	JLE         overlap4506
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4501
+	JL          overlap4506
 
-skip4502:
+skip4507:
 	ADDQ $+8, SI
 	CMPQ SI, DX
-	JLE  overlap4499
+	JLE  overlap4504
 	SUBQ $+8, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4499
+	JL   overlap4504
 
-skip4500:
+skip4505:
 	VZEROUPPER
 	RET
 
@@ -81289,13 +81348,13 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4503
+	JEQ  skip4508
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4505
+	JLT  skip4510
 
-overlap4504:
+overlap4509:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -81308,23 +81367,23 @@ overlap4504:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4504
+	JLE            overlap4509
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4504
+	JL             overlap4509
 
-skip4505:
+skip4510:
 	VZEROUPPER
 	RET
 
-skip4503:
+skip4508:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4507
+	JLT  skip4512
 
-overlap4506:
+overlap4511:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -81336,13 +81395,13 @@ overlap4506:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4506
+	JLE            overlap4511
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4506
+	JL             overlap4511
 
-skip4507:
+skip4512:
 	VZEROUPPER
 	RET
 
@@ -81354,86 +81413,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4508
+	JGT  skip4513
 	MOVQ rows+16(FP), SI
 
-repeat4509:
+repeat4514:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4509
+	JNZ          repeat4514
 	VZEROUPPER
 	RET
 
-skip4508:
+skip4513:
 	CMPQ DX, $0x20
-	JGT  skip4510
+	JGT  skip4515
 	MOVQ rows+16(FP), SI
 
-repeat4511:
+repeat4516:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4511
+	JNZ          repeat4516
 	VZEROUPPER
 	RET
 
-skip4510:
+skip4515:
 	CMPQ DX, $0x30
-	JGT  skip4512
+	JGT  skip4517
 	MOVQ rows+16(FP), SI
 
-repeat4513:
+repeat4518:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4513
+	JNZ          repeat4518
 	VZEROUPPER
 	RET
 
-skip4512:
+skip4517:
 	CMPQ DX, $0x40
-	JGT  skip4514
+	JGT  skip4519
 	MOVQ rows+16(FP), SI
 
-repeat4515:
+repeat4520:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4515
+	JNZ          repeat4520
 	VZEROUPPER
 	RET
 
-skip4514:
+skip4519:
 	MOVQ rows+16(FP), SI
 
-repeat4516:
+repeat4521:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4517
+	JLE          skip4522
 
-step4518:
+step4523:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4518
+	JL      step4523
 
-skip4517:
+skip4522:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4516
+	JNZ  repeat4521
 	VZEROUPPER
 	RET
 
@@ -81448,9 +81507,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4519
+	JLE            skip4524
 
-step4520:
+step4525:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -81462,9 +81521,9 @@ step4520:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4520
+	JL             step4525
 
-skip4519:
+skip4524:
 	VZEROUPPER
 	RET
 
@@ -81480,9 +81539,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4521
+	JLE            skip4526
 
-step4522:
+step4527:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -81498,9 +81557,9 @@ step4522:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4522
+	JL             step4527
 
-skip4521:
+skip4526:
 	VZEROUPPER
 	RET
 
@@ -81517,9 +81576,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4523
+	JLE            skip4528
 
-step4524:
+step4529:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -81539,9 +81598,9 @@ step4524:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4524
+	JL             step4529
 
-skip4523:
+skip4528:
 	VZEROUPPER
 	RET
 
@@ -81551,44 +81610,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4525
+	JEQ          skip4530
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+64, CX
-	JLT          skip4527
+	JLT          skip4532
 
-overlap4526:
+overlap4531:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Z0, (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JLE        overlap4526
+	JLE        overlap4531
 	SUBQ       $+64, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4526
+	JL         overlap4531
 
-skip4527:
+skip4532:
 	VZEROUPPER
 	RET
 
-skip4525:
+skip4530:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+64, CX
-	JLT  skip4529
+	JLT  skip4534
 
-overlap4528:
+overlap4533:
 	VMOVUPS Z0, (AX)(DX*1)
 	ADDQ    $+64, DX
 	CMPQ    DX, CX
-	JLE     overlap4528
+	JLE     overlap4533
 	SUBQ    $+64, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4528
+	JL      overlap4533
 
-skip4529:
+skip4534:
 	VZEROUPPER
 	RET
 
@@ -81598,13 +81657,13 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4530
+	JEQ  skip4535
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4532
+	JLT  skip4537
 
-overlap4531:
+overlap4536:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -81623,23 +81682,23 @@ overlap4531:
 	VMOVUPS    Z0, 192(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap4531
+	JLE        overlap4536
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap4531
+	JL         overlap4536
 
-skip4532:
+skip4537:
 	VZEROUPPER
 	RET
 
-skip4530:
+skip4535:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4534
+	JLT  skip4539
 
-overlap4533:
+overlap4538:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	VMOVUPS 64(CX)(BX*1), Z0
@@ -81650,13 +81709,13 @@ overlap4533:
 	VMOVUPS Z0, 192(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap4533
+	JLE     overlap4538
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap4533
+	JL      overlap4538
 
-skip4534:
+skip4539:
 	VZEROUPPER
 	RET
 
@@ -81668,9 +81727,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4535
+	JLE   skip4540
 
-step4536:
+step4541:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -81678,9 +81737,9 @@ step4536:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step4536
+	JL       step4541
 
-skip4535:
+skip4540:
 	VZEROUPPER
 	RET
 
@@ -81703,40 +81762,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4537
+	JEQ  skip4542
 
-compare4538:
+compare4543:
 	CMPQ       R8, DI
-	JGE        done4539
+	JGE        done4544
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4539
+	JNE        done4544
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare4538
+	JMP        compare4543
 
-done4539:
+done4544:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4537:
-compare4540:
+skip4542:
+compare4545:
 	CMPQ     R8, DI
-	JGE      done4541
+	JGE      done4546
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4541
+	JNE      done4546
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare4540
+	JMP      compare4545
 
-done4541:
+done4546:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -81748,26 +81807,26 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4542
+	JEQ     skip4547
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+16, CX
-	JLT     skip4544
+	JLT     skip4549
 
-overlap4543:
+overlap4548:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Z2
 	VPMINSD    Z2, Z0, Z0
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JLE        overlap4543
+	JLE        overlap4548
 	SUBQ       $+16, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4543
+	JL         overlap4548
 
-skip4544:
+skip4549:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -81793,25 +81852,25 @@ skip4544:
 	VZEROUPPER
 	RET
 
-skip4542:
+skip4547:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+16, CX
-	JLT  skip4546
+	JLT  skip4551
 
-overlap4545:
+overlap4550:
 	VMOVUPS (AX)(DX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, DX
 	CMPQ    DX, CX
-	JLE     overlap4545
+	JLE     overlap4550
 	SUBQ    $+16, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4545
+	JL      overlap4550
 
-skip4546:
+skip4551:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -81844,7 +81903,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4547
+	JEQ          skip4552
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -81855,30 +81914,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4548
+	JLE          skip4553
 
-step4549:
+step4554:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4549
+	JL         step4554
 
-skip4548:
+skip4553:
 	CMPQ       DX, CX
-	JEQ        skip4550
+	JEQ        skip4555
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip4550:
+skip4555:
 	VZEROUPPER
 	RET
 
-skip4547:
+skip4552:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -81889,24 +81948,24 @@ skip4547:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4551
+	JLE   skip4556
 
-step4552:
+step4557:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4552
+	JL      step4557
 
-skip4551:
+skip4556:
 	CMPQ      DX, CX
-	JEQ       skip4553
+	JEQ       skip4558
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip4553:
+skip4558:
 	VZEROUPPER
 	RET
 
@@ -81929,40 +81988,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4554
+	JEQ  skip4559
 
-compare4555:
+compare4560:
 	CMPQ       R8, DI
-	JGE        done4556
+	JGE        done4561
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4556
+	JNE        done4561
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare4555
+	JMP        compare4560
 
-done4556:
+done4561:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4554:
-compare4557:
+skip4559:
+compare4562:
 	CMPQ     R8, DI
-	JGE      done4558
+	JGE      done4563
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4558
+	JNE      done4563
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare4557
+	JMP      compare4562
 
-done4558:
+done4563:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -81974,26 +82033,26 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4559
+	JEQ     skip4564
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip4561
+	JLT     skip4566
 
-overlap4560:
+overlap4565:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Z2
 	VPMINSQ    Z2, Z0, Z0
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap4560
+	JLE        overlap4565
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4560
+	JL         overlap4565
 
-skip4561:
+skip4566:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82013,25 +82072,25 @@ skip4561:
 	VZEROUPPER
 	RET
 
-skip4559:
+skip4564:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip4563
+	JLT  skip4568
 
-overlap4562:
+overlap4567:
 	VMOVUPS (AX)(DX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap4562
+	JLE     overlap4567
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4562
+	JL      overlap4567
 
-skip4563:
+skip4568:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82058,7 +82117,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4564
+	JEQ          skip4569
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -82069,30 +82128,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4565
+	JLE          skip4570
 
-step4566:
+step4571:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4566
+	JL         step4571
 
-skip4565:
+skip4570:
 	CMPQ       DX, CX
-	JEQ        skip4567
+	JEQ        skip4572
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip4567:
+skip4572:
 	VZEROUPPER
 	RET
 
-skip4564:
+skip4569:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -82103,24 +82162,24 @@ skip4564:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4568
+	JLE   skip4573
 
-step4569:
+step4574:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4569
+	JL      step4574
 
-skip4568:
+skip4573:
 	CMPQ      DX, CX
-	JEQ       skip4570
+	JEQ       skip4575
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip4570:
+skip4575:
 	VZEROUPPER
 	RET
 
@@ -82137,11 +82196,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip4571
+	JLE          skip4576
 
-step4572:
+step4577:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip4573
+	JEQ       skip4578
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -82200,13 +82259,13 @@ step4572:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip4573:
+skip4578:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step4572
+	JL     step4577
 
-skip4571:
+skip4576:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -82223,160 +82282,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4574
+	JNE   skip4579
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4576
+	JLE   skip4581
 
-step4577:
+step4582:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4575
+	JCC     outside4580
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4577
+	JL      step4582
 
-skip4576:
-outside4575:
+skip4581:
+outside4580:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4574:
+skip4579:
 	CMPQ  SI, $+2
-	JNE   skip4578
+	JNE   skip4583
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4580
+	JLE   skip4585
 
-step4581:
+step4586:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4579
+	JCC     outside4584
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
 	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4581
+	JL      step4586
 
-skip4580:
-outside4579:
+skip4585:
+outside4584:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4578:
+skip4583:
 	CMPQ  SI, $+4
-	JNE   skip4582
+	JNE   skip4587
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4584
+	JLE   skip4589
 
-step4585:
+step4590:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4583
+	JCC     outside4588
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4585
+	JL      step4590
 
-skip4584:
-outside4583:
+skip4589:
+outside4588:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4582:
+skip4587:
 	CMPQ  SI, $+8
-	JNE   skip4586
+	JNE   skip4591
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4588
+	JLE   skip4593
 
-step4589:
+step4594:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4587
+	JCC     outside4592
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4589
+	JL      step4594
 
-skip4588:
-outside4587:
+skip4593:
+outside4592:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4586:
+skip4591:
 	CMPQ  SI, $+16
-	JNE   skip4590
+	JNE   skip4595
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4592
+	JLE   skip4597
 
-step4593:
+step4598:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4591
+	JCC     outside4596
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4593
+	JL      step4598
 
-skip4592:
-outside4591:
+skip4597:
+outside4596:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4590:
+skip4595:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4594
+	JEQ   skip4599
 	CMPQ  SI, $+4
-	JGE   skip4595
+	JGE   skip4600
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4597
+	JLE   skip4602
 
-step4598:
+step4603:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4596
+	JCC        outside4601
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82396,28 +82455,28 @@ step4598:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4598
+	JL         step4603
 
-skip4597:
-outside4596:
+skip4602:
+outside4601:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4595:
+skip4600:
 	CMPQ  SI, $+8
-	JGE   skip4599
+	JGE   skip4604
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4601
+	JLE   skip4606
 
-step4602:
+step4607:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4600
+	JCC        outside4605
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82437,28 +82496,28 @@ step4602:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4602
+	JL         step4607
 
-skip4601:
-outside4600:
+skip4606:
+outside4605:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4599:
+skip4604:
 	CMPQ  SI, $+16
-	JGE   skip4603
+	JGE   skip4608
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4605
+	JLE   skip4610
 
-step4606:
+step4611:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4604
+	JCC        outside4609
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82478,28 +82537,28 @@ step4606:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4606
+	JL         step4611
 
-skip4605:
-outside4604:
+skip4610:
+outside4609:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4603:
+skip4608:
 	CMPQ  SI, $+32
-	JGE   skip4607
+	JGE   skip4612
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4609
+	JLE   skip4614
 
-step4610:
+step4615:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4608
+	JCC        outside4613
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82521,28 +82580,28 @@ step4610:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4610
+	JL         step4615
 
-skip4609:
-outside4608:
+skip4614:
+outside4613:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4607:
+skip4612:
 	CMPQ  SI, $+64
-	JGE   skip4611
+	JGE   skip4616
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4613
+	JLE   skip4618
 
-step4614:
+step4619:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4612
+	JCC        outside4617
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82564,28 +82623,28 @@ step4614:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4614
+	JL         step4619
 
-skip4613:
-outside4612:
+skip4618:
+outside4617:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4611:
+skip4616:
 	CMPQ  SI, $+128
-	JGE   skip4615
+	JGE   skip4620
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4617
+	JLE   skip4622
 
-step4618:
+step4623:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4616
+	JCC        outside4621
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82607,26 +82666,26 @@ step4618:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4618
+	JL         step4623
 
-skip4617:
-outside4616:
+skip4622:
+outside4621:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4615:
+skip4620:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4620
+	JLE   skip4625
 
-step4621:
+step4626:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4619
+	JCC        outside4624
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -82642,47 +82701,47 @@ step4621:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4623
+	JLT        skip4628
 
-overlap4622:
+overlap4627:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4622
+	JLE        overlap4627
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4622
+	JL         overlap4627
 
-skip4623:
+skip4628:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4621
+	JL   step4626
 
-skip4620:
-outside4619:
+skip4625:
+outside4624:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4594:
+skip4599:
 	CMPQ  SI, $+4
-	JGE   skip4624
+	JGE   skip4629
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4626
+	JLE   skip4631
 
-step4627:
+step4632:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4625
+	JCC        outside4630
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82702,28 +82761,28 @@ step4627:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4627
+	JL         step4632
 
-skip4626:
-outside4625:
+skip4631:
+outside4630:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4624:
+skip4629:
 	CMPQ  SI, $+8
-	JGE   skip4628
+	JGE   skip4633
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4630
+	JLE   skip4635
 
-step4631:
+step4636:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4629
+	JCC        outside4634
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82743,28 +82802,28 @@ step4631:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4631
+	JL         step4636
 
-skip4630:
-outside4629:
+skip4635:
+outside4634:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4628:
+skip4633:
 	CMPQ  SI, $+16
-	JGE   skip4632
+	JGE   skip4637
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4634
+	JLE   skip4639
 
-step4635:
+step4640:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4633
+	JCC        outside4638
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82784,28 +82843,28 @@ step4635:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4635
+	JL         step4640
 
-skip4634:
-outside4633:
+skip4639:
+outside4638:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4632:
+skip4637:
 	CMPQ  SI, $+32
-	JGE   skip4636
+	JGE   skip4641
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4638
+	JLE   skip4643
 
-step4639:
+step4644:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4637
+	JCC        outside4642
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82827,28 +82886,28 @@ step4639:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4639
+	JL         step4644
 
-skip4638:
-outside4637:
+skip4643:
+outside4642:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4636:
+skip4641:
 	CMPQ  SI, $+64
-	JGE   skip4640
+	JGE   skip4645
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4642
+	JLE   skip4647
 
-step4643:
+step4648:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4641
+	JCC        outside4646
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82870,28 +82929,28 @@ step4643:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4643
+	JL         step4648
 
-skip4642:
-outside4641:
+skip4647:
+outside4646:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4640:
+skip4645:
 	CMPQ  SI, $+128
-	JGE   skip4644
+	JGE   skip4649
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4646
+	JLE   skip4651
 
-step4647:
+step4652:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4645
+	JCC        outside4650
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82913,26 +82972,26 @@ step4647:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4647
+	JL         step4652
 
-skip4646:
-outside4645:
+skip4651:
+outside4650:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4644:
+skip4649:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4649
+	JLE   skip4654
 
-step4650:
+step4655:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4648
+	JCC        outside4653
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -82948,28 +83007,28 @@ step4650:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4652
+	JLT        skip4657
 
-overlap4651:
+overlap4656:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4651
+	JLE        overlap4656
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4651
+	JL         overlap4656
 
-skip4652:
+skip4657:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4650
+	JL   step4655
 
-skip4649:
-outside4648:
+skip4654:
+outside4653:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -82986,12 +83045,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4653
+	JNE   skip4658
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4655
+	JLE   skip4660
 
-step4656:
+step4661:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -82999,21 +83058,21 @@ step4656:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4656
+	JL      step4661
 
-skip4655:
+skip4660:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4653:
+skip4658:
 	CMPQ  SI, $+2
-	JNE   skip4657
+	JNE   skip4662
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4659
+	JLE   skip4664
 
-step4660:
+step4665:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -83021,21 +83080,21 @@ step4660:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4660
+	JL      step4665
 
-skip4659:
+skip4664:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4657:
+skip4662:
 	CMPQ  SI, $+4
-	JNE   skip4661
+	JNE   skip4666
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4663
+	JLE   skip4668
 
-step4664:
+step4669:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -83043,21 +83102,21 @@ step4664:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4664
+	JL    step4669
 
-skip4663:
+skip4668:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4661:
+skip4666:
 	CMPQ  SI, $+8
-	JNE   skip4665
+	JNE   skip4670
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4667
+	JLE   skip4672
 
-step4668:
+step4673:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -83065,21 +83124,21 @@ step4668:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4668
+	JL    step4673
 
-skip4667:
+skip4672:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4665:
+skip4670:
 	CMPQ  SI, $+16
-	JNE   skip4669
+	JNE   skip4674
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4671
+	JLE   skip4676
 
-step4672:
+step4677:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -83087,23 +83146,23 @@ step4672:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4672
+	JL      step4677
 
-skip4671:
+skip4676:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4669:
+skip4674:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4673
+	JEQ   skip4678
 	CMPQ  SI, $+4
-	JGE   skip4674
+	JGE   skip4679
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4676
+	JLE   skip4681
 
-step4677:
+step4682:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83115,21 +83174,21 @@ step4677:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4677
+	JL         step4682
 
-skip4676:
+skip4681:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4674:
+skip4679:
 	CMPQ  SI, $+8
-	JGE   skip4678
+	JGE   skip4683
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4680
+	JLE   skip4685
 
-step4681:
+step4686:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83141,21 +83200,21 @@ step4681:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4681
+	JL         step4686
 
-skip4680:
+skip4685:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4678:
+skip4683:
 	CMPQ  SI, $+16
-	JGE   skip4682
+	JGE   skip4687
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4684
+	JLE   skip4689
 
-step4685:
+step4690:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83167,21 +83226,21 @@ step4685:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4685
+	JL         step4690
 
-skip4684:
+skip4689:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4682:
+skip4687:
 	CMPQ  SI, $+32
-	JGE   skip4686
+	JGE   skip4691
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4688
+	JLE   skip4693
 
-step4689:
+step4694:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83194,21 +83253,21 @@ step4689:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4689
+	JL         step4694
 
-skip4688:
+skip4693:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4686:
+skip4691:
 	CMPQ  SI, $+64
-	JGE   skip4690
+	JGE   skip4695
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4692
+	JLE   skip4697
 
-step4693:
+step4698:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83221,21 +83280,21 @@ step4693:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4693
+	JL         step4698
 
-skip4692:
+skip4697:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4690:
+skip4695:
 	CMPQ  SI, $+128
-	JGE   skip4694
+	JGE   skip4699
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4696
+	JLE   skip4701
 
-step4697:
+step4702:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83248,19 +83307,19 @@ step4697:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4697
+	JL         step4702
 
-skip4696:
+skip4701:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4694:
+skip4699:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4699
+	JLE   skip4704
 
-step4700:
+step4705:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83274,40 +83333,40 @@ step4700:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4702
+	JLT        skip4707
 
-overlap4701:
+overlap4706:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4701
+	JLE        overlap4706
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4701
+	JL         overlap4706
 
-skip4702:
+skip4707:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4700
+	JL   step4705
 
-skip4699:
+skip4704:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4673:
+skip4678:
 	CMPQ  SI, $+4
-	JGE   skip4703
+	JGE   skip4708
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4705
+	JLE   skip4710
 
-step4706:
+step4711:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -83318,21 +83377,21 @@ step4706:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step4706
+	JL      step4711
 
-skip4705:
+skip4710:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4703:
+skip4708:
 	CMPQ  SI, $+8
-	JGE   skip4707
+	JGE   skip4712
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4709
+	JLE   skip4714
 
-step4710:
+step4715:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83343,21 +83402,21 @@ step4710:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4710
+	JL    step4715
 
-skip4709:
+skip4714:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4707:
+skip4712:
 	CMPQ  SI, $+16
-	JGE   skip4711
+	JGE   skip4716
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4713
+	JLE   skip4718
 
-step4714:
+step4719:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83368,21 +83427,21 @@ step4714:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4714
+	JL    step4719
 
-skip4713:
+skip4718:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4711:
+skip4716:
 	CMPQ  SI, $+32
-	JGE   skip4715
+	JGE   skip4720
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4717
+	JLE   skip4722
 
-step4718:
+step4723:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83394,21 +83453,21 @@ step4718:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4718
+	JL         step4723
 
-skip4717:
+skip4722:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4715:
+skip4720:
 	CMPQ  SI, $+64
-	JGE   skip4719
+	JGE   skip4724
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4721
+	JLE   skip4726
 
-step4722:
+step4727:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83420,21 +83479,21 @@ step4722:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4722
+	JL         step4727
 
-skip4721:
+skip4726:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4719:
+skip4724:
 	CMPQ  SI, $+128
-	JGE   skip4723
+	JGE   skip4728
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4725
+	JLE   skip4730
 
-step4726:
+step4731:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83446,19 +83505,19 @@ step4726:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4726
+	JL         step4731
 
-skip4725:
+skip4730:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4723:
+skip4728:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4728
+	JLE   skip4733
 
-step4729:
+step4734:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83472,28 +83531,85 @@ step4729:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4731
+	JLT        skip4736
 
-overlap4730:
+overlap4735:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4730
+	JLE        overlap4735
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4730
+	JL         overlap4735
 
-skip4731:
+skip4736:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4729
+	JL   step4734
 
-skip4728:
+skip4733:
 	MOVQ R9, done+64(FP)
+	VZEROUPPER
+	RET
+
+// func runStreamRowsAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·runStreamRowsAVX512(SB), NOSPLIT, $0-72
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  indices+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  width+40(FP), SI
+	MOVQ  srcStride+56(FP), DI
+	MOVQ  dstStride+48(FP), R8
+	MOVQ  rows+32(FP), R9
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4738
+
+step4739:
+	MOVQ    (DX)(R10*8), R11
+	MOVQ    R9, R12
+	ADDQ    R11, R12
+	CMOVQCS R12, R11
+	CMPQ    R11, R9
+	JCC     outside4737
+	IMULQ   DI, R11
+	LEAQ    4(R10), R12
+	CMPQ    R12, BX
+	CMOVQGE R10, R12
+	MOVQ    (DX)(R12*8), R12
+	MOVQ    R9, R13
+	ADDQ    R12, R13
+	CMOVQCS R13, R12
+	IMULQ   DI, R12
+	ADDQ    CX, R11
+	ADDQ    CX, R12
+	MOVQ    $+0, R13
+	TESTQ   SI, SI
+	JLE     skip4740
+
+step4741:
+	PREFETCHT1 (R12)(R13*1)
+	VMOVUPS    (R11)(R13*1), Z0
+	VMOVNTPS   Z0, (AX)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, SI
+	JL         step4741
+
+skip4740:
+	ADDQ R8, AX
+	ADDQ $+1, R10
+	CMPQ R10, BX
+	JL   step4739
+
+skip4738:
+outside4737:
+	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
@@ -83501,86 +83617,86 @@ skip4728:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4732
+	JEQ  skip4742
 	CMPQ width+56(FP), $0x08
-	JGT  skip4733
+	JGT  skip4743
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4735:
+repeat4745:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4734
+	JHI   stop4744
 	SUBQ  DI, R8
-	JCS   stop4734
+	JCS   stop4744
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4734
+	JHI   stop4744
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4734
+	JHI   stop4744
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4736
+	JLE   skip4746
 
-step4737:
+step4747:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step4737
+	JL         step4747
 
-skip4736:
+skip4746:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4735
+	JNZ  repeat4745
 
-stop4734:
+stop4744:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4733:
+skip4743:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4739:
+repeat4749:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4738
+	JHI   stop4748
 	SUBQ  DI, R8
-	JCS   stop4738
+	JCS   stop4748
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4738
+	JHI   stop4748
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4738
+	JHI   stop4748
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4740
+	JLE   skip4750
 
-step4741:
+step4751:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -83591,66 +83707,16 @@ step4741:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step4741
+	JL         step4751
 
-skip4740:
+skip4750:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4739
+	JNZ  repeat4749
 
-stop4738:
-	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+72(FP)
-	MOVQ BX, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4732:
-	CMPQ width+56(FP), $0x08
-	JGT  skip4742
-	MOVQ dst+0(FP), AX
-	MOVQ ranges+32(FP), CX
-	MOVQ width+56(FP), DX
-	MOVQ $+0, BX
-	MOVQ n+40(FP), SI
-
-repeat4744:
-	MOVQ  (CX), DI
-	MOVQ  8(CX), R8
-	CMPQ  R8, rows+48(FP)
-	JHI   stop4743
-	SUBQ  DI, R8
-	JCS   stop4743
-	IMULQ DX, R8
-	IMULQ DX, DI
-	ADDQ  src+16(FP), DI
-	LEAQ  32(AX)(R8*1), R9
-	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4743
-	LEAQ  32(DI)(R8*1), R9
-	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4743
-	MOVQ  $+0, R9
-	TESTQ R8, R8
-	JLE   skip4745
-
-step4746:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step4746
-
-skip4745:
-	ADDQ R8, AX
-	ADDQ $0x10, CX
-	INCQ BX
-	DECQ SI
-	JNZ  repeat4744
-
-stop4743:
+stop4748:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -83658,49 +83724,99 @@ stop4743:
 	RET
 
 skip4742:
+	CMPQ width+56(FP), $0x08
+	JGT  skip4752
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4748:
+repeat4754:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4747
+	JHI   stop4753
 	SUBQ  DI, R8
-	JCS   stop4747
+	JCS   stop4753
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  32(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop4753
+	LEAQ  32(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop4753
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip4755
+
+step4756:
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step4756
+
+skip4755:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat4754
+
+stop4753:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4752:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+56(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat4758:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop4757
+	SUBQ  DI, R8
+	JCS   stop4757
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4747
+	JHI   stop4757
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4747
+	JHI   stop4757
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4749
+	JLE   skip4759
 
-step4750:
+step4760:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step4750
+	JL      step4760
 
-skip4749:
+skip4759:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4748
+	JNZ  repeat4758
 
-stop4747:
+stop4757:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -83716,7 +83832,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4751
+	JEQ          skip4761
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -83728,9 +83844,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4752
+	JEQ          skip4762
 
-step4753:
+step4763:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	PREFETCHT0 2176(CX)(SI*4)
@@ -83773,13 +83889,13 @@ step4753:
 	VMOVUPS    Z8, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4753
+	JL         step4763
 
-skip4752:
+skip4762:
 	CMPQ SI, BX
-	JEQ  skip4754
+	JEQ  skip4764
 
-step4755:
+step4765:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -83792,11 +83908,11 @@ step4755:
 	VMOVUPS    Z10, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4755
+	JL         step4765
 
-skip4754:
+skip4764:
 	CMPQ       BX, DX
-	JEQ        skip4756
+	JEQ        skip4766
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -83808,11 +83924,11 @@ skip4754:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    Z12, K1, (AX)(BX*4)
 
-skip4756:
+skip4766:
 	VZEROUPPER
 	RET
 
-skip4751:
+skip4761:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -83824,9 +83940,9 @@ skip4751:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4757
+	JEQ   skip4767
 
-step4758:
+step4768:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	PREFETCHT1 16512(CX)(SI*4)
@@ -83869,13 +83985,13 @@ step4758:
 	VMOVUPS    Z15, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4758
+	JL         step4768
 
-skip4757:
+skip4767:
 	CMPQ SI, BX
-	JEQ  skip4759
+	JEQ  skip4769
 
-step4760:
+step4770:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -83888,11 +84004,11 @@ step4760:
 	VMOVUPS    Z17, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4760
+	JL         step4770
 
-skip4759:
+skip4769:
 	CMPQ       BX, DX
-	JEQ        skip4761
+	JEQ        skip4771
 	PREFETCHT1 16384(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -83904,7 +84020,7 @@ skip4759:
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS    Z19, K1, (AX)(BX*4)
 
-skip4761:
+skip4771:
 	VZEROUPPER
 	RET
 
@@ -83912,7 +84028,7 @@ skip4761:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip4762
+	JGT          skip4772
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -83930,15 +84046,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat4763:
+repeat4773:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4764
+	JLE     skip4774
 
-step4765:
+step4775:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -83947,11 +84063,11 @@ step4765:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step4765
+	JL        step4775
 
-skip4764:
+skip4774:
 	CMPQ      SI, BX
-	JEQ       skip4766
+	JEQ       skip4776
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -83961,7 +84077,7 @@ skip4764:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip4766:
+skip4776:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -83977,24 +84093,24 @@ skip4766:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat4763
+	JNZ       repeat4773
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat4767:
+repeat4777:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4767
+	JNZ  repeat4777
 	VZEROUPPER
 	RET
 
-skip4762:
+skip4772:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip4768
+	JGT          skip4778
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84012,15 +84128,15 @@ skip4762:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat4769:
+repeat4779:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4770
+	JLE     skip4780
 
-step4771:
+step4781:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -84029,11 +84145,11 @@ step4771:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step4771
+	JL        step4781
 
-skip4770:
+skip4780:
 	CMPQ      SI, BX
-	JEQ       skip4772
+	JEQ       skip4782
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -84043,7 +84159,7 @@ skip4770:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip4772:
+skip4782:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -84063,22 +84179,22 @@ skip4772:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4769
+	JNZ        repeat4779
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4773:
+repeat4783:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4773
+	JNZ  repeat4783
 	VZEROUPPER
 	RET
 
-skip4768:
+skip4778:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84096,15 +84212,15 @@ skip4768:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat4774:
+repeat4784:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4775
+	JLE     skip4785
 
-step4776:
+step4786:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -84113,11 +84229,11 @@ step4776:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step4776
+	JL        step4786
 
-skip4775:
+skip4785:
 	CMPQ      SI, BX
-	JEQ       skip4777
+	JEQ       skip4787
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -84127,7 +84243,7 @@ skip4775:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip4777:
+skip4787:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -84151,18 +84267,18 @@ skip4777:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4774
+	JNZ        repeat4784
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4778:
+repeat4788:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4778
+	JNZ  repeat4788
 	VZEROUPPER
 	RET
 
@@ -84186,7 +84302,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4779
+	JEQ          skip4789
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -84197,9 +84313,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4780
+	JLE          skip4790
 
-step4781:
+step4791:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -84208,11 +84324,11 @@ step4781:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4781
+	JL         step4791
 
-skip4780:
+skip4790:
 	CMPQ       BX, DX
-	JEQ        skip4782
+	JEQ        skip4792
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -84222,11 +84338,11 @@ skip4780:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip4782:
+skip4792:
 	VZEROUPPER
 	RET
 
-skip4779:
+skip4789:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -84237,9 +84353,9 @@ skip4779:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4783
+	JLE   skip4793
 
-step4784:
+step4794:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -84247,11 +84363,11 @@ step4784:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4784
+	JL      step4794
 
-skip4783:
+skip4793:
 	CMPQ      BX, DX
-	JEQ       skip4785
+	JEQ       skip4795
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -84260,7 +84376,7 @@ skip4783:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip4785:
+skip4795:
 	VZEROUPPER
 	RET
 
@@ -84276,7 +84392,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4786:
+step4796:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -84284,7 +84400,7 @@ step4786:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4786
+	JL        step4796
 	VZEROUPPER
 	RET
 
@@ -84300,7 +84416,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4787:
+step4797:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -84313,7 +84429,7 @@ step4787:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4787
+	JL        step4797
 	VZEROUPPER
 	RET
 
@@ -84329,7 +84445,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4788:
+step4798:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -84342,7 +84458,7 @@ step4788:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step4788
+	JL        step4798
 	VZEROUPPER
 	RET
 
@@ -84358,7 +84474,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4789:
+step4799:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -84371,7 +84487,7 @@ step4789:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step4789
+	JL        step4799
 	VZEROUPPER
 	RET
 
@@ -84385,7 +84501,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4790:
+step4800:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84394,7 +84510,7 @@ step4790:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4790
+	JL      step4800
 	VZEROUPPER
 	RET
 
@@ -84408,7 +84524,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4791:
+step4801:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84417,7 +84533,7 @@ step4791:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4791
+	JL      step4801
 	VZEROUPPER
 	RET
 
@@ -84431,7 +84547,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4792:
+step4802:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84440,7 +84556,7 @@ step4792:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4792
+	JL      step4802
 	VZEROUPPER
 	RET
 
@@ -84454,7 +84570,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4793:
+step4803:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84463,7 +84579,7 @@ step4793:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4793
+	JL      step4803
 	VZEROUPPER
 	RET
 
@@ -84477,7 +84593,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4794:
+step4804:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -84485,7 +84601,7 @@ step4794:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4794
+	JL        step4804
 	VZEROUPPER
 	RET
 
@@ -84499,7 +84615,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4795:
+step4805:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -84507,7 +84623,7 @@ step4795:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4795
+	JL        step4805
 	VZEROUPPER
 	RET
 
@@ -84521,14 +84637,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4796:
+step4806:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4796
+	JL           step4806
 	VZEROUPPER
 	RET
 
@@ -84542,14 +84658,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4797:
+step4807:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4797
+	JL           step4807
 	VZEROUPPER
 	RET
 
@@ -84563,13 +84679,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4798:
+step4808:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4798
+	JL      step4808
 	VZEROUPPER
 	RET
 
@@ -84583,13 +84699,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4799:
+step4809:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4799
+	JL          step4809
 	VZEROUPPER
 	RET
 
@@ -84603,13 +84719,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4800:
+step4810:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4800
+	JL          step4810
 	VZEROUPPER
 	RET
 
@@ -84623,13 +84739,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4801:
+step4811:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4801
+	JL          step4811
 	VZEROUPPER
 	RET
 
@@ -84643,7 +84759,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4802:
+step4812:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -84677,7 +84793,7 @@ step4802:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4802
+	JL           step4812
 	VZEROUPPER
 	RET
 
@@ -84691,7 +84807,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4803:
+step4813:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -84750,7 +84866,7 @@ step4803:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4803
+	JL           step4813
 	VZEROUPPER
 	RET
 
@@ -84764,7 +84880,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4804:
+step4814:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -84833,7 +84949,7 @@ step4804:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4804
+	JL           step4814
 	VZEROUPPER
 	RET
 
@@ -84847,7 +84963,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4805:
+step4815:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -84895,7 +85011,7 @@ step4805:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4805
+	JL           step4815
 	VZEROUPPER
 	RET
 
@@ -84912,7 +85028,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4806:
+step4816:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -84928,7 +85044,7 @@ step4806:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4806
+	JL        step4816
 	VZEROUPPER
 	RET
 
@@ -84945,7 +85061,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4807:
+step4817:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -84961,7 +85077,7 @@ step4807:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4807
+	JL        step4817
 	VZEROUPPER
 	RET
 
@@ -84978,7 +85094,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4808:
+step4818:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -84994,7 +85110,7 @@ step4808:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4808
+	JL        step4818
 	VZEROUPPER
 	RET
 
@@ -85011,7 +85127,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4809:
+step4819:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85027,7 +85143,7 @@ step4809:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4809
+	JL        step4819
 	VZEROUPPER
 	RET
 
@@ -85041,7 +85157,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4810:
+step4820:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85057,12 +85173,12 @@ step4810:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4811
+	JEQ          skip4821
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4811:
+skip4821:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85083,7 +85199,7 @@ skip4811:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4810
+	JL           step4820
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85099,7 +85215,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4812:
+step4822:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85115,12 +85231,12 @@ step4812:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4813
+	JEQ          skip4823
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4813:
+skip4823:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85139,7 +85255,7 @@ skip4813:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4812
+	JL           step4822
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85155,47 +85271,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4814:
+step4824:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4816
+	JNE          skip4826
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4815
+	JMP          done4825
 
-skip4816:
+skip4826:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4817
+	JNE          skip4827
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4815
+	JMP          done4825
 
-skip4817:
+skip4827:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4818
+	JNE          skip4828
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4815
+	JMP          done4825
 
-skip4818:
+skip4828:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4819
+	JNE          skip4829
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -85205,9 +85321,9 @@ skip4818:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done4815
+	JMP          done4825
 
-skip4819:
+skip4829:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -85395,39 +85511,39 @@ skip4819:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4820
+	JEQ          skip4830
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4820:
+skip4830:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4821
+	JEQ          skip4831
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4821:
+skip4831:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4822
+	JEQ          skip4832
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4822:
+skip4832:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4823
+	JEQ          skip4833
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -85439,13 +85555,13 @@ skip4822:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4823:
+skip4833:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done4815:
+done4825:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step4814
+	JL   step4824
 	VZEROUPPER
 	RET
 
@@ -85459,7 +85575,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4824:
+step4834:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85468,7 +85584,7 @@ step4824:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4824
+	JL      step4834
 	VZEROUPPER
 	RET
 
@@ -85482,7 +85598,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4825:
+step4835:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85491,7 +85607,7 @@ step4825:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4825
+	JL      step4835
 	VZEROUPPER
 	RET
 
@@ -85505,7 +85621,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4826:
+step4836:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85514,7 +85630,7 @@ step4826:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4826
+	JL      step4836
 	VZEROUPPER
 	RET
 
@@ -85528,7 +85644,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4827:
+step4837:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85537,7 +85653,7 @@ step4827:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4827
+	JL      step4837
 	VZEROUPPER
 	RET
 
@@ -85551,7 +85667,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4828:
+step4838:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -85559,7 +85675,7 @@ step4828:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4828
+	JL        step4838
 	VZEROUPPER
 	RET
 
@@ -85573,7 +85689,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4829:
+step4839:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -85581,7 +85697,7 @@ step4829:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4829
+	JL        step4839
 	VZEROUPPER
 	RET
 
@@ -85595,14 +85711,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4830:
+step4840:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4830
+	JL           step4840
 	VZEROUPPER
 	RET
 
@@ -85616,14 +85732,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4831:
+step4841:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4831
+	JL           step4841
 	VZEROUPPER
 	RET
 
@@ -85637,13 +85753,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4832:
+step4842:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4832
+	JL      step4842
 	VZEROUPPER
 	RET
 
@@ -85657,13 +85773,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4833:
+step4843:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4833
+	JL          step4843
 	VZEROUPPER
 	RET
 
@@ -85677,13 +85793,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4834:
+step4844:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4834
+	JL          step4844
 	VZEROUPPER
 	RET
 
@@ -85697,13 +85813,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4835:
+step4845:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4835
+	JL          step4845
 	VZEROUPPER
 	RET
 
@@ -85717,7 +85833,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4836:
+step4846:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -85763,7 +85879,7 @@ step4836:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4836
+	JL           step4846
 	VZEROUPPER
 	RET
 
@@ -85777,7 +85893,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4837:
+step4847:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -85848,7 +85964,7 @@ step4837:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4837
+	JL           step4847
 	VZEROUPPER
 	RET
 
@@ -85862,7 +85978,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4838:
+step4848:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -85943,7 +86059,7 @@ step4838:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4838
+	JL           step4848
 	VZEROUPPER
 	RET
 
@@ -85957,7 +86073,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4839:
+step4849:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -86015,7 +86131,7 @@ step4839:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4839
+	JL           step4849
 	VZEROUPPER
 	RET
 
@@ -86032,7 +86148,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4840:
+step4850:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86060,7 +86176,7 @@ step4840:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4840
+	JL        step4850
 	VZEROUPPER
 	RET
 
@@ -86077,7 +86193,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4841:
+step4851:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86105,7 +86221,7 @@ step4841:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4841
+	JL        step4851
 	VZEROUPPER
 	RET
 
@@ -86122,7 +86238,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4842:
+step4852:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86150,7 +86266,7 @@ step4842:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4842
+	JL        step4852
 	VZEROUPPER
 	RET
 
@@ -86167,7 +86283,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4843:
+step4853:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86195,7 +86311,7 @@ step4843:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4843
+	JL        step4853
 	VZEROUPPER
 	RET
 
@@ -86209,7 +86325,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4844:
+step4854:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86225,12 +86341,12 @@ step4844:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4845
+	JEQ          skip4855
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4845:
+skip4855:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86251,7 +86367,7 @@ skip4845:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4844
+	JL           step4854
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86267,7 +86383,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4846:
+step4856:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86283,12 +86399,12 @@ step4846:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4847
+	JEQ          skip4857
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4847:
+skip4857:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86307,7 +86423,7 @@ skip4847:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4846
+	JL           step4856
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86323,47 +86439,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4848:
+step4858:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4850
+	JNE          skip4860
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4849
+	JMP          done4859
 
-skip4850:
+skip4860:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4851
+	JNE          skip4861
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4849
+	JMP          done4859
 
-skip4851:
+skip4861:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4852
+	JNE          skip4862
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4849
+	JMP          done4859
 
-skip4852:
+skip4862:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4853
+	JNE          skip4863
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -86373,9 +86489,9 @@ skip4852:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done4849
+	JMP          done4859
 
-skip4853:
+skip4863:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -86587,39 +86703,39 @@ skip4853:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4854
+	JEQ          skip4864
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4854:
+skip4864:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4855
+	JEQ          skip4865
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4855:
+skip4865:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4856
+	JEQ          skip4866
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4856:
+skip4866:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4857
+	JEQ          skip4867
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -86631,13 +86747,13 @@ skip4856:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4857:
+skip4867:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done4849:
+done4859:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step4848
+	JL   step4858
 	VZEROUPPER
 	RET
 

@@ -7,8 +7,9 @@ import (
 
 func (s isa) rowMovers() {
 	s.setBits()
-	s.gather("Gather", true)
-	s.gather("GatherNear", false)
+	s.gather("Gather", true, false)
+	s.gather("GatherNear", false, false)
+	s.gather("StreamRows", true, true)
 	s.joinRanges()
 }
 
@@ -71,7 +72,7 @@ func move(size int, dst, src Mem) {
 }
 
 // gather has a loop for each class of widths, in which two moves that overlap make a row.
-func (s isa) gather(name string, scattered bool) {
+func (s isa) gather(name string, scattered, streams bool) {
 	s.kernel("run"+name, "(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)", "k."+name+" = %s")
 	dst, src, indices, n := argument("dst"), argument("src"), argument("indices"), argument("n")
 	width, srcStride, dstStride := argument("width"), argument("srcStride"), argument("dstStride")
@@ -114,6 +115,17 @@ func (s isa) gather(name string, scattered bool) {
 			ADDQ(src, later)
 			body(row, later)
 		})
+	}
+	if streams {
+		withLater(4, func(row, later scalar) {
+			stepTo(width, 64, func(i scalar) {
+				PREFETCHT1(element(later, i, 1))
+				for offset := 0; offset < 64; offset += s.bytes {
+					VMOVNTPS(s.loadAll(element(row, i, 1).Offset(offset)), element(dst, i, 1).Offset(offset))
+				}
+			})
+		})
+		return
 	}
 	for size := 1; size <= 16; size *= 2 {
 		CMPQ(width, I32(size))
