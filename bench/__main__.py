@@ -41,17 +41,19 @@ def require_real_gpu() -> None:
         sys.exit("measuring a GPU needs one, and a build of torch that can use it")
 
 
-def measure_avx2(cases: list[Case], threads: int) -> list[Result]:
+def measure_avx2(results: list[Result], threads: int) -> list[Result]:
     """The instruction set is chosen when the library loads, so this takes a new process."""
-    chosen = [case for case in cases if targets.is_streaming(case) and case.shape.nbytes < 10**8]
+    chosen = [r.case for r in results if targets.is_streaming(r.case) and r.case.shape.nbytes < 10**8]
     chosen = [case for case in chosen if case.shape.order == "C" and case.segments in ("", "short")]
     if not chosen or gt.build_info()["simd"] == "none":
         return []
+    if gt.build_info()["simd"] == "avx2":
+        return [result for result in results if result.case in chosen]
     print("With AVX2 only:", flush=True)
     os.environ["GOTENSOR_SIMD"] = "avx2"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        simd, results = pool.submit(measure_all, "cpu", chosen, threads).result()
-    return results if simd == "avx2" else []
+        simd, capped = pool.submit(measure_all, "cpu", chosen, threads).result()
+    return capped if simd == "avx2" else []
 
 
 def main() -> None:
@@ -69,7 +71,7 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
 
     _, results = measure_all(device, cases, options.threads)
-    avx2 = measure_avx2(cases, options.threads) if device == "cpu" and not options.only else []
+    avx2 = measure_avx2(results, options.threads) if device == "cpu" and not options.only else []
     goals = targets.on_cpu(results, avx2) if device == "cpu" else targets.on_gpu(results)
     summary = report.summary(results, avx2, goals, device)
     (options.out / f"{device}.md").write_text(summary, "utf-8")
