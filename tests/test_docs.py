@@ -9,6 +9,7 @@ from environment import TESTS, public_names
 
 ROOT = TESTS.parent
 REFERENCE = [ROOT / "docs/api.md", ROOT / "docs/computing.md", ROOT / "docs/ragged.md"]
+README_EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("page", [*REFERENCE, ROOT / "docs/migrating.md"], ids=lambda page: page.name)
@@ -30,14 +31,18 @@ def test_reference_names_everything():
 
 
 def test_readme_example(run_python):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert "shape=(2, 2)" in run_python(example).stdout
+    assert "shape=(2, 2)" in run_python(README_EXAMPLES[0]).stdout
 
 
 def test_readme_example_for_torch(run_python):
     pytest.importorskip("torch")
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert "tensor([ True, False,  True])" in run_python("".join(examples) + "print(keep)").stdout
+    assert "tensor([ True, False,  True])" in run_python("".join(README_EXAMPLES[:2]) + "print(keep)").stdout
+
+
+@pytest.mark.models
+def test_readme_search(run_python):
+    pytest.importorskip("transformers")
+    assert run_python(README_EXAMPLES[2]).stdout == "Put the code in a try block.\n"
 
 
 def prose(page):
