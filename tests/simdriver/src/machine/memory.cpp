@@ -44,18 +44,19 @@ void require_within(const Addresses& addresses, Mask lanes, u32 size, u64 begin,
 void find_races(Warp& warp, Space space, const Addresses& addresses, Mask lanes, u32 size, Use use,
                 const Lanes* stored) {
   const u8* base = space == Space::shared ? warp.block->shared.data() : nullptr;
-  int previous = -1;
+  u64 highest = 0;
   each_lane(lanes, [&](int lane) {
     bool changes = !stored;
-    // The store comes after this, so a lane is compared with its neighbour where they share an address.
-    bool follows = previous >= 0 && addresses[previous] == addresses[lane];
+    // The store comes after this, so a lane is compared with the last one before it that shares its address.
+    int previous = stored && addresses[lane] <= highest ? lane - 1 : -1;
+    while (previous >= 0 && !(has_lane(lanes, previous) && addresses[previous] == addresses[lane])) --previous;
     auto held = reinterpret_cast<const u8*>(reinterpret_cast<u64>(base) + addresses[lane]);
     for (u32 word = 0; stored && word * 4 < size; ++word) {
-      const void* before = follows ? &stored[word].lane[previous] : static_cast<const void*>(held + 4 * word);
+      const void* before = previous >= 0 ? &stored[word].lane[previous] : static_cast<const void*>(held + 4 * word);
       changes |= memcmp(before, &stored[word].lane[lane], std::min(size, 4u)) != 0;
     }
     warp.block->races->note(space, addresses[lane], size, warp.first_thread + lane, use, changes);
-    previous = lane;
+    highest = std::max<u64>(highest, addresses[lane]);
   });
 }
 
