@@ -33,7 +33,7 @@ GT_DEVICE void tally(const Expansion &e, RowsOf rows_of) {
         if (threadIdx.x == 0) e.group_starts[group] = found.rows;
         found.rows = add(found.rows, block_reduce(greater<i64>(rows, 0), add));
     }
-    found.first_bad = block_reduce(found.first_bad, Least{});
+    if (__syncthreads_or(found.first_bad != kMaxI64)) found.first_bad = block_reduce(found.first_bad, Least{});
     if (threadIdx.x == 0) e.of_chunk[blockIdx.x] = found;
 }
 
@@ -128,12 +128,12 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
                 begin += packs * width;
             }
         }
-        move_rows(p.move, dst, begin, end, [&](i64 row, auto word_in) {
+        move_rows<false>(p.move, dst, begin, end, [&](i64 row) {
             const int member = from.find(row);
-            return word_in(first_rows[member] + (row - from.starts[member]));
+            return first_rows[member] + (row - from.starts[member]);
         });
     };
-    expand(p.expansion, p.move.cols, rows_of, write, [&](i64 i) { dst[i] = *x.at<T>(0, 0); });
+    expand(p.expansion, p.move.width.cols, rows_of, write, [&](i64 i) { dst[i] = *x.at<T>(0, 0); });
 }
 
 #define GT_COPY_ROWS(size) \
@@ -149,11 +149,13 @@ struct WindowsParams {
     const void *affixes;
     const void *prefixes;
     const i64 *prefix_offsets;  // null if every document has the first prefix_length of the prefixes
-    Divisor length;
+    RowWidth length;
     i64 overlap, prefix_length, suffix_length;
     Expansion expansion;
 
-    GT_DEVICE i64 body_after(RowRange prefix) const { return length.value - (prefix.stop - prefix.start) - suffix_length; }
+    GT_DEVICE i64 body_after(RowRange prefix) const {
+        return length.cols.value - (prefix.stop - prefix.start) - suffix_length;
+    }
 
     GT_DEVICE i64 windows_of(i64 doc, RowRange &range, RowRange &prefix) const {
         prefix = prefix_offsets ? RowRange{prefix_offsets[doc], prefix_offsets[doc + 1]} : RowRange{0, prefix_length};
@@ -170,36 +172,54 @@ GT_KERNEL(tally_windows, WindowsParams, kThreads) {
     tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range, prefix); });
 }
 
-GT_KERNEL(write_windows, WindowsParams, GT_ROOMY(kThreads)) {
+// Where a window's three parts end, and the index in its source that each would have at column 0.
+struct Window {
+    i64 prefix, body, suffix;
+    int prefix_end, body_end, suffix_end;
+};
+
+template <class T>
+GT_DEVICE void write_windows(const WindowsParams &p) {
     __shared__ RowRange docs[kThreads], prefixes[kThreads];
     const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x], prefixes[threadIdx.x]); };
-    const i64 pad = p.prefix_length + p.suffix_length;
-    const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
-        for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
-            const auto at = split(i, p.length);
-            const int member = from.find(at.row);
-            const RowRange doc = docs[member], prefix = prefixes[member];
-            const i64 body = p.body_after(prefix), first = (at.row - from.starts[member]) * (body - p.overlap);
-            const i64 count = lesser(body, doc.stop - doc.start - first), token = at.col - (prefix.stop - prefix.start);
-            const i64 affix = token < 0 ? prefix.start + at.col : lesser(p.prefix_length + token - count, pad);
-            const u64 id = token >= 0 && token < count ? p.tokens.bits(doc.start + first + token)
-                                                       : load_bits(token < 0 ? p.prefixes : p.affixes, affix, p.tokens.size);
-            const bool is_used = token < count + p.suffix_length;
-            store_bits(p.ids, i, p.tokens.size, id);
-            store_bits(p.mask, i, p.tokens.size, is_used);
-            if (p.type_ids) store_bits(p.type_ids, i, p.tokens.size, is_used && token >= 0);
-            if (at.col == 0) {
-                p.seq_ids[3 * at.row] = group * kThreads + member;
-                p.seq_ids[3 * at.row + 1] = first;
-                p.seq_ids[3 * at.row + 2] = first + count - 1;
-            }
-        }
+    const auto affixes = static_cast<const T *>(p.affixes);
+    const T pad = affixes[p.prefix_length + p.suffix_length];
+    const auto put = [&](i64 i, T id, bool is_used, bool is_prefix) {
+        static_cast<T *>(p.ids)[i] = id;
+        static_cast<T *>(p.mask)[i] = is_used;
+        if (p.type_ids) static_cast<T *>(p.type_ids)[i] = is_used && !is_prefix;
     };
-    expand(p.expansion, p.length, windows_of, write, [&](i64 i) {  // a window of nothing but padding
-        const auto at = split(i, p.length);
-        store_bits(p.ids, i, p.tokens.size, load_bits(p.affixes, pad, p.tokens.size));
-        store_bits(p.mask, i, p.tokens.size, 0);
-        if (p.type_ids) store_bits(p.type_ids, i, p.tokens.size, 0);
-        if (at.col == 0) p.seq_ids[3 * at.row] = p.seq_ids[3 * at.row + 1] = 0, p.seq_ids[3 * at.row + 2] = -1;
+    const auto put_seq_id = [&](i64 row, i64 doc, i64 first, i64 last) {
+        p.seq_ids[3 * row] = doc, p.seq_ids[3 * row + 1] = first, p.seq_ids[3 * row + 2] = last;
+    };
+    const auto load = [&](const Window &window, int col) {
+        const T *from = static_cast<const T *>(p.tokens.data) + (window.body + u32(col) * p.tokens.stride);
+        if (col < window.prefix_end) from = static_cast<const T *>(p.prefixes) + (window.prefix + col);
+        if (col >= window.body_end) from = affixes + (window.suffix + col);
+        return col < window.suffix_end ? *from : pad;
+    };
+    const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
+        const auto describe = [&](i64 row, i64 skipped) {
+            const int member = from.find(row);
+            const RowRange doc = docs[member], prefix = prefixes[member];
+            const i64 body = p.body_after(prefix), first = (row - from.starts[member]) * (body - p.overlap);
+            const i64 count = lesser(body, doc.stop - doc.start - first), start = prefix.stop - prefix.start - skipped;
+            if (row * p.length.cols.value >= begin) put_seq_id(row, group * kThreads + member, first, first + count - 1);
+            const auto within = Columns::clamped;
+            return Window{prefix.start + skipped, (doc.start + first - start) * p.tokens.stride, p.prefix_length - start - count,
+                          within(start), within(start + count), within(start + count + p.suffix_length)};
+        };
+        block_rows<kThreads>(p.length, begin, end, describe, load, [&](i64 i, const Window &window, int col, T id) {
+            put(i, id, col < window.suffix_end, col < window.prefix_end);
+        });
+    };
+    expand(p.expansion, p.length.cols, windows_of, write, [&](i64 i) {  // a window of nothing but padding
+        const auto at = split(i, p.length.cols);
+        put(i, pad, false, false);
+        if (at.col == 0) put_seq_id(at.row, 0, 0, -1);
     });
 }
+
+#define GT_WINDOWS(size) \
+    GT_KERNEL(write_windows_##size, WindowsParams, GT_ROOMY(kThreads)) { write_windows<Word<size>>(p); }
+GT_EACH_SIZE(GT_WINDOWS)

@@ -10,6 +10,8 @@ struct FlagRowsParams {
     Divisor cols;
     Limit limit;
     FlagPath path;
+    Divisor rows;
+    i64 slabs;      // threads that share a row, on the path by row
     i64 span;       // elements that a block takes at a time
     i64 span_rows;  // the same in rows, which the block then clears itself; or 0 if a span splits rows
 };
@@ -22,16 +24,28 @@ GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
     };
     if (p.path == kByPack) {
         constexpr int width = kPackSize / sizeof(T);
+        const Wide<T> limit = Wide<T>(p.limit.value);
         const auto load = [&](i64 i) { return Pack<T>::load(static_cast<const T *>(p.x.data) + i * width); };
         block_for(begin / width, end / width, load, [&](i64 i, Pack<T> pack) {
-            auto at = split(i * width, p.cols);
-            u32 hits = 0, row = 0;  // counted from the pack's first row
-            GT_UNROLL
-            for (int k = 0; k < width; k++) {
-                hits |= u32(p.limit.is_below(pack.item[k], at.col)) << row;
-                if (++at.col == p.x.cols) at.col = 0, row++;
+            u32 hits = 0;
+            if (p.limit.per_column) {
+                i64 col = split(i * width, p.cols).col;
+                GT_UNROLL
+                for (int k = 0; k < width; k++) {
+                    hits |= u32(p.limit.is_below(pack.item[k], col)) << k;
+                    if (++col == p.x.cols) col = 0;
+                }
+            } else {
+                GT_UNROLL
+                for (int k = 0; k < width; k++) hits |= u32(widen(pack.item[k]) > limit) << k;
             }
-            for (; hits != 0; hits &= hits - 1) flag(at.row + __ffs(hits) - 1);
+            if (hits == 0) return;
+            auto at = split(i * width, p.cols);
+            const int cols = int(lesser<i64>(p.x.cols, width));
+            GT_UNROLL_BY(1)
+            for (int in_row = int(lesser<i64>(p.x.cols - at.col, width)); hits != 0; hits >>= in_row, in_row = cols, at.row++) {
+                if (hits & ((1 << in_row) - 1)) flag(at.row);
+            }
         });
         begin = end / width * width;
     }
@@ -48,11 +62,24 @@ GT_DEVICE void flag_span(const FlagRowsParams &p, i64 begin, i64 end) {
 template <class T>
 GT_DEVICE void flag_rows(const FlagRowsParams &p) {
     if (p.path == kByRow) {
-        return grid_each(p.x.rows, [&](i64 row) {
+        return grid_each(p.x.rows * p.slabs, [&](i64 i) {
+            const auto at = p.slabs == 1 ? Position<i64>{0, i} : split(i, p.rows);  // a slab, and a row of x
+            const T *next = p.x.at<T>(at.col, at.row);
             bool any = false;
-            GT_UNROLL_BY(4)
-            for (i64 col = 0; col < p.x.cols; col++) any |= p.limit.is_below(*p.x.at<T>(row, col), col);
-            p.dst[row] = any;
+            const auto walk = [&](const Limit &limit) {
+                i64 col = at.row;
+                const auto test = [&] { any |= limit.is_below(*next, col), col += p.slabs, next += p.slabs * p.x.col_stride; };
+                GT_UNROLL_BY(1)
+                while (col < p.x.cols - (kBatch - 1) * p.slabs) {
+                    GT_UNROLL
+                    for (int k = 0; k < kBatch; k++) test();
+                }
+                GT_UNROLL_BY(1)
+                while (col < p.x.cols) test();
+            };
+            if (p.limit.per_column) walk(p.limit);
+            else walk({p.limit.value, nullptr});
+            if (any || p.slabs == 1) p.dst[at.col] = any;
         });
     }
     const i64 count = p.x.rows * p.x.cols;

@@ -9,10 +9,14 @@ struct SeqIDsParams {
 };
 
 GT_KERNEL(seq_ids, SeqIDsParams, kThreads) {
-    grid_each(3 * p.rows, [&](i64 i) {
-        const u64 row = u64(i) / 3, col = u64(i) % 3;
-        store_bits(p.dst, i, p.size, col == 0 ? p.start + row : col == 1 ? 0 : p.last);
-    });
+    // A block takes a row for each thread, so that a thread's three columns never change.
+    for (i64 first = i64(blockIdx.x) * kThreads; first < p.rows; first += i64(gridDim.x) * kThreads) {
+        GT_UNROLL
+        for (u32 k = 0; k < 3; k++) {
+            const u32 i = k * kThreads + threadIdx.x, row = i / 3, col = i % 3;
+            if (first + row < p.rows) store_bits(p.dst, 3 * first + i, p.size, col == 0 ? p.start + first + row : col == 1 ? 0 : p.last);
+        }
+    }
 }
 
 struct AddParams {

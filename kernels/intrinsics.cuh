@@ -30,6 +30,12 @@ struct __align__(16) u128 {
 GT_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 GT_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
+GT_DEVICE u32 highest_bit(u32 word) {
+    u32 place;
+    asm("bfind.u32 %0, %1;" : "=r"(place) : "r"(word));
+    return place;
+}
+
 GT_DEVICE float half_to_float(u16 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

@@ -19,3 +19,4 @@
 #include "sequences.cuh"
 #include "softmax.cuh"
 #include "topk.cuh"
+#include "tournament.cuh"

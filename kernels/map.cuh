@@ -57,8 +57,9 @@ GT_CAST(float32, int64)
 GT_EACH_FLOAT(GT_SIGMOID)
 
 constexpr int kTileSide = 64;
-constexpr int kTileRoom = kTileSide * (kTileSide + 1);  // elements, with a column of padding
+constexpr int kTileRoom = kTileSide * (kTileSide + 1);  // 4-byte words, with a column of padding
 
+// The source is compact down the rows, and the destination along them. Their other stride in a tile fits 32 bits.
 struct TransposeParams {
     void *dst;
     const void *src;
@@ -78,7 +79,7 @@ struct TransposeParams {
 // Reads a tile down its columns and writes it along its rows. An odd pitch spreads a column over the banks.
 template <class T>
 GT_DEVICE void transpose(const TransposeParams &p) {
-    __shared__ T tile[kTileRoom];
+    __shared__ T tile[kTileRoom * 4 / sizeof(T)];
     const int pitch = int(p.tile_cols.value) | 1;
     for (i64 index = blockIdx.x; index < p.tiles; index += gridDim.x) {
         const auto across = split(index, p.tiles_across), down = split(across.row, p.tiles_down);
@@ -88,13 +89,13 @@ GT_DEVICE void transpose(const TransposeParams &p) {
         const T *from = static_cast<const T *>(p.src) + p.src_offset(down.row, top, left);
         T *to = static_cast<T *>(p.dst) + p.dst_offset(down.row, top, left);
 
-        start_tile_copy(tile, 1, pitch, Matrix{from, cols, rows, p.cols.src_stride, p.rows.src_stride}, p.tile_rows);
+        start_tile_copy(tile, 1, pitch, Matrix{from, cols, rows, int(p.cols.src_stride), 1}, p.tile_rows);
         finish_tile_copy();
         GT_UNROLL_BY(2)
         for (int i = threadIdx.x; i < rows * int(p.tile_cols.value); i += kThreads) {
             const auto at = split(i, p.tile_cols);
-            if (at.col >= cols) continue;
-            to[p.dst_offset(0, at.row, at.col)] = tile[at.row * pitch + at.col];
+            T *const place = to + (i64(at.row) * int(p.rows.dst_stride) + at.col);
+            if (at.col < cols) *place = tile[at.row * pitch + at.col];
         }
         __syncthreads();
     }

@@ -2,55 +2,25 @@
 // other writes what they mark.
 #pragma once
 #include "block.cuh"
-#include "fill.cuh"
-
-// Rows of words, as wide as the addresses allow, and the compact place that they are going to.
-struct RowMove {
-    void *dst;
-    Matrix x;
-    Divisor cols;  // words in a row
-    Axes row;      // the layout of a row, where x.col_stride cannot walk it; otherwise it has no axes
-};
-
-// The block writes words [begin, end) of dst. For a word of dst's row r, pick(r, word_in) gives its value, where
-// word_in(row) loads that column's word from a row of x.
-template <class T, class Pick>
-GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Pick pick) {
-    if (move.row.count > 0) {
-        GT_UNROLL_BY(1)
-        for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
-            const auto at = split(i, move.cols);
-            dst[i] = pick(at.row, [&](i64 row) { return move.x.at<T>(row, 0)[move.row.offsets(at.col).src]; });
-        }
-        return;
-    }
-    const auto load = [&](i64 i) {
-        const auto at = split(i, move.cols);
-        return pick(at.row, [&](i64 row) { return *move.x.at<T>(row, at.col); });
-    };
-    block_for(begin, end, load, [&](i64 i, T word) { dst[i] = word; });
-}
+#include "rows.cuh"
 
 struct TakeParams {
     RowMove move;
     Integers indices;
-    i64 fills;     // whether an index out of bounds gives pattern; if not, it was rewritten after its check
+    i64 fills;     // whether an index out of bounds gives the pattern; if not, it was rewritten after its check
     i64 from_end;  // what is added to a negative index
-    u64 pattern;
+    i64 span;
 };
 
 template <class T>
 GT_DEVICE void take_rows(const TakeParams &p) {
-    constexpr i64 step = kBatch * kThreads;
-    const i64 count = p.indices.length * p.move.cols.value;
-    const auto pick = [&](i64 row, auto word_in) {
+    const auto source = [&](i64 row) {
         const i64 given = p.indices[row], index = given < 0 ? given + p.from_end : given;
-        const bool exists = u64(index) < u64(p.move.x.rows);
-        return exists || !p.fills ? word_in(exists ? index : 0) : repeated<T>(p.pattern);
+        return u64(index) < u64(p.move.x.rows) ? index : -p.fills;
     };
-    for (i64 begin = blockIdx.x * step; begin < count; begin += gridDim.x * step) {
-        move_rows(p.move, static_cast<T *>(p.move.dst), begin, lesser(begin + step, count), pick);
-    }
+    each_span(p.indices.length * p.move.width.cols.value, p.span, [&](i64 begin, i64 end) {
+        move_rows<true>(p.move, static_cast<T *>(p.move.dst), begin, end, source);
+    });
 }
 
 constexpr int kMarksPerThread = 16;
@@ -149,10 +119,9 @@ template <class T>
 GT_DEVICE void filter_rows(const FilterParams &p) {
     const auto block = split(i64(blockIdx.x), p.sharers);
     p.marks.each_step(block.row, [&](i64 before, int count, auto place) {
-        const i64 words = count * p.move.cols.value, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
-        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.cols.value;
-        const auto pick = [&](i64 row, auto word_in) { return word_in(place(row)); };
-        move_rows(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), pick);
+        const i64 words = count * p.move.width.cols.value, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
+        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.width.cols.value;
+        move_rows<false>(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), place);
     });
 }
 

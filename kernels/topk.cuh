@@ -1,4 +1,4 @@
-// Top k and sorting, for any type. A block sorts pieces of rows in shared memory with a bitonic network that drops all but
+// Sorting, and top k beyond tournament.cuh. A block sorts pieces of rows in shared memory with a bitonic network that drops all but
 // the best k as it goes. If a row has several pieces, further launches merge their lists in pairs.
 #pragma once
 #include "folds.cuh"

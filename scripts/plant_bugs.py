@@ -39,7 +39,15 @@ BUGS = {
         "col});\n        }\n",
         "KernelTopK$",
         "race on shared memory",
-        headers="topk.cuh",
+        headers="topk.cuh tournament.cuh",
+    ),
+    "rows-barrier": Bug(
+        "kernels/rows.cuh",
+        "at.col));\n        }\n        __syncthreads();\n",
+        "at.col));\n        }\n",
+        "KernelTakeRows$",
+        "race on shared memory",
+        headers="select.cuh",
     ),
     "grid-stride": Bug(
         "kernels/common.cuh",

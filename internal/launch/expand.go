@@ -6,7 +6,10 @@ import (
 	"gotensor/internal/core"
 )
 
-var copyRowsKernels = bySize("copy_rows")
+var (
+	copyRowsKernels = bySize("copy_rows")
+	windowsKernels  = bySize("write_windows")
+)
 
 // tally waits for the number of rows that the items give, which saturates. e lies within params.
 func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows int, err error) {
@@ -31,10 +34,10 @@ func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows in
 
 // share splits the result's words evenly and gives the number of blocks. Each block starts with a search,
 // so there are fewer than in other grids.
-func (o Operations) share(e *expansion, words int) int {
+func (o Operations) share(e *expansion, words, size int) int {
 	const blocksPerMultiprocessor = 64 // a quarter of what grid allows
 	e.words = words
-	e.span = roundUp(ceilDiv(words, blocksPerMultiprocessor*o.Stream.Multiprocessors()), batch*threads)
+	e.span = roundUp(ceilDiv(words, blocksPerMultiprocessor*o.Stream.Multiprocessors()), o.span(words, size))
 	return ceilDiv(words, e.span)
 }
 
@@ -50,14 +53,14 @@ func (o Operations) CopyRows(p core.CopyRowsPlan) error {
 		return err
 	}
 	word := c.move.set(dst, p.X)
-	return run(o, copyRowsKernels[word], o.share(&c.expansion, rows*c.move.cols.value), c)
+	return run(o, copyRowsKernels[word], o.share(&c.expansion, rows*c.move.width.cols.value, word), c)
 }
 
 // Windows takes three launches and one wait.
 func (o Operations) Windows(p core.WindowsPlan) error {
 	w := &windowsParams{
 		tokens: integersOf(p.Tokens), offsets: p.Offsets, prefixes: p.Prefixes, prefixOffsets: p.PrefixOffsets,
-		length: divideBy(p.Length), overlap: p.Overlap, prefixLength: p.PrefixLen, suffixLength: p.SuffixLen,
+		length: widthOf(p.Length), overlap: p.Overlap, prefixLength: p.PrefixLen, suffixLength: p.SuffixLen,
 		expansion: expansion{items: p.Docs},
 	}
 	windows, err := tally(o, "tally_windows", w, &w.expansion)
@@ -75,5 +78,5 @@ func (o Operations) Windows(p core.WindowsPlan) error {
 	if p.PrefixOffsets == 0 {
 		w.prefixes = w.affixes
 	}
-	return run(o, "write_windows", o.share(&w.expansion, windows*p.Length), w)
+	return run(o, windowsKernels[w.tokens.size], o.share(&w.expansion, windows*p.Length, w.tokens.size), w)
 }

@@ -11,7 +11,7 @@ var surveyKernels = bySize("survey")
 // SeqIDs takes one launch.
 func (o Operations) SeqIDs(p core.SeqIDsPlan) error {
 	params := &seqIDsParams{dst: p.Dst, size: p.DType.Size(), rows: p.Rows, start: p.Start, last: p.Last}
-	return run(o, "seq_ids", o.grid(3*p.Rows, batch*threads), params)
+	return run(o, "seq_ids", o.grid(p.Rows, batch*threads), params)
 }
 
 // Add takes one launch.

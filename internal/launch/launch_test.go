@@ -200,6 +200,7 @@ func countedOperations(x core.Matrix, count int) map[string]func(Operations) err
 	mask := core.Mask{Addr: aligned, Len: count}
 	ranges := core.CopyRowsPlan{Result: result, X: core.RowSource{Matrix: x}, Count: count}
 	windows := core.WindowsPlan{Tokens: vector(count), Docs: count, Length: 128, Affixes: onHost}
+	windows.Tokens.DType = x.DType
 	windows.Result = func(int) (tables core.WindowTables, err error) { return }
 	return map[string]func(Operations) error{
 		"RowRanges":  func(o Operations) error { return o.RowRanges(result, mask) },

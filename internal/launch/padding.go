@@ -2,7 +2,11 @@ package launch
 
 import "gotensor/internal/core"
 
-var spanJoins = [...]spanJoin{core.JoinNone: joinNone, core.JoinMean: joinMean, core.JoinMax: joinMax}
+var (
+	padKernels   = bySize("pad_items")
+	unpadKernels = bySize("unpad_items")
+	spanJoins    = [...]spanJoin{core.JoinNone: joinNone, core.JoinMean: joinMean, core.JoinMax: joinMax}
+)
 
 // MaskRuns takes one launch.
 func (o Operations) MaskRuns(p core.MaskRunsPlan) error {
@@ -26,35 +30,32 @@ func elementsPerWord(dst core.Addr, x core.Matrix, itemStride int) int {
 	return min(widestWord(int(dst|x.Addr)|(x.Cols|x.RowStride|itemStride)*size), 8) / size
 }
 
-// inWords describes a padded array whose rows are those of x, in words of so many elements.
-func inWords(x core.Matrix, items, length, perWord int) (matrix, paddedWords) {
-	x.Cols, x.RowStride = x.Cols/perWord, x.RowStride/perWord
-	cols := max(x.Cols, 1)
-	return matrixOf(x), paddedWords{
-		count: items * length * cols, size: perWord * x.DType.Size(), length: divideBy(length), cols: divideBy(cols),
-	}
-}
-
 // Pad takes one launch.
 func (o Operations) Pad(p core.PadPlan) error {
-	params := &padParams{
-		dst: p.Dst, mask: p.Mask, offsets: p.Offsets, left: flag(p.Left), pattern: patternOf(p.Fill, p.X.DType.Size()),
-	}
-	params.x, params.words = inWords(p.X, p.Items, p.Length, elementsPerWord(p.Dst, p.X, 0))
-	return run(o, "pad_items", o.grid(params.words.count, batch*threads), params)
+	params := &padParams{mask: p.Mask, offsets: p.Offsets, length: widthOf(p.Length), left: flag(p.Left)}
+	word := params.move.set(p.Dst, core.RowSource{Matrix: p.X})
+	params.move.pattern, params.words = patternOf(p.Fill, p.X.DType.Size()), p.Items*p.Length*params.move.width.cols.value
+	params.span = o.span(params.words, word)
+	return run(o, padKernels[word], o.grid(params.words, params.span), params)
 }
 
 // Unpad takes one launch.
 func (o Operations) Unpad(p core.UnpadPlan) error {
-	perWord := 1
-	if p.Join == core.JoinNone {
-		perWord = elementsPerWord(p.Dst, p.X, p.ItemStride)
-	}
+	x, size := p.X, p.X.DType.Size()
+	perWord := elementsPerWord(p.Dst, x, p.ItemStride)
+	x.Cols, x.RowStride = x.Cols/perWord, x.RowStride/perWord
 	params := &unpadParams{
-		dst: p.Dst, items: p.Items, itemStride: p.ItemStride / perWord,
+		dst: p.Dst, x: matrixOf(x), items: p.Items, itemStride: p.ItemStride / perWord,
 		starts: p.Spans.Starts, stops: p.Spans.Stops, skips: p.Spans.Skips, spanStride: p.Spans.Stride,
-		join: spanJoins[p.Join], elementType: int(p.X.DType), order: orderOf(p.X.DType),
+		length: divideBy(x.Rows), width: widthOf(x.Cols), words: p.Items * x.Rows * x.Cols,
+		join: spanJoins[p.Join], elementType: int(x.DType), elementSize: size, order: orderOf(x.DType),
 	}
-	params.x, params.words = inWords(p.X, p.Items, p.X.Rows, perWord)
-	return run(o, "unpad_items", o.grid(params.words.count, batch*threads), params)
+	if x.Cols == 1 {
+		params.x.colStride = x.RowStride
+	}
+	if p.Join == core.JoinNone && x.RowStride == x.Cols*params.x.colStride {
+		params.wholeItems, params.width = 1, widthOf(x.Rows*x.Cols)
+	}
+	params.span = o.span(params.words, perWord*size)
+	return run(o, unpadKernels[perWord*size], o.grid(params.words, params.span), params)
 }

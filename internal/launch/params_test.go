@@ -26,6 +26,10 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 			add(work)
 		}
 		add(func(o Operations) error { return o.TopK(core.TopKPlan{X: x, K: 1}) })
+		add(func(o Operations) error { return o.TopK(core.TopKPlan{X: x, K: cols}) })
+		add(func(o Operations) error { return o.Pad(core.PadPlan{X: x, Items: 1, Length: 1, Fill: onHost}) })
+		add(func(o Operations) error { return o.Unpad(core.UnpadPlan{X: x, Items: 1}) })
+		add(func(o Operations) error { return o.MaskRuns(core.MaskRunsPlan{Mask: x}) })
 		for _, work := range countedOperations(x, x.Rows) {
 			add(work)
 		}

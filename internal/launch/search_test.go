@@ -22,8 +22,8 @@ func TestSearchTakesSixteenBytesForARowAndNeverWaits(t *testing.T) {
 func TestSearchLaunchesAsOftenForSixteenQueriesAsForOne(t *testing.T) {
 	for _, queries := range []int{1, 16} {
 		p := core.SearchPlan{Queries: table(core.Float32, queries, 384), Corpus: table(core.Float32, 150_000, 384), K: 10}
-		if got := len(record(t, 100, func(o Operations) error { return o.Search(p) }).launches); got != 9 {
-			t.Errorf("%d queries take %d launches, want 9", queries, got)
+		if got := len(record(t, 100, func(o Operations) error { return o.Search(p) }).launches); got != 7 {
+			t.Errorf("%d queries take %d launches, want 7", queries, got)
 		}
 	}
 }

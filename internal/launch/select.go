@@ -11,36 +11,16 @@ var (
 	filterKernels = bySize("filter_rows")
 )
 
-// set regroups rows that are not empty into the widest words that fit them, and gives the word's size.
-func (m *rowMove) set(dst core.Addr, x core.RowSource) (word int) {
-	size := x.DType.Size()
-	word = size
-	if x.ColStride == 1 {
-		combined := x.Cols | x.RowStride
-		for _, stride := range x.Runs.Strides {
-			combined |= stride
-		}
-		word = widestWord(int(dst|x.Addr) | combined*size)
-		x.Cols, x.RowStride = x.Cols/(word/size), x.RowStride/(word/size)
-	}
-	m.dst, m.x, m.cols = dst, matrixOf(x.Matrix), divideBy(x.Width())
-	if runAxes := len(x.Runs.Shape); runAxes > 0 {
-		m.row.count, m.row.axis[0] = 1+runAxes, axis{length: divideBy(x.Cols), srcStride: x.ColStride}
-		for i, length := range x.Runs.Shape {
-			m.row.axis[runAxes-i] = axis{length: divideBy(length), srcStride: x.Runs.Strides[i] / (word / size)}
-		}
-	}
-	return word
-}
-
 // TakeRows takes one launch.
 func (o Operations) TakeRows(p core.TakePlan) error {
 	t := &takeParams{indices: integersOf(p.Indices), fromEnd: p.X.Rows}
 	if p.Fill != 0 {
-		t.fills, t.fromEnd, t.pattern = 1, 0, patternOf(p.Fill, p.X.DType.Size())
+		t.fills, t.fromEnd, t.move.pattern = 1, 0, patternOf(p.Fill, p.X.DType.Size())
 	}
 	word := t.move.set(p.Dst, p.X)
-	return run(o, takeKernels[word], o.grid(p.Indices.Len*t.move.cols.value, batch*threads), t)
+	words := p.Indices.Len * t.move.width.cols.value
+	t.span = o.span(words, word)
+	return run(o, takeKernels[word], o.grid(words, t.span), t)
 }
 
 // findMarks launches the count of each chunk of the mask, unless that is empty.
@@ -115,12 +95,13 @@ func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.M
 		return err
 	}
 	word := f.move.set(dst, x)
-	// Every sharer reads the chunk's marks again, so each must get a fair share of the fullest step.
+	// Every sharer reads the chunk's marks again, so there are only enough to fill the device, or for a span each.
 	const (
-		wordsPerSharer = batch * threads
-		maxSharers     = 2048 // enough blocks for one chunk to fill any device
+		leastBytes = 4096
+		maxSharers = 2048 // enough blocks for one chunk to fill any device
 	)
-	stepRows := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep)
-	f.sharers = divideBy(min(ceilDiv(stepRows*f.move.cols.value, wordsPerSharer), maxSharers))
+	words := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep) * f.move.width.cols.value
+	toFill := min(ceilDiv(o.Stream.Multiprocessors(), len(counts)), ceilDiv(words, leastBytes/word))
+	f.sharers = divideBy(clamp(words/(spanBytes/word), toFill, maxSharers))
 	return run(o, filterKernels[word], len(counts)*f.sharers.value, f)
 }

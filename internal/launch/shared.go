@@ -34,6 +34,8 @@ const (
 	leastGroupBytes     = 64
 	slabBytes           = 256
 	noSegment           = -1
+	stepWords           = 8192
+	spanBytes           = 16384
 	groupRows           = 16
 	queriesAtOnce       = 8
 	searchChains        = 8
@@ -46,6 +48,13 @@ const (
 	heldPerThread       = 8
 	sortTile            = 2048
 	sampleGap           = 64
+	fan                 = warp
+	section             = 2 * fan
+	players             = warp * section
+	mostWinners         = players / fan
+	mostMaxima          = 12
+	maximaThreads       = 2 * warp
+	loadsAtOnce         = 8
 )
 
 type flagPath int
@@ -258,6 +267,16 @@ type matrix struct {
 	colStride int
 }
 
+type smallDivisor struct {
+	value int
+	magic uint64
+}
+
+type rowWidth struct {
+	cols divisor
+	step smallDivisor
+}
+
 type axis struct {
 	length    divisor
 	dstStride int
@@ -270,10 +289,11 @@ type axes struct {
 }
 
 type rowMove struct {
-	dst  core.Addr
-	x    matrix
-	cols divisor
-	row  axes
+	dst     core.Addr
+	x       matrix
+	width   rowWidth
+	pattern uint64
+	row     axes
 }
 
 type rowRange struct {
@@ -320,7 +340,7 @@ type windowsParams struct {
 	affixes       core.Addr
 	prefixes      core.Addr
 	prefixOffsets core.Addr
-	length        divisor
+	length        rowWidth
 	overlap       int
 	prefixLength  int
 	suffixLength  int
@@ -355,6 +375,8 @@ type flagRowsParams struct {
 	cols     divisor
 	limit    limit
 	path     flagPath
+	rows     divisor
+	slabs    int
 	span     int
 	spanRows int
 }
@@ -433,11 +455,6 @@ type packedParams struct {
 	srcStride int
 }
 
-type smallDivisor struct {
-	value int
-	magic uint64
-}
-
 type transposeParams struct {
 	dst         core.Addr
 	src         core.Addr
@@ -474,21 +491,14 @@ type maskRunsParams struct {
 	tellingBits uint64
 }
 
-type paddedWords struct {
-	count  int
-	size   int
-	length divisor
-	cols   divisor
-}
-
 type padParams struct {
-	dst     core.Addr
+	move    rowMove
 	mask    core.Addr
-	x       matrix
 	offsets core.Addr
-	words   paddedWords
+	length  rowWidth
+	words   int
+	span    int
 	left    int
-	pattern uint64
 }
 
 type unpadParams struct {
@@ -500,9 +510,14 @@ type unpadParams struct {
 	stops       core.Addr
 	skips       core.Addr
 	spanStride  int
-	words       paddedWords
+	length      divisor
+	width       rowWidth
+	wholeItems  int
+	words       int
+	span        int
 	join        spanJoin
 	elementType int
+	elementSize int
 	order       order
 }
 
@@ -719,7 +734,7 @@ type takeParams struct {
 	indices integers
 	fills   int
 	fromEnd int
-	pattern uint64
+	span    int
 }
 
 type filterParams struct {
@@ -790,4 +805,30 @@ type topKParams struct {
 	to         core.Addr
 	ranks      core.Addr
 	isSampling int
+}
+
+type ranking struct {
+	mask         uint64
+	flip         uint64
+	cap          uint64
+	negativesEnd int
+	lowest       int
+}
+
+type maximaParams struct {
+	x        matrix
+	ranking  ranking
+	pieces   divisor
+	ofGroups core.Addr
+	ofPieces core.Addr
+}
+
+type tournamentParams struct {
+	values  core.Addr
+	indices core.Addr
+	x       matrix
+	k       int
+	ranking ranking
+	levels  int
+	level   [mostMaxima]matrix
 }

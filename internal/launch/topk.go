@@ -13,9 +13,12 @@ func (t *topKParams) setSpan(span int) {
 // Lists of more than longList entries are sampled before they are merged, so that a merge takes linear time.
 const longList = 2 * sortTile
 
-// TopK takes one launch for rows of up to 2,048 columns, and one more each time that the width doubles; or two, once
-// more than 4,096 are kept.
+// TopK that is no tournament takes one launch for rows of up to 2,048 columns, and one more each time that the width
+// doubles; or two, once more than 4,096 are kept.
 func (o Operations) TopK(p core.TopKPlan) error {
+	if suitsTournament(p.X.Cols, p.K) {
+		return o.tournament(p)
+	}
 	return o.sortRows(&topKParams{values: p.Values, indices: p.Indices, k: p.K, order: orderOf(p.X.DType)}, p.X)
 }
 
@@ -68,7 +71,10 @@ func (o Operations) mergeLists(t *topKParams, ranks core.Addr) error {
 	return run(o, "merge_lists", o.grid(entries, threads), t)
 }
 
-// sortScratch is about the bytes that sortRows takes for each row of which it keeps k.
+// sortScratch is about the bytes that TopK takes for each row of float32 of which it keeps k.
 func sortScratch(cols, k int) int {
+	if suitsTournament(cols, k) {
+		return 4 * (fan + 2) * ceilDiv(cols, fan*fan) * flag(cols > players)
+	}
 	return 2 * sizeOf[entry]() * ceilDiv(cols, sortTile) * min(k, sortTile) * flag(cols > sortTile)
 }

@@ -1,6 +1,10 @@
 package launch
 
-import "gotensor/internal/core"
+import (
+	"math"
+
+	"gotensor/internal/core"
+)
 
 // Narrower elements have none, since the kernel would spend over twice the instructions that memory leaves time for.
 var transposeKernels = family{4: "transpose_4", 8: "transpose_8"}
@@ -24,11 +28,16 @@ func planTranspose(p core.CopyPlan) *transposeParams {
 	if !t.crossesSource(t.rows) || cols == 1 || rows*cols < threads {
 		return nil
 	}
-	height, width := tileSide, tileSide
-	if cols < tileSide {
-		height, width = min(rows, tileRoom/(cols|1)/warp*warp), cols
-	} else if rows < tileSide {
-		height, width = rows, min(cols, (tileRoom/rows-1)/warp*warp)
+	if t.rows.srcStride != 1 || t.cols.dstStride != 1 || max(abs(t.cols.srcStride), abs(t.rows.dstStride)) > math.MaxInt32 {
+		return nil
+	}
+	// A long side is a multiple of 128 bytes.
+	room, run := tileRoom*4/p.SrcType.Size(), warp*4/p.SrcType.Size()
+	height, width := 2*run, tileSide
+	if cols < width {
+		height, width = min(rows, room/(cols|1)/run*run), cols
+	} else if rows < height {
+		height, width = rows, min(cols, (room/rows-1)/run*run)
 	}
 	t.tileRows, t.tileCols = divideBySmall(height), divideBySmall(width)
 	t.tilesDown, t.tilesAcross = divideBy(ceilDiv(rows, height)), divideBy(ceilDiv(cols, width))

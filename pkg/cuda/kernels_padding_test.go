@@ -37,12 +37,18 @@ func TestKernelMaskRuns(t *testing.T) {
 }
 
 func TestKernelPad(t *testing.T) {
-	property(t, 30, func(t trial) {
+	property(t, 60, func(t trial) {
 		dtype, cols := pick(t, "dtype", core.NumericTypes...), pick(t, "cols", 1, 1, 3, 8, 0)
 		p := core.PadPlan{Items: pick(t, "items", 1, 7, 40), Length: 1 + t.IntN(12), Left: t.IntN(2) == 0}
+		switch pick(t, "many", "", "", "", "", "items", "tokens") {
+		case "items":
+			p.Items = 1500
+		case "tokens":
+			p.Items, p.Length, cols = 3, 9000, min(cols, 3)
+		}
 		offsets := []int{t.IntN(3)}
 		for item := range p.Items {
-			offsets = append(offsets, offsets[item]+t.IntN(15))
+			offsets = append(offsets, offsets[item]+t.IntN(p.Length*5/4+3))
 		}
 		x, fill := t.input(dtype, t.anyBits, offsets[p.Items], cols), compact(dtype, t.anyBits, 1)
 		t.matchesCPU(exactly, func(s *side) error {
@@ -61,6 +67,12 @@ func TestKernelUnpad(t *testing.T) {
 		}
 		dtype := pick(t, "dtype", dtypes...)
 		items, length, cols := pick(t, "items", 1, 7, 30), 1+t.IntN(12), pick(t, "cols", 1, 3, 8)
+		switch pick(t, "many", "", "", "", "", "", "tokens", "cols") {
+		case "tokens":
+			items, length, cols = 3, 9000, 1
+		case "cols":
+			items, length, cols = 2, 2, 9001
+		}
 		var spans []int
 		start, stop := 0, 0
 		for range items {

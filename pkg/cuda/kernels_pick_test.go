@@ -44,6 +44,16 @@ func TestKernelRowsOfSeveralAxes(t *testing.T) {
 	})
 }
 
+// A block counts only so many words of a row at a time.
+func TestKernelVeryWideRows(t *testing.T) {
+	property(t, 6, func(t trial) {
+		x := t.input(pick(t, "dtype", core.Uint8, core.Float16), t.anyBits, 3, pick(t, "cols", 8191, 8193, 20001))
+		t.matchesCPU(exactly, taking(x, compact(core.Int64, listed([]int{2, 0, 1}), 3)))
+		t.matchesCPU(exactly, filtering(x, t.mask(3)))
+		t.matchesCPU(exactly, copyingRows(x, []int{1, 3, 0, 1}))
+	})
+}
+
 func TestKernelTakeRowsWithFill(t *testing.T) {
 	property(t, 50, func(t trial) {
 		x := t.table(4000)

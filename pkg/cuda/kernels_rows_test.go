@@ -135,6 +135,9 @@ func (t trial) windowing(dtype core.DType, docs, longest int) func(*side) error 
 		offsets = append(offsets, offsets[doc]+t.IntN(longest+1))
 	}
 	body := pick(t, "body", 1, 5, 30)
+	if longest > 20000 { // a block counts only so many words of a row at a time
+		body = 9000
+	}
 	p := core.WindowsPlan{Docs: docs, Overlap: t.IntN(body/2 + 1), PrefixLen: t.IntN(3), SuffixLen: t.IntN(3)}
 	p.Length = body + p.PrefixLen + p.SuffixLen
 	tokens, affixes := t.input(dtype, t.anyBits, offsets[docs]), compact(dtype, t.anyBits, p.Length-body+1)
@@ -168,6 +171,7 @@ func TestKernelWindows(t *testing.T) {
 		longest := pick(t, "longest", 0, 12, 6000/docs)
 		t.matchesCPU(exactly, t.windowing(pick(t, "dtype", integerTypes...), docs, longest))
 	})
+	property(t, 3, func(t trial) { t.matchesCPU(exactly, t.windowing(core.Int16, 2, 30000)) })
 }
 
 // At these sizes each block takes several steps of a mask, several groups of ranges, or several runs of ids.
@@ -212,29 +216,4 @@ func TestKernelSoftmaxOfManyWideRows(t *testing.T) {
 	single := largeTrial(t)
 	x := compact(core.Float32, single.smooth(core.Float32, 15), 130, 2049)
 	single.matchesCPU(within(x.DType, 1e-5, 1), softmaxOf(x))
-}
-
-func ranking(x array, k int) func(*side) error {
-	return func(s *side) error {
-		best, indices := s.result(x.DType, x.Shape[0]*k), s.result(core.Int64, x.Shape[0]*k)
-		return s.TopK(core.TopKPlan{Values: best, Indices: indices, X: s.matrix(x), K: k})
-	}
-}
-
-func TestKernelTopK(t *testing.T) {
-	property(t, 70, func(t trial) {
-		dtype := pick(t, "dtype", core.NumericTypes...)
-		rows, cols := t.shape(4000)
-		if t.IntN(6) == 0 {
-			rows, cols = 1+t.IntN(2), pick(t, "wide cols", 2048, 2049, 4097, 10000)
-		}
-		k := min(pick(t, "k", 1, 2, 5, 40, 1+t.IntN(cols), cols), cols)
-		next := t.spiked(dtype, []values{t.anyBits, t.coarse(dtype)}[t.IntN(2)])
-		t.matchesCPU(exactly, ranking(t.input(dtype, next, rows, cols), k))
-	})
-}
-
-func TestKernelTopKSortsAVocabulary(t *testing.T) {
-	single := largeTrial(t)
-	single.matchesCPU(exactly, ranking(compact(core.Float16, single.anyBits, 1, 30522), 30522))
 }

@@ -134,5 +134,5 @@ func TestKernelTraffic(t *testing.T) {
 	expect("softmax", once, softmaxOf(narrow))
 	expect("wide softmax", traffic{3, 0, 2.6, 1.01, 1.05}, softmaxOf(wide))
 	expect("top 5", traffic{1, 0, 1.02, 1, 1.1}, ranking(narrow, 5))
-	expect("wide top 5", traffic{5, 0, 1.1, 0, 1.1}, ranking(wide, 5))
+	expect("wide top 5", traffic{2, 0, 1.1, 0, 1.1}, ranking(wide, 5))
 }

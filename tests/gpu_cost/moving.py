@@ -99,9 +99,9 @@ def thresholds():
         yield one_pass("threshold", table(dtype, 10), 0.5)
         yield one_pass("threshold", table(dtype, 10), noise(dtype, 10))
         for x in table(dtype, 10), table(dtype, 297), table(dtype, 1024), table(dtype, 30522):
-            yield Case("threshold", x, 4.0, by_row=True).within(waits=0)
+            yield Case("threshold", x, 0.5, by_row=True).within(waits=0)
         for x in noise(dtype, 10, rows_of(dtype, 10)), noise(dtype, 1024, 1024):
-            yield Case("threshold", x.T, 4.0, by_row=True).within(waits=0)
+            yield Case("threshold", x.T, 0.5, by_row=True).within(waits=0)
 
 
 def row_operations():
@@ -130,7 +130,8 @@ def sequences():
             )
         for longest in (20, 512):
             yield Case("pad", tokens, offsets(count, longest))
-    for dtype, cols in ("float32", 10), ("float16", 384):
+        yield Case("ragged", table(dtype, 128), mask=attention(rows_of(dtype, 128), 128))
+    for dtype, cols in ("float32", 10), ("float16", 384), ("float16", 297):
         yield Case("pad", table(dtype, cols), offsets(rows_of(dtype, cols), 128))
         padded, count = table(dtype, 128, cols), rows_of(dtype, 128, cols)
         yield Case("ragged", padded, mask=attention(count, 128))

@@ -42,7 +42,7 @@ var (
 	constant     = regexp.MustCompile(`(?m)^constexpr (?:int|i64) (k\w+) = ([^;]+);`)
 	constantName = regexp.MustCompile(`\bk[A-Z]\w*`)
 	enum         = regexp.MustCompile(`(?m)^enum (\w+) : i64 \{([^}]*)\}`)
-	kernel       = regexp.MustCompile(`GT_KERNEL\([\w#]+, (\w+), (?:kThreads|GT_ROOMY)`)
+	kernel       = regexp.MustCompile(`GT_KERNEL\([\w#]+, (\w+), (?:k[A-Z]|GT_ROOMY)`)
 	innerBraces  = regexp.MustCompile(`\{[^{}]*\}`)
 	declaration  = regexp.MustCompile(`^(?:const )?(\w+) (.*)$`)
 	declarator   = regexp.MustCompile(`^(\*?)(\w+)(\[\w+\])?$`)
