@@ -12,7 +12,7 @@ import gotensor as gt
 import torch
 
 from . import chart, report, targets
-from .cases import Case, plan
+from .cases import plan
 from .measure import Result, measure_all
 
 

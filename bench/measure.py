@@ -26,7 +26,7 @@ from .inputs import Inputs
 from .ours import AS_GUEST, OPERATIONS, Formulation
 from .timing import Contender, race, wait_for_idle_threads
 
-COPY = "copy"
+COPY, IN_STEPS = "copy", "five steps"
 RIVALS = {"cpu": ("NumPy", "torch"), "cuda": ("CuPy", "torch")}
 BEYOND_CACHE = 40_000_000
 BLOCK, SAMPLE = 1 << 18, 1 << 14  # in elements
@@ -182,6 +182,9 @@ class Bench:
         del values
         if not result.confirmed:
             raise ValueError("no peer confirms its result")
+        if case.operation == "fused_job" and not case.guest:
+            contenders.append(bound(IN_STEPS, "gotensor", OPERATIONS["five_steps"], inputs))
+            contenders[-1].call(self.synchronize)
         large = case.shape.nbytes >= BEYOND_CACHE
         races_cpu_copy = large and self.device == "cpu" and case.operation in STREAMING
         if races_cpu_copy:

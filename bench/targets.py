@@ -1,13 +1,12 @@
 """The speed targets, and how the results stand against them."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterable
 
 from . import grouping, searching
 from .awkward import RACES
 from .cases import BY_SEGMENT, CALLS, FIRST_CALL, JOB_SHAPE, JOBS, STREAMING, Case
-from .measure import BEYOND_CACHE, COPY, RIVALS, Result
+from .measure import BEYOND_CACHE, COPY, IN_STEPS, RIVALS, Result
 
 PARITY = 1 / 1.05
 
@@ -153,11 +152,6 @@ def sweep(results: list[Result], device: str) -> Target:
 
 def job(results: list[Result]) -> list[Target]:
     five_steps, fused, rivals = of(results, "five_steps"), of(results, "fused_job"), RIVALS["cpu"]
-    over_steps = {
-        result.case: steps.seconds["gotensor"] / result.seconds["gotensor"]
-        for result, steps in itertools.product(fused, five_steps)
-        if result.seconds and steps.seconds
-    }
     return [
         Target("Five-step job: speed over the faster of NumPy and torch", 4, speedups(five_steps, *rivals)),
         Target(
@@ -165,7 +159,7 @@ def job(results: list[Result]) -> list[Target]:
             8,
             speedups(fused, *rivals, "torch.compile"),
         ),
-        Target("Fused job: speed over the five steps", 1, over_steps),
+        Target("Fused job: speed over the five steps", 1, speedups(fused, IN_STEPS)),
         Target("Fused job: speed over fused Numba", 1, speedups(fused, "Numba")),
     ]
 

@@ -165,7 +165,16 @@ def test_a_quick_run_has_every_kind_of_case():
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_plan_has_a_case_for_every_target(device):
     libraries = dict.fromkeys(
-        ["gotensor", measure.COPY, "torch.compile", "numexpr", "faiss", *peers.PEERS[device]], 1.0
+        [
+            "gotensor",
+            measure.COPY,
+            measure.IN_STEPS,
+            "torch.compile",
+            "numexpr",
+            "faiss",
+            *peers.PEERS[device],
+        ],
+        1.0,
     )
     results = [measure.Result(case, libraries, scratch=0) for case in cases.plan(device, False, False)]
     goals = targets.on_cpu(results, results) if device == "cpu" else targets.on_gpu(results)
