@@ -76,11 +76,23 @@ func (g *segments) segmentEnd(row, to int) int {
 	return row + g.extent(row, 1, to-row)
 }
 
+var distinctProbes = [...]func(first core.Addr, stride, limit int) int{
+	leadingDistinct[uint8], leadingDistinct[uint16], leadingDistinct[uint32], leadingDistinct[uint64],
+}
+
+// leadingDistinct counts the ids that differ from the next, up to limit.
+func leadingDistinct[T simd.Integer](first core.Addr, stride, limit int) (count int) {
+	for ; count < limit && *simd.At[T](first) != *simd.At[T](first.Add(stride)); count++ {
+		first = first.Add(stride)
+	}
+	return count
+}
+
 // findLong gives the first segment in [from, to) that has at least length rows, or else (to, to).
 func (g *segments) findLong(from, to, length int) (start, stop int) {
-	step := length / 2
+	step, sizeShift := length/2, bits.TrailingZeros(uint(g.ids.DType.Size()))
 	for row := from; row+step < to; row += step {
-		if g.id(row) == g.id(row+step) {
+		if row += step * distinctProbes[sizeShift](g.ids.Addr.Add(row*g.stride), step*g.stride, (to-1-row)/step); row+step < to {
 			if start, stop = g.segmentStart(row, from), g.segmentEnd(row+step, to); stop-start >= length {
 				return start, stop
 			}

@@ -53114,46 +53114,67 @@ repeat2677:
 	RET
 
 skip2676:
-	SUBQ $0x08, SI
+	SUBQ    $0x08, SI
+	CMPQ    SI, $0x08
+	JGT     skip2678
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	MOVQ    rows+24(FP), DX
+
+repeat2679:
+	PREFETCHT0 2048(CX)
+	VCMPPS     $0x11, (CX), Y0, Y2
+	VCMPPS     $0x11, (CX)(SI*4), Y1, Y3
+	VORPS      Y3, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat2679
+	VZEROUPPER
+	RET
+
+skip2678:
 	MOVQ rows+24(FP), DI
 
-repeat2678:
+repeat2680:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2679
+	JLE        skip2681
 
-step2680:
+step2682:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2680
+	JL         step2682
 
-skip2679:
+skip2681:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2678
+	JNZ     repeat2680
 	VZEROUPPER
 	RET
 
 skip2675:
 	CMPQ         SI, $0x08
-	JGE          skip2681
+	JGE          skip2683
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2682:
+repeat2684:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -53161,36 +53182,56 @@ repeat2682:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2682
+	JNZ        repeat2684
 	VZEROUPPER
 	RET
 
-skip2681:
-	SUBQ $0x08, SI
+skip2683:
+	SUBQ    $0x08, SI
+	CMPQ    SI, $0x08
+	JGT     skip2685
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	MOVQ    rows+24(FP), DX
+
+repeat2686:
+	VCMPPS  $0x11, (CX), Y0, Y2
+	VCMPPS  $0x11, (CX)(SI*4), Y1, Y3
+	VORPS   Y3, Y2, Y2
+	VTESTPS Y2, Y2
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DX
+	JNZ     repeat2686
+	VZEROUPPER
+	RET
+
+skip2685:
 	MOVQ rows+24(FP), DI
 
-repeat2683:
+repeat2687:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2684
+	JLE     skip2688
 
-step2685:
+step2689:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2685
+	JL      step2689
 
-skip2684:
+skip2688:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2683
+	JNZ     repeat2687
 	VZEROUPPER
 	RET
 
@@ -53200,7 +53241,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2686
+	JEQ          skip2690
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53213,9 +53254,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2687
+	JEQ          skip2691
 
-step2688:
+step2692:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53272,13 +53313,13 @@ step2688:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2688
+	JL           step2692
 
-skip2687:
+skip2691:
 	CMPQ SI, BX
-	JEQ  skip2689
+	JEQ  skip2693
 
-step2690:
+step2694:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53310,11 +53351,11 @@ step2690:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2690
+	JL           step2694
 
-skip2689:
+skip2693:
 	CMPQ         BX, DX
-	JEQ          skip2691
+	JEQ          skip2695
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53347,31 +53388,31 @@ skip2689:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2692
+	JEQ          skip2696
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2692:
+skip2696:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2693
+	JEQ     skip2697
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2693:
+skip2697:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2694
+	JEQ     skip2698
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2694:
-skip2691:
+skip2698:
+skip2695:
 	VZEROUPPER
 	RET
 
-skip2686:
+skip2690:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53384,9 +53425,9 @@ skip2686:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2695
+	JEQ          skip2699
 
-step2696:
+step2700:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53443,13 +53484,13 @@ step2696:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2696
+	JL           step2700
 
-skip2695:
+skip2699:
 	CMPQ SI, BX
-	JEQ  skip2697
+	JEQ  skip2701
 
-step2698:
+step2702:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53481,11 +53522,11 @@ step2698:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2698
+	JL           step2702
 
-skip2697:
+skip2701:
 	CMPQ         BX, DX
-	JEQ          skip2699
+	JEQ          skip2703
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53518,27 +53559,27 @@ skip2697:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2700
+	JEQ          skip2704
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2700:
+skip2704:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2701
+	JEQ     skip2705
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2701:
+skip2705:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2702
+	JEQ     skip2706
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2702:
-skip2699:
+skip2706:
+skip2703:
 	VZEROUPPER
 	RET
 
@@ -53656,7 +53697,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2703
+	JEQ          skip2707
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53669,9 +53710,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2704
+	JEQ          skip2708
 
-step2705:
+step2709:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53724,13 +53765,13 @@ step2705:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2705
+	JL           step2709
 
-skip2704:
+skip2708:
 	CMPQ SI, BX
-	JEQ  skip2706
+	JEQ  skip2710
 
-step2707:
+step2711:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53760,11 +53801,11 @@ step2707:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2707
+	JL           step2711
 
-skip2706:
+skip2710:
 	CMPQ         BX, DX
-	JEQ          skip2708
+	JEQ          skip2712
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53795,31 +53836,31 @@ skip2706:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2709
+	JEQ          skip2713
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2709:
+skip2713:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2710
+	JEQ     skip2714
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2710:
+skip2714:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2711
+	JEQ     skip2715
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2711:
-skip2708:
+skip2715:
+skip2712:
 	VZEROUPPER
 	RET
 
-skip2703:
+skip2707:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53832,9 +53873,9 @@ skip2703:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2712
+	JEQ          skip2716
 
-step2713:
+step2717:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53887,13 +53928,13 @@ step2713:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2713
+	JL           step2717
 
-skip2712:
+skip2716:
 	CMPQ SI, BX
-	JEQ  skip2714
+	JEQ  skip2718
 
-step2715:
+step2719:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53923,11 +53964,11 @@ step2715:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2715
+	JL           step2719
 
-skip2714:
+skip2718:
 	CMPQ         BX, DX
-	JEQ          skip2716
+	JEQ          skip2720
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53958,27 +53999,27 @@ skip2714:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2717
+	JEQ          skip2721
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2717:
+skip2721:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2718
+	JEQ     skip2722
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2718:
+skip2722:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2719
+	JEQ     skip2723
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2719:
-skip2716:
+skip2723:
+skip2720:
 	VZEROUPPER
 	RET
 
@@ -54051,9 +54092,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2720
+	JEQ          skip2724
 	CMPQ         SI, $0x04
-	JGE          skip2721
+	JGE          skip2725
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -54061,7 +54102,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2722:
+repeat2726:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -54070,44 +54111,65 @@ repeat2722:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2722
+	JNZ        repeat2726
 	VZEROUPPER
 	RET
 
-skip2721:
-	SUBQ $0x04, SI
+skip2725:
+	SUBQ    $0x04, SI
+	CMPQ    SI, $0x04
+	JGT     skip2727
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*8), Y1
+	MOVQ    rows+24(FP), DX
+
+repeat2728:
+	PREFETCHT0 2048(CX)
+	VCMPPD     $0x11, (CX), Y0, Y2
+	VCMPPD     $0x11, (CX)(SI*8), Y1, Y3
+	VORPS      Y3, Y2, Y2
+	VTESTPS    Y2, Y2
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat2728
+	VZEROUPPER
+	RET
+
+skip2727:
 	MOVQ rows+24(FP), DI
 
-repeat2723:
+repeat2729:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2724
+	JLE        skip2730
 
-step2725:
+step2731:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2725
+	JL         step2731
 
-skip2724:
+skip2730:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2723
+	JNZ     repeat2729
 	VZEROUPPER
 	RET
 
-skip2720:
+skip2724:
 	CMPQ         SI, $0x04
-	JGE          skip2726
+	JGE          skip2732
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -54115,7 +54177,7 @@ skip2720:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2727:
+repeat2733:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -54123,36 +54185,56 @@ repeat2727:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2727
+	JNZ        repeat2733
 	VZEROUPPER
 	RET
 
-skip2726:
-	SUBQ $0x04, SI
+skip2732:
+	SUBQ    $0x04, SI
+	CMPQ    SI, $0x04
+	JGT     skip2734
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*8), Y1
+	MOVQ    rows+24(FP), DX
+
+repeat2735:
+	VCMPPD  $0x11, (CX), Y0, Y2
+	VCMPPD  $0x11, (CX)(SI*8), Y1, Y3
+	VORPS   Y3, Y2, Y2
+	VTESTPS Y2, Y2
+	SETNE   (AX)
+	INCQ    AX
+	ADDQ    BX, CX
+	DECQ    DX
+	JNZ     repeat2735
+	VZEROUPPER
+	RET
+
+skip2734:
 	MOVQ rows+24(FP), DI
 
-repeat2728:
+repeat2736:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2729
+	JLE     skip2737
 
-step2730:
+step2738:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2730
+	JL      step2738
 
-skip2729:
+skip2737:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2728
+	JNZ     repeat2736
 	VZEROUPPER
 	RET
 
@@ -54165,12 +54247,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2731
+	JEQ       skip2739
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2732
+	JLE       skip2740
 
-step2733:
+step2741:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y1
@@ -54198,9 +54280,9 @@ step2733:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2733
+	JL           step2741
 
-skip2732:
+skip2740:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54226,12 +54308,12 @@ skip2732:
 	VZEROUPPER
 	RET
 
-skip2731:
+skip2739:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2734
+	JLE   skip2742
 
-step2735:
+step2743:
 	VCVTPH2PS    (CX)(BX*2), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y3
@@ -54257,9 +54339,9 @@ step2735:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2735
+	JL           step2743
 
-skip2734:
+skip2742:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54295,12 +54377,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2736
+	JEQ       skip2744
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2737
+	JLE       skip2745
 
-step2738:
+step2746:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y1
@@ -54338,9 +54420,9 @@ step2738:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2738
+	JL           step2746
 
-skip2737:
+skip2745:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54375,12 +54457,12 @@ skip2737:
 	VZEROUPPER
 	RET
 
-skip2736:
+skip2744:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2739
+	JLE   skip2747
 
-step2740:
+step2748:
 	VPMOVZXWD    (CX)(BX*2), Y1
 	VPSLLD       $0x10, Y1, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -54416,9 +54498,9 @@ step2740:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2740
+	JL           step2748
 
-skip2739:
+skip2747:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54472,7 +54554,7 @@ TEXT ·runSoftmaxFloat32AVX2(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat2741:
+repeat2749:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	VMOVUPS    (CX), Y1
@@ -54482,22 +54564,22 @@ repeat2741:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+32, R9
-	JLT        skip2743
+	JLT        skip2751
 
-overlap2742:
+overlap2750:
 	VMAXPS (CX)(R8*4), Y1, Y1
 	VMAXPS 32(CX)(R8*4), Y2, Y2
 	VMAXPS 64(CX)(R8*4), Y3, Y3
 	VMAXPS 96(CX)(R8*4), Y4, Y4
 	ADDQ   $+32, R8
 	CMPQ   R8, R9
-	JLE    overlap2742
+	JLE    overlap2750
 	SUBQ   $+32, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap2742
+	JL     overlap2750
 
-skip2743:
+skip2751:
 	VMAXPS     Y2, Y1, Y1
 	VMAXPS     Y4, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
@@ -54514,9 +54596,9 @@ skip2743:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-32, R10
-	JEQ        skip2744
+	JEQ        skip2752
 
-step2745:
+step2753:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   64(R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
@@ -54614,13 +54696,13 @@ step2745:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+32, R9
 	CMPQ         R9, R10
-	JL           step2745
+	JL           step2753
 
-skip2744:
+skip2752:
 	CMPQ R9, BX
-	JEQ  skip2746
+	JEQ  skip2754
 
-step2747:
+step2755:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
 	VMOVUPS      (CX)(R9*4), Y3
@@ -54652,11 +54734,11 @@ step2747:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, R9
 	CMPQ         R9, BX
-	JL           step2747
+	JL           step2755
 
-skip2746:
+skip2754:
 	CMPQ         BX, DX
-	JEQ          skip2748
+	JEQ          skip2756
 	PREFETCHT1   (R8)(BX*4)
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
@@ -54687,39 +54769,39 @@ skip2746:
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X4, X1
 	TESTQ        $0x00000008, R8
-	JEQ          skip2749
+	JEQ          skip2757
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y4, X1
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2749:
+skip2757:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2750
+	JEQ     skip2758
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2750:
+skip2758:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2751
+	JEQ     skip2759
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2751:
+skip2759:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2752
+	JEQ    skip2760
 	VMOVSS X1, (R9)
 
-skip2752:
+skip2760:
 	VEXTRACTF128 $0x01, Y4, X1
 	VADDPS       X4, X1, X1
 	VCVTPS2PD    X1, Y1
 	VADDPD       Y1, Y2, Y2
 
-skip2748:
+skip2756:
 	VPERM2F128   $0x01, Y2, Y2, Y1
 	VADDPD       Y1, Y2, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -54731,9 +54813,9 @@ skip2748:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-32, R9
-	JEQ          skip2753
+	JEQ          skip2761
 
-step2754:
+step2762:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
@@ -54748,61 +54830,61 @@ step2754:
 	VMOVUPS Y2, 96(AX)(R8*4)
 	ADDQ    $+32, R8
 	CMPQ    R8, R9
-	JL      step2754
+	JL      step2762
 
-skip2753:
+skip2761:
 	CMPQ R8, BX
-	JEQ  skip2755
+	JEQ  skip2763
 
-step2756:
+step2764:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, BX
-	JL      step2756
+	JL      step2764
 
-skip2755:
+skip2763:
 	CMPQ         BX, DX
-	JEQ          skip2757
+	JEQ          skip2765
 	VMASKMOVPS   (AX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R8
-	JEQ          skip2758
+	JEQ          skip2766
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2758:
+skip2766:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2759
+	JEQ     skip2767
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2759:
+skip2767:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2760
+	JEQ     skip2768
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2760:
+skip2768:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2761
+	JEQ    skip2769
 	VMOVSS X2, (R9)
 
-skip2761:
-skip2757:
+skip2769:
+skip2765:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat2741
+	JNZ  repeat2749
 	VZEROUPPER
 	RET
 
@@ -54822,24 +54904,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2762
+	JLE          skip2770
 
-step2763:
+step2771:
 	VMOVUPS (CX)(SI*4), Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2764:
+repeat2772:
 	VMOVUPS (CX)(DI*4), Y4
 	VMAXPS  Y4, Y2, Y2
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2764
+	JNZ     repeat2772
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2765:
+repeat2773:
 	VMOVUPS      (CX)(DI*4), Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -54865,40 +54947,40 @@ repeat2765:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2765
+	JNZ          repeat2773
 	VDIVPS       Y3, Y0, Y2
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2766:
+repeat2774:
 	VMOVUPS (AX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2766
+	JNZ     repeat2774
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2763
+	JL      step2771
 
-skip2762:
+skip2770:
 	CMPQ       BX, DX
-	JEQ        skip2767
+	JEQ        skip2775
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2768:
+repeat2776:
 	VMASKMOVPS (CX)(SI*4), Y1, Y4
 	VMAXPS     Y4, Y2, Y2
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat2768
+	JNZ        repeat2776
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2769:
+repeat2777:
 	VMASKMOVPS   (CX)(SI*4), Y1, Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -54925,79 +55007,79 @@ repeat2769:
 	LEAQ         (AX)(SI*4), R9
 	VMOVAPS      X6, X4
 	TESTQ        $0x00000008, R8
-	JEQ          skip2770
+	JEQ          skip2778
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y6, X4
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2770:
+skip2778:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2771
+	JEQ     skip2779
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2771:
+skip2779:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2772
+	JEQ     skip2780
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2772:
+skip2780:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2773
+	JEQ    skip2781
 	VMOVSS X4, (R9)
 
-skip2773:
+skip2781:
 	ADDQ   DX, SI
 	DECQ   DI
-	JNZ    repeat2769
+	JNZ    repeat2777
 	VDIVPS Y3, Y0, Y0
 	MOVQ   BX, CX
 	MOVQ   rows+16(FP), BX
 
-repeat2774:
+repeat2782:
 	VMASKMOVPS   (AX)(CX*4), Y1, Y2
 	VMULPS       Y0, Y2, Y2
 	VMOVMSKPS    Y1, SI
 	LEAQ         (AX)(CX*4), DI
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, SI
-	JEQ          skip2775
+	JEQ          skip2783
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, SI
 	ADDQ         $0x10, DI
 
-skip2775:
+skip2783:
 	TESTQ   $0x00000008, SI
-	JEQ     skip2776
+	JEQ     skip2784
 	VMOVUPS X3, (DI)
 	SHRQ    $0x04, SI
 	ADDQ    $0x10, DI
 
-skip2776:
+skip2784:
 	TESTQ   $0x00000002, SI
-	JEQ     skip2777
+	JEQ     skip2785
 	VMOVQ   X3, (DI)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, SI
 	ADDQ    $0x08, DI
 
-skip2777:
+skip2785:
 	TESTQ  $0x00000001, SI
-	JEQ    skip2778
+	JEQ    skip2786
 	VMOVSS X3, (DI)
 
-skip2778:
+skip2786:
 	ADDQ DX, CX
 	DECQ BX
-	JNZ  repeat2774
+	JNZ  repeat2782
 
-skip2767:
+skip2775:
 	VZEROUPPER
 	RET
 
@@ -55015,33 +55097,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2779
+	JEQ          skip2787
 	MOVQ         rows+16(FP), SI
 
-repeat2780:
+repeat2788:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2781
+	JLE     skip2789
 
-step2782:
+step2790:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2782
+	JL         step2790
 
-skip2781:
+skip2789:
 	CMPQ       BX, DX
-	JEQ        skip2783
+	JEQ        skip2791
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2783:
+skip2791:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -55050,85 +55132,85 @@ skip2783:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2784
-
-step2785:
-	VMOVUPS (CX)(DI*4), Y2
-	VSUBPS  Y1, Y2, Y2
-	VMOVUPS Y2, (AX)(DI*4)
-	ADDQ    $+8, DI
-	CMPQ    DI, BX
-	JL      step2785
-
-skip2784:
-	CMPQ         BX, DX
-	JEQ          skip2786
-	VMASKMOVPS   (CX)(BX*4), Y0, Y2
-	VSUBPS       Y1, Y2, Y1
-	VMOVMSKPS    Y0, DI
-	LEAQ         (AX)(BX*4), R8
-	VMOVAPS      X1, X2
-	TESTQ        $0x00000008, DI
-	JEQ          skip2787
-	VMOVUPS      X2, (R8)
-	VEXTRACTF128 $0x01, Y1, X2
-	SHRQ         $0x04, DI
-	ADDQ         $0x10, R8
-
-skip2787:
-	TESTQ   $0x00000008, DI
-	JEQ     skip2788
-	VMOVUPS X2, (R8)
-	SHRQ    $0x04, DI
-	ADDQ    $0x10, R8
-
-skip2788:
-	TESTQ   $0x00000002, DI
-	JEQ     skip2789
-	VMOVQ   X2, (R8)
-	VPSRLDQ $0x08, X2, X2
-	SHRQ    $0x02, DI
-	ADDQ    $0x08, R8
-
-skip2789:
-	TESTQ  $0x00000001, DI
-	JEQ    skip2790
-	VMOVSS X2, (R8)
-
-skip2790:
-skip2786:
-	LEAQ (AX)(DX*4), AX
-	LEAQ (CX)(DX*4), CX
-	DECQ SI
-	JNZ  repeat2780
-	VZEROUPPER
-	RET
-
-skip2779:
-	MOVQ rows+16(FP), SI
-
-repeat2791:
-	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
-	MOVQ    $+0, DI
-	TESTQ   BX, BX
-	JLE     skip2792
+	JLE        skip2792
 
 step2793:
 	VMOVUPS (CX)(DI*4), Y2
-	VMAXPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y2, Y2
+	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
 	JL      step2793
 
 skip2792:
+	CMPQ         BX, DX
+	JEQ          skip2794
+	VMASKMOVPS   (CX)(BX*4), Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VMOVMSKPS    Y0, DI
+	LEAQ         (AX)(BX*4), R8
+	VMOVAPS      X1, X2
+	TESTQ        $0x00000008, DI
+	JEQ          skip2795
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y1, X2
+	SHRQ         $0x04, DI
+	ADDQ         $0x10, R8
+
+skip2795:
+	TESTQ   $0x00000008, DI
+	JEQ     skip2796
+	VMOVUPS X2, (R8)
+	SHRQ    $0x04, DI
+	ADDQ    $0x10, R8
+
+skip2796:
+	TESTQ   $0x00000002, DI
+	JEQ     skip2797
+	VMOVQ   X2, (R8)
+	VPSRLDQ $0x08, X2, X2
+	SHRQ    $0x02, DI
+	ADDQ    $0x08, R8
+
+skip2797:
+	TESTQ  $0x00000001, DI
+	JEQ    skip2798
+	VMOVSS X2, (R8)
+
+skip2798:
+skip2794:
+	LEAQ (AX)(DX*4), AX
+	LEAQ (CX)(DX*4), CX
+	DECQ SI
+	JNZ  repeat2788
+	VZEROUPPER
+	RET
+
+skip2787:
+	MOVQ rows+16(FP), SI
+
+repeat2799:
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	MOVQ    $+0, DI
+	TESTQ   BX, BX
+	JLE     skip2800
+
+step2801:
+	VMOVUPS (CX)(DI*4), Y2
+	VMAXPS  Y2, Y1, Y1
+	ADDQ    $+8, DI
+	CMPQ    DI, BX
+	JL      step2801
+
+skip2800:
 	CMPQ       BX, DX
-	JEQ        skip2794
+	JEQ        skip2802
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2794:
+skip2802:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -55137,57 +55219,57 @@ skip2794:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2795
+	JLE        skip2803
 
-step2796:
+step2804:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2796
+	JL      step2804
 
-skip2795:
+skip2803:
 	CMPQ         BX, DX
-	JEQ          skip2797
+	JEQ          skip2805
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VSUBPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2798
+	JEQ          skip2806
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2798:
+skip2806:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2799
+	JEQ     skip2807
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2799:
+skip2807:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2800
+	JEQ     skip2808
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2800:
+skip2808:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2801
+	JEQ    skip2809
 	VMOVSS X2, (R8)
 
-skip2801:
-skip2797:
+skip2809:
+skip2805:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2791
+	JNZ  repeat2799
 	VZEROUPPER
 	RET
 
@@ -55206,13 +55288,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat2802:
+repeat2810:
 	VXORPS Y1, Y1, Y1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2803
+	JLE    skip2811
 
-step2804:
+step2812:
 	VMOVUPS      (CX)(DI*4), Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
@@ -55220,18 +55302,18 @@ step2804:
 	VADDPD       Y2, Y1, Y1
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step2804
+	JL           step2812
 
-skip2803:
+skip2811:
 	CMPQ         BX, DX
-	JEQ          skip2805
+	JEQ          skip2813
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
 	VCVTPS2PD    X3, Y2
 	VADDPD       Y2, Y1, Y1
 
-skip2805:
+skip2813:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPD       Y2, Y1, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -55242,57 +55324,57 @@ skip2805:
 	VPBROADCASTD X1, Y1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2806
+	JLE          skip2814
 
-step2807:
+step2815:
 	VMOVUPS (CX)(DI*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2807
+	JL      step2815
 
-skip2806:
+skip2814:
 	CMPQ         BX, DX
-	JEQ          skip2808
+	JEQ          skip2816
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2809
+	JEQ          skip2817
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2809:
+skip2817:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2810
+	JEQ     skip2818
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2810:
+skip2818:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2811
+	JEQ     skip2819
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2811:
+skip2819:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2812
+	JEQ    skip2820
 	VMOVSS X2, (R8)
 
-skip2812:
-skip2808:
+skip2820:
+skip2816:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2802
+	JNZ  repeat2810
 	VZEROUPPER
 	RET
 
@@ -55314,56 +55396,56 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat2813:
+repeat2821:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2814
+	JLE          skip2822
 
-step2815:
+step2823:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2815
+	JL      step2823
 
-skip2814:
+skip2822:
 	CMPQ         SI, BX
-	JEQ          skip2816
+	JEQ          skip2824
 	VMASKMOVPS   (CX)(SI*8), Y0, Y3
 	VMULPD       Y2, Y3, Y2
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(SI*8), R9
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R8
-	JEQ          skip2817
+	JEQ          skip2825
 	VMOVUPS      X3, (R9)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2817:
+skip2825:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2818
+	JEQ     skip2826
 	VMOVUPS X3, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2818:
+skip2826:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2819
+	JEQ     skip2827
 	VMOVQ   X3, (R9)
 	VPSRLDQ $0x08, X3, X3
 
-skip2819:
-skip2816:
+skip2827:
+skip2824:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2813
+	JNZ  repeat2821
 	VZEROUPPER
 	RET
 
@@ -55383,17 +55465,17 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2820
+	JEQ          skip2828
 	MOVQ         rows+16(FP), R8
 
-count2821:
+count2829:
 	CMPQ  R8, $+4
-	JLT   skip2822
+	JLT   skip2830
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2823
+	JLE   skip2831
 
-step2824:
+step2832:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -55419,11 +55501,11 @@ step2824:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2824
+	JL         step2832
 
-skip2823:
+skip2831:
 	CMPQ         DI, SI
-	JEQ          skip2825
+	JEQ          skip2833
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -55450,47 +55532,47 @@ skip2823:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2826
+	JEQ          skip2834
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2826:
+skip2834:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2827
+	JEQ     skip2835
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2827:
+skip2835:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2828
+	JEQ     skip2836
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2828:
+skip2836:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2829
+	JEQ    skip2837
 	VMOVSS X2, (R10)
 
-skip2829:
-skip2825:
+skip2837:
+skip2833:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2821
+	JMP  count2829
 
-skip2822:
-count2830:
+skip2830:
+count2838:
 	CMPQ  R8, $+1
-	JLT   skip2831
+	JLT   skip2839
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2832
+	JLE   skip2840
 
-step2833:
+step2841:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -55501,11 +55583,11 @@ step2833:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2833
+	JL         step2841
 
-skip2832:
+skip2840:
 	CMPQ         DI, SI
-	JEQ          skip2834
+	JEQ          skip2842
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -55517,53 +55599,53 @@ skip2832:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2835
+	JEQ          skip2843
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2835:
+skip2843:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2836
+	JEQ     skip2844
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2836:
+skip2844:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2837
+	JEQ     skip2845
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2837:
+skip2845:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2838
+	JEQ    skip2846
 	VMOVSS X2, (R9)
 
-skip2838:
-skip2834:
+skip2846:
+skip2842:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2830
+	JMP  count2838
 
-skip2831:
+skip2839:
 	VZEROUPPER
 	RET
 
-skip2820:
+skip2828:
 	MOVQ rows+16(FP), R8
 
-count2839:
+count2847:
 	CMPQ  R8, $+4
-	JLT   skip2840
+	JLT   skip2848
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2841
+	JLE   skip2849
 
-step2842:
+step2850:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -55589,11 +55671,11 @@ step2842:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2842
+	JL         step2850
 
-skip2841:
+skip2849:
 	CMPQ         DI, SI
-	JEQ          skip2843
+	JEQ          skip2851
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -55620,47 +55702,47 @@ skip2841:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2844
+	JEQ          skip2852
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2844:
+skip2852:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2845
+	JEQ     skip2853
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2845:
+skip2853:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2846
+	JEQ     skip2854
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2846:
+skip2854:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2847
+	JEQ    skip2855
 	VMOVSS X2, (R10)
 
-skip2847:
-skip2843:
+skip2855:
+skip2851:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2839
+	JMP  count2847
 
-skip2840:
-count2848:
+skip2848:
+count2856:
 	CMPQ  R8, $+1
-	JLT   skip2849
+	JLT   skip2857
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2850
+	JLE   skip2858
 
-step2851:
+step2859:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -55671,11 +55753,11 @@ step2851:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2851
+	JL         step2859
 
-skip2850:
+skip2858:
 	CMPQ         DI, SI
-	JEQ          skip2852
+	JEQ          skip2860
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -55687,39 +55769,39 @@ skip2850:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2853
+	JEQ          skip2861
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2853:
+skip2861:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2854
+	JEQ     skip2862
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2854:
+skip2862:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2855
+	JEQ     skip2863
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2855:
+skip2863:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2856
+	JEQ    skip2864
 	VMOVSS X2, (R9)
 
-skip2856:
-skip2852:
+skip2864:
+skip2860:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2848
+	JMP  count2856
 
-skip2849:
+skip2857:
 	VZEROUPPER
 	RET
 
@@ -55727,101 +55809,9 @@ skip2849:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2857
+	JLT          skip2865
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2858
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2859:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2860
-
-step2861:
-	PREFETCHT0 2048(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VMOVUPS    (AX)(R9*4), Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMAXPS     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*4)
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step2861
-
-skip2860:
-	CMPQ         DX, CX
-	JEQ          skip2862
-	PREFETCHT0   2048(AX)(DX*4)
-	VMASKMOVPS   (R8)(DX*4), Y0, Y2
-	VMASKMOVPS   (AX)(DX*4), Y0, Y4
-	VCMPPS       $0x07, Y4, Y4, Y5
-	VANDPS       Y3, Y5, Y3
-	VMAXPS       Y2, Y4, Y2
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VMOVMSKPS    Y0, R9
-	LEAQ         (R8)(DX*4), R8
-	VMOVAPS      X2, X3
-	TESTQ        $0x00000008, R9
-	JEQ          skip2863
-	VMOVUPS      X3, (R8)
-	VEXTRACTF128 $0x01, Y2, X3
-	SHRQ         $0x04, R9
-	ADDQ         $0x10, R8
-
-skip2863:
-	TESTQ   $0x00000008, R9
-	JEQ     skip2864
-	VMOVUPS X3, (R8)
-	SHRQ    $0x04, R9
-	ADDQ    $0x10, R8
-
-skip2864:
-	TESTQ   $0x00000002, R9
-	JEQ     skip2865
-	VMOVQ   X3, (R8)
-	VPSRLDQ $0x08, X3, X3
-	SHRQ    $0x02, R9
-	ADDQ    $0x08, R8
-
-skip2865:
-	TESTQ  $0x00000001, R9
-	JEQ    skip2866
-	VMOVSS X3, (R8)
-
-skip2866:
-skip2862:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2859
-	VZEROUPPER
-	RET
-
-skip2858:
+	JEQ          skip2866
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55852,7 +55842,7 @@ repeat2867:
 	JLE          skip2868
 
 step2869:
-	PREFETCHT1 16384(AX)(R9*4)
+	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
@@ -55867,7 +55857,7 @@ step2869:
 skip2868:
 	CMPQ         DX, CX
 	JEQ          skip2870
-	PREFETCHT1   16384(AX)(DX*4)
+	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
@@ -55913,11 +55903,103 @@ skip2870:
 	VZEROUPPER
 	RET
 
-skip2857:
+skip2866:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2875:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2876
+
+step2877:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step2877
+
+skip2876:
+	CMPQ         DX, CX
+	JEQ          skip2878
+	PREFETCHT1   16384(AX)(DX*4)
+	VMASKMOVPS   (R8)(DX*4), Y0, Y2
+	VMASKMOVPS   (AX)(DX*4), Y0, Y4
+	VCMPPS       $0x07, Y4, Y4, Y5
+	VANDPS       Y3, Y5, Y3
+	VMAXPS       Y2, Y4, Y2
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVMSKPS    Y0, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVAPS      X2, X3
+	TESTQ        $0x00000008, R9
+	JEQ          skip2879
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y2, X3
+	SHRQ         $0x04, R9
+	ADDQ         $0x10, R8
+
+skip2879:
+	TESTQ   $0x00000008, R9
+	JEQ     skip2880
+	VMOVUPS X3, (R8)
+	SHRQ    $0x04, R9
+	ADDQ    $0x10, R8
+
+skip2880:
+	TESTQ   $0x00000002, R9
+	JEQ     skip2881
+	VMOVQ   X3, (R8)
+	VPSRLDQ $0x08, X3, X3
+	SHRQ    $0x02, R9
+	ADDQ    $0x08, R8
+
+skip2881:
+	TESTQ  $0x00000001, R9
+	JEQ    skip2882
+	VMOVSS X3, (R8)
+
+skip2882:
+skip2878:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2875
+	VZEROUPPER
+	RET
+
+skip2865:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip2875
+	JNE          skip2883
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -55936,7 +56018,7 @@ skip2857:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2876:
+repeat2884:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -55957,214 +56039,14 @@ repeat2876:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2876
-	VZEROUPPER
-	RET
-
-skip2875:
-	CMPQ         CX, $0x02
-	JNE          skip2877
-	SUBQ         $0x02, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), CX
-	MOVLQZX      p_Base+88(FP), DI
-	MOVLQZX      p_Last+92(FP), R8
-	MOVQ         p_DstStride+48(FP), R9
-	MOVQ         p_IDStride+64(FP), R10
-	VPBROADCASTD (AX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), R11
-
-repeat2878:
-	VPBROADCASTD (AX), Y2
-	MOVL         (AX), R12
-	SUBL         DI, R12
-	CMPL         R12, R8
-	CMOVLCC      R8, R12
-	IMULQ        R9, R12
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         DX, R12
-	PREFETCHT1   (BX)(SI*1)
-	VPBROADCASTQ (BX), Y2
-	VCMPPS       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMAXPS       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R12)
-	ADDQ         CX, BX
-	ADDQ         R10, AX
-	DECQ         R11
-	JNZ          repeat2878
-	VZEROUPPER
-	RET
-
-skip2877:
-	CMPQ         CX, $0x04
-	JGE          skip2879
-	SUBQ         $0x02, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), DI
-	MOVLQZX      p_Base+88(FP), R8
-	MOVLQZX      p_Last+92(FP), R9
-	MOVQ         p_DstStride+48(FP), R10
-	MOVQ         p_IDStride+64(FP), R11
-	VPBROADCASTD (AX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R12
-
-repeat2880:
-	VPBROADCASTD (AX), Y3
-	MOVL         (AX), R13
-	SUBL         R8, R13
-	CMPL         R13, R9
-	CMOVLCC      R9, R13
-	IMULQ        R10, R13
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	ADDQ         DX, R13
-	PREFETCHT1   (BX)(SI*1)
-	VPBROADCASTQ (BX), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y5
-	VMAXPS       Y0, Y3, Y0
-	VBLENDVPS    Y5, Y0, Y3, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R13)
-	VPBROADCASTQ (BX)(CX*4), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVQ        X1, (R13)(CX*4)
-	ADDQ         DI, BX
-	ADDQ         R11, AX
-	DECQ         R12
-	JNZ          repeat2880
-	VZEROUPPER
-	RET
-
-skip2879:
-	CMPQ         CX, $0x04
-	JNE          skip2881
-	SUBQ         $0x04, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), CX
-	MOVLQZX      p_Base+88(FP), DI
-	MOVLQZX      p_Last+92(FP), R8
-	MOVQ         p_DstStride+48(FP), R9
-	MOVQ         p_IDStride+64(FP), R10
-	VPBROADCASTD (AX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), R11
-
-repeat2882:
-	VPBROADCASTD   (AX), Y2
-	MOVL           (AX), R12
-	SUBL           DI, R12
-	CMPL           R12, R8
-	CMOVLCC        R8, R12
-	IMULQ          R9, R12
-	VPCMPEQD       Y1, Y2, Y3
-	VMOVAPS        Y2, Y1
-	ADDQ           DX, R12
-	PREFETCHT1     (BX)(SI*1)
-	VBROADCASTF128 (BX), Y2
-	VCMPPS         $0x07, Y2, Y2, Y4
-	VANDPS         Y3, Y4, Y3
-	VMAXPS         Y0, Y2, Y0
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R12)
-	ADDQ           CX, BX
-	ADDQ           R10, AX
-	DECQ           R11
-	JNZ            repeat2882
-	VZEROUPPER
-	RET
-
-skip2881:
-	CMPQ         CX, $0x08
-	JGE          skip2883
-	SUBQ         $0x04, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), DI
-	MOVLQZX      p_Base+88(FP), R8
-	MOVLQZX      p_Last+92(FP), R9
-	MOVQ         p_DstStride+48(FP), R10
-	MOVQ         p_IDStride+64(FP), R11
-	VPBROADCASTD (AX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R12
-
-repeat2884:
-	VPBROADCASTD   (AX), Y3
-	MOVL           (AX), R13
-	SUBL           R8, R13
-	CMPL           R13, R9
-	CMOVLCC        R9, R13
-	IMULQ          R10, R13
-	VPCMPEQD       Y2, Y3, Y4
-	VMOVAPS        Y3, Y2
-	ADDQ           DX, R13
-	PREFETCHT1     (BX)(SI*1)
-	VBROADCASTF128 (BX), Y3
-	VCMPPS         $0x07, Y3, Y3, Y5
-	VANDPS         Y4, Y5, Y5
-	VMAXPS         Y0, Y3, Y0
-	VBLENDVPS      Y5, Y0, Y3, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R13)
-	VBROADCASTF128 (BX)(CX*4), Y3
-	VCMPPS         $0x07, Y3, Y3, Y5
-	VANDPS         Y4, Y5, Y4
-	VMAXPS         Y1, Y3, Y1
-	VBLENDVPS      Y4, Y1, Y3, Y1
-	VMOVAPS        Y1, Y1
-	VMOVUPS        X1, (R13)(CX*4)
-	ADDQ           DI, BX
-	ADDQ           R11, AX
-	DECQ           R12
-	JNZ            repeat2884
+	JNZ          repeat2884
 	VZEROUPPER
 	RET
 
 skip2883:
-	CMPQ         CX, $0x08
+	CMPQ         CX, $0x02
 	JNE          skip2885
-	SUBQ         $0x08, CX
+	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
 	MOVQ         p_Ahead+72(FP), SI
@@ -56193,13 +56075,13 @@ repeat2886:
 	VMOVAPS      Y2, Y1
 	ADDQ         DX, R12
 	PREFETCHT1   (BX)(SI*1)
-	VMOVUPS      (BX), Y2
+	VPBROADCASTQ (BX), Y2
 	VCMPPS       $0x07, Y2, Y2, Y4
 	VANDPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y2, Y0
 	VBLENDVPS    Y3, Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R12)
+	VMOVQ        X0, (R12)
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
@@ -56208,11 +56090,9 @@ repeat2886:
 	RET
 
 skip2885:
-strips:
-	LEAQ         16(AX), DX
-	CMPQ         DX, CX
-	JLT          skip2887
-	SUBQ         $0x08, CX
+	CMPQ         CX, $0x04
+	JGE          skip2887
+	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
 	MOVQ         p_Ahead+72(FP), SI
@@ -56242,6 +56122,208 @@ repeat2888:
 	VMOVAPS      Y3, Y2
 	ADDQ         DX, R13
 	PREFETCHT1   (BX)(SI*1)
+	VPBROADCASTQ (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPS       Y0, Y3, Y0
+	VBLENDVPS    Y5, Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (R13)
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVQ        X1, (R13)(CX*4)
+	ADDQ         DI, BX
+	ADDQ         R11, AX
+	DECQ         R12
+	JNZ          repeat2888
+	VZEROUPPER
+	RET
+
+skip2887:
+	CMPQ         CX, $0x04
+	JNE          skip2889
+	SUBQ         $0x04, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), CX
+	MOVLQZX      p_Base+88(FP), DI
+	MOVLQZX      p_Last+92(FP), R8
+	MOVQ         p_DstStride+48(FP), R9
+	MOVQ         p_IDStride+64(FP), R10
+	VPBROADCASTD (AX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), R11
+
+repeat2890:
+	VPBROADCASTD   (AX), Y2
+	MOVL           (AX), R12
+	SUBL           DI, R12
+	CMPL           R12, R8
+	CMOVLCC        R8, R12
+	IMULQ          R9, R12
+	VPCMPEQD       Y1, Y2, Y3
+	VMOVAPS        Y2, Y1
+	ADDQ           DX, R12
+	PREFETCHT1     (BX)(SI*1)
+	VBROADCASTF128 (BX), Y2
+	VCMPPS         $0x07, Y2, Y2, Y4
+	VANDPS         Y3, Y4, Y3
+	VMAXPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (R12)
+	ADDQ           CX, BX
+	ADDQ           R10, AX
+	DECQ           R11
+	JNZ            repeat2890
+	VZEROUPPER
+	RET
+
+skip2889:
+	CMPQ         CX, $0x08
+	JGE          skip2891
+	SUBQ         $0x04, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), DI
+	MOVLQZX      p_Base+88(FP), R8
+	MOVLQZX      p_Last+92(FP), R9
+	MOVQ         p_DstStride+48(FP), R10
+	MOVQ         p_IDStride+64(FP), R11
+	VPBROADCASTD (AX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R12
+
+repeat2892:
+	VPBROADCASTD   (AX), Y3
+	MOVL           (AX), R13
+	SUBL           R8, R13
+	CMPL           R13, R9
+	CMOVLCC        R9, R13
+	IMULQ          R10, R13
+	VPCMPEQD       Y2, Y3, Y4
+	VMOVAPS        Y3, Y2
+	ADDQ           DX, R13
+	PREFETCHT1     (BX)(SI*1)
+	VBROADCASTF128 (BX), Y3
+	VCMPPS         $0x07, Y3, Y3, Y5
+	VANDPS         Y4, Y5, Y5
+	VMAXPS         Y0, Y3, Y0
+	VBLENDVPS      Y5, Y0, Y3, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (R13)
+	VBROADCASTF128 (BX)(CX*4), Y3
+	VCMPPS         $0x07, Y3, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VMAXPS         Y1, Y3, Y1
+	VBLENDVPS      Y4, Y1, Y3, Y1
+	VMOVAPS        Y1, Y1
+	VMOVUPS        X1, (R13)(CX*4)
+	ADDQ           DI, BX
+	ADDQ           R11, AX
+	DECQ           R12
+	JNZ            repeat2892
+	VZEROUPPER
+	RET
+
+skip2891:
+	CMPQ         CX, $0x08
+	JNE          skip2893
+	SUBQ         $0x08, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), CX
+	MOVLQZX      p_Base+88(FP), DI
+	MOVLQZX      p_Last+92(FP), R8
+	MOVQ         p_DstStride+48(FP), R9
+	MOVQ         p_IDStride+64(FP), R10
+	VPBROADCASTD (AX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), R11
+
+repeat2894:
+	VPBROADCASTD (AX), Y2
+	MOVL         (AX), R12
+	SUBL         DI, R12
+	CMPL         R12, R8
+	CMOVLCC      R8, R12
+	IMULQ        R9, R12
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         DX, R12
+	PREFETCHT1   (BX)(SI*1)
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMAXPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      Y0, (R12)
+	ADDQ         CX, BX
+	ADDQ         R10, AX
+	DECQ         R11
+	JNZ          repeat2894
+	VZEROUPPER
+	RET
+
+skip2893:
+strips:
+	LEAQ         16(AX), DX
+	CMPQ         DX, CX
+	JLT          skip2895
+	SUBQ         $0x08, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), DI
+	MOVLQZX      p_Base+88(FP), R8
+	MOVLQZX      p_Last+92(FP), R9
+	MOVQ         p_DstStride+48(FP), R10
+	MOVQ         p_IDStride+64(FP), R11
+	VPBROADCASTD (AX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R12
+
+repeat2896:
+	VPBROADCASTD (AX), Y3
+	MOVL         (AX), R13
+	SUBL         R8, R13
+	CMPL         R13, R9
+	CMOVLCC      R9, R13
+	IMULQ        R10, R13
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	ADDQ         DX, R13
+	PREFETCHT1   (BX)(SI*1)
 	VMOVUPS      (BX), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y5
@@ -56259,14 +56341,14 @@ repeat2888:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2888
+	JNZ          repeat2896
 	VZEROUPPER
 	RET
 
-skip2887:
+skip2895:
 	LEAQ         24(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2889
+	JLT          skip2897
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56287,7 +56369,7 @@ skip2887:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2890:
+repeat2898:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -56323,11 +56405,11 @@ repeat2890:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2890
+	JNZ          repeat2898
 	VZEROUPPER
 	RET
 
-skip2889:
+skip2897:
 	LEAQ         8(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -56347,7 +56429,7 @@ skip2889:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat2891:
+repeat2899:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -56375,7 +56457,7 @@ repeat2891:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat2891
+	JNZ          repeat2899
 	ADDQ         $0x10, AX
 	JMP          strips
 
@@ -56395,17 +56477,17 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2892
+	JEQ          skip2900
 	MOVQ         rows+16(FP), R8
 
-count2893:
+count2901:
 	CMPQ  R8, $+4
-	JLT   skip2894
+	JLT   skip2902
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2895
+	JLE   skip2903
 
-step2896:
+step2904:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -56431,11 +56513,11 @@ step2896:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2896
+	JL         step2904
 
-skip2895:
+skip2903:
 	CMPQ         DI, SI
-	JEQ          skip2897
+	JEQ          skip2905
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -56462,47 +56544,47 @@ skip2895:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2898
+	JEQ          skip2906
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2898:
+skip2906:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2899
+	JEQ     skip2907
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2899:
+skip2907:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2900
+	JEQ     skip2908
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2900:
+skip2908:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2901
+	JEQ    skip2909
 	VMOVSS X2, (R10)
 
-skip2901:
-skip2897:
+skip2909:
+skip2905:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2893
+	JMP  count2901
 
-skip2894:
-count2902:
+skip2902:
+count2910:
 	CMPQ  R8, $+1
-	JLT   skip2903
+	JLT   skip2911
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2904
+	JLE   skip2912
 
-step2905:
+step2913:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -56513,11 +56595,11 @@ step2905:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2905
+	JL         step2913
 
-skip2904:
+skip2912:
 	CMPQ         DI, SI
-	JEQ          skip2906
+	JEQ          skip2914
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -56529,53 +56611,53 @@ skip2904:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2907
+	JEQ          skip2915
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2907:
+skip2915:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2908
+	JEQ     skip2916
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2908:
+skip2916:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2909
+	JEQ     skip2917
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2909:
+skip2917:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2910
+	JEQ    skip2918
 	VMOVSS X2, (R9)
 
-skip2910:
-skip2906:
+skip2918:
+skip2914:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2902
+	JMP  count2910
 
-skip2903:
+skip2911:
 	VZEROUPPER
 	RET
 
-skip2892:
+skip2900:
 	MOVQ rows+16(FP), R8
 
-count2911:
+count2919:
 	CMPQ  R8, $+4
-	JLT   skip2912
+	JLT   skip2920
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2913
+	JLE   skip2921
 
-step2914:
+step2922:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -56601,11 +56683,11 @@ step2914:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2914
+	JL         step2922
 
-skip2913:
+skip2921:
 	CMPQ         DI, SI
-	JEQ          skip2915
+	JEQ          skip2923
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -56632,47 +56714,47 @@ skip2913:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2916
+	JEQ          skip2924
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2916:
+skip2924:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2917
+	JEQ     skip2925
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2917:
+skip2925:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2918
+	JEQ     skip2926
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2918:
+skip2926:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2919
+	JEQ    skip2927
 	VMOVSS X2, (R10)
 
-skip2919:
-skip2915:
+skip2927:
+skip2923:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2911
+	JMP  count2919
 
-skip2912:
-count2920:
+skip2920:
+count2928:
 	CMPQ  R8, $+1
-	JLT   skip2921
+	JLT   skip2929
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2922
+	JLE   skip2930
 
-step2923:
+step2931:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -56683,11 +56765,11 @@ step2923:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2923
+	JL         step2931
 
-skip2922:
+skip2930:
 	CMPQ         DI, SI
-	JEQ          skip2924
+	JEQ          skip2932
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -56699,39 +56781,39 @@ skip2922:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2925
+	JEQ          skip2933
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2925:
+skip2933:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2926
+	JEQ     skip2934
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2926:
+skip2934:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2927
+	JEQ     skip2935
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2927:
+skip2935:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2928
+	JEQ    skip2936
 	VMOVSS X2, (R9)
 
-skip2928:
-skip2924:
+skip2936:
+skip2932:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2920
+	JMP  count2928
 
-skip2921:
+skip2929:
 	VZEROUPPER
 	RET
 
@@ -56739,101 +56821,9 @@ skip2921:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2929
+	JLT          skip2937
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2930
-	MOVQ         p_Src+8(FP), AX
-	MOVQ         p_Cols+40(FP), CX
-	MOVQ         CX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, DX
-	SUBQ         DX, BX
-	VMOVQ        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	MOVQ         p_IDs+16(FP), BX
-	MOVQ         p_SrcStride+56(FP), SI
-	VPBROADCASTD (BX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), DI
-
-repeat2931:
-	VPBROADCASTD (BX), Y2
-	MOVL         (BX), R8
-	SUBL         p_Base+88(FP), R8
-	CMPL         R8, p_Last+92(FP)
-	CMOVLCC      p_Last+92(FP), R8
-	IMULQ        p_DstStride+48(FP), R8
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         p_Dst+0(FP), R8
-	MOVQ         $+0, R9
-	TESTQ        DX, DX
-	JLE          skip2932
-
-step2933:
-	PREFETCHT0 2048(AX)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VMOVUPS    (AX)(R9*4), Y4
-	VCMPPS     $0x07, Y4, Y4, Y5
-	VANDPS     Y3, Y5, Y5
-	VMINPS     Y2, Y4, Y2
-	VBLENDVPS  Y5, Y2, Y4, Y2
-	VMOVUPS    Y2, (R8)(R9*4)
-	ADDQ       $+8, R9
-	CMPQ       R9, DX
-	JL         step2933
-
-skip2932:
-	CMPQ         DX, CX
-	JEQ          skip2934
-	PREFETCHT0   2048(AX)(DX*4)
-	VMASKMOVPS   (R8)(DX*4), Y0, Y2
-	VMASKMOVPS   (AX)(DX*4), Y0, Y4
-	VCMPPS       $0x07, Y4, Y4, Y5
-	VANDPS       Y3, Y5, Y3
-	VMINPS       Y2, Y4, Y2
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VMOVMSKPS    Y0, R9
-	LEAQ         (R8)(DX*4), R8
-	VMOVAPS      X2, X3
-	TESTQ        $0x00000008, R9
-	JEQ          skip2935
-	VMOVUPS      X3, (R8)
-	VEXTRACTF128 $0x01, Y2, X3
-	SHRQ         $0x04, R9
-	ADDQ         $0x10, R8
-
-skip2935:
-	TESTQ   $0x00000008, R9
-	JEQ     skip2936
-	VMOVUPS X3, (R8)
-	SHRQ    $0x04, R9
-	ADDQ    $0x10, R8
-
-skip2936:
-	TESTQ   $0x00000002, R9
-	JEQ     skip2937
-	VMOVQ   X3, (R8)
-	VPSRLDQ $0x08, X3, X3
-	SHRQ    $0x02, R9
-	ADDQ    $0x08, R8
-
-skip2937:
-	TESTQ  $0x00000001, R9
-	JEQ    skip2938
-	VMOVSS X3, (R8)
-
-skip2938:
-skip2934:
-	ADDQ SI, AX
-	ADDQ p_IDStride+64(FP), BX
-	DECQ DI
-	JNZ  repeat2931
-	VZEROUPPER
-	RET
-
-skip2930:
+	JEQ          skip2938
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -56864,7 +56854,7 @@ repeat2939:
 	JLE          skip2940
 
 step2941:
-	PREFETCHT1 16384(AX)(R9*4)
+	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
@@ -56879,7 +56869,7 @@ step2941:
 skip2940:
 	CMPQ         DX, CX
 	JEQ          skip2942
-	PREFETCHT1   16384(AX)(DX*4)
+	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
@@ -56925,11 +56915,103 @@ skip2942:
 	VZEROUPPER
 	RET
 
-skip2929:
+skip2938:
+	MOVQ         p_Src+8(FP), AX
+	MOVQ         p_Cols+40(FP), CX
+	MOVQ         CX, DX
+	MOVQ         CX, BX
+	ANDQ         $-8, DX
+	SUBQ         DX, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	MOVQ         p_IDs+16(FP), BX
+	MOVQ         p_SrcStride+56(FP), SI
+	VPBROADCASTD (BX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), DI
+
+repeat2947:
+	VPBROADCASTD (BX), Y2
+	MOVL         (BX), R8
+	SUBL         p_Base+88(FP), R8
+	CMPL         R8, p_Last+92(FP)
+	CMOVLCC      p_Last+92(FP), R8
+	IMULQ        p_DstStride+48(FP), R8
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         p_Dst+0(FP), R8
+	MOVQ         $+0, R9
+	TESTQ        DX, DX
+	JLE          skip2948
+
+step2949:
+	PREFETCHT1 16384(AX)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VMOVUPS    (AX)(R9*4), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    Y2, (R8)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, DX
+	JL         step2949
+
+skip2948:
+	CMPQ         DX, CX
+	JEQ          skip2950
+	PREFETCHT1   16384(AX)(DX*4)
+	VMASKMOVPS   (R8)(DX*4), Y0, Y2
+	VMASKMOVPS   (AX)(DX*4), Y0, Y4
+	VCMPPS       $0x07, Y4, Y4, Y5
+	VANDPS       Y3, Y5, Y3
+	VMINPS       Y2, Y4, Y2
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVMSKPS    Y0, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVAPS      X2, X3
+	TESTQ        $0x00000008, R9
+	JEQ          skip2951
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y2, X3
+	SHRQ         $0x04, R9
+	ADDQ         $0x10, R8
+
+skip2951:
+	TESTQ   $0x00000008, R9
+	JEQ     skip2952
+	VMOVUPS X3, (R8)
+	SHRQ    $0x04, R9
+	ADDQ    $0x10, R8
+
+skip2952:
+	TESTQ   $0x00000002, R9
+	JEQ     skip2953
+	VMOVQ   X3, (R8)
+	VPSRLDQ $0x08, X3, X3
+	SHRQ    $0x02, R9
+	ADDQ    $0x08, R8
+
+skip2953:
+	TESTQ  $0x00000001, R9
+	JEQ    skip2954
+	VMOVSS X3, (R8)
+
+skip2954:
+skip2950:
+	ADDQ SI, AX
+	ADDQ p_IDStride+64(FP), BX
+	DECQ DI
+	JNZ  repeat2947
+	VZEROUPPER
+	RET
+
+skip2937:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip2947
+	JNE          skip2955
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56948,7 +57030,7 @@ skip2929:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2948:
+repeat2956:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -56969,214 +57051,14 @@ repeat2948:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2948
-	VZEROUPPER
-	RET
-
-skip2947:
-	CMPQ         CX, $0x02
-	JNE          skip2949
-	SUBQ         $0x02, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), CX
-	MOVLQZX      p_Base+88(FP), DI
-	MOVLQZX      p_Last+92(FP), R8
-	MOVQ         p_DstStride+48(FP), R9
-	MOVQ         p_IDStride+64(FP), R10
-	VPBROADCASTD (AX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), R11
-
-repeat2950:
-	VPBROADCASTD (AX), Y2
-	MOVL         (AX), R12
-	SUBL         DI, R12
-	CMPL         R12, R8
-	CMOVLCC      R8, R12
-	IMULQ        R9, R12
-	VPCMPEQD     Y1, Y2, Y3
-	VMOVAPS      Y2, Y1
-	ADDQ         DX, R12
-	PREFETCHT1   (BX)(SI*1)
-	VPBROADCASTQ (BX), Y2
-	VCMPPS       $0x07, Y2, Y2, Y4
-	VANDPS       Y3, Y4, Y3
-	VMINPS       Y0, Y2, Y0
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R12)
-	ADDQ         CX, BX
-	ADDQ         R10, AX
-	DECQ         R11
-	JNZ          repeat2950
-	VZEROUPPER
-	RET
-
-skip2949:
-	CMPQ         CX, $0x04
-	JGE          skip2951
-	SUBQ         $0x02, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), DI
-	MOVLQZX      p_Base+88(FP), R8
-	MOVLQZX      p_Last+92(FP), R9
-	MOVQ         p_DstStride+48(FP), R10
-	MOVQ         p_IDStride+64(FP), R11
-	VPBROADCASTD (AX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R12
-
-repeat2952:
-	VPBROADCASTD (AX), Y3
-	MOVL         (AX), R13
-	SUBL         R8, R13
-	CMPL         R13, R9
-	CMOVLCC      R9, R13
-	IMULQ        R10, R13
-	VPCMPEQD     Y2, Y3, Y4
-	VMOVAPS      Y3, Y2
-	ADDQ         DX, R13
-	PREFETCHT1   (BX)(SI*1)
-	VPBROADCASTQ (BX), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y5
-	VMINPS       Y0, Y3, Y0
-	VBLENDVPS    Y5, Y0, Y3, Y0
-	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R13)
-	VPBROADCASTQ (BX)(CX*4), Y3
-	VCMPPS       $0x07, Y3, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VMINPS       Y1, Y3, Y1
-	VBLENDVPS    Y4, Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	VMOVQ        X1, (R13)(CX*4)
-	ADDQ         DI, BX
-	ADDQ         R11, AX
-	DECQ         R12
-	JNZ          repeat2952
-	VZEROUPPER
-	RET
-
-skip2951:
-	CMPQ         CX, $0x04
-	JNE          skip2953
-	SUBQ         $0x04, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), CX
-	MOVLQZX      p_Base+88(FP), DI
-	MOVLQZX      p_Last+92(FP), R8
-	MOVQ         p_DstStride+48(FP), R9
-	MOVQ         p_IDStride+64(FP), R10
-	VPBROADCASTD (AX), Y1
-	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
-	MOVQ         p_Rows+32(FP), R11
-
-repeat2954:
-	VPBROADCASTD   (AX), Y2
-	MOVL           (AX), R12
-	SUBL           DI, R12
-	CMPL           R12, R8
-	CMOVLCC        R8, R12
-	IMULQ          R9, R12
-	VPCMPEQD       Y1, Y2, Y3
-	VMOVAPS        Y2, Y1
-	ADDQ           DX, R12
-	PREFETCHT1     (BX)(SI*1)
-	VBROADCASTF128 (BX), Y2
-	VCMPPS         $0x07, Y2, Y2, Y4
-	VANDPS         Y3, Y4, Y3
-	VMINPS         Y0, Y2, Y0
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R12)
-	ADDQ           CX, BX
-	ADDQ           R10, AX
-	DECQ           R11
-	JNZ            repeat2954
-	VZEROUPPER
-	RET
-
-skip2953:
-	CMPQ         CX, $0x08
-	JGE          skip2955
-	SUBQ         $0x04, CX
-	MOVQ         p_Dst+0(FP), DX
-	MOVQ         p_Src+8(FP), BX
-	MOVQ         p_Ahead+72(FP), SI
-	LEAQ         (DX)(AX*4), DX
-	LEAQ         (BX)(AX*4), BX
-	SUBQ         AX, CX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         p_IDs+16(FP), AX
-	MOVQ         p_SrcStride+56(FP), DI
-	MOVLQZX      p_Base+88(FP), R8
-	MOVLQZX      p_Last+92(FP), R9
-	MOVQ         p_DstStride+48(FP), R10
-	MOVQ         p_IDStride+64(FP), R11
-	VPBROADCASTD (AX), Y2
-	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
-	MOVQ         p_Rows+32(FP), R12
-
-repeat2956:
-	VPBROADCASTD   (AX), Y3
-	MOVL           (AX), R13
-	SUBL           R8, R13
-	CMPL           R13, R9
-	CMOVLCC        R9, R13
-	IMULQ          R10, R13
-	VPCMPEQD       Y2, Y3, Y4
-	VMOVAPS        Y3, Y2
-	ADDQ           DX, R13
-	PREFETCHT1     (BX)(SI*1)
-	VBROADCASTF128 (BX), Y3
-	VCMPPS         $0x07, Y3, Y3, Y5
-	VANDPS         Y4, Y5, Y5
-	VMINPS         Y0, Y3, Y0
-	VBLENDVPS      Y5, Y0, Y3, Y0
-	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R13)
-	VBROADCASTF128 (BX)(CX*4), Y3
-	VCMPPS         $0x07, Y3, Y3, Y5
-	VANDPS         Y4, Y5, Y4
-	VMINPS         Y1, Y3, Y1
-	VBLENDVPS      Y4, Y1, Y3, Y1
-	VMOVAPS        Y1, Y1
-	VMOVUPS        X1, (R13)(CX*4)
-	ADDQ           DI, BX
-	ADDQ           R11, AX
-	DECQ           R12
-	JNZ            repeat2956
+	JNZ          repeat2956
 	VZEROUPPER
 	RET
 
 skip2955:
-	CMPQ         CX, $0x08
+	CMPQ         CX, $0x02
 	JNE          skip2957
-	SUBQ         $0x08, CX
+	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
 	MOVQ         p_Ahead+72(FP), SI
@@ -57205,13 +57087,13 @@ repeat2958:
 	VMOVAPS      Y2, Y1
 	ADDQ         DX, R12
 	PREFETCHT1   (BX)(SI*1)
-	VMOVUPS      (BX), Y2
+	VPBROADCASTQ (BX), Y2
 	VCMPPS       $0x07, Y2, Y2, Y4
 	VANDPS       Y3, Y4, Y3
 	VMINPS       Y0, Y2, Y0
 	VBLENDVPS    Y3, Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R12)
+	VMOVQ        X0, (R12)
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
@@ -57220,11 +57102,9 @@ repeat2958:
 	RET
 
 skip2957:
-strips:
-	LEAQ         16(AX), DX
-	CMPQ         DX, CX
-	JLT          skip2959
-	SUBQ         $0x08, CX
+	CMPQ         CX, $0x04
+	JGE          skip2959
+	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
 	MOVQ         p_Ahead+72(FP), SI
@@ -57254,6 +57134,208 @@ repeat2960:
 	VMOVAPS      Y3, Y2
 	ADDQ         DX, R13
 	PREFETCHT1   (BX)(SI*1)
+	VPBROADCASTQ (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y5
+	VMINPS       Y0, Y3, Y0
+	VBLENDVPS    Y5, Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VMOVQ        X0, (R13)
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VMINPS       Y1, Y3, Y1
+	VBLENDVPS    Y4, Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VMOVQ        X1, (R13)(CX*4)
+	ADDQ         DI, BX
+	ADDQ         R11, AX
+	DECQ         R12
+	JNZ          repeat2960
+	VZEROUPPER
+	RET
+
+skip2959:
+	CMPQ         CX, $0x04
+	JNE          skip2961
+	SUBQ         $0x04, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), CX
+	MOVLQZX      p_Base+88(FP), DI
+	MOVLQZX      p_Last+92(FP), R8
+	MOVQ         p_DstStride+48(FP), R9
+	MOVQ         p_IDStride+64(FP), R10
+	VPBROADCASTD (AX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), R11
+
+repeat2962:
+	VPBROADCASTD   (AX), Y2
+	MOVL           (AX), R12
+	SUBL           DI, R12
+	CMPL           R12, R8
+	CMOVLCC        R8, R12
+	IMULQ          R9, R12
+	VPCMPEQD       Y1, Y2, Y3
+	VMOVAPS        Y2, Y1
+	ADDQ           DX, R12
+	PREFETCHT1     (BX)(SI*1)
+	VBROADCASTF128 (BX), Y2
+	VCMPPS         $0x07, Y2, Y2, Y4
+	VANDPS         Y3, Y4, Y3
+	VMINPS         Y0, Y2, Y0
+	VBLENDVPS      Y3, Y0, Y2, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (R12)
+	ADDQ           CX, BX
+	ADDQ           R10, AX
+	DECQ           R11
+	JNZ            repeat2962
+	VZEROUPPER
+	RET
+
+skip2961:
+	CMPQ         CX, $0x08
+	JGE          skip2963
+	SUBQ         $0x04, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), DI
+	MOVLQZX      p_Base+88(FP), R8
+	MOVLQZX      p_Last+92(FP), R9
+	MOVQ         p_DstStride+48(FP), R10
+	MOVQ         p_IDStride+64(FP), R11
+	VPBROADCASTD (AX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R12
+
+repeat2964:
+	VPBROADCASTD   (AX), Y3
+	MOVL           (AX), R13
+	SUBL           R8, R13
+	CMPL           R13, R9
+	CMOVLCC        R9, R13
+	IMULQ          R10, R13
+	VPCMPEQD       Y2, Y3, Y4
+	VMOVAPS        Y3, Y2
+	ADDQ           DX, R13
+	PREFETCHT1     (BX)(SI*1)
+	VBROADCASTF128 (BX), Y3
+	VCMPPS         $0x07, Y3, Y3, Y5
+	VANDPS         Y4, Y5, Y5
+	VMINPS         Y0, Y3, Y0
+	VBLENDVPS      Y5, Y0, Y3, Y0
+	VMOVAPS        Y0, Y0
+	VMOVUPS        X0, (R13)
+	VBROADCASTF128 (BX)(CX*4), Y3
+	VCMPPS         $0x07, Y3, Y3, Y5
+	VANDPS         Y4, Y5, Y4
+	VMINPS         Y1, Y3, Y1
+	VBLENDVPS      Y4, Y1, Y3, Y1
+	VMOVAPS        Y1, Y1
+	VMOVUPS        X1, (R13)(CX*4)
+	ADDQ           DI, BX
+	ADDQ           R11, AX
+	DECQ           R12
+	JNZ            repeat2964
+	VZEROUPPER
+	RET
+
+skip2963:
+	CMPQ         CX, $0x08
+	JNE          skip2965
+	SUBQ         $0x08, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), CX
+	MOVLQZX      p_Base+88(FP), DI
+	MOVLQZX      p_Last+92(FP), R8
+	MOVQ         p_DstStride+48(FP), R9
+	MOVQ         p_IDStride+64(FP), R10
+	VPBROADCASTD (AX), Y1
+	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
+	MOVQ         p_Rows+32(FP), R11
+
+repeat2966:
+	VPBROADCASTD (AX), Y2
+	MOVL         (AX), R12
+	SUBL         DI, R12
+	CMPL         R12, R8
+	CMOVLCC      R8, R12
+	IMULQ        R9, R12
+	VPCMPEQD     Y1, Y2, Y3
+	VMOVAPS      Y2, Y1
+	ADDQ         DX, R12
+	PREFETCHT1   (BX)(SI*1)
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x07, Y2, Y2, Y4
+	VANDPS       Y3, Y4, Y3
+	VMINPS       Y0, Y2, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      Y0, (R12)
+	ADDQ         CX, BX
+	ADDQ         R10, AX
+	DECQ         R11
+	JNZ          repeat2966
+	VZEROUPPER
+	RET
+
+skip2965:
+strips:
+	LEAQ         16(AX), DX
+	CMPQ         DX, CX
+	JLT          skip2967
+	SUBQ         $0x08, CX
+	MOVQ         p_Dst+0(FP), DX
+	MOVQ         p_Src+8(FP), BX
+	MOVQ         p_Ahead+72(FP), SI
+	LEAQ         (DX)(AX*4), DX
+	LEAQ         (BX)(AX*4), BX
+	SUBQ         AX, CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         p_IDs+16(FP), AX
+	MOVQ         p_SrcStride+56(FP), DI
+	MOVLQZX      p_Base+88(FP), R8
+	MOVLQZX      p_Last+92(FP), R9
+	MOVQ         p_DstStride+48(FP), R10
+	MOVQ         p_IDStride+64(FP), R11
+	VPBROADCASTD (AX), Y2
+	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
+	MOVQ         p_Rows+32(FP), R12
+
+repeat2968:
+	VPBROADCASTD (AX), Y3
+	MOVL         (AX), R13
+	SUBL         R8, R13
+	CMPL         R13, R9
+	CMOVLCC      R9, R13
+	IMULQ        R10, R13
+	VPCMPEQD     Y2, Y3, Y4
+	VMOVAPS      Y3, Y2
+	ADDQ         DX, R13
+	PREFETCHT1   (BX)(SI*1)
 	VMOVUPS      (BX), Y3
 	VCMPPS       $0x07, Y3, Y3, Y5
 	VANDPS       Y4, Y5, Y5
@@ -57271,14 +57353,14 @@ repeat2960:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2960
+	JNZ          repeat2968
 	VZEROUPPER
 	RET
 
-skip2959:
+skip2967:
 	LEAQ         24(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2961
+	JLT          skip2969
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57299,7 +57381,7 @@ skip2959:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2962:
+repeat2970:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -57335,11 +57417,11 @@ repeat2962:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2962
+	JNZ          repeat2970
 	VZEROUPPER
 	RET
 
-skip2961:
+skip2969:
 	LEAQ         8(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -57359,7 +57441,7 @@ skip2961:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat2963:
+repeat2971:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -57387,7 +57469,7 @@ repeat2963:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat2963
+	JNZ          repeat2971
 	ADDQ         $0x10, AX
 	JMP          strips
 
@@ -57408,17 +57490,17 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2964
+	JEQ          skip2972
 	MOVQ         rows+16(FP), R8
 
-count2965:
+count2973:
 	CMPQ  R8, $+4
-	JLT   skip2966
+	JLT   skip2974
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2967
+	JLE   skip2975
 
-step2968:
+step2976:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT0 2048(R10)
@@ -57436,11 +57518,11 @@ step2968:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step2968
+	JL         step2976
 
-skip2967:
+skip2975:
 	CMPQ         DI, SI
-	JEQ          skip2969
+	JEQ          skip2977
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(R9)
@@ -57463,40 +57545,40 @@ skip2967:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2970
+	JEQ          skip2978
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2970:
+skip2978:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2971
+	JEQ     skip2979
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2971:
+skip2979:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2972
+	JEQ     skip2980
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip2972:
-skip2969:
+skip2980:
+skip2977:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2965
+	JMP  count2973
 
-skip2966:
-count2973:
+skip2974:
+count2981:
 	CMPQ  R8, $+1
-	JLT   skip2974
+	JLT   skip2982
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2975
+	JLE   skip2983
 
-step2976:
+step2984:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT0 2048(R9)
@@ -57505,11 +57587,11 @@ step2976:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step2976
+	JL         step2984
 
-skip2975:
+skip2983:
 	CMPQ         DI, SI
-	JEQ          skip2977
+	JEQ          skip2985
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(BX)
@@ -57520,46 +57602,46 @@ skip2975:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2978
+	JEQ          skip2986
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2978:
+skip2986:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2979
+	JEQ     skip2987
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2979:
+skip2987:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2980
+	JEQ     skip2988
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip2980:
-skip2977:
+skip2988:
+skip2985:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2973
+	JMP  count2981
 
-skip2974:
+skip2982:
 	VZEROUPPER
 	RET
 
-skip2964:
+skip2972:
 	MOVQ rows+16(FP), R8
 
-count2981:
+count2989:
 	CMPQ  R8, $+4
-	JLT   skip2982
+	JLT   skip2990
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2983
+	JLE   skip2991
 
-step2984:
+step2992:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT1 16384(R10)
@@ -57577,11 +57659,11 @@ step2984:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step2984
+	JL         step2992
 
-skip2983:
+skip2991:
 	CMPQ         DI, SI
-	JEQ          skip2985
+	JEQ          skip2993
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(R9)
@@ -57604,40 +57686,40 @@ skip2983:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2986
+	JEQ          skip2994
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2986:
+skip2994:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2987
+	JEQ     skip2995
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2987:
+skip2995:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2988
+	JEQ     skip2996
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip2988:
-skip2985:
+skip2996:
+skip2993:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2981
+	JMP  count2989
 
-skip2982:
-count2989:
+skip2990:
+count2997:
 	CMPQ  R8, $+1
-	JLT   skip2990
+	JLT   skip2998
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2991
+	JLE   skip2999
 
-step2992:
+step3000:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT1 16384(R9)
@@ -57646,11 +57728,11 @@ step2992:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step2992
+	JL         step3000
 
-skip2991:
+skip2999:
 	CMPQ         DI, SI
-	JEQ          skip2993
+	JEQ          skip3001
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(BX)
@@ -57661,32 +57743,32 @@ skip2991:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2994
+	JEQ          skip3002
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2994:
+skip3002:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2995
+	JEQ     skip3003
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2995:
+skip3003:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2996
+	JEQ     skip3004
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip2996:
-skip2993:
+skip3004:
+skip3001:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2989
+	JMP  count2997
 
-skip2990:
+skip2998:
 	VZEROUPPER
 	RET
 
@@ -57694,9 +57776,9 @@ skip2990:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2997
+	JLT          skip3005
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2998
+	JEQ          skip3006
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -57713,7 +57795,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2999:
+repeat3007:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -57725,9 +57807,9 @@ repeat2999:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3000
+	JLE          skip3008
 
-step3001:
+step3009:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -57736,11 +57818,11 @@ step3001:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3001
+	JL         step3009
 
-skip3000:
+skip3008:
 	CMPQ         DX, CX
-	JEQ          skip3002
+	JEQ          skip3010
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -57751,35 +57833,35 @@ skip3000:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R9
-	JEQ          skip3003
+	JEQ          skip3011
 	VMOVUPS      X4, (R8)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3003:
+skip3011:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3004
+	JEQ     skip3012
 	VMOVUPS X4, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3004:
+skip3012:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3005
+	JEQ     skip3013
 	VMOVQ   X4, (R8)
 	VPSRLDQ $0x08, X4, X4
 
-skip3005:
-skip3002:
+skip3013:
+skip3010:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2999
+	JNZ  repeat3007
 	VZEROUPPER
 	RET
 
-skip2998:
+skip3006:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -57796,7 +57878,7 @@ skip2998:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3006:
+repeat3014:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -57808,9 +57890,9 @@ repeat3006:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3007
+	JLE          skip3015
 
-step3008:
+step3016:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -57819,11 +57901,11 @@ step3008:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3008
+	JL         step3016
 
-skip3007:
+skip3015:
 	CMPQ         DX, CX
-	JEQ          skip3009
+	JEQ          skip3017
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -57834,39 +57916,39 @@ skip3007:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R9
-	JEQ          skip3010
+	JEQ          skip3018
 	VMOVUPS      X4, (R8)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3010:
+skip3018:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3011
+	JEQ     skip3019
 	VMOVUPS X4, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3011:
+skip3019:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3012
+	JEQ     skip3020
 	VMOVQ   X4, (R8)
 	VPSRLDQ $0x08, X4, X4
 
-skip3012:
-skip3009:
+skip3020:
+skip3017:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3006
+	JNZ  repeat3014
 	VZEROUPPER
 	RET
 
-skip2997:
+skip3005:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3013
+	JNE          skip3021
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57885,7 +57967,7 @@ skip2997:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3014:
+repeat3022:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57905,13 +57987,13 @@ repeat3014:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3014
+	JNZ          repeat3022
 	VZEROUPPER
 	RET
 
-skip3013:
+skip3021:
 	CMPQ         CX, $0x02
-	JNE          skip3015
+	JNE          skip3023
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57930,7 +58012,7 @@ skip3013:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3016:
+repeat3024:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57950,13 +58032,13 @@ repeat3016:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3016
+	JNZ          repeat3024
 	VZEROUPPER
 	RET
 
-skip3015:
+skip3023:
 	CMPQ         CX, $0x04
-	JGE          skip3017
+	JGE          skip3025
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57976,7 +58058,7 @@ skip3015:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3018:
+repeat3026:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58002,13 +58084,13 @@ repeat3018:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3018
+	JNZ          repeat3026
 	VZEROUPPER
 	RET
 
-skip3017:
+skip3025:
 	CMPQ         CX, $0x04
-	JNE          skip3019
+	JNE          skip3027
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58027,7 +58109,7 @@ skip3017:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3020:
+repeat3028:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58046,15 +58128,15 @@ repeat3020:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3020
+	JNZ          repeat3028
 	VZEROUPPER
 	RET
 
-skip3019:
+skip3027:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3021
+	JLT          skip3029
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58074,7 +58156,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3022:
+repeat3030:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58098,14 +58180,14 @@ repeat3022:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3022
+	JNZ          repeat3030
 	VZEROUPPER
 	RET
 
-skip3021:
+skip3029:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3023
+	JLT          skip3031
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58126,7 +58208,7 @@ skip3021:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3024:
+repeat3032:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58155,11 +58237,11 @@ repeat3024:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3024
+	JNZ          repeat3032
 	VZEROUPPER
 	RET
 
-skip3023:
+skip3031:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -58179,7 +58261,7 @@ skip3023:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3025:
+repeat3033:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -58203,7 +58285,7 @@ repeat3025:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3025
+	JNZ          repeat3033
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -58224,17 +58306,17 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3026
+	JEQ          skip3034
 	MOVQ         rows+16(FP), R8
 
-count3027:
+count3035:
 	CMPQ  R8, $+4
-	JLT   skip3028
+	JLT   skip3036
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3029
+	JLE   skip3037
 
-step3030:
+step3038:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -58260,11 +58342,11 @@ step3030:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3030
+	JL         step3038
 
-skip3029:
+skip3037:
 	CMPQ         DI, SI
-	JEQ          skip3031
+	JEQ          skip3039
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -58291,40 +58373,40 @@ skip3029:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3032
+	JEQ          skip3040
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3032:
+skip3040:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3033
+	JEQ     skip3041
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3033:
+skip3041:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3034
+	JEQ     skip3042
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3034:
-skip3031:
+skip3042:
+skip3039:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3027
+	JMP  count3035
 
-skip3028:
-count3035:
+skip3036:
+count3043:
 	CMPQ  R8, $+1
-	JLT   skip3036
+	JLT   skip3044
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3037
+	JLE   skip3045
 
-step3038:
+step3046:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -58335,11 +58417,11 @@ step3038:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3038
+	JL         step3046
 
-skip3037:
+skip3045:
 	CMPQ         DI, SI
-	JEQ          skip3039
+	JEQ          skip3047
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -58351,46 +58433,46 @@ skip3037:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3040
+	JEQ          skip3048
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3040:
+skip3048:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3041
+	JEQ     skip3049
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3041:
+skip3049:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3042
+	JEQ     skip3050
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3042:
-skip3039:
+skip3050:
+skip3047:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3035
+	JMP  count3043
 
-skip3036:
+skip3044:
 	VZEROUPPER
 	RET
 
-skip3026:
+skip3034:
 	MOVQ rows+16(FP), R8
 
-count3043:
+count3051:
 	CMPQ  R8, $+4
-	JLT   skip3044
+	JLT   skip3052
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3045
+	JLE   skip3053
 
-step3046:
+step3054:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -58416,11 +58498,11 @@ step3046:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3046
+	JL         step3054
 
-skip3045:
+skip3053:
 	CMPQ         DI, SI
-	JEQ          skip3047
+	JEQ          skip3055
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -58447,40 +58529,40 @@ skip3045:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3048
+	JEQ          skip3056
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3048:
+skip3056:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3049
+	JEQ     skip3057
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3049:
+skip3057:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3050
+	JEQ     skip3058
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3050:
-skip3047:
+skip3058:
+skip3055:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3043
+	JMP  count3051
 
-skip3044:
-count3051:
+skip3052:
+count3059:
 	CMPQ  R8, $+1
-	JLT   skip3052
+	JLT   skip3060
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3053
+	JLE   skip3061
 
-step3054:
+step3062:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -58491,11 +58573,11 @@ step3054:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3054
+	JL         step3062
 
-skip3053:
+skip3061:
 	CMPQ         DI, SI
-	JEQ          skip3055
+	JEQ          skip3063
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -58507,32 +58589,32 @@ skip3053:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3056
+	JEQ          skip3064
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3056:
+skip3064:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3057
+	JEQ     skip3065
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3057:
+skip3065:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3058
+	JEQ     skip3066
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3058:
-skip3055:
+skip3066:
+skip3063:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3051
+	JMP  count3059
 
-skip3052:
+skip3060:
 	VZEROUPPER
 	RET
 
@@ -58540,9 +58622,9 @@ skip3052:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3059
+	JLT          skip3067
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3060
+	JEQ          skip3068
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -58559,7 +58641,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3061:
+repeat3069:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -58571,9 +58653,9 @@ repeat3061:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3062
+	JLE          skip3070
 
-step3063:
+step3071:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -58584,11 +58666,11 @@ step3063:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3063
+	JL         step3071
 
-skip3062:
+skip3070:
 	CMPQ         DX, CX
-	JEQ          skip3064
+	JEQ          skip3072
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -58600,35 +58682,35 @@ skip3062:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3065
+	JEQ          skip3073
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3065:
+skip3073:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3066
+	JEQ     skip3074
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3066:
+skip3074:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3067
+	JEQ     skip3075
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3067:
-skip3064:
+skip3075:
+skip3072:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3061
+	JNZ  repeat3069
 	VZEROUPPER
 	RET
 
-skip3060:
+skip3068:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -58645,7 +58727,7 @@ skip3060:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3068:
+repeat3076:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -58657,9 +58739,9 @@ repeat3068:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3069
+	JLE          skip3077
 
-step3070:
+step3078:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -58670,11 +58752,11 @@ step3070:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3070
+	JL         step3078
 
-skip3069:
+skip3077:
 	CMPQ         DX, CX
-	JEQ          skip3071
+	JEQ          skip3079
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -58686,39 +58768,39 @@ skip3069:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3072
+	JEQ          skip3080
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3072:
+skip3080:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3073
+	JEQ     skip3081
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3073:
+skip3081:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3074
+	JEQ     skip3082
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3074:
-skip3071:
+skip3082:
+skip3079:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3068
+	JNZ  repeat3076
 	VZEROUPPER
 	RET
 
-skip3059:
+skip3067:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3075
+	JNE          skip3083
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58737,7 +58819,7 @@ skip3059:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3076:
+repeat3084:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58758,13 +58840,13 @@ repeat3076:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3076
+	JNZ          repeat3084
 	VZEROUPPER
 	RET
 
-skip3075:
+skip3083:
 	CMPQ         CX, $0x02
-	JNE          skip3077
+	JNE          skip3085
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58783,7 +58865,7 @@ skip3075:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3078:
+repeat3086:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -58804,13 +58886,13 @@ repeat3078:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3078
+	JNZ            repeat3086
 	VZEROUPPER
 	RET
 
-skip3077:
+skip3085:
 	CMPQ         CX, $0x04
-	JGE          skip3079
+	JGE          skip3087
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58830,7 +58912,7 @@ skip3077:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3080:
+repeat3088:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -58858,13 +58940,13 @@ repeat3080:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3080
+	JNZ            repeat3088
 	VZEROUPPER
 	RET
 
-skip3079:
+skip3087:
 	CMPQ         CX, $0x04
-	JNE          skip3081
+	JNE          skip3089
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58883,7 +58965,7 @@ skip3079:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3082:
+repeat3090:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58904,15 +58986,15 @@ repeat3082:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3082
+	JNZ          repeat3090
 	VZEROUPPER
 	RET
 
-skip3081:
+skip3089:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3083
+	JLT          skip3091
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58932,7 +59014,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3084:
+repeat3092:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58960,14 +59042,14 @@ repeat3084:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3084
+	JNZ          repeat3092
 	VZEROUPPER
 	RET
 
-skip3083:
+skip3091:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3085
+	JLT          skip3093
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58988,7 +59070,7 @@ skip3083:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3086:
+repeat3094:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59024,11 +59106,11 @@ repeat3086:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3086
+	JNZ          repeat3094
 	VZEROUPPER
 	RET
 
-skip3085:
+skip3093:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -59048,7 +59130,7 @@ skip3085:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3087:
+repeat3095:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -59076,7 +59158,7 @@ repeat3087:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3087
+	JNZ          repeat3095
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -59097,17 +59179,17 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3088
+	JEQ          skip3096
 	MOVQ         rows+16(FP), R8
 
-count3089:
+count3097:
 	CMPQ  R8, $+4
-	JLT   skip3090
+	JLT   skip3098
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3091
+	JLE   skip3099
 
-step3092:
+step3100:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -59133,11 +59215,11 @@ step3092:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3092
+	JL         step3100
 
-skip3091:
+skip3099:
 	CMPQ         DI, SI
-	JEQ          skip3093
+	JEQ          skip3101
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -59164,40 +59246,40 @@ skip3091:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3094
+	JEQ          skip3102
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3094:
+skip3102:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3095
+	JEQ     skip3103
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3095:
+skip3103:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3096
+	JEQ     skip3104
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3096:
-skip3093:
+skip3104:
+skip3101:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3089
+	JMP  count3097
 
-skip3090:
-count3097:
+skip3098:
+count3105:
 	CMPQ  R8, $+1
-	JLT   skip3098
+	JLT   skip3106
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3099
+	JLE   skip3107
 
-step3100:
+step3108:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -59208,11 +59290,11 @@ step3100:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3100
+	JL         step3108
 
-skip3099:
+skip3107:
 	CMPQ         DI, SI
-	JEQ          skip3101
+	JEQ          skip3109
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -59224,46 +59306,46 @@ skip3099:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3102
+	JEQ          skip3110
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3102:
+skip3110:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3103
+	JEQ     skip3111
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3103:
+skip3111:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3104
+	JEQ     skip3112
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3104:
-skip3101:
+skip3112:
+skip3109:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3097
+	JMP  count3105
 
-skip3098:
+skip3106:
 	VZEROUPPER
 	RET
 
-skip3088:
+skip3096:
 	MOVQ rows+16(FP), R8
 
-count3105:
+count3113:
 	CMPQ  R8, $+4
-	JLT   skip3106
+	JLT   skip3114
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3107
+	JLE   skip3115
 
-step3108:
+step3116:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -59289,11 +59371,11 @@ step3108:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3108
+	JL         step3116
 
-skip3107:
+skip3115:
 	CMPQ         DI, SI
-	JEQ          skip3109
+	JEQ          skip3117
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -59320,40 +59402,40 @@ skip3107:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3110
+	JEQ          skip3118
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3110:
+skip3118:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3111
+	JEQ     skip3119
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3111:
+skip3119:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3112
+	JEQ     skip3120
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3112:
-skip3109:
+skip3120:
+skip3117:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3105
+	JMP  count3113
 
-skip3106:
-count3113:
+skip3114:
+count3121:
 	CMPQ  R8, $+1
-	JLT   skip3114
+	JLT   skip3122
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3115
+	JLE   skip3123
 
-step3116:
+step3124:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -59364,11 +59446,11 @@ step3116:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3116
+	JL         step3124
 
-skip3115:
+skip3123:
 	CMPQ         DI, SI
-	JEQ          skip3117
+	JEQ          skip3125
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -59380,32 +59462,32 @@ skip3115:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3118
+	JEQ          skip3126
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3118:
+skip3126:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3119
+	JEQ     skip3127
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3119:
+skip3127:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3120
+	JEQ     skip3128
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3120:
-skip3117:
+skip3128:
+skip3125:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3113
+	JMP  count3121
 
-skip3114:
+skip3122:
 	VZEROUPPER
 	RET
 
@@ -59413,9 +59495,9 @@ skip3114:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3121
+	JLT          skip3129
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3122
+	JEQ          skip3130
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -59432,7 +59514,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3123:
+repeat3131:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -59444,9 +59526,9 @@ repeat3123:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3124
+	JLE          skip3132
 
-step3125:
+step3133:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -59457,11 +59539,11 @@ step3125:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3125
+	JL         step3133
 
-skip3124:
+skip3132:
 	CMPQ         DX, CX
-	JEQ          skip3126
+	JEQ          skip3134
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -59473,35 +59555,35 @@ skip3124:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3127
+	JEQ          skip3135
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3127:
+skip3135:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3128
+	JEQ     skip3136
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3128:
+skip3136:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3129
+	JEQ     skip3137
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3129:
-skip3126:
+skip3137:
+skip3134:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3123
+	JNZ  repeat3131
 	VZEROUPPER
 	RET
 
-skip3122:
+skip3130:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -59518,7 +59600,7 @@ skip3122:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3130:
+repeat3138:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -59530,9 +59612,9 @@ repeat3130:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3131
+	JLE          skip3139
 
-step3132:
+step3140:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -59543,11 +59625,11 @@ step3132:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3132
+	JL         step3140
 
-skip3131:
+skip3139:
 	CMPQ         DX, CX
-	JEQ          skip3133
+	JEQ          skip3141
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -59559,39 +59641,39 @@ skip3131:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3134
+	JEQ          skip3142
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3134:
+skip3142:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3135
+	JEQ     skip3143
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3135:
+skip3143:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3136
+	JEQ     skip3144
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3136:
-skip3133:
+skip3144:
+skip3141:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3130
+	JNZ  repeat3138
 	VZEROUPPER
 	RET
 
-skip3121:
+skip3129:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3137
+	JNE          skip3145
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59610,7 +59692,7 @@ skip3121:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3138:
+repeat3146:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -59631,13 +59713,13 @@ repeat3138:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3138
+	JNZ          repeat3146
 	VZEROUPPER
 	RET
 
-skip3137:
+skip3145:
 	CMPQ         CX, $0x02
-	JNE          skip3139
+	JNE          skip3147
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59656,7 +59738,7 @@ skip3137:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3140:
+repeat3148:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -59677,13 +59759,13 @@ repeat3140:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3140
+	JNZ            repeat3148
 	VZEROUPPER
 	RET
 
-skip3139:
+skip3147:
 	CMPQ         CX, $0x04
-	JGE          skip3141
+	JGE          skip3149
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59703,7 +59785,7 @@ skip3139:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3142:
+repeat3150:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -59731,13 +59813,13 @@ repeat3142:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3142
+	JNZ            repeat3150
 	VZEROUPPER
 	RET
 
-skip3141:
+skip3149:
 	CMPQ         CX, $0x04
-	JNE          skip3143
+	JNE          skip3151
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59756,7 +59838,7 @@ skip3141:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3144:
+repeat3152:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -59777,15 +59859,15 @@ repeat3144:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3144
+	JNZ          repeat3152
 	VZEROUPPER
 	RET
 
-skip3143:
+skip3151:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3145
+	JLT          skip3153
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59805,7 +59887,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3146:
+repeat3154:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59833,14 +59915,14 @@ repeat3146:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3146
+	JNZ          repeat3154
 	VZEROUPPER
 	RET
 
-skip3145:
+skip3153:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3147
+	JLT          skip3155
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59861,7 +59943,7 @@ skip3145:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3148:
+repeat3156:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59897,11 +59979,11 @@ repeat3148:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3148
+	JNZ          repeat3156
 	VZEROUPPER
 	RET
 
-skip3147:
+skip3155:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -59921,7 +60003,7 @@ skip3147:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3149:
+repeat3157:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -59949,7 +60031,7 @@ repeat3149:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3149
+	JNZ          repeat3157
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -59970,17 +60052,17 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3150
+	JEQ          skip3158
 	MOVQ         rows+16(FP), R8
 
-count3151:
+count3159:
 	CMPQ  R8, $+4
-	JLT   skip3152
+	JLT   skip3160
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3153
+	JLE   skip3161
 
-step3154:
+step3162:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -59998,11 +60080,11 @@ step3154:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3154
+	JL         step3162
 
-skip3153:
+skip3161:
 	CMPQ         DI, SI
-	JEQ          skip3155
+	JEQ          skip3163
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -60021,40 +60103,40 @@ skip3153:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3156
+	JEQ          skip3164
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3156:
+skip3164:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3157
+	JEQ     skip3165
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3157:
+skip3165:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3158
+	JEQ     skip3166
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3158:
-skip3155:
+skip3166:
+skip3163:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3151
+	JMP  count3159
 
-skip3152:
-count3159:
+skip3160:
+count3167:
 	CMPQ  R8, $+1
-	JLT   skip3160
+	JLT   skip3168
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3161
+	JLE   skip3169
 
-step3162:
+step3170:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -60063,11 +60145,11 @@ step3162:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3162
+	JL         step3170
 
-skip3161:
+skip3169:
 	CMPQ         DI, SI
-	JEQ          skip3163
+	JEQ          skip3171
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -60077,46 +60159,46 @@ skip3161:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3164
+	JEQ          skip3172
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3164:
+skip3172:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3165
+	JEQ     skip3173
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3165:
+skip3173:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3166
+	JEQ     skip3174
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3166:
-skip3163:
+skip3174:
+skip3171:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3159
+	JMP  count3167
 
-skip3160:
+skip3168:
 	VZEROUPPER
 	RET
 
-skip3150:
+skip3158:
 	MOVQ rows+16(FP), R8
 
-count3167:
+count3175:
 	CMPQ  R8, $+4
-	JLT   skip3168
+	JLT   skip3176
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3169
+	JLE   skip3177
 
-step3170:
+step3178:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -60134,11 +60216,11 @@ step3170:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3170
+	JL         step3178
 
-skip3169:
+skip3177:
 	CMPQ         DI, SI
-	JEQ          skip3171
+	JEQ          skip3179
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -60157,40 +60239,40 @@ skip3169:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3172
+	JEQ          skip3180
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3172:
+skip3180:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3173
+	JEQ     skip3181
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3173:
+skip3181:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3174
+	JEQ     skip3182
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3174:
-skip3171:
+skip3182:
+skip3179:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3167
+	JMP  count3175
 
-skip3168:
-count3175:
+skip3176:
+count3183:
 	CMPQ  R8, $+1
-	JLT   skip3176
+	JLT   skip3184
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3177
+	JLE   skip3185
 
-step3178:
+step3186:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -60199,11 +60281,11 @@ step3178:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3178
+	JL         step3186
 
-skip3177:
+skip3185:
 	CMPQ         DI, SI
-	JEQ          skip3179
+	JEQ          skip3187
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -60213,32 +60295,32 @@ skip3177:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3180
+	JEQ          skip3188
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3180:
+skip3188:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3181
+	JEQ     skip3189
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3181:
+skip3189:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3182
+	JEQ     skip3190
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3182:
-skip3179:
+skip3190:
+skip3187:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3175
+	JMP  count3183
 
-skip3176:
+skip3184:
 	VZEROUPPER
 	RET
 
@@ -60246,9 +60328,9 @@ skip3176:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3183
+	JLT          skip3191
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3184
+	JEQ          skip3192
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60265,7 +60347,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3185:
+repeat3193:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60277,9 +60359,9 @@ repeat3185:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3186
+	JLE          skip3194
 
-step3187:
+step3195:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -60288,11 +60370,11 @@ step3187:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3187
+	JL         step3195
 
-skip3186:
+skip3194:
 	CMPQ         DX, CX
-	JEQ          skip3188
+	JEQ          skip3196
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -60302,35 +60384,35 @@ skip3186:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3189
+	JEQ          skip3197
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3189:
+skip3197:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3190
+	JEQ     skip3198
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3190:
+skip3198:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3191
+	JEQ     skip3199
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3191:
-skip3188:
+skip3199:
+skip3196:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3185
+	JNZ  repeat3193
 	VZEROUPPER
 	RET
 
-skip3184:
+skip3192:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60347,7 +60429,7 @@ skip3184:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3192:
+repeat3200:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60359,9 +60441,9 @@ repeat3192:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3193
+	JLE          skip3201
 
-step3194:
+step3202:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -60370,11 +60452,11 @@ step3194:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3194
+	JL         step3202
 
-skip3193:
+skip3201:
 	CMPQ         DX, CX
-	JEQ          skip3195
+	JEQ          skip3203
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -60384,39 +60466,39 @@ skip3193:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3196
+	JEQ          skip3204
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3196:
+skip3204:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3197
+	JEQ     skip3205
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3197:
+skip3205:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3198
+	JEQ     skip3206
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3198:
-skip3195:
+skip3206:
+skip3203:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3192
+	JNZ  repeat3200
 	VZEROUPPER
 	RET
 
-skip3183:
+skip3191:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3199
+	JNE          skip3207
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60435,7 +60517,7 @@ skip3183:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3200:
+repeat3208:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -60454,13 +60536,13 @@ repeat3200:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3200
+	JNZ          repeat3208
 	VZEROUPPER
 	RET
 
-skip3199:
+skip3207:
 	CMPQ         CX, $0x02
-	JNE          skip3201
+	JNE          skip3209
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60479,7 +60561,7 @@ skip3199:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3202:
+repeat3210:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -60498,13 +60580,13 @@ repeat3202:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3202
+	JNZ            repeat3210
 	VZEROUPPER
 	RET
 
-skip3201:
+skip3209:
 	CMPQ         CX, $0x04
-	JGE          skip3203
+	JGE          skip3211
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60524,7 +60606,7 @@ skip3201:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3204:
+repeat3212:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -60548,13 +60630,13 @@ repeat3204:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3204
+	JNZ            repeat3212
 	VZEROUPPER
 	RET
 
-skip3203:
+skip3211:
 	CMPQ         CX, $0x04
-	JNE          skip3205
+	JNE          skip3213
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60573,7 +60655,7 @@ skip3203:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3206:
+repeat3214:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -60592,15 +60674,15 @@ repeat3206:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3206
+	JNZ          repeat3214
 	VZEROUPPER
 	RET
 
-skip3205:
+skip3213:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3207
+	JLT          skip3215
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60620,7 +60702,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3208:
+repeat3216:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -60644,14 +60726,14 @@ repeat3208:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3208
+	JNZ          repeat3216
 	VZEROUPPER
 	RET
 
-skip3207:
+skip3215:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3209
+	JLT          skip3217
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60672,7 +60754,7 @@ skip3207:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3210:
+repeat3218:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -60702,11 +60784,11 @@ repeat3210:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3210
+	JNZ          repeat3218
 	VZEROUPPER
 	RET
 
-skip3209:
+skip3217:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -60726,7 +60808,7 @@ skip3209:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3211:
+repeat3219:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -60750,7 +60832,7 @@ repeat3211:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3211
+	JNZ          repeat3219
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -60758,9 +60840,9 @@ repeat3211:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3212
+	JLT          skip3220
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3213
+	JEQ          skip3221
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60777,7 +60859,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3214:
+repeat3222:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60790,9 +60872,9 @@ repeat3214:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3215
+	JLE          skip3223
 
-step3216:
+step3224:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -60803,11 +60885,11 @@ step3216:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step3216
+	JL         step3224
 
-skip3215:
+skip3223:
 	CMPQ         DX, CX
-	JEQ          skip3217
+	JEQ          skip3225
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R9)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -60818,59 +60900,59 @@ skip3215:
 	LEAQ         (R9)(DX*8), R9
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R10
-	JEQ          skip3218
+	JEQ          skip3226
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R10
 	ADDQ         $0x10, R9
 
-skip3218:
+skip3226:
 	TESTQ   $0x00000008, R10
-	JEQ     skip3219
+	JEQ     skip3227
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R10
 	ADDQ    $0x10, R9
 
-skip3219:
+skip3227:
 	TESTQ   $0x00000002, R10
-	JEQ     skip3220
+	JEQ     skip3228
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 
-skip3220:
+skip3228:
 	VCVTPD2PSY Y3, X3
 	VMOVMSKPS  X1, R9
 	LEAQ       (R8)(DX*4), R8
 	VMOVAPS    X3, X3
 	TESTQ      $0x00000008, R9
-	JEQ        skip3221
+	JEQ        skip3229
 	VMOVUPS    X3, (R8)
 	SHRQ       $0x04, R9
 	ADDQ       $0x10, R8
 
-skip3221:
+skip3229:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3222
+	JEQ     skip3230
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip3222:
+skip3230:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3223
+	JEQ    skip3231
 	VMOVSS X3, (R8)
 
-skip3223:
-skip3217:
+skip3231:
+skip3225:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3214
+	JNZ  repeat3222
 	VZEROUPPER
 	RET
 
-skip3213:
+skip3221:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60887,7 +60969,7 @@ skip3213:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3224:
+repeat3232:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60900,9 +60982,9 @@ repeat3224:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3225
+	JLE          skip3233
 
-step3226:
+step3234:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -60913,11 +60995,11 @@ step3226:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step3226
+	JL         step3234
 
-skip3225:
+skip3233:
 	CMPQ         DX, CX
-	JEQ          skip3227
+	JEQ          skip3235
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R9)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -60928,63 +61010,63 @@ skip3225:
 	LEAQ         (R9)(DX*8), R9
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R10
-	JEQ          skip3228
+	JEQ          skip3236
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R10
 	ADDQ         $0x10, R9
 
-skip3228:
+skip3236:
 	TESTQ   $0x00000008, R10
-	JEQ     skip3229
+	JEQ     skip3237
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R10
 	ADDQ    $0x10, R9
 
-skip3229:
+skip3237:
 	TESTQ   $0x00000002, R10
-	JEQ     skip3230
+	JEQ     skip3238
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 
-skip3230:
+skip3238:
 	VCVTPD2PSY Y3, X3
 	VMOVMSKPS  X1, R9
 	LEAQ       (R8)(DX*4), R8
 	VMOVAPS    X3, X3
 	TESTQ      $0x00000008, R9
-	JEQ        skip3231
+	JEQ        skip3239
 	VMOVUPS    X3, (R8)
 	SHRQ       $0x04, R9
 	ADDQ       $0x10, R8
 
-skip3231:
+skip3239:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3232
+	JEQ     skip3240
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip3232:
+skip3240:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3233
+	JEQ    skip3241
 	VMOVSS X3, (R8)
 
-skip3233:
-skip3227:
+skip3241:
+skip3235:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3224
+	JNZ  repeat3232
 	VZEROUPPER
 	RET
 
-skip3212:
+skip3220:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3234
+	JNE          skip3242
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61003,7 +61085,7 @@ skip3212:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3235:
+repeat3243:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61024,13 +61106,13 @@ repeat3235:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3235
+	JNZ          repeat3243
 	VZEROUPPER
 	RET
 
-skip3234:
+skip3242:
 	CMPQ         CX, $0x02
-	JNE          skip3236
+	JNE          skip3244
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61049,7 +61131,7 @@ skip3234:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3237:
+repeat3245:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61070,13 +61152,13 @@ repeat3237:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3237
+	JNZ          repeat3245
 	VZEROUPPER
 	RET
 
-skip3236:
+skip3244:
 	CMPQ         CX, $0x04
-	JGE          skip3238
+	JGE          skip3246
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61096,7 +61178,7 @@ skip3236:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3239:
+repeat3247:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61124,13 +61206,13 @@ repeat3239:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3239
+	JNZ          repeat3247
 	VZEROUPPER
 	RET
 
-skip3238:
+skip3246:
 	CMPQ         CX, $0x04
-	JNE          skip3240
+	JNE          skip3248
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61149,7 +61231,7 @@ skip3238:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3241:
+repeat3249:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61169,15 +61251,15 @@ repeat3241:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3241
+	JNZ          repeat3249
 	VZEROUPPER
 	RET
 
-skip3240:
+skip3248:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3242
+	JLT          skip3250
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61197,7 +61279,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3243:
+repeat3251:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61223,14 +61305,14 @@ repeat3243:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3243
+	JNZ          repeat3251
 	VZEROUPPER
 	RET
 
-skip3242:
+skip3250:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3244
+	JLT          skip3252
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61251,7 +61333,7 @@ skip3242:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3245:
+repeat3253:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61283,11 +61365,11 @@ repeat3245:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3245
+	JNZ          repeat3253
 	VZEROUPPER
 	RET
 
-skip3244:
+skip3252:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -61307,7 +61389,7 @@ skip3244:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3246:
+repeat3254:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -61333,7 +61415,7 @@ repeat3246:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3246
+	JNZ          repeat3254
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -61343,7 +61425,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3247
+	JNE          skip3255
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61365,7 +61447,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3248:
+repeat3256:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61392,13 +61474,13 @@ repeat3248:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3248
+	JNZ          repeat3256
 	VZEROUPPER
 	RET
 
-skip3247:
+skip3255:
 	CMPQ         CX, $0x02
-	JNE          skip3249
+	JNE          skip3257
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61420,7 +61502,7 @@ skip3247:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3250:
+repeat3258:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61447,13 +61529,13 @@ repeat3250:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3250
+	JNZ          repeat3258
 	VZEROUPPER
 	RET
 
-skip3249:
+skip3257:
 	CMPQ         CX, $0x04
-	JGE          skip3251
+	JGE          skip3259
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61479,7 +61561,7 @@ skip3249:
 	VXORPS       repeat0000000100000001<>+0(SB), Y8, Y8
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3252:
+repeat3260:
 	VPBROADCASTD (AX), Y9
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61519,13 +61601,13 @@ repeat3252:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3252
+	JNZ          repeat3260
 	VZEROUPPER
 	RET
 
-skip3251:
+skip3259:
 	CMPQ         CX, $0x04
-	JNE          skip3253
+	JNE          skip3261
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61547,7 +61629,7 @@ skip3251:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3254:
+repeat3262:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61573,15 +61655,15 @@ repeat3254:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3254
+	JNZ          repeat3262
 	VZEROUPPER
 	RET
 
-skip3253:
+skip3261:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3255
+	JLT          skip3263
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61607,7 +61689,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y8, Y8
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3256:
+repeat3264:
 	VPBROADCASTD (AX), Y9
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61645,11 +61727,11 @@ repeat3256:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3256
+	JNZ          repeat3264
 	VZEROUPPER
 	RET
 
-skip3255:
+skip3263:
 	LEAQ         (AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -61671,7 +61753,7 @@ skip3255:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R13
 
-repeat3257:
+repeat3265:
 	VPBROADCASTD (DX), Y5
 	MOVL         (DX), R14
 	SUBL         R9, R14
@@ -61697,7 +61779,7 @@ repeat3257:
 	ADDQ         R8, SI
 	ADDQ         R12, DX
 	DECQ         R13
-	JNZ          repeat3257
+	JNZ          repeat3265
 	ADDQ         $0x04, AX
 	JMP          strips
 
@@ -61711,7 +61793,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3258
+	JEQ          skip3266
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -61724,9 +61806,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3259:
+count3267:
 	CMPQ   BX, $+8
-	JLT    skip3260
+	JLT    skip3268
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -61735,12 +61817,12 @@ count3259:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3261:
+repeat3269:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3263
+	JEQ   skip3271
 
-pick3262:
+pick3270:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -61749,24 +61831,24 @@ pick3262:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3262
+	JNZ        pick3270
 
-skip3263:
+skip3271:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3261
+	JNZ     repeat3269
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3259
+	JMP     count3267
 
-skip3260:
+skip3268:
 	TESTQ  BX, BX
-	JEQ    skip3264
+	JEQ    skip3272
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -61775,12 +61857,12 @@ skip3260:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3265:
+repeat3273:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3267
+	JEQ   skip3275
 
-pick3266:
+pick3274:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -61790,46 +61872,46 @@ pick3266:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3266
+	JNZ        pick3274
 
-skip3267:
+skip3275:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3265
+	JNZ          repeat3273
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3268
+	JEQ          skip3276
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3268:
+skip3276:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3269
+	JEQ     skip3277
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3269:
+skip3277:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3270
+	JEQ     skip3278
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3270:
+skip3278:
 	VZEROUPPER
 	RET
 
-skip3264:
+skip3272:
 	CMPQ   DX, CX
-	JEQ    skip3271
+	JEQ    skip3279
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -61837,12 +61919,12 @@ skip3264:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3272:
+repeat3280:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3274
+	JEQ   skip3282
 
-pick3273:
+pick3281:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -61850,44 +61932,44 @@ pick3273:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3273
+	JNZ        pick3281
 
-skip3274:
+skip3282:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3272
+	JNZ          repeat3280
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3275
+	JEQ          skip3283
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3275:
+skip3283:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3276
+	JEQ     skip3284
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3276:
+skip3284:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3277
+	JEQ     skip3285
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3277:
-skip3271:
+skip3285:
+skip3279:
 	VZEROUPPER
 	RET
 
-skip3258:
+skip3266:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -61900,9 +61982,9 @@ skip3258:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3278:
+count3286:
 	CMPQ   BX, $+8
-	JLT    skip3279
+	JLT    skip3287
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -61911,12 +61993,12 @@ count3278:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3280:
+repeat3288:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3282
+	JEQ   skip3290
 
-pick3281:
+pick3289:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -61925,24 +62007,24 @@ pick3281:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3281
+	JNZ        pick3289
 
-skip3282:
+skip3290:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3280
+	JNZ     repeat3288
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3278
+	JMP     count3286
 
-skip3279:
+skip3287:
 	TESTQ  BX, BX
-	JEQ    skip3283
+	JEQ    skip3291
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -61951,12 +62033,12 @@ skip3279:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3284:
+repeat3292:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3286
+	JEQ   skip3294
 
-pick3285:
+pick3293:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -61966,46 +62048,46 @@ pick3285:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3285
+	JNZ        pick3293
 
-skip3286:
+skip3294:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3284
+	JNZ          repeat3292
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3287
+	JEQ          skip3295
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3287:
+skip3295:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3288
+	JEQ     skip3296
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3288:
+skip3296:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3289
+	JEQ     skip3297
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3289:
+skip3297:
 	VZEROUPPER
 	RET
 
-skip3283:
+skip3291:
 	CMPQ   DX, CX
-	JEQ    skip3290
+	JEQ    skip3298
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -62013,12 +62095,12 @@ skip3283:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3291:
+repeat3299:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3293
+	JEQ   skip3301
 
-pick3292:
+pick3300:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -62026,40 +62108,40 @@ pick3292:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3292
+	JNZ        pick3300
 
-skip3293:
+skip3301:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3291
+	JNZ          repeat3299
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3294
+	JEQ          skip3302
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3294:
+skip3302:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3295
+	JEQ     skip3303
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3295:
+skip3303:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3296
+	JEQ     skip3304
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3296:
-skip3290:
+skip3304:
+skip3298:
 	VZEROUPPER
 	RET
 
@@ -62074,9 +62156,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3298
+	JLT  skip3306
 
-overlap3297:
+overlap3305:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -62096,12 +62178,12 @@ overlap3297:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3300
+	JLT     skip3308
 
-overlap3299:
+overlap3307:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3301
+	JNE        skip3309
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62123,7 +62205,7 @@ overlap3299:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3301:
+skip3309:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -62190,22 +62272,22 @@ skip3301:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3299
+	JLE          overlap3307
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3299
+	JL           overlap3307
 
-skip3300:
+skip3308:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3297
+	JLE  overlap3305
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3297
+	JL   overlap3305
 
-skip3298:
+skip3306:
 	VZEROUPPER
 	RET
 
@@ -62220,9 +62302,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip3303
+	JLT  skip3311
 
-overlap3302:
+overlap3310:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -62242,12 +62324,12 @@ overlap3302:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3305
+	JLT     skip3313
 
-overlap3304:
+overlap3312:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3306
+	JNE        skip3314
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62289,7 +62371,7 @@ overlap3304:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3306:
+skip3314:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -62392,22 +62474,22 @@ skip3306:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3304
+	JLE          overlap3312
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3304
+	JL           overlap3312
 
-skip3305:
+skip3313:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap3302
+	JLE  overlap3310
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3302
+	JL   overlap3310
 
-skip3303:
+skip3311:
 	VZEROUPPER
 	RET
 
@@ -62418,13 +62500,13 @@ TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3307
+	JEQ  skip3315
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3309
+	JLT  skip3317
 
-overlap3308:
+overlap3316:
 	PREFETCHT0 2048(CX)(SI*1)
 	PREFETCHT0 2048(DX)(SI*1)
 	VPMOVZXBW  (DX)(SI*1), Y0
@@ -62434,23 +62516,23 @@ overlap3308:
 	VMOVUPS    Y0, (AX)(SI*2)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JLE        overlap3308
+	JLE        overlap3316
 	SUBQ       $+16, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap3308
+	JL         overlap3316
 
-skip3309:
+skip3317:
 	VZEROUPPER
 	RET
 
-skip3307:
+skip3315:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3311
+	JLT  skip3319
 
-overlap3310:
+overlap3318:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VPSLLW    $0x08, Y0, Y0
 	VPMOVZXBW (CX)(SI*1), Y1
@@ -62458,13 +62540,13 @@ overlap3310:
 	VMOVUPS   Y0, (AX)(SI*2)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JLE       overlap3310
+	JLE       overlap3318
 	SUBQ      $+16, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap3310
+	JL        overlap3318
 
-skip3311:
+skip3319:
 	VZEROUPPER
 	RET
 
@@ -62475,13 +62557,13 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3312
+	JEQ  skip3320
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3314
+	JLT  skip3322
 
-overlap3313:
+overlap3321:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -62500,23 +62582,23 @@ overlap3313:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3313
+	JLE            overlap3321
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3313
+	JL             overlap3321
 
-skip3314:
+skip3322:
 	VZEROUPPER
 	RET
 
-skip3312:
+skip3320:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3316
+	JLT  skip3324
 
-overlap3315:
+overlap3323:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -62534,13 +62616,13 @@ overlap3315:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3315
+	JLE            overlap3323
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3315
+	JL             overlap3323
 
-skip3316:
+skip3324:
 	VZEROUPPER
 	RET
 
@@ -62552,86 +62634,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3317
+	JGT  skip3325
 	MOVQ rows+16(FP), SI
 
-repeat3318:
+repeat3326:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3318
+	JNZ          repeat3326
 	VZEROUPPER
 	RET
 
-skip3317:
+skip3325:
 	CMPQ DX, $0x20
-	JGT  skip3319
+	JGT  skip3327
 	MOVQ rows+16(FP), SI
 
-repeat3320:
+repeat3328:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3320
+	JNZ          repeat3328
 	VZEROUPPER
 	RET
 
-skip3319:
+skip3327:
 	CMPQ DX, $0x30
-	JGT  skip3321
+	JGT  skip3329
 	MOVQ rows+16(FP), SI
 
-repeat3322:
+repeat3330:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3322
+	JNZ          repeat3330
 	VZEROUPPER
 	RET
 
-skip3321:
+skip3329:
 	CMPQ DX, $0x40
-	JGT  skip3323
+	JGT  skip3331
 	MOVQ rows+16(FP), SI
 
-repeat3324:
+repeat3332:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3324
+	JNZ          repeat3332
 	VZEROUPPER
 	RET
 
-skip3323:
+skip3331:
 	MOVQ rows+16(FP), SI
 
-repeat3325:
+repeat3333:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3326
+	JLE          skip3334
 
-step3327:
+step3335:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3327
+	JL      step3335
 
-skip3326:
+skip3334:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3325
+	JNZ  repeat3333
 	VZEROUPPER
 	RET
 
@@ -62646,9 +62728,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3329
+	JLT  skip3337
 
-overlap3328:
+overlap3336:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -62668,12 +62750,12 @@ overlap3328:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3331
+	JLT     skip3339
 
-overlap3330:
+overlap3338:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3332
+	JNE        skip3340
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62685,7 +62767,7 @@ overlap3330:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3332:
+skip3340:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -62734,22 +62816,22 @@ skip3332:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap3330
+	JLE        overlap3338
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3330
+	JL         overlap3338
 
-skip3331:
+skip3339:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3328
+	JLE  overlap3336
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3328
+	JL   overlap3336
 
-skip3329:
+skip3337:
 	VZEROUPPER
 	RET
 
@@ -62764,9 +62846,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3334
+	JLT  skip3342
 
-overlap3333:
+overlap3341:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -62786,12 +62868,12 @@ overlap3333:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3336
+	JLT     skip3344
 
-overlap3335:
+overlap3343:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3337
+	JNE        skip3345
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62813,7 +62895,7 @@ overlap3335:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3337:
+skip3345:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -62872,22 +62954,22 @@ skip3337:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap3335
+	JLE            overlap3343
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3335
+	JL             overlap3343
 
-skip3336:
+skip3344:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3333
+	JLE  overlap3341
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3333
+	JL   overlap3341
 
-skip3334:
+skip3342:
 	VZEROUPPER
 	RET
 
@@ -62898,13 +62980,13 @@ TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3338
+	JEQ  skip3346
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3340
+	JLT  skip3348
 
-overlap3339:
+overlap3347:
 	PREFETCHT0 2048(CX)(SI*2)
 	PREFETCHT0 2048(DX)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Y0
@@ -62914,23 +62996,23 @@ overlap3339:
 	VMOVUPS    Y0, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JLE        overlap3339
+	JLE        overlap3347
 	SUBQ       $+8, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap3339
+	JL         overlap3347
 
-skip3340:
+skip3348:
 	VZEROUPPER
 	RET
 
-skip3338:
+skip3346:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3342
+	JLT  skip3350
 
-overlap3341:
+overlap3349:
 	VPMOVZXWD (DX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VPMOVZXWD (CX)(SI*2), Y1
@@ -62938,13 +63020,13 @@ overlap3341:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JLE       overlap3341
+	JLE       overlap3349
 	SUBQ      $+8, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap3341
+	JL        overlap3349
 
-skip3342:
+skip3350:
 	VZEROUPPER
 	RET
 
@@ -62955,13 +63037,13 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3343
+	JEQ  skip3351
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3345
+	JLT  skip3353
 
-overlap3344:
+overlap3352:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -62978,23 +63060,23 @@ overlap3344:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3344
+	JLE            overlap3352
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3344
+	JL             overlap3352
 
-skip3345:
+skip3353:
 	VZEROUPPER
 	RET
 
-skip3343:
+skip3351:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3347
+	JLT  skip3355
 
-overlap3346:
+overlap3354:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -63010,13 +63092,13 @@ overlap3346:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3346
+	JLE            overlap3354
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3346
+	JL             overlap3354
 
-skip3347:
+skip3355:
 	VZEROUPPER
 	RET
 
@@ -63028,86 +63110,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3348
+	JGT  skip3356
 	MOVQ rows+16(FP), SI
 
-repeat3349:
+repeat3357:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3349
+	JNZ          repeat3357
 	VZEROUPPER
 	RET
 
-skip3348:
+skip3356:
 	CMPQ DX, $0x20
-	JGT  skip3350
+	JGT  skip3358
 	MOVQ rows+16(FP), SI
 
-repeat3351:
+repeat3359:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3351
+	JNZ          repeat3359
 	VZEROUPPER
 	RET
 
-skip3350:
+skip3358:
 	CMPQ DX, $0x30
-	JGT  skip3352
+	JGT  skip3360
 	MOVQ rows+16(FP), SI
 
-repeat3353:
+repeat3361:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3353
+	JNZ          repeat3361
 	VZEROUPPER
 	RET
 
-skip3352:
+skip3360:
 	CMPQ DX, $0x40
-	JGT  skip3354
+	JGT  skip3362
 	MOVQ rows+16(FP), SI
 
-repeat3355:
+repeat3363:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3355
+	JNZ          repeat3363
 	VZEROUPPER
 	RET
 
-skip3354:
+skip3362:
 	MOVQ rows+16(FP), SI
 
-repeat3356:
+repeat3364:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3357
+	JLE          skip3365
 
-step3358:
+step3366:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3358
+	JL      step3366
 
-skip3357:
+skip3365:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3356
+	JNZ  repeat3364
 	VZEROUPPER
 	RET
 
@@ -63122,9 +63204,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip3360
+	JLT  skip3368
 
-overlap3359:
+overlap3367:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -63144,19 +63226,19 @@ overlap3359:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3362
+	JLT     skip3370
 
-overlap3361:
+overlap3369:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3363
+	JNE        skip3371
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3363:
+skip3371:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -63179,22 +63261,22 @@ skip3363:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap3361
+	JLE        overlap3369
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3361
+	JL         overlap3369
 
-skip3362:
+skip3370:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap3359
+	JLE  overlap3367
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3359
+	JL   overlap3367
 
-skip3360:
+skip3368:
 	VZEROUPPER
 	RET
 
@@ -63209,9 +63291,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3365
+	JLT  skip3373
 
-overlap3364:
+overlap3372:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -63231,12 +63313,12 @@ overlap3364:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3367
+	JLT     skip3375
 
-overlap3366:
+overlap3374:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3368
+	JNE        skip3376
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -63248,7 +63330,7 @@ overlap3366:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3368:
+skip3376:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -63276,22 +63358,22 @@ skip3368:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap3366
+	JLE            overlap3374
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3366
+	JL             overlap3374
 
-skip3367:
+skip3375:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3364
+	JLE  overlap3372
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3364
+	JL   overlap3372
 
-skip3365:
+skip3373:
 	VZEROUPPER
 	RET
 
@@ -63302,13 +63384,13 @@ TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3369
+	JEQ  skip3377
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3371
+	JLT  skip3379
 
-overlap3370:
+overlap3378:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(DX)(SI*4)
 	VPMOVZXDQ  (DX)(SI*4), Y0
@@ -63318,23 +63400,23 @@ overlap3370:
 	VMOVUPS    Y0, (AX)(SI*8)
 	ADDQ       $+4, SI
 	CMPQ       SI, BX
-	JLE        overlap3370
+	JLE        overlap3378
 	SUBQ       $+4, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap3370
+	JL         overlap3378
 
-skip3371:
+skip3379:
 	VZEROUPPER
 	RET
 
-skip3369:
+skip3377:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3373
+	JLT  skip3381
 
-overlap3372:
+overlap3380:
 	VPMOVZXDQ (DX)(SI*4), Y0
 	VPSLLQ    $0x20, Y0, Y0
 	VPMOVZXDQ (CX)(SI*4), Y1
@@ -63342,13 +63424,13 @@ overlap3372:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JLE       overlap3372
+	JLE       overlap3380
 	SUBQ      $+4, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap3372
+	JL        overlap3380
 
-skip3373:
+skip3381:
 	VZEROUPPER
 	RET
 
@@ -63359,13 +63441,13 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3374
+	JEQ  skip3382
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3376
+	JLT  skip3384
 
-overlap3375:
+overlap3383:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -63380,23 +63462,23 @@ overlap3375:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3375
+	JLE            overlap3383
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3375
+	JL             overlap3383
 
-skip3376:
+skip3384:
 	VZEROUPPER
 	RET
 
-skip3374:
+skip3382:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3378
+	JLT  skip3386
 
-overlap3377:
+overlap3385:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -63410,13 +63492,13 @@ overlap3377:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3377
+	JLE            overlap3385
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3377
+	JL             overlap3385
 
-skip3378:
+skip3386:
 	VZEROUPPER
 	RET
 
@@ -63428,86 +63510,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3379
+	JGT  skip3387
 	MOVQ rows+16(FP), SI
 
-repeat3380:
+repeat3388:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3380
+	JNZ          repeat3388
 	VZEROUPPER
 	RET
 
-skip3379:
+skip3387:
 	CMPQ DX, $0x20
-	JGT  skip3381
+	JGT  skip3389
 	MOVQ rows+16(FP), SI
 
-repeat3382:
+repeat3390:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3382
+	JNZ          repeat3390
 	VZEROUPPER
 	RET
 
-skip3381:
+skip3389:
 	CMPQ DX, $0x30
-	JGT  skip3383
+	JGT  skip3391
 	MOVQ rows+16(FP), SI
 
-repeat3384:
+repeat3392:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3384
+	JNZ          repeat3392
 	VZEROUPPER
 	RET
 
-skip3383:
+skip3391:
 	CMPQ DX, $0x40
-	JGT  skip3385
+	JGT  skip3393
 	MOVQ rows+16(FP), SI
 
-repeat3386:
+repeat3394:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3386
+	JNZ          repeat3394
 	VZEROUPPER
 	RET
 
-skip3385:
+skip3393:
 	MOVQ rows+16(FP), SI
 
-repeat3387:
+repeat3395:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3388
+	JLE          skip3396
 
-step3389:
+step3397:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3389
+	JL      step3397
 
-skip3388:
+skip3396:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3387
+	JNZ  repeat3395
 	VZEROUPPER
 	RET
 
@@ -63522,9 +63604,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip3391
+	JLT  skip3399
 
-overlap3390:
+overlap3398:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -63544,17 +63626,17 @@ overlap3390:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip3393
+	JLT     skip3401
 
-overlap3392:
+overlap3400:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip3394
+	JNE        skip3402
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3394:
+skip3402:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -63567,22 +63649,22 @@ skip3394:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap3392
+	JLE         overlap3400
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap3392
+	JL          overlap3400
 
-skip3393:
+skip3401:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap3390
+	JLE  overlap3398
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap3390
+	JL   overlap3398
 
-skip3391:
+skip3399:
 	VZEROUPPER
 	RET
 
@@ -63597,9 +63679,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip3396
+	JLT  skip3404
 
-overlap3395:
+overlap3403:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -63619,19 +63701,19 @@ overlap3395:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip3398
+	JLT     skip3406
 
-overlap3397:
+overlap3405:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip3399
+	JNE        skip3407
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3399:
+skip3407:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -63646,22 +63728,22 @@ skip3399:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap3397
+	JLE            overlap3405
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap3397
+	JL             overlap3405
 
-skip3398:
+skip3406:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap3395
+	JLE  overlap3403
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap3395
+	JL   overlap3403
 
-skip3396:
+skip3404:
 	VZEROUPPER
 	RET
 
@@ -63672,13 +63754,13 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3400
+	JEQ  skip3408
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3402
+	JLT  skip3410
 
-overlap3401:
+overlap3409:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -63691,23 +63773,23 @@ overlap3401:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3401
+	JLE            overlap3409
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3401
+	JL             overlap3409
 
-skip3402:
+skip3410:
 	VZEROUPPER
 	RET
 
-skip3400:
+skip3408:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3404
+	JLT  skip3412
 
-overlap3403:
+overlap3411:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -63719,13 +63801,13 @@ overlap3403:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3403
+	JLE            overlap3411
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3403
+	JL             overlap3411
 
-skip3404:
+skip3412:
 	VZEROUPPER
 	RET
 
@@ -63737,86 +63819,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3405
+	JGT  skip3413
 	MOVQ rows+16(FP), SI
 
-repeat3406:
+repeat3414:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3406
+	JNZ          repeat3414
 	VZEROUPPER
 	RET
 
-skip3405:
+skip3413:
 	CMPQ DX, $0x20
-	JGT  skip3407
+	JGT  skip3415
 	MOVQ rows+16(FP), SI
 
-repeat3408:
+repeat3416:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3408
+	JNZ          repeat3416
 	VZEROUPPER
 	RET
 
-skip3407:
+skip3415:
 	CMPQ DX, $0x30
-	JGT  skip3409
+	JGT  skip3417
 	MOVQ rows+16(FP), SI
 
-repeat3410:
+repeat3418:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3410
+	JNZ          repeat3418
 	VZEROUPPER
 	RET
 
-skip3409:
+skip3417:
 	CMPQ DX, $0x40
-	JGT  skip3411
+	JGT  skip3419
 	MOVQ rows+16(FP), SI
 
-repeat3412:
+repeat3420:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3412
+	JNZ          repeat3420
 	VZEROUPPER
 	RET
 
-skip3411:
+skip3419:
 	MOVQ rows+16(FP), SI
 
-repeat3413:
+repeat3421:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3414
+	JLE          skip3422
 
-step3415:
+step3423:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3415
+	JL      step3423
 
-skip3414:
+skip3422:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3413
+	JNZ  repeat3421
 	VZEROUPPER
 	RET
 
@@ -63831,9 +63913,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3416
+	JLE            skip3424
 
-step3417:
+step3425:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -63845,9 +63927,9 @@ step3417:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3417
+	JL             step3425
 
-skip3416:
+skip3424:
 	VZEROUPPER
 	RET
 
@@ -63863,9 +63945,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3418
+	JLE            skip3426
 
-step3419:
+step3427:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -63881,9 +63963,9 @@ step3419:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3419
+	JL             step3427
 
-skip3418:
+skip3426:
 	VZEROUPPER
 	RET
 
@@ -63900,9 +63982,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3420
+	JLE            skip3428
 
-step3421:
+step3429:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -63922,9 +64004,9 @@ step3421:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3421
+	JL             step3429
 
-skip3420:
+skip3428:
 	VZEROUPPER
 	RET
 
@@ -63934,44 +64016,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3422
+	JEQ          skip3430
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+32, CX
-	JLT          skip3424
+	JLT          skip3432
 
-overlap3423:
+overlap3431:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Y0, (AX)(DX*1)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JLE        overlap3423
+	JLE        overlap3431
 	SUBQ       $+32, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3423
+	JL         overlap3431
 
-skip3424:
+skip3432:
 	VZEROUPPER
 	RET
 
-skip3422:
+skip3430:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+32, CX
-	JLT  skip3426
+	JLT  skip3434
 
-overlap3425:
+overlap3433:
 	VMOVUPS Y0, (AX)(DX*1)
 	ADDQ    $+32, DX
 	CMPQ    DX, CX
-	JLE     overlap3425
+	JLE     overlap3433
 	SUBQ    $+32, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3425
+	JL      overlap3433
 
-skip3426:
+skip3434:
 	VZEROUPPER
 	RET
 
@@ -63981,13 +64063,13 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3427
+	JEQ  skip3435
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3429
+	JLT  skip3437
 
-overlap3428:
+overlap3436:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -64014,23 +64096,23 @@ overlap3428:
 	VMOVUPS    Y0, 224(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap3428
+	JLE        overlap3436
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap3428
+	JL         overlap3436
 
-skip3429:
+skip3437:
 	VZEROUPPER
 	RET
 
-skip3427:
+skip3435:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3431
+	JLT  skip3439
 
-overlap3430:
+overlap3438:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	VMOVUPS 32(CX)(BX*1), Y0
@@ -64049,13 +64131,13 @@ overlap3430:
 	VMOVUPS Y0, 224(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap3430
+	JLE     overlap3438
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap3430
+	JL      overlap3438
 
-skip3431:
+skip3439:
 	VZEROUPPER
 	RET
 
@@ -64067,9 +64149,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3432
+	JLE   skip3440
 
-step3433:
+step3441:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -64079,9 +64161,9 @@ step3433:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step3433
+	JL        step3441
 
-skip3432:
+skip3440:
 	VZEROUPPER
 	RET
 
@@ -64104,40 +64186,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3434
+	JEQ  skip3442
 
-compare3435:
+compare3443:
 	CMPQ       R8, DI
-	JGE        done3436
+	JGE        done3444
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done3436
+	JNE        done3444
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3435
+	JMP        compare3443
 
-done3436:
+done3444:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3434:
-compare3437:
+skip3442:
+compare3445:
 	CMPQ      R8, DI
-	JGE       done3438
+	JGE       done3446
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done3438
+	JNE       done3446
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare3437
+	JMP       compare3445
 
-done3438:
+done3446:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -64149,26 +64231,26 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3439
+	JEQ     skip3447
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip3441
+	JLT     skip3449
 
-overlap3440:
+overlap3448:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Y2
 	VPMINSD    Y2, Y0, Y0
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap3440
+	JLE        overlap3448
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3440
+	JL         overlap3448
 
-skip3441:
+skip3449:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -64190,25 +64272,25 @@ skip3441:
 	VZEROUPPER
 	RET
 
-skip3439:
+skip3447:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip3443
+	JLT  skip3451
 
-overlap3442:
+overlap3450:
 	VMOVUPS (AX)(DX*4), Y2
 	VPMINSD Y2, Y0, Y0
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap3442
+	JLE     overlap3450
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3442
+	JL      overlap3450
 
-skip3443:
+skip3451:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -64237,7 +64319,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3444
+	JEQ          skip3452
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64248,20 +64330,20 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3445
+	JLE          skip3453
 
-step3446:
+step3454:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3446
+	JL         step3454
 
-skip3445:
+skip3453:
 	CMPQ         DX, CX
-	JEQ          skip3447
+	JEQ          skip3455
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
@@ -64269,38 +64351,38 @@ skip3445:
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3448
+	JEQ          skip3456
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3448:
+skip3456:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3449
+	JEQ     skip3457
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3449:
+skip3457:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3450
+	JEQ     skip3458
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3450:
+skip3458:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3451
+	JEQ    skip3459
 	VMOVSS X1, (AX)
 
-skip3451:
-skip3447:
+skip3459:
+skip3455:
 	VZEROUPPER
 	RET
 
-skip3444:
+skip3452:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64311,53 +64393,53 @@ skip3444:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3452
+	JLE          skip3460
 
-step3453:
+step3461:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3453
+	JL      step3461
 
-skip3452:
+skip3460:
 	CMPQ         DX, CX
-	JEQ          skip3454
+	JEQ          skip3462
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3455
+	JEQ          skip3463
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3455:
+skip3463:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3456
+	JEQ     skip3464
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3456:
+skip3464:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3457
+	JEQ     skip3465
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3457:
+skip3465:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3458
+	JEQ    skip3466
 	VMOVSS X1, (AX)
 
-skip3458:
-skip3454:
+skip3466:
+skip3462:
 	VZEROUPPER
 	RET
 
@@ -64380,40 +64462,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3459
+	JEQ  skip3467
 
-compare3460:
+compare3468:
 	CMPQ       R8, DI
-	JGE        done3461
+	JGE        done3469
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done3461
+	JNE        done3469
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3460
+	JMP        compare3468
 
-done3461:
+done3469:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3459:
-compare3462:
+skip3467:
+compare3470:
 	CMPQ      R8, DI
-	JGE       done3463
+	JGE       done3471
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done3463
+	JNE       done3471
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare3462
+	JMP       compare3470
 
-done3463:
+done3471:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -64425,13 +64507,13 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3464
+	JEQ     skip3472
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+4, CX
-	JLT     skip3466
+	JLT     skip3474
 
-overlap3465:
+overlap3473:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Y2
 	VPCMPGTQ   Y0, Y2, Y3
@@ -64440,13 +64522,13 @@ overlap3465:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JLE        overlap3465
+	JLE        overlap3473
 	SUBQ       $+4, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3465
+	JL         overlap3473
 
-skip3466:
+skip3474:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -64466,13 +64548,13 @@ skip3466:
 	VZEROUPPER
 	RET
 
-skip3464:
+skip3472:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+4, CX
-	JLT  skip3468
+	JLT  skip3476
 
-overlap3467:
+overlap3475:
 	VMOVUPS   (AX)(DX*8), Y2
 	VPCMPGTQ  Y0, Y2, Y3
 	VBLENDVPD Y3, Y0, Y2, Y0
@@ -64480,13 +64562,13 @@ overlap3467:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, DX
 	CMPQ      DX, CX
-	JLE       overlap3467
+	JLE       overlap3475
 	SUBQ      $+4, DX
 	CMPQ      DX, CX
 	MOVQ      CX, DX
-	JL        overlap3467
+	JL        overlap3475
 
-skip3468:
+skip3476:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -64513,7 +64595,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3469
+	JEQ          skip3477
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64525,20 +64607,20 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3470
+	JLE          skip3478
 
-step3471:
+step3479:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step3471
+	JL         step3479
 
-skip3470:
+skip3478:
 	CMPQ         DX, CX
-	JEQ          skip3472
+	JEQ          skip3480
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
@@ -64546,31 +64628,31 @@ skip3470:
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3473
+	JEQ          skip3481
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3473:
+skip3481:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3474
+	JEQ     skip3482
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3474:
+skip3482:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3475
+	JEQ     skip3483
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3475:
-skip3472:
+skip3483:
+skip3480:
 	VZEROUPPER
 	RET
 
-skip3469:
+skip3477:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64582,46 +64664,46 @@ skip3469:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3476
+	JLE          skip3484
 
-step3477:
+step3485:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3477
+	JL      step3485
 
-skip3476:
+skip3484:
 	CMPQ         DX, CX
-	JEQ          skip3478
+	JEQ          skip3486
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3479
+	JEQ          skip3487
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3479:
+skip3487:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3480
+	JEQ     skip3488
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3480:
+skip3488:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3481
+	JEQ     skip3489
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3481:
-skip3478:
+skip3489:
+skip3486:
 	VZEROUPPER
 	RET
 
@@ -64636,11 +64718,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3482
+	JLE          skip3490
 
-step3483:
+step3491:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3484
+	JEQ       skip3492
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -64723,13 +64805,13 @@ step3483:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip3484:
+skip3492:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3483
+	JL     step3491
 
-skip3482:
+skip3490:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -65016,62 +65098,6 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip3485
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3487
-
-step3488:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside3486
-	IMULQ   DI, R10
-	MOVBQZX (CX)(R10*1), R10
-	MOVB    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step3488
-
-skip3487:
-outside3486:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3485:
-	CMPQ  SI, $+2
-	JNE   skip3489
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3491
-
-step3492:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside3490
-	IMULQ   DI, R10
-	MOVWQZX (CX)(R10*1), R10
-	MOVW    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step3492
-
-skip3491:
-outside3490:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3489:
-	CMPQ  SI, $+4
 	JNE   skip3493
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -65085,8 +65111,8 @@ step3496:
 	CMPQ    R10, R9
 	JCC     outside3494
 	IMULQ   DI, R10
-	MOVL    (CX)(R10*1), R10
-	MOVL    R10, (AX)
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -65099,7 +65125,7 @@ outside3494:
 	RET
 
 skip3493:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+2
 	JNE   skip3497
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -65113,8 +65139,8 @@ step3500:
 	CMPQ    R10, R9
 	JCC     outside3498
 	IMULQ   DI, R10
-	MOVQ    (CX)(R10*1), R10
-	MOVQ    R10, (AX)
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -65127,7 +65153,7 @@ outside3498:
 	RET
 
 skip3497:
-	CMPQ  SI, $+16
+	CMPQ  SI, $+4
 	JNE   skip3501
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -65141,8 +65167,8 @@ step3504:
 	CMPQ    R10, R9
 	JCC     outside3502
 	IMULQ   DI, R10
-	VMOVUPS (CX)(R10*1), X0
-	VMOVUPS X0, (AX)
+	MOVL    (CX)(R10*1), R10
+	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -65155,91 +65181,65 @@ outside3502:
 	RET
 
 skip3501:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3505
-	CMPQ  SI, $+4
-	JGE   skip3506
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3508
-
-step3509:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside3507
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVWQZX    (R11), R12
-	MOVW       R12, (AX)
-	MOVWQZX    -2(R11)(SI*1), R11
-	MOVW       R11, -2(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step3509
-
-skip3508:
-outside3507:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3506:
 	CMPQ  SI, $+8
-	JGE   skip3510
-	MOVQ  $+0, R10
+	JNE   skip3505
+	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3512
+	JLE   skip3507
 
-step3513:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside3511
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVL       (R11), R12
-	MOVL       R12, (AX)
-	MOVL       -4(R11)(SI*1), R11
-	MOVL       R11, -4(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step3513
+step3508:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside3506
+	IMULQ   DI, R10
+	MOVQ    (CX)(R10*1), R10
+	MOVQ    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step3508
 
-skip3512:
-outside3511:
-	MOVQ R10, done+64(FP)
+skip3507:
+outside3506:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3510:
+skip3505:
 	CMPQ  SI, $+16
+	JNE   skip3509
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3511
+
+step3512:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside3510
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step3512
+
+skip3511:
+outside3510:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3509:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip3513
+	CMPQ  SI, $+4
 	JGE   skip3514
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65264,10 +65264,10 @@ step3517:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	MOVQ       (R11), R12
-	MOVQ       R12, (AX)
-	MOVQ       -8(R11)(SI*1), R11
-	MOVQ       R11, -8(AX)(SI*1)
+	MOVWQZX    (R11), R12
+	MOVW       R12, (AX)
+	MOVWQZX    -2(R11)(SI*1), R11
+	MOVW       R11, -2(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65280,7 +65280,7 @@ outside3515:
 	RET
 
 skip3514:
-	CMPQ  SI, $+32
+	CMPQ  SI, $+8
 	JGE   skip3518
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65305,12 +65305,10 @@ step3521:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R11), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R11)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
+	MOVL       (R11), R12
+	MOVL       R12, (AX)
+	MOVL       -4(R11)(SI*1), R11
+	MOVL       R11, -4(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65323,7 +65321,7 @@ outside3519:
 	RET
 
 skip3518:
-	CMPQ  SI, $+64
+	CMPQ  SI, $+16
 	JGE   skip3522
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65348,12 +65346,10 @@ step3525:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R11), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R11)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
+	MOVQ       (R11), R12
+	MOVQ       R12, (AX)
+	MOVQ       -8(R11)(SI*1), R11
+	MOVQ       R11, -8(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65366,17 +65362,103 @@ outside3523:
 	RET
 
 skip3522:
+	CMPQ  SI, $+32
+	JGE   skip3526
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3527
+	JLE   skip3528
 
-step3528:
+step3529:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3526
+	JCC        outside3527
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R11), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R11)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step3529
+
+skip3528:
+outside3527:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3526:
+	CMPQ  SI, $+64
+	JGE   skip3530
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip3532
+
+step3533:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3531
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R11), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R11)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step3533
+
+skip3532:
+outside3531:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3530:
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip3535
+
+step3536:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3534
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -65392,117 +65474,35 @@ step3528:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3530
+	JLT        skip3538
 
-overlap3529:
+overlap3537:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3529
+	JLE        overlap3537
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3529
+	JL         overlap3537
 
-skip3530:
+skip3538:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3528
-
-skip3527:
-outside3526:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3505:
-	CMPQ  SI, $+4
-	JGE   skip3531
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3533
-
-step3534:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside3532
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVWQZX    (R11), R12
-	MOVW       R12, (AX)
-	MOVWQZX    -2(R11)(SI*1), R11
-	MOVW       R11, -2(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step3534
-
-skip3533:
-outside3532:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3531:
-	CMPQ  SI, $+8
-	JGE   skip3535
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3537
-
-step3538:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside3536
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVL       (R11), R12
-	MOVL       R12, (AX)
-	MOVL       -4(R11)(SI*1), R11
-	MOVL       R11, -4(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step3538
-
-skip3537:
-outside3536:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
+	JL   step3536
 
 skip3535:
-	CMPQ  SI, $+16
+outside3534:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3513:
+	CMPQ  SI, $+4
 	JGE   skip3539
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65527,10 +65527,10 @@ step3542:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	MOVQ       (R11), R12
-	MOVQ       R12, (AX)
-	MOVQ       -8(R11)(SI*1), R11
-	MOVQ       R11, -8(AX)(SI*1)
+	MOVWQZX    (R11), R12
+	MOVW       R12, (AX)
+	MOVWQZX    -2(R11)(SI*1), R11
+	MOVW       R11, -2(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65543,7 +65543,7 @@ outside3540:
 	RET
 
 skip3539:
-	CMPQ  SI, $+32
+	CMPQ  SI, $+8
 	JGE   skip3543
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65568,12 +65568,10 @@ step3546:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R11), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R11)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
+	MOVL       (R11), R12
+	MOVL       R12, (AX)
+	MOVL       -4(R11)(SI*1), R11
+	MOVL       R11, -4(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65586,7 +65584,7 @@ outside3544:
 	RET
 
 skip3543:
-	CMPQ  SI, $+64
+	CMPQ  SI, $+16
 	JGE   skip3547
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -65611,12 +65609,10 @@ step3550:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R11), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R11)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
+	MOVQ       (R11), R12
+	MOVQ       R12, (AX)
+	MOVQ       -8(R11)(SI*1), R11
+	MOVQ       R11, -8(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -65629,17 +65625,103 @@ outside3548:
 	RET
 
 skip3547:
+	CMPQ  SI, $+32
+	JGE   skip3551
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3552
+	JLE   skip3553
 
-step3553:
+step3554:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3551
+	JCC        outside3552
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R11), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R11)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step3554
+
+skip3553:
+outside3552:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3551:
+	CMPQ  SI, $+64
+	JGE   skip3555
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip3557
+
+step3558:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3556
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R11), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R11)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step3558
+
+skip3557:
+outside3556:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3555:
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip3560
+
+step3561:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside3559
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -65655,28 +65737,28 @@ step3553:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3555
+	JLT        skip3563
 
-overlap3554:
+overlap3562:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3554
+	JLE        overlap3562
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3554
+	JL         overlap3562
 
-skip3555:
+skip3563:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3553
+	JL   step3561
 
-skip3552:
-outside3551:
+skip3560:
+outside3559:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -65693,12 +65775,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip3556
+	JNE   skip3564
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3558
+	JLE   skip3566
 
-step3559:
+step3567:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -65706,51 +65788,7 @@ step3559:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3559
-
-skip3558:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3556:
-	CMPQ  SI, $+2
-	JNE   skip3560
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3562
-
-step3563:
-	MOVQ    (DX)(SI*8), R9
-	IMULQ   DI, R9
-	MOVWQZX (CX)(R9*1), R9
-	MOVW    R9, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step3563
-
-skip3562:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3560:
-	CMPQ  SI, $+4
-	JNE   skip3564
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3566
-
-step3567:
-	MOVQ  (DX)(SI*8), R9
-	IMULQ DI, R9
-	MOVL  (CX)(R9*1), R9
-	MOVL  R9, (AX)
-	ADDQ  R8, AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step3567
+	JL      step3567
 
 skip3566:
 	MOVQ SI, done+64(FP)
@@ -65758,21 +65796,21 @@ skip3566:
 	RET
 
 skip3564:
-	CMPQ  SI, $+8
+	CMPQ  SI, $+2
 	JNE   skip3568
 	MOVQ  $+0, SI
 	TESTQ BX, BX
 	JLE   skip3570
 
 step3571:
-	MOVQ  (DX)(SI*8), R9
-	IMULQ DI, R9
-	MOVQ  (CX)(R9*1), R9
-	MOVQ  R9, (AX)
-	ADDQ  R8, AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step3571
+	MOVQ    (DX)(SI*8), R9
+	IMULQ   DI, R9
+	MOVWQZX (CX)(R9*1), R9
+	MOVW    R9, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step3571
 
 skip3570:
 	MOVQ SI, done+64(FP)
@@ -65780,21 +65818,21 @@ skip3570:
 	RET
 
 skip3568:
-	CMPQ  SI, $+16
+	CMPQ  SI, $+4
 	JNE   skip3572
 	MOVQ  $+0, SI
 	TESTQ BX, BX
 	JLE   skip3574
 
 step3575:
-	MOVQ    (DX)(SI*8), R9
-	IMULQ   DI, R9
-	VMOVUPS (CX)(R9*1), X0
-	VMOVUPS X0, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step3575
+	MOVQ  (DX)(SI*8), R9
+	IMULQ DI, R9
+	MOVL  (CX)(R9*1), R9
+	MOVL  R9, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step3575
 
 skip3574:
 	MOVQ SI, done+64(FP)
@@ -65802,15 +65840,59 @@ skip3574:
 	RET
 
 skip3572:
+	CMPQ  SI, $+8
+	JNE   skip3576
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3578
+
+step3579:
+	MOVQ  (DX)(SI*8), R9
+	IMULQ DI, R9
+	MOVQ  (CX)(R9*1), R9
+	MOVQ  R9, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step3579
+
+skip3578:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3576:
+	CMPQ  SI, $+16
+	JNE   skip3580
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip3582
+
+step3583:
+	MOVQ    (DX)(SI*8), R9
+	IMULQ   DI, R9
+	VMOVUPS (CX)(R9*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step3583
+
+skip3582:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3580:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3576
+	JEQ   skip3584
 	CMPQ  SI, $+4
-	JGE   skip3577
+	JGE   skip3585
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3579
+	JLE   skip3587
 
-step3580:
+step3588:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65822,21 +65904,21 @@ step3580:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3580
+	JL         step3588
 
-skip3579:
+skip3587:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3577:
+skip3585:
 	CMPQ  SI, $+8
-	JGE   skip3581
+	JGE   skip3589
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3583
+	JLE   skip3591
 
-step3584:
+step3592:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65848,21 +65930,21 @@ step3584:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3584
+	JL         step3592
 
-skip3583:
+skip3591:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3581:
+skip3589:
 	CMPQ  SI, $+16
-	JGE   skip3585
+	JGE   skip3593
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3587
+	JLE   skip3595
 
-step3588:
+step3596:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65874,21 +65956,21 @@ step3588:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3588
+	JL         step3596
 
-skip3587:
+skip3595:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3585:
+skip3593:
 	CMPQ  SI, $+32
-	JGE   skip3589
+	JGE   skip3597
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3591
+	JLE   skip3599
 
-step3592:
+step3600:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65901,21 +65983,21 @@ step3592:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3592
+	JL         step3600
 
-skip3591:
+skip3599:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3589:
+skip3597:
 	CMPQ  SI, $+64
-	JGE   skip3593
+	JGE   skip3601
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3595
+	JLE   skip3603
 
-step3596:
+step3604:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65928,19 +66010,19 @@ step3596:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3596
+	JL         step3604
 
-skip3595:
+skip3603:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3593:
+skip3601:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3598
+	JLE   skip3606
 
-step3599:
+step3607:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -65954,40 +66036,40 @@ step3599:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3601
+	JLT        skip3609
 
-overlap3600:
+overlap3608:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3600
+	JLE        overlap3608
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3600
+	JL         overlap3608
 
-skip3601:
+skip3609:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3599
+	JL   step3607
 
-skip3598:
+skip3606:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3576:
+skip3584:
 	CMPQ  SI, $+4
-	JGE   skip3602
+	JGE   skip3610
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3604
+	JLE   skip3612
 
-step3605:
+step3613:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -65998,21 +66080,21 @@ step3605:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step3605
+	JL      step3613
 
-skip3604:
+skip3612:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3602:
+skip3610:
 	CMPQ  SI, $+8
-	JGE   skip3606
+	JGE   skip3614
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3608
+	JLE   skip3616
 
-step3609:
+step3617:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -66023,21 +66105,21 @@ step3609:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3609
+	JL    step3617
 
-skip3608:
+skip3616:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3606:
+skip3614:
 	CMPQ  SI, $+16
-	JGE   skip3610
+	JGE   skip3618
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3612
+	JLE   skip3620
 
-step3613:
+step3621:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -66048,21 +66130,21 @@ step3613:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3613
+	JL    step3621
 
-skip3612:
+skip3620:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3610:
+skip3618:
 	CMPQ  SI, $+32
-	JGE   skip3614
+	JGE   skip3622
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3616
+	JLE   skip3624
 
-step3617:
+step3625:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -66074,21 +66156,21 @@ step3617:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3617
+	JL         step3625
 
-skip3616:
+skip3624:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3614:
+skip3622:
 	CMPQ  SI, $+64
-	JGE   skip3618
+	JGE   skip3626
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3620
+	JLE   skip3628
 
-step3621:
+step3629:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -66100,19 +66182,19 @@ step3621:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3621
+	JL         step3629
 
-skip3620:
+skip3628:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3618:
+skip3626:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3623
+	JLE   skip3631
 
-step3624:
+step3632:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -66126,27 +66208,27 @@ step3624:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3626
+	JLT        skip3634
 
-overlap3625:
+overlap3633:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3625
+	JLE        overlap3633
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3625
+	JL         overlap3633
 
-skip3626:
+skip3634:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3624
+	JL   step3632
 
-skip3623:
+skip3631:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -66164,15 +66246,15 @@ TEXT ·runStreamRowsAVX2(SB), NOSPLIT, $0-72
 	MOVQ  rows+32(FP), R9
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3628
+	JLE   skip3636
 
-step3629:
+step3637:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside3627
+	JCC     outside3635
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -66186,9 +66268,9 @@ step3629:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3630
+	JLE     skip3638
 
-step3631:
+step3639:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVNTPS   Y0, (AX)(R13*1)
@@ -66196,16 +66278,16 @@ step3631:
 	VMOVNTPS   Y0, 32(AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step3631
+	JL         step3639
 
-skip3630:
+skip3638:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3629
+	JL   step3637
 
-skip3628:
-outside3627:
+skip3636:
+outside3635:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -66214,86 +66296,86 @@ outside3627:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3632
+	JEQ  skip3640
 	CMPQ width+56(FP), $0x08
-	JGT  skip3633
+	JGT  skip3641
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3635:
+repeat3643:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3634
+	JHI   stop3642
 	SUBQ  DI, R8
-	JCS   stop3634
+	JCS   stop3642
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3634
+	JHI   stop3642
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3634
+	JHI   stop3642
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3636
+	JLE   skip3644
 
-step3637:
+step3645:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3637
+	JL         step3645
 
-skip3636:
+skip3644:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3635
+	JNZ  repeat3643
 
-stop3634:
+stop3642:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3633:
+skip3641:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3639:
+repeat3647:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3638
+	JHI   stop3646
 	SUBQ  DI, R8
-	JCS   stop3638
+	JCS   stop3646
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3638
+	JHI   stop3646
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3638
+	JHI   stop3646
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3640
+	JLE   skip3648
 
-step3641:
+step3649:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -66308,100 +66390,100 @@ step3641:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3641
+	JL         step3649
 
-skip3640:
+skip3648:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3639
+	JNZ  repeat3647
 
-stop3638:
+stop3646:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3632:
+skip3640:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3642
+	JGT  skip3650
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3644:
+repeat3652:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3643
+	JHI   stop3651
 	SUBQ  DI, R8
-	JCS   stop3643
+	JCS   stop3651
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3643
+	JHI   stop3651
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3643
+	JHI   stop3651
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3645
+	JLE   skip3653
 
-step3646:
+step3654:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3646
+	JL      step3654
 
-skip3645:
+skip3653:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3644
+	JNZ  repeat3652
 
-stop3643:
+stop3651:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3642:
+skip3650:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3648:
+repeat3656:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3647
+	JHI   stop3655
 	SUBQ  DI, R8
-	JCS   stop3647
+	JCS   stop3655
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3647
+	JHI   stop3655
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3647
+	JHI   stop3655
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3649
+	JLE   skip3657
 
-step3650:
+step3658:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -66412,16 +66494,16 @@ step3650:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3650
+	JL      step3658
 
-skip3649:
+skip3657:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3648
+	JNZ  repeat3656
 
-stop3647:
+stop3655:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -66436,7 +66518,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3651
+	JEQ          skip3659
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66448,9 +66530,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3652
+	JEQ          skip3660
 
-step3653:
+step3661:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66489,13 +66571,13 @@ step3653:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3653
+	JL         step3661
 
-skip3652:
+skip3660:
 	CMPQ SI, BX
-	JEQ  skip3654
+	JEQ  skip3662
 
-step3655:
+step3663:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66508,11 +66590,11 @@ step3655:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3655
+	JL         step3663
 
-skip3654:
+skip3662:
 	CMPQ         BX, DX
-	JEQ          skip3656
+	JEQ          skip3664
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66526,38 +66608,38 @@ skip3654:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3657
+	JEQ          skip3665
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3657:
+skip3665:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3658
+	JEQ     skip3666
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3658:
+skip3666:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3659
+	JEQ     skip3667
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3659:
+skip3667:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3660
+	JEQ    skip3668
 	VMOVSS X1, (AX)
 
-skip3660:
-skip3656:
+skip3668:
+skip3664:
 	VZEROUPPER
 	RET
 
-skip3651:
+skip3659:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66569,9 +66651,9 @@ skip3651:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3661
+	JEQ          skip3669
 
-step3662:
+step3670:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66610,13 +66692,13 @@ step3662:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3662
+	JL         step3670
 
-skip3661:
+skip3669:
 	CMPQ SI, BX
-	JEQ  skip3663
+	JEQ  skip3671
 
-step3664:
+step3672:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66629,11 +66711,11 @@ step3664:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3664
+	JL         step3672
 
-skip3663:
+skip3671:
 	CMPQ         BX, DX
-	JEQ          skip3665
+	JEQ          skip3673
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66647,34 +66729,34 @@ skip3663:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3666
+	JEQ          skip3674
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3666:
+skip3674:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3667
+	JEQ     skip3675
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3667:
+skip3675:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3668
+	JEQ     skip3676
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3668:
+skip3676:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3669
+	JEQ    skip3677
 	VMOVSS X1, (AX)
 
-skip3669:
-skip3665:
+skip3677:
+skip3673:
 	VZEROUPPER
 	RET
 
@@ -66696,15 +66778,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat3670:
+repeat3678:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3671
+	JLE     skip3679
 
-step3672:
+step3680:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -66713,11 +66795,11 @@ step3672:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3672
+	JL        step3680
 
-skip3671:
+skip3679:
 	CMPQ       SI, BX
-	JEQ        skip3673
+	JEQ        skip3681
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -66727,7 +66809,7 @@ skip3671:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip3673:
+skip3681:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -66747,18 +66829,18 @@ skip3673:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3670
+	JNZ        repeat3678
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3674:
+repeat3682:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3674
+	JNZ  repeat3682
 	VZEROUPPER
 	RET
 
@@ -66776,7 +66858,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3675
+	JEQ          skip3683
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66787,9 +66869,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3676
+	JLE          skip3684
 
-step3677:
+step3685:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -66798,11 +66880,11 @@ step3677:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3677
+	JL         step3685
 
-skip3676:
+skip3684:
 	CMPQ       BX, DX
-	JEQ        skip3678
+	JEQ        skip3686
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -66812,11 +66894,11 @@ skip3676:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3678:
+skip3686:
 	VZEROUPPER
 	RET
 
-skip3675:
+skip3683:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66827,9 +66909,9 @@ skip3675:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3679
+	JLE          skip3687
 
-step3680:
+step3688:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -66837,11 +66919,11 @@ step3680:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3680
+	JL        step3688
 
-skip3679:
+skip3687:
 	CMPQ       BX, DX
-	JEQ        skip3681
+	JEQ        skip3689
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -66850,7 +66932,7 @@ skip3679:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3681:
+skip3689:
 	VZEROUPPER
 	RET
 
@@ -66866,7 +66948,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3682:
+step3690:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -66879,7 +66961,7 @@ step3682:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3682
+	JL        step3690
 	VZEROUPPER
 	RET
 
@@ -66895,7 +66977,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3683:
+step3691:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -66918,7 +67000,7 @@ step3683:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3683
+	JL        step3691
 	VZEROUPPER
 	RET
 
@@ -66934,7 +67016,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3684:
+step3692:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -66957,7 +67039,7 @@ step3684:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3684
+	JL        step3692
 	VZEROUPPER
 	RET
 
@@ -66973,7 +67055,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3685:
+step3693:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -66996,7 +67078,7 @@ step3685:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3685
+	JL        step3693
 	VZEROUPPER
 	RET
 
@@ -67010,7 +67092,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3686:
+step3694:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67025,7 +67107,7 @@ step3686:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3686
+	JL      step3694
 	VZEROUPPER
 	RET
 
@@ -67039,7 +67121,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3687:
+step3695:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67054,7 +67136,7 @@ step3687:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3687
+	JL      step3695
 	VZEROUPPER
 	RET
 
@@ -67068,7 +67150,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3688:
+step3696:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67083,7 +67165,7 @@ step3688:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3688
+	JL      step3696
 	VZEROUPPER
 	RET
 
@@ -67097,7 +67179,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3689:
+step3697:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67112,7 +67194,7 @@ step3689:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3689
+	JL      step3697
 	VZEROUPPER
 	RET
 
@@ -67126,7 +67208,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3690:
+step3698:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -67134,7 +67216,7 @@ step3690:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3690
+	JL        step3698
 	VZEROUPPER
 	RET
 
@@ -67148,7 +67230,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3691:
+step3699:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -67156,7 +67238,7 @@ step3691:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3691
+	JL        step3699
 	VZEROUPPER
 	RET
 
@@ -67170,13 +67252,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3692:
+step3700:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3692
+	JL      step3700
 	VZEROUPPER
 	RET
 
@@ -67190,13 +67272,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3693:
+step3701:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3693
+	JL      step3701
 	VZEROUPPER
 	RET
 
@@ -67210,13 +67292,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3694:
+step3702:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3694
+	JL      step3702
 	VZEROUPPER
 	RET
 
@@ -67230,13 +67312,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3695:
+step3703:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3695
+	JL       step3703
 	VZEROUPPER
 	RET
 
@@ -67250,13 +67332,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3696:
+step3704:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3696
+	JL       step3704
 	VZEROUPPER
 	RET
 
@@ -67270,13 +67352,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3697:
+step3705:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3697
+	JL       step3705
 	VZEROUPPER
 	RET
 
@@ -67290,7 +67372,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3698:
+step3706:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -67322,7 +67404,7 @@ step3698:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3698
+	JL           step3706
 	VZEROUPPER
 	RET
 
@@ -67348,7 +67430,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3699:
+step3707:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -67389,7 +67471,7 @@ step3699:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3699
+	JL           step3707
 	VZEROUPPER
 	RET
 
@@ -67463,7 +67545,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3700:
+step3708:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -67511,7 +67593,7 @@ step3700:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3700
+	JL           step3708
 	VZEROUPPER
 	RET
 
@@ -67525,7 +67607,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3701:
+step3709:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -67559,7 +67641,7 @@ step3701:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3701
+	JL           step3709
 	VZEROUPPER
 	RET
 
@@ -67587,7 +67669,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3702:
+step3710:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67606,7 +67688,7 @@ step3702:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3702
+	JL        step3710
 	VZEROUPPER
 	RET
 
@@ -67622,7 +67704,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3703:
+step3711:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67641,7 +67723,7 @@ step3703:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3703
+	JL        step3711
 	VZEROUPPER
 	RET
 
@@ -67657,7 +67739,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3704:
+step3712:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67676,7 +67758,7 @@ step3704:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3704
+	JL        step3712
 	VZEROUPPER
 	RET
 
@@ -67692,7 +67774,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3705:
+step3713:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -67711,7 +67793,7 @@ step3705:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3705
+	JL        step3713
 	VZEROUPPER
 	RET
 
@@ -67725,7 +67807,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3706:
+step3714:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67738,12 +67820,12 @@ step3706:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3707
+	JEQ       skip3715
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3707:
+skip3715:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -67761,7 +67843,7 @@ skip3707:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3706
+	JL           step3714
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67783,7 +67865,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3708:
+step3716:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67796,12 +67878,12 @@ step3708:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3709
+	JEQ       skip3717
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3709:
+skip3717:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -67818,7 +67900,7 @@ skip3709:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3708
+	JL           step3716
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67834,47 +67916,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3710:
+step3718:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3712
+	JNE       skip3720
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3711
+	JMP       done3719
 
-skip3712:
+skip3720:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3713
+	JNE       skip3721
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3711
+	JMP       done3719
 
-skip3713:
+skip3721:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3714
+	JNE       skip3722
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3711
+	JMP       done3719
 
-skip3714:
+skip3722:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3715
+	JNE       skip3723
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -67882,9 +67964,9 @@ skip3714:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3711
+	JMP       done3719
 
-skip3715:
+skip3723:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -68040,39 +68122,39 @@ skip3715:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3716
+	JEQ          skip3724
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3716:
+skip3724:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3717
+	JEQ       skip3725
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3717:
+skip3725:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3718
+	JEQ       skip3726
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3718:
+skip3726:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3719
+	JEQ       skip3727
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -68082,13 +68164,13 @@ skip3718:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3719:
+skip3727:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done3711:
+done3719:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3710
+	JL   step3718
 	VZEROUPPER
 	RET
 
@@ -68132,7 +68214,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3720:
+step3728:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68147,7 +68229,7 @@ step3720:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3720
+	JL      step3728
 	VZEROUPPER
 	RET
 
@@ -68161,7 +68243,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3721:
+step3729:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68176,7 +68258,7 @@ step3721:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3721
+	JL      step3729
 	VZEROUPPER
 	RET
 
@@ -68190,7 +68272,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3722:
+step3730:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68205,7 +68287,7 @@ step3722:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3722
+	JL      step3730
 	VZEROUPPER
 	RET
 
@@ -68219,7 +68301,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3723:
+step3731:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68234,7 +68316,7 @@ step3723:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3723
+	JL      step3731
 	VZEROUPPER
 	RET
 
@@ -68248,7 +68330,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3724:
+step3732:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -68256,7 +68338,7 @@ step3724:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3724
+	JL        step3732
 	VZEROUPPER
 	RET
 
@@ -68270,7 +68352,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3725:
+step3733:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -68278,7 +68360,7 @@ step3725:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3725
+	JL        step3733
 	VZEROUPPER
 	RET
 
@@ -68292,13 +68374,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3726:
+step3734:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3726
+	JL      step3734
 	VZEROUPPER
 	RET
 
@@ -68312,13 +68394,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3727:
+step3735:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3727
+	JL      step3735
 	VZEROUPPER
 	RET
 
@@ -68332,13 +68414,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3728:
+step3736:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3728
+	JL      step3736
 	VZEROUPPER
 	RET
 
@@ -68352,13 +68434,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3729:
+step3737:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3729
+	JL       step3737
 	VZEROUPPER
 	RET
 
@@ -68372,13 +68454,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3730:
+step3738:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3730
+	JL       step3738
 	VZEROUPPER
 	RET
 
@@ -68392,13 +68474,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3731:
+step3739:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3731
+	JL       step3739
 	VZEROUPPER
 	RET
 
@@ -68412,7 +68494,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3732:
+step3740:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -68450,7 +68532,7 @@ step3732:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3732
+	JL           step3740
 	VZEROUPPER
 	RET
 
@@ -68488,7 +68570,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3733:
+step3741:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -68535,7 +68617,7 @@ step3733:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3733
+	JL           step3741
 	VZEROUPPER
 	RET
 
@@ -68645,7 +68727,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3734:
+step3742:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -68699,7 +68781,7 @@ step3734:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3734
+	JL           step3742
 	VZEROUPPER
 	RET
 
@@ -68713,7 +68795,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3735:
+step3743:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -68752,7 +68834,7 @@ step3735:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3735
+	JL           step3743
 	VZEROUPPER
 	RET
 
@@ -68774,7 +68856,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3736:
+step3744:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68809,7 +68891,7 @@ step3736:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3736
+	JL        step3744
 	VZEROUPPER
 	RET
 
@@ -68825,7 +68907,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3737:
+step3745:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68860,7 +68942,7 @@ step3737:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3737
+	JL        step3745
 	VZEROUPPER
 	RET
 
@@ -68876,7 +68958,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3738:
+step3746:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68911,7 +68993,7 @@ step3738:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3738
+	JL        step3746
 	VZEROUPPER
 	RET
 
@@ -68927,7 +69009,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3739:
+step3747:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68962,7 +69044,7 @@ step3739:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3739
+	JL        step3747
 	VZEROUPPER
 	RET
 
@@ -68976,7 +69058,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3740:
+step3748:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -68989,12 +69071,12 @@ step3740:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3741
+	JEQ       skip3749
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3741:
+skip3749:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -69012,7 +69094,7 @@ skip3741:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3740
+	JL           step3748
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -69034,7 +69116,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3742:
+step3750:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -69047,12 +69129,12 @@ step3742:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3743
+	JEQ       skip3751
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3743:
+skip3751:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -69069,7 +69151,7 @@ skip3743:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3742
+	JL           step3750
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -69085,47 +69167,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3744:
+step3752:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3746
+	JNE       skip3754
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3745
+	JMP       done3753
 
-skip3746:
+skip3754:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3747
+	JNE       skip3755
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3745
+	JMP       done3753
 
-skip3747:
+skip3755:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3748
+	JNE       skip3756
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3745
+	JMP       done3753
 
-skip3748:
+skip3756:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3749
+	JNE       skip3757
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -69133,9 +69215,9 @@ skip3748:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3745
+	JMP       done3753
 
-skip3749:
+skip3757:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -69303,39 +69385,39 @@ skip3749:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3750
+	JEQ          skip3758
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3750:
+skip3758:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3751
+	JEQ       skip3759
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3751:
+skip3759:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3752
+	JEQ       skip3760
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3752:
+skip3760:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3753
+	JEQ       skip3761
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -69345,13 +69427,13 @@ skip3752:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3753:
+skip3761:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done3745:
+done3753:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step3744
+	JL   step3752
 	VZEROUPPER
 	RET
 
@@ -69397,12 +69479,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3754
+	JEQ     skip3762
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3755:
+step3763:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -69412,16 +69494,16 @@ step3755:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3755
+	JL           step3763
 	VZEROUPPER
 	RET
 
-skip3754:
+skip3762:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3756:
+step3764:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -69429,7 +69511,7 @@ step3756:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3756
+	JL           step3764
 	VZEROUPPER
 	RET
 
@@ -69439,12 +69521,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3757
+	JEQ     skip3765
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3758:
+step3766:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -69454,16 +69536,16 @@ step3758:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3758
+	JL         step3766
 	VZEROUPPER
 	RET
 
-skip3757:
+skip3765:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3759:
+step3767:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -69471,7 +69553,7 @@ step3759:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3759
+	JL         step3767
 	VZEROUPPER
 	RET
 
@@ -69485,12 +69567,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3760
+	JEQ     skip3768
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3761:
+step3769:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -69498,22 +69580,22 @@ step3761:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3761
+	JL         step3769
 	VZEROUPPER
 	RET
 
-skip3760:
+skip3768:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3762:
+step3770:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3762
+	JL        step3770
 	VZEROUPPER
 	RET
 
@@ -69523,12 +69605,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3763
+	JEQ     skip3771
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3764:
+step3772:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69543,16 +69625,16 @@ step3764:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3764
+	JL           step3772
 	VZEROUPPER
 	RET
 
-skip3763:
+skip3771:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3765:
+step3773:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69565,7 +69647,7 @@ step3765:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3765
+	JL           step3773
 	VZEROUPPER
 	RET
 
@@ -69575,12 +69657,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3766
+	JEQ     skip3774
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3767:
+step3775:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -69588,22 +69670,22 @@ step3767:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3767
+	JL         step3775
 	VZEROUPPER
 	RET
 
-skip3766:
+skip3774:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3768:
+step3776:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3768
+	JL        step3776
 	VZEROUPPER
 	RET
 
@@ -69613,12 +69695,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3769
+	JEQ     skip3777
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3770:
+step3778:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69633,16 +69715,16 @@ step3770:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3770
+	JL           step3778
 	VZEROUPPER
 	RET
 
-skip3769:
+skip3777:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3771:
+step3779:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69655,7 +69737,7 @@ step3771:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3771
+	JL           step3779
 	VZEROUPPER
 	RET
 
@@ -69665,12 +69747,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3772
+	JEQ     skip3780
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3773:
+step3781:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -69678,22 +69760,22 @@ step3773:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3773
+	JL         step3781
 	VZEROUPPER
 	RET
 
-skip3772:
+skip3780:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3774:
+step3782:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3774
+	JL        step3782
 	VZEROUPPER
 	RET
 
@@ -69703,12 +69785,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3775
+	JEQ     skip3783
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3776:
+step3784:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69723,16 +69805,16 @@ step3776:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3776
+	JL           step3784
 	VZEROUPPER
 	RET
 
-skip3775:
+skip3783:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3777:
+step3785:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69745,7 +69827,7 @@ step3777:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3777
+	JL           step3785
 	VZEROUPPER
 	RET
 
@@ -69755,12 +69837,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3778
+	JEQ     skip3786
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3779:
+step3787:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -69768,22 +69850,22 @@ step3779:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3779
+	JL         step3787
 	VZEROUPPER
 	RET
 
-skip3778:
+skip3786:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3780:
+step3788:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3780
+	JL        step3788
 	VZEROUPPER
 	RET
 
@@ -69793,12 +69875,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3781
+	JEQ     skip3789
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3782:
+step3790:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69813,16 +69895,16 @@ step3782:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3782
+	JL           step3790
 	VZEROUPPER
 	RET
 
-skip3781:
+skip3789:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3783:
+step3791:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69835,7 +69917,7 @@ step3783:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3783
+	JL           step3791
 	VZEROUPPER
 	RET
 
@@ -69845,33 +69927,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3784
+	JEQ     skip3792
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3785:
+step3793:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3785
+	JL         step3793
 	VZEROUPPER
 	RET
 
-skip3784:
+skip3792:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3786:
+step3794:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3786
+	JL        step3794
 	VZEROUPPER
 	RET
 
@@ -69881,12 +69963,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3787
+	JEQ     skip3795
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3788:
+step3796:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69901,16 +69983,16 @@ step3788:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3788
+	JL           step3796
 	VZEROUPPER
 	RET
 
-skip3787:
+skip3795:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3789:
+step3797:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -69923,7 +70005,7 @@ step3789:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3789
+	JL           step3797
 	VZEROUPPER
 	RET
 
@@ -69933,33 +70015,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3790
+	JEQ     skip3798
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3791:
+step3799:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3791
+	JL         step3799
 	VZEROUPPER
 	RET
 
-skip3790:
+skip3798:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3792:
+step3800:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3792
+	JL        step3800
 	VZEROUPPER
 	RET
 
@@ -69969,12 +70051,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3793
+	JEQ     skip3801
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3794:
+step3802:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -69982,22 +70064,22 @@ step3794:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3794
+	JL         step3802
 	VZEROUPPER
 	RET
 
-skip3793:
+skip3801:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3795:
+step3803:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3795
+	JL        step3803
 	VZEROUPPER
 	RET
 
@@ -70007,12 +70089,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3796
+	JEQ     skip3804
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3797:
+step3805:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -70020,22 +70102,22 @@ step3797:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3797
+	JL         step3805
 	VZEROUPPER
 	RET
 
-skip3796:
+skip3804:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3798:
+step3806:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3798
+	JL        step3806
 	VZEROUPPER
 	RET
 
@@ -70045,12 +70127,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3799
+	JEQ     skip3807
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3800:
+step3808:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -70068,16 +70150,16 @@ step3800:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3800
+	JL           step3808
 	VZEROUPPER
 	RET
 
-skip3799:
+skip3807:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3801:
+step3809:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -70093,7 +70175,7 @@ step3801:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3801
+	JL           step3809
 	VZEROUPPER
 	RET
 
@@ -70103,12 +70185,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3802
+	JEQ     skip3810
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3803:
+step3811:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -70118,23 +70200,23 @@ step3803:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3803
+	JL           step3811
 	VZEROUPPER
 	RET
 
-skip3802:
+skip3810:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3804:
+step3812:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3804
+	JL           step3812
 	VZEROUPPER
 	RET
 
@@ -70144,12 +70226,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3805
+	JEQ     skip3813
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3806:
+step3814:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -70161,16 +70243,16 @@ step3806:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3806
+	JL            step3814
 	VZEROUPPER
 	RET
 
-skip3805:
+skip3813:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3807:
+step3815:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -70179,7 +70261,7 @@ step3807:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3807
+	JL            step3815
 	VZEROUPPER
 	RET
 
@@ -70189,12 +70271,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3808
+	JEQ     skip3816
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3809:
+step3817:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70221,16 +70303,16 @@ step3809:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3809
+	JL           step3817
 	VZEROUPPER
 	RET
 
-skip3808:
+skip3816:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3810:
+step3818:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70254,7 +70336,7 @@ step3810:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3810
+	JL           step3818
 	VZEROUPPER
 	RET
 
@@ -70264,12 +70346,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3811
+	JEQ     skip3819
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3812:
+step3820:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70306,16 +70388,16 @@ step3812:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3812
+	JL           step3820
 	VZEROUPPER
 	RET
 
-skip3811:
+skip3819:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3813:
+step3821:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70349,7 +70431,7 @@ step3813:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3813
+	JL           step3821
 	VZEROUPPER
 	RET
 
@@ -70359,12 +70441,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3814
+	JEQ     skip3822
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3815:
+step3823:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -70384,16 +70466,16 @@ step3815:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3815
+	JL           step3823
 	VZEROUPPER
 	RET
 
-skip3814:
+skip3822:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3816:
+step3824:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -70410,7 +70492,7 @@ step3816:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3816
+	JL           step3824
 	VZEROUPPER
 	RET
 
@@ -70420,12 +70502,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3817
+	JEQ     skip3825
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3818:
+step3826:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -70440,16 +70522,16 @@ step3818:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3818
+	JL           step3826
 	VZEROUPPER
 	RET
 
-skip3817:
+skip3825:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3819:
+step3827:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70462,7 +70544,7 @@ step3819:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3819
+	JL           step3827
 	VZEROUPPER
 	RET
 
@@ -70478,12 +70560,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3820
+	JEQ     skip3828
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3821:
+step3829:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -70498,16 +70580,16 @@ step3821:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3821
+	JL           step3829
 	VZEROUPPER
 	RET
 
-skip3820:
+skip3828:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3822:
+step3830:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70520,7 +70602,7 @@ step3822:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3822
+	JL           step3830
 	VZEROUPPER
 	RET
 
@@ -70530,33 +70612,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3823
+	JEQ     skip3831
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3824:
+step3832:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3824
+	JL         step3832
 	VZEROUPPER
 	RET
 
-skip3823:
+skip3831:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3825:
+step3833:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step3825
+	JL        step3833
 	VZEROUPPER
 	RET
 
@@ -70580,7 +70662,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3826
+	JEQ          skip3834
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -70592,9 +70674,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3827
+	JEQ          skip3835
 
-step3828:
+step3836:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -70683,13 +70765,13 @@ step3828:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3828
+	JL           step3836
 
-skip3827:
+skip3835:
 	CMPQ SI, BX
-	JEQ  skip3829
+	JEQ  skip3837
 
-step3830:
+step3838:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70715,11 +70797,11 @@ step3830:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3830
+	JL           step3838
 
-skip3829:
+skip3837:
 	CMPQ         BX, DX
-	JEQ          skip3831
+	JEQ          skip3839
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70744,11 +70826,11 @@ skip3829:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3831:
+skip3839:
 	VZEROUPPER
 	RET
 
-skip3826:
+skip3834:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -70760,9 +70842,9 @@ skip3826:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3832
+	JEQ   skip3840
 
-step3833:
+step3841:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -70851,13 +70933,13 @@ step3833:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3833
+	JL           step3841
 
-skip3832:
+skip3840:
 	CMPQ SI, BX
-	JEQ  skip3834
+	JEQ  skip3842
 
-step3835:
+step3843:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70883,11 +70965,11 @@ step3835:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3835
+	JL           step3843
 
-skip3834:
+skip3842:
 	CMPQ         BX, DX
-	JEQ          skip3836
+	JEQ          skip3844
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70912,7 +70994,7 @@ skip3834:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3836:
+skip3844:
 	VZEROUPPER
 	RET
 
@@ -70932,7 +71014,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3837
+	JEQ          skip3845
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -70944,9 +71026,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3838
+	JEQ          skip3846
 
-step3839:
+step3847:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -71039,13 +71121,13 @@ step3839:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3839
+	JL           step3847
 
-skip3838:
+skip3846:
 	CMPQ SI, BX
-	JEQ  skip3840
+	JEQ  skip3848
 
-step3841:
+step3849:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71072,11 +71154,11 @@ step3841:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3841
+	JL           step3849
 
-skip3840:
+skip3848:
 	CMPQ         BX, DX
-	JEQ          skip3842
+	JEQ          skip3850
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71102,11 +71184,11 @@ skip3840:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3842:
+skip3850:
 	VZEROUPPER
 	RET
 
-skip3837:
+skip3845:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71118,9 +71200,9 @@ skip3837:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3843
+	JEQ   skip3851
 
-step3844:
+step3852:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -71213,13 +71295,13 @@ step3844:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3844
+	JL           step3852
 
-skip3843:
+skip3851:
 	CMPQ SI, BX
-	JEQ  skip3845
+	JEQ  skip3853
 
-step3846:
+step3854:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71246,11 +71328,11 @@ step3846:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3846
+	JL           step3854
 
-skip3845:
+skip3853:
 	CMPQ         BX, DX
-	JEQ          skip3847
+	JEQ          skip3855
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71276,7 +71358,7 @@ skip3845:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3847:
+skip3855:
 	VZEROUPPER
 	RET
 
@@ -71289,18 +71371,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3848
+	JEQ       skip3856
 	CMPQ      SI, $0x10
-	JGE       skip3849
+	JGE       skip3857
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3850
+	JGT       skip3858
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3851:
+repeat3859:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -71309,20 +71391,20 @@ repeat3851:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3851
+	JNZ        repeat3859
 	VZEROUPPER
 	RET
 
-skip3850:
+skip3858:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3852
+	JGT       skip3860
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3853:
+repeat3861:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -71331,18 +71413,18 @@ repeat3853:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3853
+	JNZ        repeat3861
 	VZEROUPPER
 	RET
 
-skip3852:
+skip3860:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3854:
+repeat3862:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -71351,53 +71433,74 @@ repeat3854:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3854
+	JNZ        repeat3862
 	VZEROUPPER
 	RET
 
-skip3849:
-	SUBQ $0x10, SI
+skip3857:
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGT     skip3863
+	VMOVUPS (DX), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	MOVQ    rows+24(FP), DX
+
+repeat3864:
+	PREFETCHT0 2048(CX)
+	VCMPPS     $0x11, (CX), Z0, K1
+	VCMPPS     $0x11, (CX)(SI*4), Z1, K2
+	KORW       K2, K1, K1
+	KORTESTW   K1, K1
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat3864
+	VZEROUPPER
+	RET
+
+skip3863:
 	MOVQ rows+24(FP), DI
 
-repeat3855:
+repeat3865:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3856
+	JLE        skip3866
 
-step3857:
+step3867:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step3857
+	JL         step3867
 
-skip3856:
+skip3866:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3855
+	JNZ      repeat3865
 	VZEROUPPER
 	RET
 
-skip3848:
+skip3856:
 	CMPQ      SI, $0x10
-	JGE       skip3858
+	JGE       skip3868
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3859
+	JGT       skip3869
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3860:
+repeat3870:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -71405,20 +71508,20 @@ repeat3860:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3860
+	JNZ       repeat3870
 	VZEROUPPER
 	RET
 
-skip3859:
+skip3869:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3861
+	JGT       skip3871
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3862:
+repeat3872:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -71426,18 +71529,18 @@ repeat3862:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3862
+	JNZ       repeat3872
 	VZEROUPPER
 	RET
 
-skip3861:
+skip3871:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3863:
+repeat3873:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -71445,36 +71548,56 @@ repeat3863:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3863
+	JNZ       repeat3873
 	VZEROUPPER
 	RET
 
-skip3858:
-	SUBQ $0x10, SI
+skip3868:
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGT     skip3874
+	VMOVUPS (DX), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	MOVQ    rows+24(FP), DX
+
+repeat3875:
+	VCMPPS   $0x11, (CX), Z0, K1
+	VCMPPS   $0x11, (CX)(SI*4), Z1, K2
+	KORW     K2, K1, K1
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DX
+	JNZ      repeat3875
+	VZEROUPPER
+	RET
+
+skip3874:
 	MOVQ rows+24(FP), DI
 
-repeat3864:
+repeat3876:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3865
+	JLE     skip3877
 
-step3866:
+step3878:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step3866
+	JL      step3878
 
-skip3865:
+skip3877:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3864
+	JNZ      repeat3876
 	VZEROUPPER
 	RET
 
@@ -71504,7 +71627,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3867
+	JEQ          skip3879
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71516,9 +71639,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3868
+	JEQ          skip3880
 
-step3869:
+step3881:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71577,13 +71700,13 @@ step3869:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3869
+	JL           step3881
 
-skip3868:
+skip3880:
 	CMPQ SI, BX
-	JEQ  skip3870
+	JEQ  skip3882
 
-step3871:
+step3883:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71615,11 +71738,11 @@ step3871:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3871
+	JL           step3883
 
-skip3870:
+skip3882:
 	CMPQ         BX, DX
-	JEQ          skip3872
+	JEQ          skip3884
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71650,11 +71773,11 @@ skip3870:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3872:
+skip3884:
 	VZEROUPPER
 	RET
 
-skip3867:
+skip3879:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71666,9 +71789,9 @@ skip3867:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3873
+	JEQ   skip3885
 
-step3874:
+step3886:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71727,13 +71850,13 @@ step3874:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3874
+	JL           step3886
 
-skip3873:
+skip3885:
 	CMPQ SI, BX
-	JEQ  skip3875
+	JEQ  skip3887
 
-step3876:
+step3888:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71765,11 +71888,11 @@ step3876:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3876
+	JL           step3888
 
-skip3875:
+skip3887:
 	CMPQ         BX, DX
-	JEQ          skip3877
+	JEQ          skip3889
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71800,7 +71923,7 @@ skip3875:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3877:
+skip3889:
 	VZEROUPPER
 	RET
 
@@ -71823,7 +71946,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3878
+	JEQ          skip3890
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71835,9 +71958,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3879
+	JEQ          skip3891
 
-step3880:
+step3892:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -71892,13 +72015,13 @@ step3880:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3880
+	JL           step3892
 
-skip3879:
+skip3891:
 	CMPQ SI, BX
-	JEQ  skip3881
+	JEQ  skip3893
 
-step3882:
+step3894:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -71928,11 +72051,11 @@ step3882:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3882
+	JL           step3894
 
-skip3881:
+skip3893:
 	CMPQ         BX, DX
-	JEQ          skip3883
+	JEQ          skip3895
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -71961,11 +72084,11 @@ skip3881:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3883:
+skip3895:
 	VZEROUPPER
 	RET
 
-skip3878:
+skip3890:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71977,9 +72100,9 @@ skip3878:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3884
+	JEQ   skip3896
 
-step3885:
+step3897:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -72034,13 +72157,13 @@ step3885:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3885
+	JL           step3897
 
-skip3884:
+skip3896:
 	CMPQ SI, BX
-	JEQ  skip3886
+	JEQ  skip3898
 
-step3887:
+step3899:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -72070,11 +72193,11 @@ step3887:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3887
+	JL           step3899
 
-skip3886:
+skip3898:
 	CMPQ         BX, DX
-	JEQ          skip3888
+	JEQ          skip3900
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -72103,7 +72226,7 @@ skip3886:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3888:
+skip3900:
 	VZEROUPPER
 	RET
 
@@ -72116,18 +72239,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3889
+	JEQ       skip3901
 	CMPQ      SI, $0x08
-	JGE       skip3890
+	JGE       skip3902
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3891
+	JGT       skip3903
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3892:
+repeat3904:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -72136,20 +72259,20 @@ repeat3892:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3892
+	JNZ        repeat3904
 	VZEROUPPER
 	RET
 
-skip3891:
+skip3903:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3893
+	JGT       skip3905
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3894:
+repeat3906:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -72158,18 +72281,18 @@ repeat3894:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3894
+	JNZ        repeat3906
 	VZEROUPPER
 	RET
 
-skip3893:
+skip3905:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3895:
+repeat3907:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -72178,53 +72301,74 @@ repeat3895:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3895
+	JNZ        repeat3907
 	VZEROUPPER
 	RET
 
-skip3890:
-	SUBQ $0x08, SI
+skip3902:
+	SUBQ    $0x08, SI
+	CMPQ    SI, $0x08
+	JGT     skip3908
+	VMOVUPS (DX), Z0
+	VMOVUPS (DX)(SI*8), Z1
+	MOVQ    rows+24(FP), DX
+
+repeat3909:
+	PREFETCHT0 2048(CX)
+	VCMPPD     $0x11, (CX), Z0, K1
+	VCMPPD     $0x11, (CX)(SI*8), Z1, K2
+	KORW       K2, K1, K1
+	KORTESTW   K1, K1
+	SETNE      (AX)
+	INCQ       AX
+	ADDQ       BX, CX
+	DECQ       DX
+	JNZ        repeat3909
+	VZEROUPPER
+	RET
+
+skip3908:
 	MOVQ rows+24(FP), DI
 
-repeat3896:
+repeat3910:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3897
+	JLE        skip3911
 
-step3898:
+step3912:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step3898
+	JL         step3912
 
-skip3897:
+skip3911:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3896
+	JNZ      repeat3910
 	VZEROUPPER
 	RET
 
-skip3889:
+skip3901:
 	CMPQ      SI, $0x08
-	JGE       skip3899
+	JGE       skip3913
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3900
+	JGT       skip3914
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3901:
+repeat3915:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -72232,20 +72376,20 @@ repeat3901:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3901
+	JNZ       repeat3915
 	VZEROUPPER
 	RET
 
-skip3900:
+skip3914:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3902
+	JGT       skip3916
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3903:
+repeat3917:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -72253,18 +72397,18 @@ repeat3903:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3903
+	JNZ       repeat3917
 	VZEROUPPER
 	RET
 
-skip3902:
+skip3916:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3904:
+repeat3918:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -72272,36 +72416,56 @@ repeat3904:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3904
+	JNZ       repeat3918
 	VZEROUPPER
 	RET
 
-skip3899:
-	SUBQ $0x08, SI
+skip3913:
+	SUBQ    $0x08, SI
+	CMPQ    SI, $0x08
+	JGT     skip3919
+	VMOVUPS (DX), Z0
+	VMOVUPS (DX)(SI*8), Z1
+	MOVQ    rows+24(FP), DX
+
+repeat3920:
+	VCMPPD   $0x11, (CX), Z0, K1
+	VCMPPD   $0x11, (CX)(SI*8), Z1, K2
+	KORW     K2, K1, K1
+	KORTESTW K1, K1
+	SETNE    (AX)
+	INCQ     AX
+	ADDQ     BX, CX
+	DECQ     DX
+	JNZ      repeat3920
+	VZEROUPPER
+	RET
+
+skip3919:
 	MOVQ rows+24(FP), DI
 
-repeat3905:
+repeat3921:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3906
+	JLE     skip3922
 
-step3907:
+step3923:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3907
+	JL      step3923
 
-skip3906:
+skip3922:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3905
+	JNZ      repeat3921
 	VZEROUPPER
 	RET
 
@@ -72324,12 +72488,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3908
+	JEQ          skip3924
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3909
+	JLE          skip3925
 
-step3910:
+step3926:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -72357,9 +72521,9 @@ step3910:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3910
+	JL           step3926
 
-skip3909:
+skip3925:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72385,12 +72549,12 @@ skip3909:
 	VZEROUPPER
 	RET
 
-skip3908:
+skip3924:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3911
+	JLE   skip3927
 
-step3912:
+step3928:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMOVUPS      Z1, Z12
 	VMOVUPS      Z2, Z13
@@ -72416,9 +72580,9 @@ step3912:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3912
+	JL           step3928
 
-skip3911:
+skip3927:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72464,12 +72628,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3913
+	JEQ          skip3929
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3914
+	JLE          skip3930
 
-step3915:
+step3931:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -72508,9 +72672,9 @@ step3915:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3915
+	JL           step3931
 
-skip3914:
+skip3930:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72546,12 +72710,12 @@ skip3914:
 	VZEROUPPER
 	RET
 
-skip3913:
+skip3929:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3916
+	JLE   skip3932
 
-step3917:
+step3933:
 	VPMOVZXWD    (CX)(BX*2), Z11
 	VPSLLD       $0x10, Z11, Z11
 	VMOVUPS      Z1, Z14
@@ -72588,9 +72752,9 @@ step3917:
 	VPMOVDW      Z11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3917
+	JL           step3933
 
-skip3916:
+skip3932:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72659,7 +72823,7 @@ TEXT ·runSoftmaxFloat32AVX512(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat3918:
+repeat3934:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	PREFETCHT1 16512(CX)
@@ -72671,22 +72835,22 @@ repeat3918:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+64, R9
-	JLT        skip3920
+	JLT        skip3936
 
-overlap3919:
+overlap3935:
 	VMAXPS (CX)(R8*4), Z14, Z14
 	VMAXPS 64(CX)(R8*4), Z15, Z15
 	VMAXPS 128(CX)(R8*4), Z16, Z16
 	VMAXPS 192(CX)(R8*4), Z17, Z17
 	ADDQ   $+64, R8
 	CMPQ   R8, R9
-	JLE    overlap3919
+	JLE    overlap3935
 	SUBQ   $+64, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap3919
+	JL     overlap3935
 
-skip3920:
+skip3936:
 	VMAXPS     Z15, Z14, Z14
 	VMAXPS     Z17, Z16, Z15
 	VMAXPS     Z15, Z14, Z14
@@ -72705,9 +72869,9 @@ skip3920:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-64, R10
-	JEQ        skip3921
+	JEQ        skip3937
 
-step3922:
+step3938:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    64(R8)(R9*4)
 	PREFETCHT1    128(R8)(R9*4)
@@ -72815,13 +72979,13 @@ step3922:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+64, R9
 	CMPQ          R9, R10
-	JL            step3922
+	JL            step3938
 
-skip3921:
+skip3937:
 	CMPQ R9, BX
-	JEQ  skip3923
+	JEQ  skip3939
 
-step3924:
+step3940:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    16384(CX)(R9*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -72854,11 +73018,11 @@ step3924:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+16, R9
 	CMPQ          R9, BX
-	JL            step3924
+	JL            step3940
 
-skip3923:
+skip3939:
 	CMPQ          BX, DX
-	JEQ           skip3925
+	JEQ           skip3941
 	PREFETCHT1    (R8)(BX*4)
 	PREFETCHT1    16384(CX)(BX*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -72892,7 +73056,7 @@ skip3923:
 	VCVTPS2PD     Y14, Z14
 	VADDPD        Z14, Z15, Z15
 
-skip3925:
+skip3941:
 	VSHUFF64X2   $0x4e, Z15, Z15, Z14
 	VADDPD       Z14, Z15, Z14
 	VSHUFF64X2   $0xb1, Z14, Z14, Z15
@@ -72907,9 +73071,9 @@ skip3925:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-64, R9
-	JEQ          skip3926
+	JEQ          skip3942
 
-step3927:
+step3943:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
@@ -72924,32 +73088,32 @@ step3927:
 	VMOVUPS Z15, 192(AX)(R8*4)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JL      step3927
+	JL      step3943
 
-skip3926:
+skip3942:
 	CMPQ R8, BX
-	JEQ  skip3928
+	JEQ  skip3944
 
-step3929:
+step3945:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, BX
-	JL      step3929
+	JL      step3945
 
-skip3928:
+skip3944:
 	CMPQ      BX, DX
-	JEQ       skip3930
+	JEQ       skip3946
 	VMOVUPS.Z (AX)(BX*4), K1, Z15
 	VMULPS    Z14, Z15, Z14
 	VMOVUPS   Z14, K1, (AX)(BX*4)
 
-skip3930:
+skip3946:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat3918
+	JNZ  repeat3934
 	VZEROUPPER
 	RET
 
@@ -72984,24 +73148,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3931
+	JLE          skip3947
 
-step3932:
+step3948:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3933:
+repeat3949:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3933
+	JNZ     repeat3949
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3934:
+repeat3950:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -73027,40 +73191,40 @@ repeat3934:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat3934
+	JNZ          repeat3950
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat3935:
+repeat3951:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3935
+	JNZ     repeat3951
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3932
+	JL      step3948
 
-skip3931:
+skip3947:
 	CMPQ      BX, DX
-	JEQ       skip3936
+	JEQ       skip3952
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3937:
+repeat3953:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat3937
+	JNZ       repeat3953
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3938:
+repeat3954:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -73086,20 +73250,20 @@ repeat3938:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat3938
+	JNZ          repeat3954
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat3939:
+repeat3955:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat3939
+	JNZ       repeat3955
 
-skip3936:
+skip3952:
 	VZEROUPPER
 	RET
 
@@ -73118,33 +73282,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3940
+	JEQ          skip3956
 	MOVQ         rows+16(FP), SI
 
-repeat3941:
+repeat3957:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3942
+	JLE     skip3958
 
-step3943:
+step3959:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3943
+	JL         step3959
 
-skip3942:
+skip3958:
 	CMPQ       BX, DX
-	JEQ        skip3944
+	JEQ        skip3960
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip3944:
+skip3960:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73155,56 +73319,56 @@ skip3944:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3945
+	JLE        skip3961
 
-step3946:
+step3962:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3946
+	JL      step3962
 
-skip3945:
+skip3961:
 	CMPQ      BX, DX
-	JEQ       skip3947
+	JEQ       skip3963
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3947:
+skip3963:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3941
+	JNZ  repeat3957
 	VZEROUPPER
 	RET
 
-skip3940:
+skip3956:
 	MOVQ rows+16(FP), SI
 
-repeat3948:
+repeat3964:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3949
+	JLE     skip3965
 
-step3950:
+step3966:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3950
+	JL      step3966
 
-skip3949:
+skip3965:
 	CMPQ      BX, DX
-	JEQ       skip3951
+	JEQ       skip3967
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip3951:
+skip3967:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73215,28 +73379,28 @@ skip3951:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3952
+	JLE        skip3968
 
-step3953:
+step3969:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3953
+	JL      step3969
 
-skip3952:
+skip3968:
 	CMPQ      BX, DX
-	JEQ       skip3954
+	JEQ       skip3970
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3954:
+skip3970:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3948
+	JNZ  repeat3964
 	VZEROUPPER
 	RET
 
@@ -73255,13 +73419,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW DI, K1
 	MOVQ  rows+16(FP), SI
 
-repeat3955:
+repeat3971:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3956
+	JLE    skip3972
 
-step3957:
+step3973:
 	VMOVUPS       (CX)(DI*4), Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
@@ -73269,18 +73433,18 @@ step3957:
 	VADDPD        Z1, Z0, Z0
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step3957
+	JL            step3973
 
-skip3956:
+skip3972:
 	CMPQ          BX, DX
-	JEQ           skip3958
+	JEQ           skip3974
 	VMOVUPS.Z     (CX)(BX*4), K1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
 	VCVTPS2PD     Y2, Z1
 	VADDPD        Z1, Z0, Z0
 
-skip3958:
+skip3974:
 	VSHUFF64X2   $0x4e, Z0, Z0, Z1
 	VADDPD       Z1, Z0, Z0
 	VSHUFF64X2   $0xb1, Z0, Z0, Z1
@@ -73294,28 +73458,28 @@ skip3958:
 	VPBROADCASTD X0, Z0
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip3959
+	JLE          skip3975
 
-step3960:
+step3976:
 	VMOVUPS (CX)(DI*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3960
+	JL      step3976
 
-skip3959:
+skip3975:
 	CMPQ      BX, DX
-	JEQ       skip3961
+	JEQ       skip3977
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip3961:
+skip3977:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3955
+	JNZ  repeat3971
 	VZEROUPPER
 	RET
 
@@ -73337,34 +73501,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat3962:
+repeat3978:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip3963
+	JLE          skip3979
 
-step3964:
+step3980:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3964
+	JL      step3980
 
-skip3963:
+skip3979:
 	CMPQ      SI, BX
-	JEQ       skip3965
+	JEQ       skip3981
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip3965:
+skip3981:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat3962
+	JNZ  repeat3978
 	VZEROUPPER
 	RET
 
@@ -73384,17 +73548,17 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3966
+	JEQ   skip3982
 	MOVQ  rows+16(FP), R8
 
-count3967:
+count3983:
 	CMPQ  R8, $+4
-	JLT   skip3968
+	JLT   skip3984
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3969
+	JLE   skip3985
 
-step3970:
+step3986:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -73416,11 +73580,11 @@ step3970:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3970
+	JL         step3986
 
-skip3969:
+skip3985:
 	CMPQ       DI, SI
-	JEQ        skip3971
+	JEQ        skip3987
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -73441,20 +73605,20 @@ skip3969:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3971:
+skip3987:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3967
+	JMP  count3983
 
-skip3968:
-count3972:
+skip3984:
+count3988:
 	CMPQ  R8, $+1
-	JLT   skip3973
+	JLT   skip3989
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3974
+	JLE   skip3990
 
-step3975:
+step3991:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -73464,11 +73628,11 @@ step3975:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step3975
+	JL         step3991
 
-skip3974:
+skip3990:
 	CMPQ       DI, SI
-	JEQ        skip3976
+	JEQ        skip3992
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -73477,26 +73641,26 @@ skip3974:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip3976:
+skip3992:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3972
+	JMP  count3988
 
-skip3973:
+skip3989:
 	VZEROUPPER
 	RET
 
-skip3966:
+skip3982:
 	MOVQ rows+16(FP), R8
 
-count3977:
+count3993:
 	CMPQ  R8, $+4
-	JLT   skip3978
+	JLT   skip3994
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3979
+	JLE   skip3995
 
-step3980:
+step3996:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -73518,11 +73682,11 @@ step3980:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3980
+	JL         step3996
 
-skip3979:
+skip3995:
 	CMPQ       DI, SI
-	JEQ        skip3981
+	JEQ        skip3997
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -73543,20 +73707,20 @@ skip3979:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3981:
+skip3997:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3977
+	JMP  count3993
 
-skip3978:
-count3982:
+skip3994:
+count3998:
 	CMPQ  R8, $+1
-	JLT   skip3983
+	JLT   skip3999
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3984
+	JLE   skip4000
 
-step3985:
+step4001:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -73566,11 +73730,11 @@ step3985:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step3985
+	JL         step4001
 
-skip3984:
+skip4000:
 	CMPQ       DI, SI
-	JEQ        skip3986
+	JEQ        skip4002
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -73579,12 +73743,12 @@ skip3984:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip3986:
+skip4002:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3982
+	JMP  count3998
 
-skip3983:
+skip3999:
 	VZEROUPPER
 	RET
 
@@ -73592,9 +73756,9 @@ skip3983:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3987
+	JLT          skip4003
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3988
+	JEQ          skip4004
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73611,7 +73775,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3989:
+repeat4005:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73623,9 +73787,9 @@ repeat3989:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3990
+	JLE          skip4006
 
-step3991:
+step4007:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73634,11 +73798,11 @@ step3991:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step3991
+	JL         step4007
 
-skip3990:
+skip4006:
 	CMPQ       DX, CX
-	JEQ        skip3992
+	JEQ        skip4008
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73646,15 +73810,15 @@ skip3990:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip3992:
+skip4008:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3989
+	JNZ  repeat4005
 	VZEROUPPER
 	RET
 
-skip3988:
+skip4004:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73671,7 +73835,7 @@ skip3988:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3993:
+repeat4009:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73683,9 +73847,9 @@ repeat3993:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3994
+	JLE          skip4010
 
-step3995:
+step4011:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73694,11 +73858,11 @@ step3995:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step3995
+	JL         step4011
 
-skip3994:
+skip4010:
 	CMPQ       DX, CX
-	JEQ        skip3996
+	JEQ        skip4012
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73706,17 +73870,17 @@ skip3994:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip3996:
+skip4012:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3993
+	JNZ  repeat4009
 	VZEROUPPER
 	RET
 
-skip3987:
+skip4003:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip3997
+	JGT   skip4013
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73727,9 +73891,9 @@ skip3987:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip3998
+	JLE   skip4014
 
-step3999:
+step4015:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73749,7 +73913,7 @@ step3999:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4000:
+repeat4016:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73768,14 +73932,14 @@ repeat4000:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4000
+	JNZ          repeat4016
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step3999
+	JL           step4015
 
-skip3998:
+skip4014:
 	CMPQ         CX, AX
-	JEQ          skip4001
+	JEQ          skip4017
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73795,7 +73959,7 @@ skip3998:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4002:
+repeat4018:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73814,15 +73978,15 @@ repeat4002:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4002
+	JNZ          repeat4018
 
-skip4001:
+skip4017:
 	VZEROUPPER
 	RET
 
-skip3997:
+skip4013:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4003
+	JGT   skip4019
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73833,9 +73997,9 @@ skip3997:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4004
+	JLE   skip4020
 
-step4005:
+step4021:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73855,7 +74019,7 @@ step4005:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4006:
+repeat4022:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73874,14 +74038,14 @@ repeat4006:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4006
+	JNZ          repeat4022
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4005
+	JL           step4021
 
-skip4004:
+skip4020:
 	CMPQ         CX, AX
-	JEQ          skip4007
+	JEQ          skip4023
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73901,7 +74065,7 @@ skip4004:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4008:
+repeat4024:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73920,13 +74084,13 @@ repeat4008:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4008
+	JNZ          repeat4024
 
-skip4007:
+skip4023:
 	VZEROUPPER
 	RET
 
-skip4003:
+skip4019:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73937,9 +74101,9 @@ skip4003:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4009
+	JLE   skip4025
 
-step4010:
+step4026:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73959,7 +74123,7 @@ step4010:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4011:
+repeat4027:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73978,14 +74142,14 @@ repeat4011:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4011
+	JNZ          repeat4027
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4010
+	JL           step4026
 
-skip4009:
+skip4025:
 	CMPQ         CX, AX
-	JEQ          skip4012
+	JEQ          skip4028
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74005,7 +74169,7 @@ skip4009:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4013:
+repeat4029:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74024,9 +74188,9 @@ repeat4013:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4013
+	JNZ          repeat4029
 
-skip4012:
+skip4028:
 	VZEROUPPER
 	RET
 
@@ -74046,17 +74210,17 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4014
+	JEQ   skip4030
 	MOVQ  rows+16(FP), R8
 
-count4015:
+count4031:
 	CMPQ  R8, $+4
-	JLT   skip4016
+	JLT   skip4032
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4017
+	JLE   skip4033
 
-step4018:
+step4034:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -74078,11 +74242,11 @@ step4018:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4018
+	JL         step4034
 
-skip4017:
+skip4033:
 	CMPQ       DI, SI
-	JEQ        skip4019
+	JEQ        skip4035
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -74103,20 +74267,20 @@ skip4017:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4019:
+skip4035:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4015
+	JMP  count4031
 
-skip4016:
-count4020:
+skip4032:
+count4036:
 	CMPQ  R8, $+1
-	JLT   skip4021
+	JLT   skip4037
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4022
+	JLE   skip4038
 
-step4023:
+step4039:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -74126,11 +74290,11 @@ step4023:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4023
+	JL         step4039
 
-skip4022:
+skip4038:
 	CMPQ       DI, SI
-	JEQ        skip4024
+	JEQ        skip4040
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -74139,26 +74303,26 @@ skip4022:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4024:
+skip4040:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4020
+	JMP  count4036
 
-skip4021:
+skip4037:
 	VZEROUPPER
 	RET
 
-skip4014:
+skip4030:
 	MOVQ rows+16(FP), R8
 
-count4025:
+count4041:
 	CMPQ  R8, $+4
-	JLT   skip4026
+	JLT   skip4042
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4027
+	JLE   skip4043
 
-step4028:
+step4044:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -74180,11 +74344,11 @@ step4028:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4028
+	JL         step4044
 
-skip4027:
+skip4043:
 	CMPQ       DI, SI
-	JEQ        skip4029
+	JEQ        skip4045
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -74205,20 +74369,20 @@ skip4027:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4029:
+skip4045:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4025
+	JMP  count4041
 
-skip4026:
-count4030:
+skip4042:
+count4046:
 	CMPQ  R8, $+1
-	JLT   skip4031
+	JLT   skip4047
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4032
+	JLE   skip4048
 
-step4033:
+step4049:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -74228,11 +74392,11 @@ step4033:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4033
+	JL         step4049
 
-skip4032:
+skip4048:
 	CMPQ       DI, SI
-	JEQ        skip4034
+	JEQ        skip4050
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -74241,12 +74405,12 @@ skip4032:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4034:
+skip4050:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4030
+	JMP  count4046
 
-skip4031:
+skip4047:
 	VZEROUPPER
 	RET
 
@@ -74254,9 +74418,9 @@ skip4031:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4035
+	JLT          skip4051
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4036
+	JEQ          skip4052
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74273,7 +74437,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4037:
+repeat4053:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74285,9 +74449,9 @@ repeat4037:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4038
+	JLE          skip4054
 
-step4039:
+step4055:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74296,11 +74460,11 @@ step4039:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4039
+	JL         step4055
 
-skip4038:
+skip4054:
 	CMPQ       DX, CX
-	JEQ        skip4040
+	JEQ        skip4056
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74308,15 +74472,15 @@ skip4038:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4040:
+skip4056:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4037
+	JNZ  repeat4053
 	VZEROUPPER
 	RET
 
-skip4036:
+skip4052:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74333,7 +74497,7 @@ skip4036:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4041:
+repeat4057:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74345,9 +74509,9 @@ repeat4041:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4042
+	JLE          skip4058
 
-step4043:
+step4059:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74356,11 +74520,11 @@ step4043:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4043
+	JL         step4059
 
-skip4042:
+skip4058:
 	CMPQ       DX, CX
-	JEQ        skip4044
+	JEQ        skip4060
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74368,17 +74532,17 @@ skip4042:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4044:
+skip4060:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4041
+	JNZ  repeat4057
 	VZEROUPPER
 	RET
 
-skip4035:
+skip4051:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4045
+	JGT   skip4061
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74389,9 +74553,9 @@ skip4035:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4046
+	JLE   skip4062
 
-step4047:
+step4063:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74411,7 +74575,7 @@ step4047:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4048:
+repeat4064:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74430,14 +74594,14 @@ repeat4048:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4048
+	JNZ          repeat4064
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4047
+	JL           step4063
 
-skip4046:
+skip4062:
 	CMPQ         CX, AX
-	JEQ          skip4049
+	JEQ          skip4065
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74457,7 +74621,7 @@ skip4046:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4050:
+repeat4066:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74476,15 +74640,15 @@ repeat4050:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4050
+	JNZ          repeat4066
 
-skip4049:
+skip4065:
 	VZEROUPPER
 	RET
 
-skip4045:
+skip4061:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4051
+	JGT   skip4067
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74495,9 +74659,9 @@ skip4045:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4052
+	JLE   skip4068
 
-step4053:
+step4069:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74517,7 +74681,7 @@ step4053:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4054:
+repeat4070:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74536,14 +74700,14 @@ repeat4054:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4054
+	JNZ          repeat4070
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4053
+	JL           step4069
 
-skip4052:
+skip4068:
 	CMPQ         CX, AX
-	JEQ          skip4055
+	JEQ          skip4071
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74563,7 +74727,7 @@ skip4052:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4056:
+repeat4072:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74582,13 +74746,13 @@ repeat4056:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4056
+	JNZ          repeat4072
 
-skip4055:
+skip4071:
 	VZEROUPPER
 	RET
 
-skip4051:
+skip4067:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74599,9 +74763,9 @@ skip4051:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4057
+	JLE   skip4073
 
-step4058:
+step4074:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74621,7 +74785,7 @@ step4058:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4059:
+repeat4075:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74640,14 +74804,14 @@ repeat4059:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4059
+	JNZ          repeat4075
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4058
+	JL           step4074
 
-skip4057:
+skip4073:
 	CMPQ         CX, AX
-	JEQ          skip4060
+	JEQ          skip4076
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74667,7 +74831,7 @@ skip4057:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4061:
+repeat4077:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74686,9 +74850,9 @@ repeat4061:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4061
+	JNZ          repeat4077
 
-skip4060:
+skip4076:
 	VZEROUPPER
 	RET
 
@@ -74708,17 +74872,17 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4062
+	JEQ   skip4078
 	MOVQ  rows+16(FP), R8
 
-count4063:
+count4079:
 	CMPQ  R8, $+4
-	JLT   skip4064
+	JLT   skip4080
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4065
+	JLE   skip4081
 
-step4066:
+step4082:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -74736,11 +74900,11 @@ step4066:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4066
+	JL         step4082
 
-skip4065:
+skip4081:
 	CMPQ        DI, SI
-	JEQ         skip4067
+	JEQ         skip4083
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(R9)
@@ -74757,20 +74921,20 @@ skip4065:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4067:
+skip4083:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4063
+	JMP  count4079
 
-skip4064:
-count4068:
+skip4080:
+count4084:
 	CMPQ  R8, $+1
-	JLT   skip4069
+	JLT   skip4085
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4070
+	JLE   skip4086
 
-step4071:
+step4087:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -74779,11 +74943,11 @@ step4071:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4071
+	JL         step4087
 
-skip4070:
+skip4086:
 	CMPQ        DI, SI
-	JEQ         skip4072
+	JEQ         skip4088
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(BX)
@@ -74791,26 +74955,26 @@ skip4070:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4072:
+skip4088:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4068
+	JMP  count4084
 
-skip4069:
+skip4085:
 	VZEROUPPER
 	RET
 
-skip4062:
+skip4078:
 	MOVQ rows+16(FP), R8
 
-count4073:
+count4089:
 	CMPQ  R8, $+4
-	JLT   skip4074
+	JLT   skip4090
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4075
+	JLE   skip4091
 
-step4076:
+step4092:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -74828,11 +74992,11 @@ step4076:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4076
+	JL         step4092
 
-skip4075:
+skip4091:
 	CMPQ        DI, SI
-	JEQ         skip4077
+	JEQ         skip4093
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(R9)
@@ -74849,20 +75013,20 @@ skip4075:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4077:
+skip4093:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4073
+	JMP  count4089
 
-skip4074:
-count4078:
+skip4090:
+count4094:
 	CMPQ  R8, $+1
-	JLT   skip4079
+	JLT   skip4095
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4080
+	JLE   skip4096
 
-step4081:
+step4097:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -74871,11 +75035,11 @@ step4081:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4081
+	JL         step4097
 
-skip4080:
+skip4096:
 	CMPQ        DI, SI
-	JEQ         skip4082
+	JEQ         skip4098
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(BX)
@@ -74883,12 +75047,12 @@ skip4080:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4082:
+skip4098:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4078
+	JMP  count4094
 
-skip4079:
+skip4095:
 	VZEROUPPER
 	RET
 
@@ -74896,9 +75060,9 @@ skip4079:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4083
+	JLT          skip4099
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4084
+	JEQ          skip4100
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74915,7 +75079,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4085:
+repeat4101:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74927,9 +75091,9 @@ repeat4085:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4086
+	JLE          skip4102
 
-step4087:
+step4103:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -74937,26 +75101,26 @@ step4087:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4087
+	JL         step4103
 
-skip4086:
+skip4102:
 	CMPQ        DX, CX
-	JEQ         skip4088
+	JEQ         skip4104
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4088:
+skip4104:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4085
+	JNZ  repeat4101
 	VZEROUPPER
 	RET
 
-skip4084:
+skip4100:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74973,7 +75137,7 @@ skip4084:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4089:
+repeat4105:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74985,9 +75149,9 @@ repeat4089:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4090
+	JLE          skip4106
 
-step4091:
+step4107:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -74995,28 +75159,28 @@ step4091:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4091
+	JL         step4107
 
-skip4090:
+skip4106:
 	CMPQ        DX, CX
-	JEQ         skip4092
+	JEQ         skip4108
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4092:
+skip4108:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4089
+	JNZ  repeat4105
 	VZEROUPPER
 	RET
 
-skip4083:
+skip4099:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4093
+	JGT   skip4109
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75027,9 +75191,9 @@ skip4083:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4094
+	JLE   skip4110
 
-step4095:
+step4111:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75049,7 +75213,7 @@ step4095:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4096:
+repeat4112:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75067,14 +75231,14 @@ repeat4096:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4096
+	JNZ          repeat4112
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4095
+	JL           step4111
 
-skip4094:
+skip4110:
 	CMPQ         CX, AX
-	JEQ          skip4097
+	JEQ          skip4113
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75094,7 +75258,7 @@ skip4094:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4098:
+repeat4114:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75112,15 +75276,15 @@ repeat4098:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4098
+	JNZ          repeat4114
 
-skip4097:
+skip4113:
 	VZEROUPPER
 	RET
 
-skip4093:
+skip4109:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4099
+	JGT   skip4115
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75131,9 +75295,9 @@ skip4093:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4100
+	JLE   skip4116
 
-step4101:
+step4117:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75153,7 +75317,7 @@ step4101:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4102:
+repeat4118:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75171,14 +75335,14 @@ repeat4102:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4102
+	JNZ          repeat4118
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4101
+	JL           step4117
 
-skip4100:
+skip4116:
 	CMPQ         CX, AX
-	JEQ          skip4103
+	JEQ          skip4119
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75198,7 +75362,7 @@ skip4100:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4104:
+repeat4120:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75216,13 +75380,13 @@ repeat4104:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4104
+	JNZ          repeat4120
 
-skip4103:
+skip4119:
 	VZEROUPPER
 	RET
 
-skip4099:
+skip4115:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75233,9 +75397,9 @@ skip4099:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4105
+	JLE   skip4121
 
-step4106:
+step4122:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75255,7 +75419,7 @@ step4106:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4107:
+repeat4123:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75273,14 +75437,14 @@ repeat4107:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4107
+	JNZ          repeat4123
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4106
+	JL           step4122
 
-skip4105:
+skip4121:
 	CMPQ         CX, AX
-	JEQ          skip4108
+	JEQ          skip4124
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75300,7 +75464,7 @@ skip4105:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4109:
+repeat4125:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75318,9 +75482,9 @@ repeat4109:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4109
+	JNZ          repeat4125
 
-skip4108:
+skip4124:
 	VZEROUPPER
 	RET
 
@@ -75340,17 +75504,17 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4110
+	JEQ   skip4126
 	MOVQ  rows+16(FP), R8
 
-count4111:
+count4127:
 	CMPQ  R8, $+4
-	JLT   skip4112
+	JLT   skip4128
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4113
+	JLE   skip4129
 
-step4114:
+step4130:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -75372,11 +75536,11 @@ step4114:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4114
+	JL         step4130
 
-skip4113:
+skip4129:
 	CMPQ       DI, SI
-	JEQ        skip4115
+	JEQ        skip4131
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -75397,20 +75561,20 @@ skip4113:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4115:
+skip4131:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4111
+	JMP  count4127
 
-skip4112:
-count4116:
+skip4128:
+count4132:
 	CMPQ  R8, $+1
-	JLT   skip4117
+	JLT   skip4133
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4118
+	JLE   skip4134
 
-step4119:
+step4135:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -75420,11 +75584,11 @@ step4119:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4119
+	JL         step4135
 
-skip4118:
+skip4134:
 	CMPQ       DI, SI
-	JEQ        skip4120
+	JEQ        skip4136
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -75433,26 +75597,26 @@ skip4118:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4120:
+skip4136:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4116
+	JMP  count4132
 
-skip4117:
+skip4133:
 	VZEROUPPER
 	RET
 
-skip4110:
+skip4126:
 	MOVQ rows+16(FP), R8
 
-count4121:
+count4137:
 	CMPQ  R8, $+4
-	JLT   skip4122
+	JLT   skip4138
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4123
+	JLE   skip4139
 
-step4124:
+step4140:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -75474,11 +75638,11 @@ step4124:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4124
+	JL         step4140
 
-skip4123:
+skip4139:
 	CMPQ       DI, SI
-	JEQ        skip4125
+	JEQ        skip4141
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -75499,20 +75663,20 @@ skip4123:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4125:
+skip4141:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4121
+	JMP  count4137
 
-skip4122:
-count4126:
+skip4138:
+count4142:
 	CMPQ  R8, $+1
-	JLT   skip4127
+	JLT   skip4143
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4128
+	JLE   skip4144
 
-step4129:
+step4145:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -75522,11 +75686,11 @@ step4129:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4129
+	JL         step4145
 
-skip4128:
+skip4144:
 	CMPQ       DI, SI
-	JEQ        skip4130
+	JEQ        skip4146
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -75535,12 +75699,12 @@ skip4128:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4130:
+skip4146:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4126
+	JMP  count4142
 
-skip4127:
+skip4143:
 	VZEROUPPER
 	RET
 
@@ -75548,9 +75712,9 @@ skip4127:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4131
+	JLT          skip4147
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4132
+	JEQ          skip4148
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75567,7 +75731,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4133:
+repeat4149:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75579,9 +75743,9 @@ repeat4133:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4134
+	JLE          skip4150
 
-step4135:
+step4151:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75590,11 +75754,11 @@ step4135:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4135
+	JL         step4151
 
-skip4134:
+skip4150:
 	CMPQ       DX, CX
-	JEQ        skip4136
+	JEQ        skip4152
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75602,15 +75766,15 @@ skip4134:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4136:
+skip4152:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4133
+	JNZ  repeat4149
 	VZEROUPPER
 	RET
 
-skip4132:
+skip4148:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75627,7 +75791,7 @@ skip4132:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4137:
+repeat4153:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75639,9 +75803,9 @@ repeat4137:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4138
+	JLE          skip4154
 
-step4139:
+step4155:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75650,11 +75814,11 @@ step4139:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4139
+	JL         step4155
 
-skip4138:
+skip4154:
 	CMPQ       DX, CX
-	JEQ        skip4140
+	JEQ        skip4156
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75662,17 +75826,17 @@ skip4138:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4140:
+skip4156:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4137
+	JNZ  repeat4153
 	VZEROUPPER
 	RET
 
-skip4131:
+skip4147:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4141
+	JGT   skip4157
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75683,9 +75847,9 @@ skip4131:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4142
+	JLE   skip4158
 
-step4143:
+step4159:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75705,7 +75869,7 @@ step4143:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4144:
+repeat4160:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75724,14 +75888,14 @@ repeat4144:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4144
+	JNZ          repeat4160
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4143
+	JL           step4159
 
-skip4142:
+skip4158:
 	CMPQ         CX, AX
-	JEQ          skip4145
+	JEQ          skip4161
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75751,7 +75915,7 @@ skip4142:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4146:
+repeat4162:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75770,15 +75934,15 @@ repeat4146:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4146
+	JNZ          repeat4162
 
-skip4145:
+skip4161:
 	VZEROUPPER
 	RET
 
-skip4141:
+skip4157:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4147
+	JGT   skip4163
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75789,9 +75953,9 @@ skip4141:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4148
+	JLE   skip4164
 
-step4149:
+step4165:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75811,7 +75975,7 @@ step4149:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4150:
+repeat4166:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75830,14 +75994,14 @@ repeat4150:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4150
+	JNZ          repeat4166
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4149
+	JL           step4165
 
-skip4148:
+skip4164:
 	CMPQ         CX, AX
-	JEQ          skip4151
+	JEQ          skip4167
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75857,7 +76021,7 @@ skip4148:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4152:
+repeat4168:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75876,13 +76040,13 @@ repeat4152:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4152
+	JNZ          repeat4168
 
-skip4151:
+skip4167:
 	VZEROUPPER
 	RET
 
-skip4147:
+skip4163:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75893,9 +76057,9 @@ skip4147:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4153
+	JLE   skip4169
 
-step4154:
+step4170:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75915,7 +76079,7 @@ step4154:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4155:
+repeat4171:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75934,14 +76098,14 @@ repeat4155:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4155
+	JNZ          repeat4171
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4154
+	JL           step4170
 
-skip4153:
+skip4169:
 	CMPQ         CX, AX
-	JEQ          skip4156
+	JEQ          skip4172
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75961,7 +76125,7 @@ skip4153:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4157:
+repeat4173:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75980,9 +76144,9 @@ repeat4157:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4157
+	JNZ          repeat4173
 
-skip4156:
+skip4172:
 	VZEROUPPER
 	RET
 
@@ -76002,17 +76166,17 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4158
+	JEQ   skip4174
 	MOVQ  rows+16(FP), R8
 
-count4159:
+count4175:
 	CMPQ  R8, $+4
-	JLT   skip4160
+	JLT   skip4176
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4161
+	JLE   skip4177
 
-step4162:
+step4178:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -76034,11 +76198,11 @@ step4162:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4162
+	JL         step4178
 
-skip4161:
+skip4177:
 	CMPQ       DI, SI
-	JEQ        skip4163
+	JEQ        skip4179
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76059,20 +76223,20 @@ skip4161:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4163:
+skip4179:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4159
+	JMP  count4175
 
-skip4160:
-count4164:
+skip4176:
+count4180:
 	CMPQ  R8, $+1
-	JLT   skip4165
+	JLT   skip4181
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4166
+	JLE   skip4182
 
-step4167:
+step4183:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76082,11 +76246,11 @@ step4167:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4167
+	JL         step4183
 
-skip4166:
+skip4182:
 	CMPQ       DI, SI
-	JEQ        skip4168
+	JEQ        skip4184
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76095,26 +76259,26 @@ skip4166:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4168:
+skip4184:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4164
+	JMP  count4180
 
-skip4165:
+skip4181:
 	VZEROUPPER
 	RET
 
-skip4158:
+skip4174:
 	MOVQ rows+16(FP), R8
 
-count4169:
+count4185:
 	CMPQ  R8, $+4
-	JLT   skip4170
+	JLT   skip4186
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4171
+	JLE   skip4187
 
-step4172:
+step4188:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76136,11 +76300,11 @@ step4172:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4172
+	JL         step4188
 
-skip4171:
+skip4187:
 	CMPQ       DI, SI
-	JEQ        skip4173
+	JEQ        skip4189
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76161,20 +76325,20 @@ skip4171:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4173:
+skip4189:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4169
+	JMP  count4185
 
-skip4170:
-count4174:
+skip4186:
+count4190:
 	CMPQ  R8, $+1
-	JLT   skip4175
+	JLT   skip4191
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4176
+	JLE   skip4192
 
-step4177:
+step4193:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76184,11 +76348,11 @@ step4177:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4177
+	JL         step4193
 
-skip4176:
+skip4192:
 	CMPQ       DI, SI
-	JEQ        skip4178
+	JEQ        skip4194
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -76197,12 +76361,12 @@ skip4176:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4178:
+skip4194:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4174
+	JMP  count4190
 
-skip4175:
+skip4191:
 	VZEROUPPER
 	RET
 
@@ -76210,9 +76374,9 @@ skip4175:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4179
+	JLT          skip4195
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4180
+	JEQ          skip4196
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76229,7 +76393,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4181:
+repeat4197:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76241,9 +76405,9 @@ repeat4181:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4182
+	JLE          skip4198
 
-step4183:
+step4199:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76252,11 +76416,11 @@ step4183:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4183
+	JL         step4199
 
-skip4182:
+skip4198:
 	CMPQ       DX, CX
-	JEQ        skip4184
+	JEQ        skip4200
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76264,15 +76428,15 @@ skip4182:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4184:
+skip4200:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4181
+	JNZ  repeat4197
 	VZEROUPPER
 	RET
 
-skip4180:
+skip4196:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76289,7 +76453,7 @@ skip4180:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4185:
+repeat4201:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76301,9 +76465,9 @@ repeat4185:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4186
+	JLE          skip4202
 
-step4187:
+step4203:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76312,11 +76476,11 @@ step4187:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4187
+	JL         step4203
 
-skip4186:
+skip4202:
 	CMPQ       DX, CX
-	JEQ        skip4188
+	JEQ        skip4204
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76324,17 +76488,17 @@ skip4186:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4188:
+skip4204:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4185
+	JNZ  repeat4201
 	VZEROUPPER
 	RET
 
-skip4179:
+skip4195:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4189
+	JGT   skip4205
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76345,9 +76509,9 @@ skip4179:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4190
+	JLE   skip4206
 
-step4191:
+step4207:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76367,7 +76531,7 @@ step4191:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4192:
+repeat4208:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76386,14 +76550,14 @@ repeat4192:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4192
+	JNZ          repeat4208
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4191
+	JL           step4207
 
-skip4190:
+skip4206:
 	CMPQ         CX, AX
-	JEQ          skip4193
+	JEQ          skip4209
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76413,7 +76577,7 @@ skip4190:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4194:
+repeat4210:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76432,15 +76596,15 @@ repeat4194:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4194
+	JNZ          repeat4210
 
-skip4193:
+skip4209:
 	VZEROUPPER
 	RET
 
-skip4189:
+skip4205:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4195
+	JGT   skip4211
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76451,9 +76615,9 @@ skip4189:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4196
+	JLE   skip4212
 
-step4197:
+step4213:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76473,7 +76637,7 @@ step4197:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4198:
+repeat4214:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76492,14 +76656,14 @@ repeat4198:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4198
+	JNZ          repeat4214
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4197
+	JL           step4213
 
-skip4196:
+skip4212:
 	CMPQ         CX, AX
-	JEQ          skip4199
+	JEQ          skip4215
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76519,7 +76683,7 @@ skip4196:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4200:
+repeat4216:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76538,13 +76702,13 @@ repeat4200:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4200
+	JNZ          repeat4216
 
-skip4199:
+skip4215:
 	VZEROUPPER
 	RET
 
-skip4195:
+skip4211:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76555,9 +76719,9 @@ skip4195:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4201
+	JLE   skip4217
 
-step4202:
+step4218:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76577,7 +76741,7 @@ step4202:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4203:
+repeat4219:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76596,14 +76760,14 @@ repeat4203:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4203
+	JNZ          repeat4219
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4202
+	JL           step4218
 
-skip4201:
+skip4217:
 	CMPQ         CX, AX
-	JEQ          skip4204
+	JEQ          skip4220
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76623,7 +76787,7 @@ skip4201:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4205:
+repeat4221:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76642,9 +76806,9 @@ repeat4205:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4205
+	JNZ          repeat4221
 
-skip4204:
+skip4220:
 	VZEROUPPER
 	RET
 
@@ -76664,17 +76828,17 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4206
+	JEQ   skip4222
 	MOVQ  rows+16(FP), R8
 
-count4207:
+count4223:
 	CMPQ  R8, $+4
-	JLT   skip4208
+	JLT   skip4224
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4209
+	JLE   skip4225
 
-step4210:
+step4226:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -76692,11 +76856,11 @@ step4210:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4210
+	JL         step4226
 
-skip4209:
+skip4225:
 	CMPQ       DI, SI
-	JEQ        skip4211
+	JEQ        skip4227
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76713,20 +76877,20 @@ skip4209:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4211:
+skip4227:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4207
+	JMP  count4223
 
-skip4208:
-count4212:
+skip4224:
+count4228:
 	CMPQ  R8, $+1
-	JLT   skip4213
+	JLT   skip4229
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4214
+	JLE   skip4230
 
-step4215:
+step4231:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76735,11 +76899,11 @@ step4215:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4215
+	JL         step4231
 
-skip4214:
+skip4230:
 	CMPQ       DI, SI
-	JEQ        skip4216
+	JEQ        skip4232
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76747,26 +76911,26 @@ skip4214:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4216:
+skip4232:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4212
+	JMP  count4228
 
-skip4213:
+skip4229:
 	VZEROUPPER
 	RET
 
-skip4206:
+skip4222:
 	MOVQ rows+16(FP), R8
 
-count4217:
+count4233:
 	CMPQ  R8, $+4
-	JLT   skip4218
+	JLT   skip4234
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4219
+	JLE   skip4235
 
-step4220:
+step4236:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76784,11 +76948,11 @@ step4220:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4220
+	JL         step4236
 
-skip4219:
+skip4235:
 	CMPQ       DI, SI
-	JEQ        skip4221
+	JEQ        skip4237
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76805,20 +76969,20 @@ skip4219:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4221:
+skip4237:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4217
+	JMP  count4233
 
-skip4218:
-count4222:
+skip4234:
+count4238:
 	CMPQ  R8, $+1
-	JLT   skip4223
+	JLT   skip4239
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4224
+	JLE   skip4240
 
-step4225:
+step4241:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76827,11 +76991,11 @@ step4225:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4225
+	JL         step4241
 
-skip4224:
+skip4240:
 	CMPQ       DI, SI
-	JEQ        skip4226
+	JEQ        skip4242
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -76839,12 +77003,12 @@ skip4224:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4226:
+skip4242:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4222
+	JMP  count4238
 
-skip4223:
+skip4239:
 	VZEROUPPER
 	RET
 
@@ -76852,9 +77016,9 @@ skip4223:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4227
+	JLT          skip4243
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4228
+	JEQ          skip4244
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76871,7 +77035,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4229:
+repeat4245:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76883,9 +77047,9 @@ repeat4229:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4230
+	JLE          skip4246
 
-step4231:
+step4247:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76893,26 +77057,26 @@ step4231:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4231
+	JL         step4247
 
-skip4230:
+skip4246:
 	CMPQ       DX, CX
-	JEQ        skip4232
+	JEQ        skip4248
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4232:
+skip4248:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4229
+	JNZ  repeat4245
 	VZEROUPPER
 	RET
 
-skip4228:
+skip4244:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76929,7 +77093,7 @@ skip4228:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4233:
+repeat4249:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76941,9 +77105,9 @@ repeat4233:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4234
+	JLE          skip4250
 
-step4235:
+step4251:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76951,28 +77115,28 @@ step4235:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4235
+	JL         step4251
 
-skip4234:
+skip4250:
 	CMPQ       DX, CX
-	JEQ        skip4236
+	JEQ        skip4252
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4236:
+skip4252:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4233
+	JNZ  repeat4249
 	VZEROUPPER
 	RET
 
-skip4227:
+skip4243:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4237
+	JGT   skip4253
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76983,9 +77147,9 @@ skip4227:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4238
+	JLE   skip4254
 
-step4239:
+step4255:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77005,7 +77169,7 @@ step4239:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4240:
+repeat4256:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77023,14 +77187,14 @@ repeat4240:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4240
+	JNZ          repeat4256
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4239
+	JL           step4255
 
-skip4238:
+skip4254:
 	CMPQ         CX, AX
-	JEQ          skip4241
+	JEQ          skip4257
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77050,7 +77214,7 @@ skip4238:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4242:
+repeat4258:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77068,15 +77232,15 @@ repeat4242:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4242
+	JNZ          repeat4258
 
-skip4241:
+skip4257:
 	VZEROUPPER
 	RET
 
-skip4237:
+skip4253:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4243
+	JGT   skip4259
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77087,9 +77251,9 @@ skip4237:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4244
+	JLE   skip4260
 
-step4245:
+step4261:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77109,7 +77273,7 @@ step4245:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4246:
+repeat4262:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77127,14 +77291,14 @@ repeat4246:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4246
+	JNZ          repeat4262
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4245
+	JL           step4261
 
-skip4244:
+skip4260:
 	CMPQ         CX, AX
-	JEQ          skip4247
+	JEQ          skip4263
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77154,7 +77318,7 @@ skip4244:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4248:
+repeat4264:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77172,13 +77336,13 @@ repeat4248:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4248
+	JNZ          repeat4264
 
-skip4247:
+skip4263:
 	VZEROUPPER
 	RET
 
-skip4243:
+skip4259:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77189,9 +77353,9 @@ skip4243:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4249
+	JLE   skip4265
 
-step4250:
+step4266:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77211,7 +77375,7 @@ step4250:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4251:
+repeat4267:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77229,14 +77393,14 @@ repeat4251:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4251
+	JNZ          repeat4267
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4250
+	JL           step4266
 
-skip4249:
+skip4265:
 	CMPQ         CX, AX
-	JEQ          skip4252
+	JEQ          skip4268
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77256,7 +77420,7 @@ skip4249:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4253:
+repeat4269:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77274,9 +77438,9 @@ repeat4253:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4253
+	JNZ          repeat4269
 
-skip4252:
+skip4268:
 	VZEROUPPER
 	RET
 
@@ -77284,9 +77448,9 @@ skip4252:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4254
+	JLT          skip4270
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4255
+	JEQ          skip4271
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77303,7 +77467,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4256:
+repeat4272:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77316,9 +77480,9 @@ repeat4256:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4257
+	JLE          skip4273
 
-step4258:
+step4274:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77328,11 +77492,11 @@ step4258:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4258
+	JL         step4274
 
-skip4257:
+skip4273:
 	CMPQ        DX, CX
-	JEQ         skip4259
+	JEQ         skip4275
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77341,15 +77505,15 @@ skip4257:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4259:
+skip4275:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4256
+	JNZ  repeat4272
 	VZEROUPPER
 	RET
 
-skip4255:
+skip4271:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77366,7 +77530,7 @@ skip4255:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4260:
+repeat4276:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77379,9 +77543,9 @@ repeat4260:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4261
+	JLE          skip4277
 
-step4262:
+step4278:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77391,11 +77555,11 @@ step4262:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4262
+	JL         step4278
 
-skip4261:
+skip4277:
 	CMPQ        DX, CX
-	JEQ         skip4263
+	JEQ         skip4279
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77404,17 +77568,17 @@ skip4261:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4263:
+skip4279:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4260
+	JNZ  repeat4276
 	VZEROUPPER
 	RET
 
-skip4254:
+skip4270:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4264
+	JGT   skip4280
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77425,9 +77589,9 @@ skip4254:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4265
+	JLE   skip4281
 
-step4266:
+step4282:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77447,7 +77611,7 @@ step4266:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4267:
+repeat4283:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77466,14 +77630,14 @@ repeat4267:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4267
+	JNZ          repeat4283
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4266
+	JL           step4282
 
-skip4265:
+skip4281:
 	CMPQ         CX, AX
-	JEQ          skip4268
+	JEQ          skip4284
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77493,7 +77657,7 @@ skip4265:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4269:
+repeat4285:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77512,15 +77676,15 @@ repeat4269:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4269
+	JNZ          repeat4285
 
-skip4268:
+skip4284:
 	VZEROUPPER
 	RET
 
-skip4264:
+skip4280:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4270
+	JGT   skip4286
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77531,9 +77695,9 @@ skip4264:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4271
+	JLE   skip4287
 
-step4272:
+step4288:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77553,7 +77717,7 @@ step4272:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4273:
+repeat4289:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77572,14 +77736,14 @@ repeat4273:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4273
+	JNZ          repeat4289
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4272
+	JL           step4288
 
-skip4271:
+skip4287:
 	CMPQ         CX, AX
-	JEQ          skip4274
+	JEQ          skip4290
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77599,7 +77763,7 @@ skip4271:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4275:
+repeat4291:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77618,13 +77782,13 @@ repeat4275:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4275
+	JNZ          repeat4291
 
-skip4274:
+skip4290:
 	VZEROUPPER
 	RET
 
-skip4270:
+skip4286:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77635,9 +77799,9 @@ skip4270:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4276
+	JLE   skip4292
 
-step4277:
+step4293:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77657,7 +77821,7 @@ step4277:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4278:
+repeat4294:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77676,14 +77840,14 @@ repeat4278:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4278
+	JNZ          repeat4294
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4277
+	JL           step4293
 
-skip4276:
+skip4292:
 	CMPQ         CX, AX
-	JEQ          skip4279
+	JEQ          skip4295
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77703,7 +77867,7 @@ skip4276:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4280:
+repeat4296:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77722,9 +77886,9 @@ repeat4280:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4280
+	JNZ          repeat4296
 
-skip4279:
+skip4295:
 	VZEROUPPER
 	RET
 
@@ -77732,7 +77896,7 @@ skip4279:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4281
+	JGT   skip4297
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77743,9 +77907,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4282
+	JLE   skip4298
 
-step4283:
+step4299:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77771,7 +77935,7 @@ step4283:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4284:
+repeat4300:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77796,14 +77960,14 @@ repeat4284:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4284
+	JNZ          repeat4300
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4283
+	JL           step4299
 
-skip4282:
+skip4298:
 	CMPQ         CX, AX
-	JEQ          skip4285
+	JEQ          skip4301
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77829,7 +77993,7 @@ skip4282:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4286:
+repeat4302:
 	VPBROADCASTD (CX), X10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77854,15 +78018,15 @@ repeat4286:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4286
+	JNZ          repeat4302
 
-skip4285:
+skip4301:
 	VZEROUPPER
 	RET
 
-skip4281:
+skip4297:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4287
+	JGT   skip4303
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77873,9 +78037,9 @@ skip4281:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4288
+	JLE   skip4304
 
-step4289:
+step4305:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77901,7 +78065,7 @@ step4289:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4290:
+repeat4306:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77926,14 +78090,14 @@ repeat4290:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4290
+	JNZ          repeat4306
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4289
+	JL           step4305
 
-skip4288:
+skip4304:
 	CMPQ         CX, AX
-	JEQ          skip4291
+	JEQ          skip4307
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77959,7 +78123,7 @@ skip4288:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4292:
+repeat4308:
 	VPBROADCASTD (CX), Y10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77984,13 +78148,13 @@ repeat4292:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4292
+	JNZ          repeat4308
 
-skip4291:
+skip4307:
 	VZEROUPPER
 	RET
 
-skip4287:
+skip4303:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -78001,9 +78165,9 @@ skip4287:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4293
+	JLE   skip4309
 
-step4294:
+step4310:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -78029,7 +78193,7 @@ step4294:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4295:
+repeat4311:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -78054,14 +78218,14 @@ repeat4295:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4295
+	JNZ          repeat4311
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4294
+	JL           step4310
 
-skip4293:
+skip4309:
 	CMPQ         CX, AX
-	JEQ          skip4296
+	JEQ          skip4312
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -78087,7 +78251,7 @@ skip4293:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4297:
+repeat4313:
 	VPBROADCASTD (CX), Z10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -78112,9 +78276,9 @@ repeat4297:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4297
+	JNZ          repeat4313
 
-skip4296:
+skip4312:
 	VZEROUPPER
 	RET
 
@@ -78122,9 +78286,9 @@ skip4296:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4298
+	JEQ   skip4314
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4299
+	JGT   skip4315
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78136,9 +78300,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4300:
+count4316:
 	CMPQ   BX, $+4
-	JLT    skip4301
+	JLT    skip4317
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -78147,12 +78311,12 @@ count4300:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4302:
+repeat4318:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4304
+	JEQ   skip4320
 
-pick4303:
+pick4319:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78161,24 +78325,24 @@ pick4303:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4303
+	JNZ        pick4319
 
-skip4304:
+skip4320:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4302
+	JNZ     repeat4318
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4300
+	JMP     count4316
 
-skip4301:
+skip4317:
 	TESTQ  BX, BX
-	JEQ    skip4305
+	JEQ    skip4321
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -78187,12 +78351,12 @@ skip4301:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4306:
+repeat4322:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4308
+	JEQ   skip4324
 
-pick4307:
+pick4323:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78201,23 +78365,23 @@ pick4307:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4307
+	JNZ         pick4323
 
-skip4308:
+skip4324:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4306
+	JNZ     repeat4322
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4305:
+skip4321:
 	CMPQ   DX, CX
-	JEQ    skip4309
+	JEQ    skip4325
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78225,424 +78389,36 @@ skip4305:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4310:
+repeat4326:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4312
+	JEQ   skip4328
 
-pick4311:
+pick4327:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4311
-
-skip4312:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4310
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip4309:
-	VZEROUPPER
-	RET
-
-skip4299:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip4313
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4314:
-	CMPQ   BX, $+8
-	JLT    skip4315
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4316:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4318
-
-pick4317:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick4317
-
-skip4318:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4316
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count4314
-
-skip4315:
-	TESTQ  BX, BX
-	JEQ    skip4319
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4320:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4322
-
-pick4321:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick4321
-
-skip4322:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4320
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4319:
-	CMPQ   DX, CX
-	JEQ    skip4323
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4324:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4326
-
-pick4325:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick4325
-
-skip4326:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4324
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip4323:
-	VZEROUPPER
-	RET
-
-skip4313:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4327:
-	CMPQ   BX, $+16
-	JLT    skip4328
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4329:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4331
-
-pick4330:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick4330
-
-skip4331:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4329
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count4327
+	JNZ         pick4327
 
 skip4328:
-	TESTQ  BX, BX
-	JEQ    skip4332
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4333:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4335
-
-pick4334:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick4334
-
-skip4335:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4333
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4332:
-	CMPQ   DX, CX
-	JEQ    skip4336
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4337:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4339
-
-pick4338:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick4338
-
-skip4339:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4337
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip4336:
-	VZEROUPPER
-	RET
-
-skip4298:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip4340
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4341:
-	CMPQ   BX, $+4
-	JLT    skip4342
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4343:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4345
-
-pick4344:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick4344
-
-skip4345:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4343
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count4341
-
-skip4342:
-	TESTQ  BX, BX
-	JEQ    skip4346
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4347:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4349
-
-pick4348:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick4348
-
-skip4349:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4347
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4346:
-	CMPQ   DX, CX
-	JEQ    skip4350
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4351:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4353
-
-pick4352:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick4352
-
-skip4353:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4351
+	JNZ     repeat4326
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4350:
+skip4325:
 	VZEROUPPER
 	RET
 
-skip4340:
+skip4315:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4354
+	JGT   skip4329
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78654,9 +78430,9 @@ skip4340:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4355:
+count4330:
 	CMPQ   BX, $+8
-	JLT    skip4356
+	JLT    skip4331
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -78665,38 +78441,38 @@ count4355:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4357:
+repeat4332:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4359
+	JEQ   skip4334
 
-pick4358:
+pick4333:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Y2
 	VADDPD     Y2, Y0, Y0
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4358
+	JNZ        pick4333
 
-skip4359:
+skip4334:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4357
+	JNZ     repeat4332
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4355
+	JMP     count4330
 
-skip4356:
+skip4331:
 	TESTQ  BX, BX
-	JEQ    skip4360
+	JEQ    skip4335
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -78705,37 +78481,37 @@ skip4356:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4361:
+repeat4336:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4363
+	JEQ   skip4338
 
-pick4362:
+pick4337:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Y2
 	VADDPD      Y2, Y0, Y0
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4362
+	JNZ         pick4337
 
-skip4363:
+skip4338:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4361
+	JNZ     repeat4336
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4360:
+skip4335:
 	CMPQ   DX, CX
-	JEQ    skip4364
+	JEQ    skip4339
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78743,34 +78519,34 @@ skip4360:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4365:
+repeat4340:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4367
+	JEQ   skip4342
 
-pick4366:
+pick4341:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4366
+	JNZ         pick4341
 
-skip4367:
+skip4342:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4365
+	JNZ     repeat4340
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4364:
+skip4339:
 	VZEROUPPER
 	RET
 
-skip4354:
+skip4329:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78782,9 +78558,9 @@ skip4354:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4368:
+count4343:
 	CMPQ   BX, $+16
-	JLT    skip4369
+	JLT    skip4344
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -78793,38 +78569,38 @@ count4368:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4370:
+repeat4345:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4372
+	JEQ   skip4347
 
-pick4371:
+pick4346:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4371
+	JNZ        pick4346
 
-skip4372:
+skip4347:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4370
+	JNZ     repeat4345
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4368
+	JMP     count4343
 
-skip4369:
+skip4344:
 	TESTQ  BX, BX
-	JEQ    skip4373
+	JEQ    skip4348
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -78833,12 +78609,400 @@ skip4369:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4374:
+repeat4349:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4376
+	JEQ   skip4351
 
-pick4375:
+pick4350:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick4350
+
+skip4351:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4349
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4348:
+	CMPQ   DX, CX
+	JEQ    skip4352
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4353:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4355
+
+pick4354:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick4354
+
+skip4355:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4353
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip4352:
+	VZEROUPPER
+	RET
+
+skip4314:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip4356
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4357:
+	CMPQ   BX, $+4
+	JLT    skip4358
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4359:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4361
+
+pick4360:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick4360
+
+skip4361:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4359
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count4357
+
+skip4358:
+	TESTQ  BX, BX
+	JEQ    skip4362
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4363:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4365
+
+pick4364:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick4364
+
+skip4365:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4363
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4362:
+	CMPQ   DX, CX
+	JEQ    skip4366
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4367:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4369
+
+pick4368:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick4368
+
+skip4369:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4367
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip4366:
+	VZEROUPPER
+	RET
+
+skip4356:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip4370
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4371:
+	CMPQ   BX, $+8
+	JLT    skip4372
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4373:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4375
+
+pick4374:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick4374
+
+skip4375:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4373
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count4371
+
+skip4372:
+	TESTQ  BX, BX
+	JEQ    skip4376
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4377:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4379
+
+pick4378:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick4378
+
+skip4379:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4377
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4376:
+	CMPQ   DX, CX
+	JEQ    skip4380
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4381:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4383
+
+pick4382:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick4382
+
+skip4383:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4381
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip4380:
+	VZEROUPPER
+	RET
+
+skip4370:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4384:
+	CMPQ   BX, $+16
+	JLT    skip4385
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4386:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4388
+
+pick4387:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick4387
+
+skip4388:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4386
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count4384
+
+skip4385:
+	TESTQ  BX, BX
+	JEQ    skip4389
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4390:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4392
+
+pick4391:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -78847,23 +79011,23 @@ pick4375:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4375
+	JNZ         pick4391
 
-skip4376:
+skip4392:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4374
+	JNZ     repeat4390
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4373:
+skip4389:
 	CMPQ   DX, CX
-	JEQ    skip4377
+	JEQ    skip4393
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78871,30 +79035,30 @@ skip4373:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4378:
+repeat4394:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4380
+	JEQ   skip4396
 
-pick4379:
+pick4395:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4379
+	JNZ         pick4395
 
-skip4380:
+skip4396:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4378
+	JNZ     repeat4394
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4377:
+skip4393:
 	VZEROUPPER
 	RET
 
@@ -78909,9 +79073,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4382
+	JLT  skip4398
 
-overlap4381:
+overlap4397:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -78931,12 +79095,12 @@ overlap4381:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+16, R13
-	JLT     skip4384
+	JLT     skip4400
 
-overlap4383:
+overlap4399:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip4385
+	JNE        skip4401
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -78958,7 +79122,7 @@ overlap4383:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4385:
+skip4401:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79067,22 +79231,22 @@ skip4385:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R12
 	CMPQ       R12, R13
-	JLE        overlap4383
+	JLE        overlap4399
 	SUBQ       $+16, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4383
+	JL         overlap4399
 
-skip4384:
+skip4400:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4381
+	JLE  overlap4397
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4381
+	JL   overlap4397
 
-skip4382:
+skip4398:
 	VZEROUPPER
 	RET
 
@@ -79093,13 +79257,13 @@ TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4386
+	JEQ  skip4402
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4388
+	JLT  skip4404
 
-overlap4387:
+overlap4403:
 	PREFETCHT0 2048(CX)(SI*1)
 	PREFETCHT0 2048(DX)(SI*1)
 	VPMOVZXBW  (DX)(SI*1), Z0
@@ -79109,23 +79273,23 @@ overlap4387:
 	VMOVUPS    Z0, (AX)(SI*2)
 	ADDQ       $+32, SI
 	CMPQ       SI, BX
-	JLE        overlap4387
+	JLE        overlap4403
 	SUBQ       $+32, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4387
+	JL         overlap4403
 
-skip4388:
+skip4404:
 	VZEROUPPER
 	RET
 
-skip4386:
+skip4402:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4390
+	JLT  skip4406
 
-overlap4389:
+overlap4405:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VPSLLW    $0x08, Z0, Z0
 	VPMOVZXBW (CX)(SI*1), Z1
@@ -79133,13 +79297,13 @@ overlap4389:
 	VMOVUPS   Z0, (AX)(SI*2)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JLE       overlap4389
+	JLE       overlap4405
 	SUBQ      $+32, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4389
+	JL        overlap4405
 
-skip4390:
+skip4406:
 	VZEROUPPER
 	RET
 
@@ -79150,13 +79314,13 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4391
+	JEQ  skip4407
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4393
+	JLT  skip4409
 
-overlap4392:
+overlap4408:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -79175,23 +79339,23 @@ overlap4392:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4392
+	JLE            overlap4408
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4392
+	JL             overlap4408
 
-skip4393:
+skip4409:
 	VZEROUPPER
 	RET
 
-skip4391:
+skip4407:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4395
+	JLT  skip4411
 
-overlap4394:
+overlap4410:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -79209,13 +79373,13 @@ overlap4394:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4394
+	JLE            overlap4410
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4394
+	JL             overlap4410
 
-skip4395:
+skip4411:
 	VZEROUPPER
 	RET
 
@@ -79227,86 +79391,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4396
+	JGT  skip4412
 	MOVQ rows+16(FP), SI
 
-repeat4397:
+repeat4413:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4397
+	JNZ          repeat4413
 	VZEROUPPER
 	RET
 
-skip4396:
+skip4412:
 	CMPQ DX, $0x20
-	JGT  skip4398
+	JGT  skip4414
 	MOVQ rows+16(FP), SI
 
-repeat4399:
+repeat4415:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4399
+	JNZ          repeat4415
 	VZEROUPPER
 	RET
 
-skip4398:
+skip4414:
 	CMPQ DX, $0x30
-	JGT  skip4400
+	JGT  skip4416
 	MOVQ rows+16(FP), SI
 
-repeat4401:
+repeat4417:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4401
+	JNZ          repeat4417
 	VZEROUPPER
 	RET
 
-skip4400:
+skip4416:
 	CMPQ DX, $0x40
-	JGT  skip4402
+	JGT  skip4418
 	MOVQ rows+16(FP), SI
 
-repeat4403:
+repeat4419:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4403
+	JNZ          repeat4419
 	VZEROUPPER
 	RET
 
-skip4402:
+skip4418:
 	MOVQ rows+16(FP), SI
 
-repeat4404:
+repeat4420:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4405
+	JLE          skip4421
 
-step4406:
+step4422:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4406
+	JL      step4422
 
-skip4405:
+skip4421:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4404
+	JNZ  repeat4420
 	VZEROUPPER
 	RET
 
@@ -79321,9 +79485,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4408
+	JLT  skip4424
 
-overlap4407:
+overlap4423:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -79343,12 +79507,12 @@ overlap4407:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4410
+	JLT     skip4426
 
-overlap4409:
+overlap4425:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4411
+	JNE        skip4427
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79360,7 +79524,7 @@ overlap4409:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4411:
+skip4427:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79409,22 +79573,22 @@ skip4411:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap4409
+	JLE        overlap4425
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4409
+	JL         overlap4425
 
-skip4410:
+skip4426:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4407
+	JLE  overlap4423
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4407
+	JL   overlap4423
 
-skip4408:
+skip4424:
 	VZEROUPPER
 	RET
 
@@ -79439,9 +79603,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4413
+	JLT  skip4429
 
-overlap4412:
+overlap4428:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -79461,12 +79625,12 @@ overlap4412:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4415
+	JLT     skip4431
 
-overlap4414:
+overlap4430:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4416
+	JNE        skip4432
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79488,7 +79652,7 @@ overlap4414:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4416:
+skip4432:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -79547,22 +79711,22 @@ skip4416:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap4414
+	JLE            overlap4430
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4414
+	JL             overlap4430
 
-skip4415:
+skip4431:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4412
+	JLE  overlap4428
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4412
+	JL   overlap4428
 
-skip4413:
+skip4429:
 	VZEROUPPER
 	RET
 
@@ -79577,9 +79741,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip4418
+	JLT  skip4434
 
-overlap4417:
+overlap4433:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -79599,12 +79763,12 @@ overlap4417:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4420
+	JLT     skip4436
 
-overlap4419:
+overlap4435:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4421
+	JNE        skip4437
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79646,7 +79810,7 @@ overlap4419:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4421:
+skip4437:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -79732,22 +79896,22 @@ skip4421:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R12
 	CMPQ            R12, R13
-	JLE             overlap4419
+	JLE             overlap4435
 	SUBQ            $+8, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4419
+	JL              overlap4435
 
-skip4420:
+skip4436:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap4417
+	JLE  overlap4433
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4417
+	JL   overlap4433
 
-skip4418:
+skip4434:
 	VZEROUPPER
 	RET
 
@@ -79758,13 +79922,13 @@ TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4422
+	JEQ  skip4438
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4424
+	JLT  skip4440
 
-overlap4423:
+overlap4439:
 	PREFETCHT0 2048(CX)(SI*2)
 	PREFETCHT0 2048(DX)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Z0
@@ -79774,23 +79938,23 @@ overlap4423:
 	VMOVUPS    Z0, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JLE        overlap4423
+	JLE        overlap4439
 	SUBQ       $+16, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4423
+	JL         overlap4439
 
-skip4424:
+skip4440:
 	VZEROUPPER
 	RET
 
-skip4422:
+skip4438:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4426
+	JLT  skip4442
 
-overlap4425:
+overlap4441:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VPMOVZXWD (CX)(SI*2), Z1
@@ -79798,13 +79962,13 @@ overlap4425:
 	VMOVUPS   Z0, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JLE       overlap4425
+	JLE       overlap4441
 	SUBQ      $+16, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4425
+	JL        overlap4441
 
-skip4426:
+skip4442:
 	VZEROUPPER
 	RET
 
@@ -79815,13 +79979,13 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4427
+	JEQ  skip4443
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4429
+	JLT  skip4445
 
-overlap4428:
+overlap4444:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -79838,23 +80002,23 @@ overlap4428:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4428
+	JLE            overlap4444
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4428
+	JL             overlap4444
 
-skip4429:
+skip4445:
 	VZEROUPPER
 	RET
 
-skip4427:
+skip4443:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4431
+	JLT  skip4447
 
-overlap4430:
+overlap4446:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -79870,13 +80034,13 @@ overlap4430:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4430
+	JLE            overlap4446
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4430
+	JL             overlap4446
 
-skip4431:
+skip4447:
 	VZEROUPPER
 	RET
 
@@ -79888,86 +80052,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4432
+	JGT  skip4448
 	MOVQ rows+16(FP), SI
 
-repeat4433:
+repeat4449:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4433
+	JNZ          repeat4449
 	VZEROUPPER
 	RET
 
-skip4432:
+skip4448:
 	CMPQ DX, $0x20
-	JGT  skip4434
+	JGT  skip4450
 	MOVQ rows+16(FP), SI
 
-repeat4435:
+repeat4451:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4435
+	JNZ          repeat4451
 	VZEROUPPER
 	RET
 
-skip4434:
+skip4450:
 	CMPQ DX, $0x30
-	JGT  skip4436
+	JGT  skip4452
 	MOVQ rows+16(FP), SI
 
-repeat4437:
+repeat4453:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4437
+	JNZ          repeat4453
 	VZEROUPPER
 	RET
 
-skip4436:
+skip4452:
 	CMPQ DX, $0x40
-	JGT  skip4438
+	JGT  skip4454
 	MOVQ rows+16(FP), SI
 
-repeat4439:
+repeat4455:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4439
+	JNZ          repeat4455
 	VZEROUPPER
 	RET
 
-skip4438:
+skip4454:
 	MOVQ rows+16(FP), SI
 
-repeat4440:
+repeat4456:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4441
+	JLE          skip4457
 
-step4442:
+step4458:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4442
+	JL      step4458
 
-skip4441:
+skip4457:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4440
+	JNZ  repeat4456
 	VZEROUPPER
 	RET
 
@@ -79982,9 +80146,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip4444
+	JLT  skip4460
 
-overlap4443:
+overlap4459:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -80004,19 +80168,19 @@ overlap4443:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4446
+	JLT     skip4462
 
-overlap4445:
+overlap4461:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4447
+	JNE        skip4463
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4447:
+skip4463:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -80039,22 +80203,22 @@ skip4447:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap4445
+	JLE        overlap4461
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4445
+	JL         overlap4461
 
-skip4446:
+skip4462:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap4443
+	JLE  overlap4459
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4443
+	JL   overlap4459
 
-skip4444:
+skip4460:
 	VZEROUPPER
 	RET
 
@@ -80069,9 +80233,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4449
+	JLT  skip4465
 
-overlap4448:
+overlap4464:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -80091,12 +80255,12 @@ overlap4448:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4451
+	JLT     skip4467
 
-overlap4450:
+overlap4466:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4452
+	JNE        skip4468
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80108,7 +80272,7 @@ overlap4450:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4452:
+skip4468:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -80136,22 +80300,22 @@ skip4452:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap4450
+	JLE            overlap4466
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4450
+	JL             overlap4466
 
-skip4451:
+skip4467:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4448
+	JLE  overlap4464
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4448
+	JL   overlap4464
 
-skip4449:
+skip4465:
 	VZEROUPPER
 	RET
 
@@ -80166,9 +80330,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4454
+	JLT  skip4470
 
-overlap4453:
+overlap4469:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -80188,12 +80352,12 @@ overlap4453:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4456
+	JLT     skip4472
 
-overlap4455:
+overlap4471:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4457
+	JNE        skip4473
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80215,7 +80379,7 @@ overlap4455:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4457:
+skip4473:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -80256,22 +80420,22 @@ skip4457:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R12
 	CMPQ            R12, R13
-	JLE             overlap4455
+	JLE             overlap4471
 	SUBQ            $+4, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4455
+	JL              overlap4471
 
-skip4456:
+skip4472:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4453
+	JLE  overlap4469
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4453
+	JL   overlap4469
 
-skip4454:
+skip4470:
 	VZEROUPPER
 	RET
 
@@ -80286,7 +80450,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip4458
+	JGE     skip4474
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -80294,9 +80458,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+16, DI
-	JLT     skip4460
+	JLT     skip4476
 
-overlap4459:
+overlap4475:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80467,28 +80631,28 @@ overlap4459:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4459
+	JLE        overlap4475
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4459
+	JL         overlap4475
 
-skip4460:
+skip4476:
 	VZEROUPPER
 	RET
 
-skip4458:
+skip4474:
 	MOVQ $+0, SI
 	SUBQ $+16, DX
-	JLT  skip4462
+	JLT  skip4478
 
-overlap4461:
+overlap4477:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4464
+	JLT  skip4480
 
-overlap4463:
+overlap4479:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80643,22 +80807,22 @@ overlap4463:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4463
+	JLE        overlap4479
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4463
+	JL         overlap4479
 
-skip4464:
+skip4480:
 	ADDQ $+16, SI
 	CMPQ SI, DX
-	JLE  overlap4461
+	JLE  overlap4477
 	SUBQ $+16, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4461
+	JL   overlap4477
 
-skip4462:
+skip4478:
 	VZEROUPPER
 	RET
 
@@ -80669,13 +80833,13 @@ TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ first+8(FP), CX
 	MOVQ second+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4465
+	JEQ  skip4481
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4467
+	JLT  skip4483
 
-overlap4466:
+overlap4482:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2048(DX)(SI*4)
 	VPMOVZXDQ  (DX)(SI*4), Z0
@@ -80685,23 +80849,23 @@ overlap4466:
 	VMOVUPS    Z0, (AX)(SI*8)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JLE        overlap4466
+	JLE        overlap4482
 	SUBQ       $+8, SI
 	CMPQ       SI, BX
 	MOVQ       BX, SI
-	JL         overlap4466
+	JL         overlap4482
 
-skip4467:
+skip4483:
 	VZEROUPPER
 	RET
 
-skip4465:
+skip4481:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4469
+	JLT  skip4485
 
-overlap4468:
+overlap4484:
 	VPMOVZXDQ (DX)(SI*4), Z0
 	VPSLLQ    $0x20, Z0, Z0
 	VPMOVZXDQ (CX)(SI*4), Z1
@@ -80709,13 +80873,13 @@ overlap4468:
 	VMOVUPS   Z0, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JLE       overlap4468
+	JLE       overlap4484
 	SUBQ      $+8, SI
 	CMPQ      SI, BX
 	MOVQ      BX, SI
-	JL        overlap4468
+	JL        overlap4484
 
-skip4469:
+skip4485:
 	VZEROUPPER
 	RET
 
@@ -80726,13 +80890,13 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4470
+	JEQ  skip4486
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4472
+	JLT  skip4488
 
-overlap4471:
+overlap4487:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -80747,23 +80911,23 @@ overlap4471:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4471
+	JLE            overlap4487
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4471
+	JL             overlap4487
 
-skip4472:
+skip4488:
 	VZEROUPPER
 	RET
 
-skip4470:
+skip4486:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4474
+	JLT  skip4490
 
-overlap4473:
+overlap4489:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -80777,13 +80941,13 @@ overlap4473:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4473
+	JLE            overlap4489
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4473
+	JL             overlap4489
 
-skip4474:
+skip4490:
 	VZEROUPPER
 	RET
 
@@ -80795,86 +80959,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4475
+	JGT  skip4491
 	MOVQ rows+16(FP), SI
 
-repeat4476:
+repeat4492:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4476
+	JNZ          repeat4492
 	VZEROUPPER
 	RET
 
-skip4475:
+skip4491:
 	CMPQ DX, $0x20
-	JGT  skip4477
+	JGT  skip4493
 	MOVQ rows+16(FP), SI
 
-repeat4478:
+repeat4494:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4478
+	JNZ          repeat4494
 	VZEROUPPER
 	RET
 
-skip4477:
+skip4493:
 	CMPQ DX, $0x30
-	JGT  skip4479
+	JGT  skip4495
 	MOVQ rows+16(FP), SI
 
-repeat4480:
+repeat4496:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4480
+	JNZ          repeat4496
 	VZEROUPPER
 	RET
 
-skip4479:
+skip4495:
 	CMPQ DX, $0x40
-	JGT  skip4481
+	JGT  skip4497
 	MOVQ rows+16(FP), SI
 
-repeat4482:
+repeat4498:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4482
+	JNZ          repeat4498
 	VZEROUPPER
 	RET
 
-skip4481:
+skip4497:
 	MOVQ rows+16(FP), SI
 
-repeat4483:
+repeat4499:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4484
+	JLE          skip4500
 
-step4485:
+step4501:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4485
+	JL      step4501
 
-skip4484:
+skip4500:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4483
+	JNZ  repeat4499
 	VZEROUPPER
 	RET
 
@@ -80889,9 +81053,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip4487
+	JLT  skip4503
 
-overlap4486:
+overlap4502:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -80911,17 +81075,17 @@ overlap4486:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip4489
+	JLT     skip4505
 
-overlap4488:
+overlap4504:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip4490
+	JNE        skip4506
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip4490:
+skip4506:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -80934,22 +81098,22 @@ skip4490:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap4488
+	JLE         overlap4504
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap4488
+	JL          overlap4504
 
-skip4489:
+skip4505:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap4486
+	JLE  overlap4502
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap4486
+	JL   overlap4502
 
-skip4487:
+skip4503:
 	VZEROUPPER
 	RET
 
@@ -80964,9 +81128,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip4492
+	JLT  skip4508
 
-overlap4491:
+overlap4507:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -80986,19 +81150,19 @@ overlap4491:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4494
+	JLT     skip4510
 
-overlap4493:
+overlap4509:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4495
+	JNE        skip4511
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4495:
+skip4511:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -81013,22 +81177,22 @@ skip4495:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap4493
+	JLE            overlap4509
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap4493
+	JL             overlap4509
 
-skip4494:
+skip4510:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap4491
+	JLE  overlap4507
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4491
+	JL   overlap4507
 
-skip4492:
+skip4508:
 	VZEROUPPER
 	RET
 
@@ -81043,9 +81207,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip4497
+	JLT  skip4513
 
-overlap4496:
+overlap4512:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R8
@@ -81065,12 +81229,12 @@ overlap4496:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4499
+	JLT     skip4515
 
-overlap4498:
+overlap4514:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4500
+	JNE        skip4516
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -81082,7 +81246,7 @@ overlap4498:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4500:
+skip4516:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -81103,22 +81267,22 @@ skip4500:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R11
 	CMPQ            R11, R12
-	JLE             overlap4498
+	JLE             overlap4514
 	SUBQ            $+2, R11
 	CMPQ            R11, R12
 	MOVQ            R12, R11
-	JL              overlap4498
+	JL              overlap4514
 
-skip4499:
+skip4515:
 	ADDQ $+8, DI
 	CMPQ DI, SI
-	JLE  overlap4496
+	JLE  overlap4512
 	SUBQ $+8, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4496
+	JL   overlap4512
 
-skip4497:
+skip4513:
 	VZEROUPPER
 	RET
 
@@ -81133,7 +81297,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip4501
+	JGE     skip4517
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -81141,9 +81305,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+8, DI
-	JLT     skip4503
+	JLT     skip4519
 
-overlap4502:
+overlap4518:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81226,28 +81390,28 @@ overlap4502:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4502
+	JLE         overlap4518
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4502
+	JL          overlap4518
 
-skip4503:
+skip4519:
 	VZEROUPPER
 	RET
 
-skip4501:
+skip4517:
 	MOVQ $+0, SI
 	SUBQ $+8, DX
-	JLT  skip4505
+	JLT  skip4521
 
-overlap4504:
+overlap4520:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4507
+	JLT  skip4523
 
-overlap4506:
+overlap4522:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81322,22 +81486,22 @@ overlap4506:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4506
+	JLE         overlap4522
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4506
+	JL          overlap4522
 
-skip4507:
+skip4523:
 	ADDQ $+8, SI
 	CMPQ SI, DX
-	JLE  overlap4504
+	JLE  overlap4520
 	SUBQ $+8, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4504
+	JL   overlap4520
 
-skip4505:
+skip4521:
 	VZEROUPPER
 	RET
 
@@ -81348,13 +81512,13 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4508
+	JEQ  skip4524
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4510
+	JLT  skip4526
 
-overlap4509:
+overlap4525:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -81367,23 +81531,23 @@ overlap4509:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4509
+	JLE            overlap4525
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4509
+	JL             overlap4525
 
-skip4510:
+skip4526:
 	VZEROUPPER
 	RET
 
-skip4508:
+skip4524:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4512
+	JLT  skip4528
 
-overlap4511:
+overlap4527:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -81395,13 +81559,13 @@ overlap4511:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4511
+	JLE            overlap4527
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4511
+	JL             overlap4527
 
-skip4512:
+skip4528:
 	VZEROUPPER
 	RET
 
@@ -81413,86 +81577,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4513
+	JGT  skip4529
 	MOVQ rows+16(FP), SI
 
-repeat4514:
+repeat4530:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4514
+	JNZ          repeat4530
 	VZEROUPPER
 	RET
 
-skip4513:
+skip4529:
 	CMPQ DX, $0x20
-	JGT  skip4515
+	JGT  skip4531
 	MOVQ rows+16(FP), SI
 
-repeat4516:
+repeat4532:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4516
+	JNZ          repeat4532
 	VZEROUPPER
 	RET
 
-skip4515:
+skip4531:
 	CMPQ DX, $0x30
-	JGT  skip4517
+	JGT  skip4533
 	MOVQ rows+16(FP), SI
 
-repeat4518:
+repeat4534:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4518
+	JNZ          repeat4534
 	VZEROUPPER
 	RET
 
-skip4517:
+skip4533:
 	CMPQ DX, $0x40
-	JGT  skip4519
+	JGT  skip4535
 	MOVQ rows+16(FP), SI
 
-repeat4520:
+repeat4536:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4520
+	JNZ          repeat4536
 	VZEROUPPER
 	RET
 
-skip4519:
+skip4535:
 	MOVQ rows+16(FP), SI
 
-repeat4521:
+repeat4537:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4522
+	JLE          skip4538
 
-step4523:
+step4539:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4523
+	JL      step4539
 
-skip4522:
+skip4538:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4521
+	JNZ  repeat4537
 	VZEROUPPER
 	RET
 
@@ -81507,9 +81671,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4524
+	JLE            skip4540
 
-step4525:
+step4541:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -81521,9 +81685,9 @@ step4525:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4525
+	JL             step4541
 
-skip4524:
+skip4540:
 	VZEROUPPER
 	RET
 
@@ -81539,9 +81703,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4526
+	JLE            skip4542
 
-step4527:
+step4543:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -81557,9 +81721,9 @@ step4527:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4527
+	JL             step4543
 
-skip4526:
+skip4542:
 	VZEROUPPER
 	RET
 
@@ -81576,9 +81740,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4528
+	JLE            skip4544
 
-step4529:
+step4545:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -81598,9 +81762,9 @@ step4529:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4529
+	JL             step4545
 
-skip4528:
+skip4544:
 	VZEROUPPER
 	RET
 
@@ -81610,44 +81774,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4530
+	JEQ          skip4546
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+64, CX
-	JLT          skip4532
+	JLT          skip4548
 
-overlap4531:
+overlap4547:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Z0, (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JLE        overlap4531
+	JLE        overlap4547
 	SUBQ       $+64, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4531
+	JL         overlap4547
 
-skip4532:
+skip4548:
 	VZEROUPPER
 	RET
 
-skip4530:
+skip4546:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+64, CX
-	JLT  skip4534
+	JLT  skip4550
 
-overlap4533:
+overlap4549:
 	VMOVUPS Z0, (AX)(DX*1)
 	ADDQ    $+64, DX
 	CMPQ    DX, CX
-	JLE     overlap4533
+	JLE     overlap4549
 	SUBQ    $+64, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4533
+	JL      overlap4549
 
-skip4534:
+skip4550:
 	VZEROUPPER
 	RET
 
@@ -81657,13 +81821,13 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4535
+	JEQ  skip4551
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4537
+	JLT  skip4553
 
-overlap4536:
+overlap4552:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -81682,23 +81846,23 @@ overlap4536:
 	VMOVUPS    Z0, 192(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap4536
+	JLE        overlap4552
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap4536
+	JL         overlap4552
 
-skip4537:
+skip4553:
 	VZEROUPPER
 	RET
 
-skip4535:
+skip4551:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4539
+	JLT  skip4555
 
-overlap4538:
+overlap4554:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	VMOVUPS 64(CX)(BX*1), Z0
@@ -81709,13 +81873,13 @@ overlap4538:
 	VMOVUPS Z0, 192(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap4538
+	JLE     overlap4554
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap4538
+	JL      overlap4554
 
-skip4539:
+skip4555:
 	VZEROUPPER
 	RET
 
@@ -81727,9 +81891,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4540
+	JLE   skip4556
 
-step4541:
+step4557:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -81737,9 +81901,9 @@ step4541:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step4541
+	JL       step4557
 
-skip4540:
+skip4556:
 	VZEROUPPER
 	RET
 
@@ -81762,40 +81926,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4542
+	JEQ  skip4558
 
-compare4543:
+compare4559:
 	CMPQ       R8, DI
-	JGE        done4544
+	JGE        done4560
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4544
+	JNE        done4560
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare4543
+	JMP        compare4559
 
-done4544:
+done4560:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4542:
-compare4545:
+skip4558:
+compare4561:
 	CMPQ     R8, DI
-	JGE      done4546
+	JGE      done4562
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4546
+	JNE      done4562
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare4545
+	JMP      compare4561
 
-done4546:
+done4562:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -81807,26 +81971,26 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4547
+	JEQ     skip4563
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+16, CX
-	JLT     skip4549
+	JLT     skip4565
 
-overlap4548:
+overlap4564:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Z2
 	VPMINSD    Z2, Z0, Z0
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JLE        overlap4548
+	JLE        overlap4564
 	SUBQ       $+16, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4548
+	JL         overlap4564
 
-skip4549:
+skip4565:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -81852,25 +82016,25 @@ skip4549:
 	VZEROUPPER
 	RET
 
-skip4547:
+skip4563:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+16, CX
-	JLT  skip4551
+	JLT  skip4567
 
-overlap4550:
+overlap4566:
 	VMOVUPS (AX)(DX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, DX
 	CMPQ    DX, CX
-	JLE     overlap4550
+	JLE     overlap4566
 	SUBQ    $+16, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4550
+	JL      overlap4566
 
-skip4551:
+skip4567:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -81903,7 +82067,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4552
+	JEQ          skip4568
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -81914,30 +82078,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4553
+	JLE          skip4569
 
-step4554:
+step4570:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4554
+	JL         step4570
 
-skip4553:
+skip4569:
 	CMPQ       DX, CX
-	JEQ        skip4555
+	JEQ        skip4571
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip4555:
+skip4571:
 	VZEROUPPER
 	RET
 
-skip4552:
+skip4568:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -81948,24 +82112,24 @@ skip4552:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4556
+	JLE   skip4572
 
-step4557:
+step4573:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4557
+	JL      step4573
 
-skip4556:
+skip4572:
 	CMPQ      DX, CX
-	JEQ       skip4558
+	JEQ       skip4574
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip4558:
+skip4574:
 	VZEROUPPER
 	RET
 
@@ -81988,40 +82152,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4559
+	JEQ  skip4575
 
-compare4560:
+compare4576:
 	CMPQ       R8, DI
-	JGE        done4561
+	JGE        done4577
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4561
+	JNE        done4577
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare4560
+	JMP        compare4576
 
-done4561:
+done4577:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4559:
-compare4562:
+skip4575:
+compare4578:
 	CMPQ     R8, DI
-	JGE      done4563
+	JGE      done4579
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4563
+	JNE      done4579
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare4562
+	JMP      compare4578
 
-done4563:
+done4579:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -82033,26 +82197,26 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4564
+	JEQ     skip4580
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip4566
+	JLT     skip4582
 
-overlap4565:
+overlap4581:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Z2
 	VPMINSQ    Z2, Z0, Z0
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap4565
+	JLE        overlap4581
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4565
+	JL         overlap4581
 
-skip4566:
+skip4582:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82072,25 +82236,25 @@ skip4566:
 	VZEROUPPER
 	RET
 
-skip4564:
+skip4580:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip4568
+	JLT  skip4584
 
-overlap4567:
+overlap4583:
 	VMOVUPS (AX)(DX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap4567
+	JLE     overlap4583
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4567
+	JL      overlap4583
 
-skip4568:
+skip4584:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82117,7 +82281,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4569
+	JEQ          skip4585
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -82128,30 +82292,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4570
+	JLE          skip4586
 
-step4571:
+step4587:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4571
+	JL         step4587
 
-skip4570:
+skip4586:
 	CMPQ       DX, CX
-	JEQ        skip4572
+	JEQ        skip4588
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip4572:
+skip4588:
 	VZEROUPPER
 	RET
 
-skip4569:
+skip4585:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -82162,24 +82326,24 @@ skip4569:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4573
+	JLE   skip4589
 
-step4574:
+step4590:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4574
+	JL      step4590
 
-skip4573:
+skip4589:
 	CMPQ      DX, CX
-	JEQ       skip4575
+	JEQ       skip4591
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip4575:
+skip4591:
 	VZEROUPPER
 	RET
 
@@ -82196,11 +82360,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip4576
+	JLE          skip4592
 
-step4577:
+step4593:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip4578
+	JEQ       skip4594
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -82259,13 +82423,13 @@ step4577:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip4578:
+skip4594:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step4577
+	JL     step4593
 
-skip4576:
+skip4592:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -82282,118 +82446,6 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4579
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4581
-
-step4582:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside4580
-	IMULQ   DI, R10
-	MOVBQZX (CX)(R10*1), R10
-	MOVB    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4582
-
-skip4581:
-outside4580:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4579:
-	CMPQ  SI, $+2
-	JNE   skip4583
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4585
-
-step4586:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside4584
-	IMULQ   DI, R10
-	MOVWQZX (CX)(R10*1), R10
-	MOVW    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4586
-
-skip4585:
-outside4584:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4583:
-	CMPQ  SI, $+4
-	JNE   skip4587
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4589
-
-step4590:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside4588
-	IMULQ   DI, R10
-	MOVL    (CX)(R10*1), R10
-	MOVL    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4590
-
-skip4589:
-outside4588:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4587:
-	CMPQ  SI, $+8
-	JNE   skip4591
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4593
-
-step4594:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside4592
-	IMULQ   DI, R10
-	MOVQ    (CX)(R10*1), R10
-	MOVQ    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4594
-
-skip4593:
-outside4592:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4591:
-	CMPQ  SI, $+16
 	JNE   skip4595
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -82407,8 +82459,8 @@ step4598:
 	CMPQ    R10, R9
 	JCC     outside4596
 	IMULQ   DI, R10
-	VMOVUPS (CX)(R10*1), X0
-	VMOVUPS X0, (AX)
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -82421,175 +82473,121 @@ outside4596:
 	RET
 
 skip4595:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4599
+	CMPQ  SI, $+2
+	JNE   skip4599
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip4601
+
+step4602:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside4600
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4602
+
+skip4601:
+outside4600:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4599:
 	CMPQ  SI, $+4
-	JGE   skip4600
-	MOVQ  $+0, R10
+	JNE   skip4603
+	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4602
+	JLE   skip4605
 
-step4603:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4601
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVWQZX    (R11), R12
-	MOVW       R12, (AX)
-	MOVWQZX    -2(R11)(SI*1), R11
-	MOVW       R11, -2(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4603
+step4606:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside4604
+	IMULQ   DI, R10
+	MOVL    (CX)(R10*1), R10
+	MOVL    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4606
 
-skip4602:
-outside4601:
-	MOVQ R10, done+64(FP)
+skip4605:
+outside4604:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4600:
+skip4603:
 	CMPQ  SI, $+8
-	JGE   skip4604
-	MOVQ  $+0, R10
+	JNE   skip4607
+	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4606
+	JLE   skip4609
 
-step4607:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4605
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVL       (R11), R12
-	MOVL       R12, (AX)
-	MOVL       -4(R11)(SI*1), R11
-	MOVL       R11, -4(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4607
+step4610:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside4608
+	IMULQ   DI, R10
+	MOVQ    (CX)(R10*1), R10
+	MOVQ    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4610
 
-skip4606:
-outside4605:
-	MOVQ R10, done+64(FP)
+skip4609:
+outside4608:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4604:
+skip4607:
 	CMPQ  SI, $+16
-	JGE   skip4608
-	MOVQ  $+0, R10
+	JNE   skip4611
+	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4610
+	JLE   skip4613
 
-step4611:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4609
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVQ       (R11), R12
-	MOVQ       R12, (AX)
-	MOVQ       -8(R11)(SI*1), R11
-	MOVQ       R11, -8(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4611
+step4614:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside4612
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4614
 
-skip4610:
-outside4609:
-	MOVQ R10, done+64(FP)
+skip4613:
+outside4612:
+	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4608:
-	CMPQ  SI, $+32
-	JGE   skip4612
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4614
-
-step4615:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4613
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R11), X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    -16(R11)(SI*1), X0
-	VMOVUPS    X0, -16(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4615
-
-skip4614:
-outside4613:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4612:
-	CMPQ  SI, $+64
+skip4611:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip4615
+	CMPQ  SI, $+4
 	JGE   skip4616
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -82614,12 +82612,10 @@ step4619:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R11), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R11)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
+	MOVWQZX    (R11), R12
+	MOVW       R12, (AX)
+	MOVWQZX    -2(R11)(SI*1), R11
+	MOVW       R11, -2(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -82632,7 +82628,7 @@ outside4617:
 	RET
 
 skip4616:
-	CMPQ  SI, $+128
+	CMPQ  SI, $+8
 	JGE   skip4620
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -82657,12 +82653,10 @@ step4623:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT0 2048(AX)
-	VMOVUPS    (R11), Z0
-	VMOVUPS    Z0, (AX)
-	VMOVUPS    -64(R11)(SI*1), Z0
-	VMOVUPS    Z0, -64(AX)(SI*1)
+	MOVL       (R11), R12
+	MOVL       R12, (AX)
+	MOVL       -4(R11)(SI*1), R11
+	MOVL       R11, -4(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -82675,155 +82669,19 @@ outside4621:
 	RET
 
 skip4620:
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4625
-
-step4626:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4624
-	IMULQ      DI, R11
-	LEAQ       8(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT1 -1(R12)(SI*1)
-	MOVQ       $+0, R13
-	MOVQ       SI, R14
-	SUBQ       $+64, R14
-	JLT        skip4628
-
-overlap4627:
-	PREFETCHT1 (R12)(R13*1)
-	PREFETCHT0 2048(AX)(R13*1)
-	VMOVUPS    (R11)(R13*1), Z0
-	VMOVUPS    Z0, (AX)(R13*1)
-	ADDQ       $+64, R13
-	CMPQ       R13, R14
-	JLE        overlap4627
-	SUBQ       $+64, R13
-	CMPQ       R13, R14
-	MOVQ       R14, R13
-	JL         overlap4627
-
-skip4628:
-	ADDQ R8, AX
-	ADDQ $+1, R10
-	CMPQ R10, BX
-	JL   step4626
-
-skip4625:
-outside4624:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4599:
-	CMPQ  SI, $+4
-	JGE   skip4629
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4631
-
-step4632:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4630
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVWQZX    (R11), R12
-	MOVW       R12, (AX)
-	MOVWQZX    -2(R11)(SI*1), R11
-	MOVW       R11, -2(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4632
-
-skip4631:
-outside4630:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4629:
-	CMPQ  SI, $+8
-	JGE   skip4633
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4635
-
-step4636:
-	MOVQ       (DX)(R10*8), R11
-	MOVQ       R9, R12
-	ADDQ       R11, R12
-	CMOVQCS    R12, R11
-	CMPQ       R11, R9
-	JCC        outside4634
-	IMULQ      DI, R11
-	LEAQ       24(R10), R12
-	CMPQ       R12, BX
-	CMOVQGE    R10, R12
-	MOVQ       (DX)(R12*8), R12
-	MOVQ       R9, R13
-	ADDQ       R12, R13
-	CMOVQCS    R13, R12
-	IMULQ      DI, R12
-	ADDQ       CX, R11
-	ADDQ       CX, R12
-	PREFETCHT0 (R12)
-	MOVL       (R11), R12
-	MOVL       R12, (AX)
-	MOVL       -4(R11)(SI*1), R11
-	MOVL       R11, -4(AX)(SI*1)
-	ADDQ       R8, AX
-	ADDQ       $+1, R10
-	CMPQ       R10, BX
-	JL         step4636
-
-skip4635:
-outside4634:
-	MOVQ R10, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4633:
 	CMPQ  SI, $+16
-	JGE   skip4637
+	JGE   skip4624
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4639
+	JLE   skip4626
 
-step4640:
+step4627:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4638
+	JCC        outside4625
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82843,28 +82701,28 @@ step4640:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4640
+	JL         step4627
 
-skip4639:
-outside4638:
+skip4626:
+outside4625:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4637:
+skip4624:
 	CMPQ  SI, $+32
-	JGE   skip4641
+	JGE   skip4628
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4643
+	JLE   skip4630
 
-step4644:
+step4631:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4642
+	JCC        outside4629
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82878,7 +82736,7 @@ step4644:
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
 	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT1 16384(AX)
+	PREFETCHT0 2048(AX)
 	VMOVUPS    (R11), X0
 	VMOVUPS    X0, (AX)
 	VMOVUPS    -16(R11)(SI*1), X0
@@ -82886,16 +82744,156 @@ step4644:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4644
+	JL         step4631
 
-skip4643:
-outside4642:
+skip4630:
+outside4629:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4641:
+skip4628:
 	CMPQ  SI, $+64
+	JGE   skip4632
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4634
+
+step4635:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4633
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R11), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R11)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4635
+
+skip4634:
+outside4633:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4632:
+	CMPQ  SI, $+128
+	JGE   skip4636
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4638
+
+step4639:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4637
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (R11), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R11)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4639
+
+skip4638:
+outside4637:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4636:
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4641
+
+step4642:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4640
+	IMULQ      DI, R11
+	LEAQ       8(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT1 -1(R12)(SI*1)
+	MOVQ       $+0, R13
+	MOVQ       SI, R14
+	SUBQ       $+64, R14
+	JLT        skip4644
+
+overlap4643:
+	PREFETCHT1 (R12)(R13*1)
+	PREFETCHT0 2048(AX)(R13*1)
+	VMOVUPS    (R11)(R13*1), Z0
+	VMOVUPS    Z0, (AX)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, R14
+	JLE        overlap4643
+	SUBQ       $+64, R13
+	CMPQ       R13, R14
+	MOVQ       R14, R13
+	JL         overlap4643
+
+skip4644:
+	ADDQ R8, AX
+	ADDQ $+1, R10
+	CMPQ R10, BX
+	JL   step4642
+
+skip4641:
+outside4640:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4615:
+	CMPQ  SI, $+4
 	JGE   skip4645
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -82920,12 +82918,10 @@ step4648:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R11), Y0
-	VMOVUPS    Y0, (AX)
-	VMOVUPS    -32(R11)(SI*1), Y0
-	VMOVUPS    Y0, -32(AX)(SI*1)
+	MOVWQZX    (R11), R12
+	MOVW       R12, (AX)
+	MOVWQZX    -2(R11)(SI*1), R11
+	MOVW       R11, -2(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -82938,7 +82934,7 @@ outside4646:
 	RET
 
 skip4645:
-	CMPQ  SI, $+128
+	CMPQ  SI, $+8
 	JGE   skip4649
 	MOVQ  $+0, R10
 	TESTQ BX, BX
@@ -82963,12 +82959,10 @@ step4652:
 	ADDQ       CX, R11
 	ADDQ       CX, R12
 	PREFETCHT0 (R12)
-	PREFETCHT0 -1(R12)(SI*1)
-	PREFETCHT1 16384(AX)
-	VMOVUPS    (R11), Z0
-	VMOVUPS    Z0, (AX)
-	VMOVUPS    -64(R11)(SI*1), Z0
-	VMOVUPS    Z0, -64(AX)(SI*1)
+	MOVL       (R11), R12
+	MOVL       R12, (AX)
+	MOVL       -4(R11)(SI*1), R11
+	MOVL       R11, -4(AX)(SI*1)
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
@@ -82981,17 +82975,187 @@ outside4650:
 	RET
 
 skip4649:
+	CMPQ  SI, $+16
+	JGE   skip4653
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4654
+	JLE   skip4655
 
-step4655:
+step4656:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4653
+	JCC        outside4654
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	MOVQ       (R11), R12
+	MOVQ       R12, (AX)
+	MOVQ       -8(R11)(SI*1), R11
+	MOVQ       R11, -8(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4656
+
+skip4655:
+outside4654:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4653:
+	CMPQ  SI, $+32
+	JGE   skip4657
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4659
+
+step4660:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4658
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R11), X0
+	VMOVUPS    X0, (AX)
+	VMOVUPS    -16(R11)(SI*1), X0
+	VMOVUPS    X0, -16(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4660
+
+skip4659:
+outside4658:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4657:
+	CMPQ  SI, $+64
+	JGE   skip4661
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4663
+
+step4664:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4662
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R11), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    -32(R11)(SI*1), Y0
+	VMOVUPS    Y0, -32(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4664
+
+skip4663:
+outside4662:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4661:
+	CMPQ  SI, $+128
+	JGE   skip4665
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4667
+
+step4668:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4666
+	IMULQ      DI, R11
+	LEAQ       24(R10), R12
+	CMPQ       R12, BX
+	CMOVQGE    R10, R12
+	MOVQ       (DX)(R12*8), R12
+	MOVQ       R9, R13
+	ADDQ       R12, R13
+	CMOVQCS    R13, R12
+	IMULQ      DI, R12
+	ADDQ       CX, R11
+	ADDQ       CX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 -1(R12)(SI*1)
+	PREFETCHT1 16384(AX)
+	VMOVUPS    (R11), Z0
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    -64(R11)(SI*1), Z0
+	VMOVUPS    Z0, -64(AX)(SI*1)
+	ADDQ       R8, AX
+	ADDQ       $+1, R10
+	CMPQ       R10, BX
+	JL         step4668
+
+skip4667:
+outside4666:
+	MOVQ R10, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4665:
+	MOVQ  $+0, R10
+	TESTQ BX, BX
+	JLE   skip4670
+
+step4671:
+	MOVQ       (DX)(R10*8), R11
+	MOVQ       R9, R12
+	ADDQ       R11, R12
+	CMOVQCS    R12, R11
+	CMPQ       R11, R9
+	JCC        outside4669
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -83007,28 +83171,28 @@ step4655:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4657
+	JLT        skip4673
 
-overlap4656:
+overlap4672:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4656
+	JLE        overlap4672
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4656
+	JL         overlap4672
 
-skip4657:
+skip4673:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4655
+	JL   step4671
 
-skip4654:
-outside4653:
+skip4670:
+outside4669:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83045,94 +83209,6 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4658
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4660
-
-step4661:
-	MOVQ    (DX)(SI*8), R9
-	IMULQ   DI, R9
-	MOVBQZX (CX)(R9*1), R9
-	MOVB    R9, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4661
-
-skip4660:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4658:
-	CMPQ  SI, $+2
-	JNE   skip4662
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4664
-
-step4665:
-	MOVQ    (DX)(SI*8), R9
-	IMULQ   DI, R9
-	MOVWQZX (CX)(R9*1), R9
-	MOVW    R9, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4665
-
-skip4664:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4662:
-	CMPQ  SI, $+4
-	JNE   skip4666
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4668
-
-step4669:
-	MOVQ  (DX)(SI*8), R9
-	IMULQ DI, R9
-	MOVL  (CX)(R9*1), R9
-	MOVL  R9, (AX)
-	ADDQ  R8, AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step4669
-
-skip4668:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4666:
-	CMPQ  SI, $+8
-	JNE   skip4670
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4672
-
-step4673:
-	MOVQ  (DX)(SI*8), R9
-	IMULQ DI, R9
-	MOVQ  (CX)(R9*1), R9
-	MOVQ  R9, (AX)
-	ADDQ  R8, AX
-	ADDQ  $+1, SI
-	CMPQ  SI, BX
-	JL    step4673
-
-skip4672:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip4670:
-	CMPQ  SI, $+16
 	JNE   skip4674
 	MOVQ  $+0, SI
 	TESTQ BX, BX
@@ -83141,8 +83217,8 @@ skip4670:
 step4677:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
-	VMOVUPS (CX)(R9*1), X0
-	VMOVUPS X0, (AX)
+	MOVBQZX (CX)(R9*1), R9
+	MOVB    R9, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
@@ -83154,15 +83230,103 @@ skip4676:
 	RET
 
 skip4674:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4678
+	CMPQ  SI, $+2
+	JNE   skip4678
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip4680
+
+step4681:
+	MOVQ    (DX)(SI*8), R9
+	IMULQ   DI, R9
+	MOVWQZX (CX)(R9*1), R9
+	MOVW    R9, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4681
+
+skip4680:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4678:
 	CMPQ  SI, $+4
-	JGE   skip4679
+	JNE   skip4682
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip4684
+
+step4685:
+	MOVQ  (DX)(SI*8), R9
+	IMULQ DI, R9
+	MOVL  (CX)(R9*1), R9
+	MOVL  R9, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step4685
+
+skip4684:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4682:
+	CMPQ  SI, $+8
+	JNE   skip4686
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip4688
+
+step4689:
+	MOVQ  (DX)(SI*8), R9
+	IMULQ DI, R9
+	MOVQ  (CX)(R9*1), R9
+	MOVQ  R9, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, BX
+	JL    step4689
+
+skip4688:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4686:
+	CMPQ  SI, $+16
+	JNE   skip4690
+	MOVQ  $+0, SI
+	TESTQ BX, BX
+	JLE   skip4692
+
+step4693:
+	MOVQ    (DX)(SI*8), R9
+	IMULQ   DI, R9
+	VMOVUPS (CX)(R9*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4693
+
+skip4692:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4690:
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip4694
+	CMPQ  SI, $+4
+	JGE   skip4695
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4681
+	JLE   skip4697
 
-step4682:
+step4698:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83174,21 +83338,21 @@ step4682:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4682
+	JL         step4698
 
-skip4681:
+skip4697:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4679:
+skip4695:
 	CMPQ  SI, $+8
-	JGE   skip4683
+	JGE   skip4699
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4685
+	JLE   skip4701
 
-step4686:
+step4702:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83200,21 +83364,21 @@ step4686:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4686
+	JL         step4702
 
-skip4685:
+skip4701:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4683:
+skip4699:
 	CMPQ  SI, $+16
-	JGE   skip4687
+	JGE   skip4703
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4689
+	JLE   skip4705
 
-step4690:
+step4706:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83226,21 +83390,21 @@ step4690:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4690
+	JL         step4706
 
-skip4689:
+skip4705:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4687:
+skip4703:
 	CMPQ  SI, $+32
-	JGE   skip4691
+	JGE   skip4707
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4693
+	JLE   skip4709
 
-step4694:
+step4710:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83253,21 +83417,21 @@ step4694:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4694
+	JL         step4710
 
-skip4693:
+skip4709:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4691:
+skip4707:
 	CMPQ  SI, $+64
-	JGE   skip4695
+	JGE   skip4711
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4697
+	JLE   skip4713
 
-step4698:
+step4714:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83280,21 +83444,21 @@ step4698:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4698
+	JL         step4714
 
-skip4697:
+skip4713:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4695:
+skip4711:
 	CMPQ  SI, $+128
-	JGE   skip4699
+	JGE   skip4715
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4701
+	JLE   skip4717
 
-step4702:
+step4718:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83307,19 +83471,19 @@ step4702:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4702
+	JL         step4718
 
-skip4701:
+skip4717:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4699:
+skip4715:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4704
+	JLE   skip4720
 
-step4705:
+step4721:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83333,40 +83497,40 @@ step4705:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4707
+	JLT        skip4723
 
-overlap4706:
+overlap4722:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4706
+	JLE        overlap4722
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4706
+	JL         overlap4722
 
-skip4707:
+skip4723:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4705
+	JL   step4721
 
-skip4704:
+skip4720:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4678:
+skip4694:
 	CMPQ  SI, $+4
-	JGE   skip4708
+	JGE   skip4724
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4710
+	JLE   skip4726
 
-step4711:
+step4727:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -83377,21 +83541,21 @@ step4711:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step4711
+	JL      step4727
 
-skip4710:
+skip4726:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4708:
+skip4724:
 	CMPQ  SI, $+8
-	JGE   skip4712
+	JGE   skip4728
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4714
+	JLE   skip4730
 
-step4715:
+step4731:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83402,21 +83566,21 @@ step4715:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4715
+	JL    step4731
 
-skip4714:
+skip4730:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4712:
+skip4728:
 	CMPQ  SI, $+16
-	JGE   skip4716
+	JGE   skip4732
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4718
+	JLE   skip4734
 
-step4719:
+step4735:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83427,21 +83591,21 @@ step4719:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4719
+	JL    step4735
 
-skip4718:
+skip4734:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4716:
+skip4732:
 	CMPQ  SI, $+32
-	JGE   skip4720
+	JGE   skip4736
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4722
+	JLE   skip4738
 
-step4723:
+step4739:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83453,21 +83617,21 @@ step4723:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4723
+	JL         step4739
 
-skip4722:
+skip4738:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4720:
+skip4736:
 	CMPQ  SI, $+64
-	JGE   skip4724
+	JGE   skip4740
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4726
+	JLE   skip4742
 
-step4727:
+step4743:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83479,21 +83643,21 @@ step4727:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4727
+	JL         step4743
 
-skip4726:
+skip4742:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4724:
+skip4740:
 	CMPQ  SI, $+128
-	JGE   skip4728
+	JGE   skip4744
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4730
+	JLE   skip4746
 
-step4731:
+step4747:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83505,19 +83669,19 @@ step4731:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4731
+	JL         step4747
 
-skip4730:
+skip4746:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4728:
+skip4744:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4733
+	JLE   skip4749
 
-step4734:
+step4750:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83531,27 +83695,27 @@ step4734:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4736
+	JLT        skip4752
 
-overlap4735:
+overlap4751:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4735
+	JLE        overlap4751
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4735
+	JL         overlap4751
 
-skip4736:
+skip4752:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4734
+	JL   step4750
 
-skip4733:
+skip4749:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83569,15 +83733,15 @@ TEXT ·runStreamRowsAVX512(SB), NOSPLIT, $0-72
 	MOVQ  rows+32(FP), R9
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4738
+	JLE   skip4754
 
-step4739:
+step4755:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside4737
+	JCC     outside4753
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -83591,24 +83755,24 @@ step4739:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip4740
+	JLE     skip4756
 
-step4741:
+step4757:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVNTPS   Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step4741
+	JL         step4757
 
-skip4740:
+skip4756:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4739
+	JL   step4755
 
-skip4738:
-outside4737:
+skip4754:
+outside4753:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83617,86 +83781,86 @@ outside4737:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4742
+	JEQ  skip4758
 	CMPQ width+56(FP), $0x08
-	JGT  skip4743
+	JGT  skip4759
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4745:
+repeat4761:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4744
+	JHI   stop4760
 	SUBQ  DI, R8
-	JCS   stop4744
+	JCS   stop4760
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4744
+	JHI   stop4760
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4744
+	JHI   stop4760
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4746
+	JLE   skip4762
 
-step4747:
+step4763:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step4747
+	JL         step4763
 
-skip4746:
+skip4762:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4745
+	JNZ  repeat4761
 
-stop4744:
+stop4760:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4743:
+skip4759:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4749:
+repeat4765:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4748
+	JHI   stop4764
 	SUBQ  DI, R8
-	JCS   stop4748
+	JCS   stop4764
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4748
+	JHI   stop4764
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4748
+	JHI   stop4764
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4750
+	JLE   skip4766
 
-step4751:
+step4767:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -83707,116 +83871,116 @@ step4751:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step4751
+	JL         step4767
 
-skip4750:
+skip4766:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4749
+	JNZ  repeat4765
 
-stop4748:
+stop4764:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4742:
+skip4758:
 	CMPQ width+56(FP), $0x08
-	JGT  skip4752
+	JGT  skip4768
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4754:
+repeat4770:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4753
+	JHI   stop4769
 	SUBQ  DI, R8
-	JCS   stop4753
+	JCS   stop4769
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4753
+	JHI   stop4769
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4753
+	JHI   stop4769
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4755
+	JLE   skip4771
 
-step4756:
+step4772:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step4756
+	JL      step4772
 
-skip4755:
+skip4771:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4754
+	JNZ  repeat4770
 
-stop4753:
+stop4769:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4752:
+skip4768:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4758:
+repeat4774:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4757
+	JHI   stop4773
 	SUBQ  DI, R8
-	JCS   stop4757
+	JCS   stop4773
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4757
+	JHI   stop4773
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4757
+	JHI   stop4773
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4759
+	JLE   skip4775
 
-step4760:
+step4776:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step4760
+	JL      step4776
 
-skip4759:
+skip4775:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4758
+	JNZ  repeat4774
 
-stop4757:
+stop4773:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -83832,7 +83996,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4761
+	JEQ          skip4777
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -83844,9 +84008,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4762
+	JEQ          skip4778
 
-step4763:
+step4779:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	PREFETCHT0 2176(CX)(SI*4)
@@ -83889,13 +84053,13 @@ step4763:
 	VMOVUPS    Z8, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4763
+	JL         step4779
 
-skip4762:
+skip4778:
 	CMPQ SI, BX
-	JEQ  skip4764
+	JEQ  skip4780
 
-step4765:
+step4781:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -83908,11 +84072,11 @@ step4765:
 	VMOVUPS    Z10, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4765
+	JL         step4781
 
-skip4764:
+skip4780:
 	CMPQ       BX, DX
-	JEQ        skip4766
+	JEQ        skip4782
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -83924,11 +84088,11 @@ skip4764:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    Z12, K1, (AX)(BX*4)
 
-skip4766:
+skip4782:
 	VZEROUPPER
 	RET
 
-skip4761:
+skip4777:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -83940,9 +84104,9 @@ skip4761:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4767
+	JEQ   skip4783
 
-step4768:
+step4784:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	PREFETCHT1 16512(CX)(SI*4)
@@ -83985,13 +84149,13 @@ step4768:
 	VMOVUPS    Z15, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4768
+	JL         step4784
 
-skip4767:
+skip4783:
 	CMPQ SI, BX
-	JEQ  skip4769
+	JEQ  skip4785
 
-step4770:
+step4786:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -84004,11 +84168,11 @@ step4770:
 	VMOVUPS    Z17, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4770
+	JL         step4786
 
-skip4769:
+skip4785:
 	CMPQ       BX, DX
-	JEQ        skip4771
+	JEQ        skip4787
 	PREFETCHT1 16384(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -84020,7 +84184,7 @@ skip4769:
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS    Z19, K1, (AX)(BX*4)
 
-skip4771:
+skip4787:
 	VZEROUPPER
 	RET
 
@@ -84028,7 +84192,7 @@ skip4771:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip4772
+	JGT          skip4788
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84046,15 +84210,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat4773:
+repeat4789:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4774
+	JLE     skip4790
 
-step4775:
+step4791:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -84063,11 +84227,11 @@ step4775:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step4775
+	JL        step4791
 
-skip4774:
+skip4790:
 	CMPQ      SI, BX
-	JEQ       skip4776
+	JEQ       skip4792
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -84077,7 +84241,7 @@ skip4774:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip4776:
+skip4792:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -84093,24 +84257,24 @@ skip4776:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat4773
+	JNZ       repeat4789
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat4777:
+repeat4793:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4777
+	JNZ  repeat4793
 	VZEROUPPER
 	RET
 
-skip4772:
+skip4788:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip4778
+	JGT          skip4794
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84128,15 +84292,15 @@ skip4772:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat4779:
+repeat4795:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4780
+	JLE     skip4796
 
-step4781:
+step4797:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -84145,11 +84309,11 @@ step4781:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step4781
+	JL        step4797
 
-skip4780:
+skip4796:
 	CMPQ      SI, BX
-	JEQ       skip4782
+	JEQ       skip4798
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -84159,7 +84323,7 @@ skip4780:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip4782:
+skip4798:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -84179,22 +84343,22 @@ skip4782:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4779
+	JNZ        repeat4795
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4783:
+repeat4799:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4783
+	JNZ  repeat4799
 	VZEROUPPER
 	RET
 
-skip4778:
+skip4794:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84212,15 +84376,15 @@ skip4778:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat4784:
+repeat4800:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4785
+	JLE     skip4801
 
-step4786:
+step4802:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -84229,11 +84393,11 @@ step4786:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step4786
+	JL        step4802
 
-skip4785:
+skip4801:
 	CMPQ      SI, BX
-	JEQ       skip4787
+	JEQ       skip4803
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -84243,7 +84407,7 @@ skip4785:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip4787:
+skip4803:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -84267,18 +84431,18 @@ skip4787:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4784
+	JNZ        repeat4800
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4788:
+repeat4804:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4788
+	JNZ  repeat4804
 	VZEROUPPER
 	RET
 
@@ -84302,7 +84466,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4789
+	JEQ          skip4805
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -84313,9 +84477,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4790
+	JLE          skip4806
 
-step4791:
+step4807:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -84324,11 +84488,11 @@ step4791:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4791
+	JL         step4807
 
-skip4790:
+skip4806:
 	CMPQ       BX, DX
-	JEQ        skip4792
+	JEQ        skip4808
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -84338,11 +84502,11 @@ skip4790:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip4792:
+skip4808:
 	VZEROUPPER
 	RET
 
-skip4789:
+skip4805:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -84353,9 +84517,9 @@ skip4789:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4793
+	JLE   skip4809
 
-step4794:
+step4810:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -84363,11 +84527,11 @@ step4794:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4794
+	JL      step4810
 
-skip4793:
+skip4809:
 	CMPQ      BX, DX
-	JEQ       skip4795
+	JEQ       skip4811
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -84376,7 +84540,7 @@ skip4793:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip4795:
+skip4811:
 	VZEROUPPER
 	RET
 
@@ -84392,7 +84556,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4796:
+step4812:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -84400,7 +84564,7 @@ step4796:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4796
+	JL        step4812
 	VZEROUPPER
 	RET
 
@@ -84416,7 +84580,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4797:
+step4813:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -84429,7 +84593,7 @@ step4797:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4797
+	JL        step4813
 	VZEROUPPER
 	RET
 
@@ -84445,7 +84609,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4798:
+step4814:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -84458,7 +84622,7 @@ step4798:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step4798
+	JL        step4814
 	VZEROUPPER
 	RET
 
@@ -84474,7 +84638,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4799:
+step4815:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -84487,7 +84651,7 @@ step4799:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step4799
+	JL        step4815
 	VZEROUPPER
 	RET
 
@@ -84501,7 +84665,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4800:
+step4816:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84510,7 +84674,7 @@ step4800:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4800
+	JL      step4816
 	VZEROUPPER
 	RET
 
@@ -84524,7 +84688,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4801:
+step4817:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84533,7 +84697,7 @@ step4801:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4801
+	JL      step4817
 	VZEROUPPER
 	RET
 
@@ -84547,7 +84711,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4802:
+step4818:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84556,7 +84720,7 @@ step4802:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4802
+	JL      step4818
 	VZEROUPPER
 	RET
 
@@ -84570,7 +84734,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4803:
+step4819:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84579,7 +84743,7 @@ step4803:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4803
+	JL      step4819
 	VZEROUPPER
 	RET
 
@@ -84593,7 +84757,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4804:
+step4820:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -84601,7 +84765,7 @@ step4804:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4804
+	JL        step4820
 	VZEROUPPER
 	RET
 
@@ -84615,7 +84779,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4805:
+step4821:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -84623,7 +84787,7 @@ step4805:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4805
+	JL        step4821
 	VZEROUPPER
 	RET
 
@@ -84637,14 +84801,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4806:
+step4822:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4806
+	JL           step4822
 	VZEROUPPER
 	RET
 
@@ -84658,14 +84822,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4807:
+step4823:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4807
+	JL           step4823
 	VZEROUPPER
 	RET
 
@@ -84679,13 +84843,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4808:
+step4824:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4808
+	JL      step4824
 	VZEROUPPER
 	RET
 
@@ -84699,13 +84863,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4809:
+step4825:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4809
+	JL          step4825
 	VZEROUPPER
 	RET
 
@@ -84719,13 +84883,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4810:
+step4826:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4810
+	JL          step4826
 	VZEROUPPER
 	RET
 
@@ -84739,13 +84903,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4811:
+step4827:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4811
+	JL          step4827
 	VZEROUPPER
 	RET
 
@@ -84759,7 +84923,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4812:
+step4828:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -84793,7 +84957,7 @@ step4812:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4812
+	JL           step4828
 	VZEROUPPER
 	RET
 
@@ -84807,7 +84971,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4813:
+step4829:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -84866,7 +85030,7 @@ step4813:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4813
+	JL           step4829
 	VZEROUPPER
 	RET
 
@@ -84880,7 +85044,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4814:
+step4830:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -84949,7 +85113,7 @@ step4814:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4814
+	JL           step4830
 	VZEROUPPER
 	RET
 
@@ -84963,7 +85127,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4815:
+step4831:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -85011,7 +85175,7 @@ step4815:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4815
+	JL           step4831
 	VZEROUPPER
 	RET
 
@@ -85028,7 +85192,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4816:
+step4832:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85044,7 +85208,7 @@ step4816:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4816
+	JL        step4832
 	VZEROUPPER
 	RET
 
@@ -85061,7 +85225,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4817:
+step4833:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85077,7 +85241,7 @@ step4817:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4817
+	JL        step4833
 	VZEROUPPER
 	RET
 
@@ -85094,7 +85258,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4818:
+step4834:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85110,7 +85274,7 @@ step4818:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4818
+	JL        step4834
 	VZEROUPPER
 	RET
 
@@ -85127,7 +85291,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4819:
+step4835:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85143,7 +85307,7 @@ step4819:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4819
+	JL        step4835
 	VZEROUPPER
 	RET
 
@@ -85157,7 +85321,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4820:
+step4836:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85173,12 +85337,12 @@ step4820:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4821
+	JEQ          skip4837
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4821:
+skip4837:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85199,7 +85363,7 @@ skip4821:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4820
+	JL           step4836
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85215,7 +85379,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4822:
+step4838:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85231,12 +85395,12 @@ step4822:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4823
+	JEQ          skip4839
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4823:
+skip4839:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85255,7 +85419,7 @@ skip4823:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4822
+	JL           step4838
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85271,47 +85435,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4824:
+step4840:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4826
+	JNE          skip4842
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4825
+	JMP          done4841
 
-skip4826:
+skip4842:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4827
+	JNE          skip4843
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4825
+	JMP          done4841
 
-skip4827:
+skip4843:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4828
+	JNE          skip4844
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4825
+	JMP          done4841
 
-skip4828:
+skip4844:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4829
+	JNE          skip4845
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -85321,9 +85485,9 @@ skip4828:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done4825
+	JMP          done4841
 
-skip4829:
+skip4845:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -85511,39 +85675,39 @@ skip4829:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4830
+	JEQ          skip4846
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4830:
+skip4846:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4831
+	JEQ          skip4847
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4831:
+skip4847:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4832
+	JEQ          skip4848
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4832:
+skip4848:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4833
+	JEQ          skip4849
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -85555,13 +85719,13 @@ skip4832:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4833:
+skip4849:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done4825:
+done4841:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step4824
+	JL   step4840
 	VZEROUPPER
 	RET
 
@@ -85575,7 +85739,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4834:
+step4850:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85584,7 +85748,7 @@ step4834:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4834
+	JL      step4850
 	VZEROUPPER
 	RET
 
@@ -85598,7 +85762,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4835:
+step4851:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85607,7 +85771,7 @@ step4835:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4835
+	JL      step4851
 	VZEROUPPER
 	RET
 
@@ -85621,7 +85785,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4836:
+step4852:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85630,7 +85794,7 @@ step4836:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4836
+	JL      step4852
 	VZEROUPPER
 	RET
 
@@ -85644,7 +85808,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4837:
+step4853:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85653,7 +85817,7 @@ step4837:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4837
+	JL      step4853
 	VZEROUPPER
 	RET
 
@@ -85667,7 +85831,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4838:
+step4854:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -85675,7 +85839,7 @@ step4838:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4838
+	JL        step4854
 	VZEROUPPER
 	RET
 
@@ -85689,7 +85853,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4839:
+step4855:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -85697,7 +85861,7 @@ step4839:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4839
+	JL        step4855
 	VZEROUPPER
 	RET
 
@@ -85711,14 +85875,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4840:
+step4856:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4840
+	JL           step4856
 	VZEROUPPER
 	RET
 
@@ -85732,14 +85896,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4841:
+step4857:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4841
+	JL           step4857
 	VZEROUPPER
 	RET
 
@@ -85753,13 +85917,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4842:
+step4858:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4842
+	JL      step4858
 	VZEROUPPER
 	RET
 
@@ -85773,13 +85937,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4843:
+step4859:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4843
+	JL          step4859
 	VZEROUPPER
 	RET
 
@@ -85793,13 +85957,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4844:
+step4860:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4844
+	JL          step4860
 	VZEROUPPER
 	RET
 
@@ -85813,13 +85977,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4845:
+step4861:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4845
+	JL          step4861
 	VZEROUPPER
 	RET
 
@@ -85833,7 +85997,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4846:
+step4862:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -85879,7 +86043,7 @@ step4846:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4846
+	JL           step4862
 	VZEROUPPER
 	RET
 
@@ -85893,7 +86057,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4847:
+step4863:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -85964,7 +86128,7 @@ step4847:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4847
+	JL           step4863
 	VZEROUPPER
 	RET
 
@@ -85978,7 +86142,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4848:
+step4864:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -86059,7 +86223,7 @@ step4848:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4848
+	JL           step4864
 	VZEROUPPER
 	RET
 
@@ -86073,7 +86237,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4849:
+step4865:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -86131,7 +86295,7 @@ step4849:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4849
+	JL           step4865
 	VZEROUPPER
 	RET
 
@@ -86148,7 +86312,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4850:
+step4866:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86176,7 +86340,7 @@ step4850:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4850
+	JL        step4866
 	VZEROUPPER
 	RET
 
@@ -86193,7 +86357,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4851:
+step4867:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86221,7 +86385,7 @@ step4851:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4851
+	JL        step4867
 	VZEROUPPER
 	RET
 
@@ -86238,7 +86402,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4852:
+step4868:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86266,7 +86430,7 @@ step4852:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4852
+	JL        step4868
 	VZEROUPPER
 	RET
 
@@ -86283,7 +86447,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4853:
+step4869:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86311,7 +86475,7 @@ step4853:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4853
+	JL        step4869
 	VZEROUPPER
 	RET
 
@@ -86325,7 +86489,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4854:
+step4870:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86341,12 +86505,12 @@ step4854:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4855
+	JEQ          skip4871
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4855:
+skip4871:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86367,7 +86531,7 @@ skip4855:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4854
+	JL           step4870
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86383,7 +86547,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4856:
+step4872:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86399,12 +86563,12 @@ step4856:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4857
+	JEQ          skip4873
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4857:
+skip4873:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86423,7 +86587,7 @@ skip4857:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4856
+	JL           step4872
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86439,47 +86603,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4858:
+step4874:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4860
+	JNE          skip4876
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4859
+	JMP          done4875
 
-skip4860:
+skip4876:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4861
+	JNE          skip4877
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4859
+	JMP          done4875
 
-skip4861:
+skip4877:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4862
+	JNE          skip4878
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4859
+	JMP          done4875
 
-skip4862:
+skip4878:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4863
+	JNE          skip4879
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -86489,9 +86653,9 @@ skip4862:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done4859
+	JMP          done4875
 
-skip4863:
+skip4879:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -86703,39 +86867,39 @@ skip4863:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4864
+	JEQ          skip4880
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4864:
+skip4880:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4865
+	JEQ          skip4881
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4865:
+skip4881:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4866
+	JEQ          skip4882
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4866:
+skip4882:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4867
+	JEQ          skip4883
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -86747,13 +86911,13 @@ skip4866:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4867:
+skip4883:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done4859:
+done4875:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step4858
+	JL   step4874
 	VZEROUPPER
 	RET
 

@@ -255,6 +255,16 @@ func (l lanes) anyGreater() {
 			prefetch(element(src, i, l.size))
 			return l.compare(greater, l.loadAll(element(src, i, l.size)), element(limits, i, l.size))
 		}
+		CMPQ(last, U8(l.count()))
+		unless(JGT, func() { // two vectors, which need no loop
+			first, second := l.loadAll(at(limits)), l.loadAll(element(limits, last, l.size))
+			eachRow(func() {
+				prefetch(at(src))
+				found := l.compare(less, first, at(src))
+				l.either(l.compare(less, second, element(src, last, l.size)), found)
+				l.testAny(found)
+			})
+		})
 		eachRow(func() {
 			found := above(last)
 			stepTo(last, l.count(), func(i scalar) { l.either(above(i), found) })
