@@ -46,21 +46,27 @@ func multiply(a, b int) (product int, fits bool) {
 
 // RowMajor lays a checked shape out compactly, in buffer if that has room for twice the rank.
 func RowMajor(shape, buffer []int) Layout {
-	l := NewLayout(len(shape), buffer)
+	lengths, strides := halvesOf(len(shape), buffer)
 	stride := 1
 	for axis := len(shape) - 1; axis >= 0; axis-- {
-		l.Shape[axis], l.Strides[axis] = shape[axis], stride
+		lengths[axis], strides[axis] = shape[axis], stride
 		stride *= max(shape[axis], 1)
 	}
-	return l
+	return Layout{lengths, strides}
 }
 
 // NewLayout makes a layout for the caller to fill in, in buffer if that has room for twice the rank.
-func NewLayout(rank int, buffer []int) Layout {
+func NewLayout(rank int, buffer []int) (l Layout) {
+	l.Shape, l.Strides = halvesOf(rank, buffer)
+	return l
+}
+
+// halvesOf gives two slices, which unlike a Layout can stay in registers.
+func halvesOf(rank int, buffer []int) (shape, strides []int) {
 	if len(buffer) < 2*rank {
 		buffer = make([]int, 2*rank)
 	}
-	return Layout{buffer[:rank:rank], buffer[rank : 2*rank : 2*rank]}
+	return buffer[:rank:rank], buffer[rank : 2*rank : 2*rank]
 }
 
 // Count is the number of elements in a checked shape.

@@ -3,6 +3,7 @@ package cpu
 import (
 	"math"
 	"math/bits"
+	"sync"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/pool"
@@ -64,21 +65,27 @@ func (j markJob) Run(s scratch, from, to int) {
 	}
 }
 
+// tileBits holds room for the marks of a short mask, which takes less time than the pool's lock.
+var tileBits = sync.Pool{New: func() any { return new([tileLen / 64]uint64) }}
+
 // run counts the marks, and asks place where to write and how many of them.
 func (j markJob) run(place func(marks int) (dst core.Addr, wanted int, err error)) error {
-	words := ceilDiv(j.positions(), 64)
-	memory, err := pool.Alloc(8 * words)
-	if err != nil {
-		return err
-	}
-	defer memory.Release()
-	j.found = core.SliceAt[uint64](memory.Addr, words)
-	if j.positions() > tileLen {
+	var err error
+	if words := ceilDiv(j.positions(), 64); j.positions() > tileLen {
+		memory, err := pool.Alloc(8 * words)
+		if err != nil {
+			return err
+		}
+		defer memory.Release()
+		j.found = core.SliceAt[uint64](memory.Addr, words)
 		if j.tally, err = newTally(j.marks, j.positions(), tileLen, 1); err != nil {
 			return err
 		}
 		defer j.memory.Release()
 	} else if words > 0 {
+		found := tileBits.Get().(*[tileLen / 64]uint64)
+		defer tileBits.Put(found)
+		j.found = found[:words]
 		j.sum = j.count(scratch{}, 0, j.positions())
 	}
 	if j.dst.Addr, j.dst.Rows, err = place(j.total()); err != nil || j.dst.len() == 0 {

@@ -26,7 +26,8 @@ type call struct {
 	withoutWaiting string
 	leasedBytes    int // of results since the last check, by this call and those that it is reused from
 	dims           [4]int
-	resultDims     [core.MaxRank]int // so that no operation's shape has to be on the heap
+	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
+	pendingRows    pendingRows
 	mapScratch
 	planDims [3 * core.MaxRank]int
 }
@@ -113,9 +114,11 @@ func (c *call) finish(err error) (results, error) {
 	}
 	clear(c.held)
 	clear(c.inputs)
-	clear(c.arrays[:min(len(c.tensors), len(c.arrays))]) // their shapes would keep forgotten tensors reachable
-	clear(c.tensors)
-	c.tensors = c.tensors[:0]
+	if len(c.tensors) > 0 {
+		clear(c.arrays[:min(len(c.tensors), len(c.arrays))]) // their shapes would keep forgotten tensors reachable
+		clear(c.tensors)
+		c.tensors = c.tensors[:0]
+	}
 	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""
 	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, core.CPU, nil, results{}, operand{}
 	return made, err
@@ -170,12 +173,16 @@ func (c *call) deviceOf(name string, t *Tensor) core.Device {
 
 // hold keeps a tensor's memory alive for the call, and orders the call after earlier work on it.
 func (c *call) hold(name string, t *Tensor, access core.Access) operand {
+	c.use(name, t, access)
+	return operand{t.array.View, t.array.Device}
+}
+
+func (c *call) use(name string, t *Tensor, access core.Access) {
 	if !t.retain() {
 		c.failf(ErrReleased, "%s is nil or released", name)
 	}
 	c.held = append(c.held, t.array.Storage)
 	c.check(c.queue.Use(t.array.Storage, access))
-	return operand{t.array.View, t.array.Device}
 }
 
 // input takes a tensor that the call reads. The first one decides the device, and later ones may be there
@@ -190,13 +197,18 @@ func (c *call) input(name string, t *Tensor) operand {
 			c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
 		}
 		// Strings cannot go to the GPU, so what picks their rows comes to them.
-		var err error
-		t, err = t.To(CPU, OnStream(Stream(c.stream)))
-		c.check(err)
-		defer t.Release()
+		return c.downloaded(name, t)
 	}
 	c.inputs = append(c.inputs, &t.array)
-	return c.hold(name, t, core.Read)
+	c.use(name, t, core.Read)
+	return operand{t.array.View, device}
+}
+
+func (c *call) downloaded(name string, t *Tensor) operand {
+	onHost, err := t.To(CPU, OnStream(Stream(c.stream)))
+	c.check(err)
+	defer onHost.Release()
+	return c.input(name, onHost)
 }
 
 // destination takes a tensor that the call writes.

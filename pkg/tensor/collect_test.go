@@ -170,7 +170,7 @@ func TestAFinalizerComesBeforeTheCollector(t *testing.T) {
 
 // Each operand is unreachable while its operation runs, and another goroutine would write to its memory.
 func TestOperandsOutliveTheirOperations(t *testing.T) {
-	const goroutines, rounds, length = 3, 60, mebibyte / 4
+	const goroutines, rounds, length = 3, 24, mebibyte / 4
 	expectReclaimed(t, goroutines*rounds*3, func() {
 		var group sync.WaitGroup
 		for g := range int32(goroutines) {

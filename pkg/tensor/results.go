@@ -34,12 +34,13 @@ func (c *call) resultOn(shape []int, dtype core.DType, device core.Device) opera
 	storage := c.allocate(shape, dtype, device)
 	array := core.NewArray()
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
-	array.Layout = core.RowMajor(shape, array.Dims[:])
+	layout := core.RowMajor(shape, array.Dims[:])
+	array.Layout = layout
 	if !core.Embedded && c.allocator == nil && dtype != core.String {
 		c.lease(array)
 	}
 	c.results[slices.Index(c.results[:], nil)] = (*Tensor)(unsafe.Pointer(array))
-	return operand{array.View, device}
+	return operand{core.View{Addr: storage.Addr, DType: dtype, Layout: layout}, device}
 }
 
 // checkedOut takes the tensor that the call is to write its result to.
@@ -69,13 +70,28 @@ func (c *call) resultInOut(shape []int, dtype core.DType, device core.Device) op
 
 // rowsResult is result for a back end to call once it knows the number of rows.
 func (c *call) rowsResult(rowShape []int, dtype core.DType) core.Result {
-	return func(rows int) (addr core.Addr, err error) {
-		if rows == math.MaxInt {
-			return 0, core.Errorf(ErrMemory, "the result would have more than 2^63 rows")
-		}
-		err = catch(func() { addr = c.result(append(append(c.resultDims[:0], rows), rowShape...), dtype).Addr })
-		return addr, err
+	pending := &c.pendingRows
+	if pending.give == nil {
+		pending.give = c.resultOfRows
 	}
+	pending.shape, pending.dtype = append(append(pending.shape[:0], 0), rowShape...), dtype
+	return pending.give
+}
+
+// pendingRows is a result whose first length is not known yet. A call keeps it, since a closure would be allocated.
+type pendingRows struct {
+	shape []int
+	dtype core.DType
+	give  core.Result
+}
+
+func (c *call) resultOfRows(rows int) (addr core.Addr, err error) {
+	if rows == math.MaxInt {
+		return 0, core.Errorf(ErrMemory, "the result would have more than 2^63 rows")
+	}
+	c.pendingRows.shape[0] = rows
+	err = catch(func() { addr = c.result(c.pendingRows.shape, c.pendingRows.dtype).Addr })
+	return addr, err
 }
 
 func withRows(rows int, rowShape []int) []int {

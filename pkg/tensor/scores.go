@@ -51,15 +51,15 @@ func Threshold[L Limit](x *Tensor, value L, options ...Option) (*Tensor, error) 
 
 func limitFor[L Limit](c *call, x operand, value L) core.Limit {
 	var number float64
-	switch value := any(value).(type) {
-	case float64:
-		number = value
-	case float32:
-		number = float64(value)
-	case int:
-		number = float64(value)
-	case *Tensor:
-		return c.limitIn(c.input("value", value), x)
+	switch value := any(&value).(type) { // the value itself would be boxed on the heap
+	case *float64:
+		number = *value
+	case *float32:
+		number = float64(*value)
+	case *int:
+		number = float64(*value)
+	case **Tensor:
+		return c.limitIn(c.input("value", *value), x)
 	}
 	return core.Limit{Value: core.RoundTo(x.DType, number)}
 }
@@ -110,7 +110,7 @@ func TopK(x *Tensor, k int, options ...Option) (values, indices *Tensor, err err
 		scores := c.input("x", x)
 		c.requireNumeric("x", scores.DType)
 		c.requireAxis("x", scores.Shape)
-		shape := slices.Clone(scores.Shape)
+		shape := append(c.dims[:0], scores.Shape...)
 		last := len(shape) - 1
 		if k < 0 || k > shape[last] {
 			c.failf(ErrSize, "k is %d, and must be from 0 to %d, the length of x's last axis", k, shape[last])
