@@ -31,15 +31,20 @@ class Bug:
 
 BUGS = {
     "tile-barrier": Bug(
-        "kernels/map.cuh", "        __syncthreads();\n", "", "KernelCopy$", "race on shared memory"
+        "kernels/map.cuh",
+        "        __syncthreads();\n",
+        "",
+        "KernelTranspose$",
+        "race on shared memory",
+        "map.cuh",
     ),
     "sort-barrier": Bug(
         "kernels/topk.cuh",
         "col});\n        }\n        __syncthreads();\n",
         "col});\n        }\n",
-        "KernelTopK$",
+        "KernelTopKOfSeveralTiles$",
         "race on shared memory",
-        headers="topk.cuh tournament.cuh",
+        headers="topk.cuh",
     ),
     "rows-barrier": Bug(
         "kernels/rows.cuh",
@@ -65,7 +70,12 @@ BUGS = {
         headers="softmax.cuh",
     ),
     "copy-wait": Bug(
-        "kernels/intrinsics.cuh", "cp.async.wait_all;", "", "KernelCopy$", "before the wait for a cp.async"
+        "kernels/intrinsics.cuh",
+        "cp.async.wait_all;",
+        "",
+        "KernelTranspose$",
+        "before the wait for a cp.async",
+        "map.cuh",
     ),
     "staging-barrier": Bug(
         "kernels/program.cuh",

@@ -37,6 +37,21 @@ func TestKernelCopyOfSeveralBlocks(t *testing.T) {
 	}
 }
 
+// Each shape takes several tiles, square or long, and leaves the last ones part full.
+func TestKernelTranspose(t *testing.T) {
+	single := newTrial(t)
+	for _, dtype := range []core.DType{core.Int32, core.Int64} {
+		for _, shape := range [][2]int{{130, 70}, {13, 900}, {900, 13}, {40, 200}} {
+			dst, src := compact(dtype, single.anyBits, shape[:]...), columnMajor(dtype, single.anyBits, shape[0], shape[1])
+			want := single.runOn(core.CPU, variant{}, copying(dst, src))
+			for _, oneBlock := range []bool{false, true} {
+				simulate("one_block", oneBlock)
+				single.expectSame(single.onGPU(copying(dst, src)), want, exactly)
+			}
+		}
+	}
+}
+
 func TestKernelCopyOfNarrowRows(t *testing.T) {
 	property(t, 40, func(t trial) {
 		dtype, shape := pick(t, "dtype", core.Int8, core.Float16), []int{3, 50, pick(t, "cols", 2, 4, 6, 64)}

@@ -29,6 +29,14 @@ func TestKernelTopK(t *testing.T) {
 	})
 }
 
+// These are too narrow for a tournament, or keep too many, and fill several of the sorting network's tiles.
+func TestKernelTopKOfSeveralTiles(t *testing.T) {
+	single := newTrial(t)
+	simulate("one_block", true)
+	single.matchesCPU(exactly, ranking(compact(core.Float32, single.anyBits, 200, 20), 15))
+	single.matchesCPU(exactly, ranking(compact(core.Int16, single.anyBits, 2, 5000), 100))
+}
+
 func TestKernelTopKSortsAVocabulary(t *testing.T) {
 	single := largeTrial(t)
 	single.matchesCPU(exactly, ranking(compact(core.Float16, single.anyBits, 1, 30522), 30522))
