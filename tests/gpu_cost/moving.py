@@ -146,7 +146,9 @@ def overlapping(count, length, overlap):
 
 def selections():
     for dtype in ("float32", "float16"):
-        for cols, ks in (1000, (1, 5, 8)), (4096, (8,)), (30522, (5, 50, 64)), (128256, (64,)):
+        # A row just past 1,024 or 2,048 columns costs most.
+        narrow = (1000, (1, 5, 8)), (1025, (8,)), (2049, (8,)), (4096, (8,))
+        for cols, ks in *narrow, (30522, (5, 50, 64)), (128256, (64,)):
             for k in ks:
                 yield Case("topk", noise(dtype, rows_of(dtype, cols) * 2, cols), k).within(
                     per_byte=11, launches=2
