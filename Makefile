@@ -13,6 +13,7 @@ FUZZ_RUNS ?= 500000
 FUZZ_CASES ?= 10000
 # The interpreters that test-wheel runs the Python tests on.
 PYTHONS ?= $(PYTHON)
+WHEEL_ARCHS ?= x86_64 aarch64
 
 .PHONY: build demo notebook lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
 	test-wheel fuzz lint bench bench-job wheel gpu-kit clean
@@ -80,7 +81,14 @@ test-released: build sim .venv/has-models
 	scripts/check_released.sh $(PARTS)
 
 test-wheel: wheel sim
-	scripts/check_install.sh dist/*.whl $(PYTHONS)
+	scripts/check_install.sh dist/*_x86_64.whl $(PYTHONS)
+
+.PHONY: test-arm test-arm-go test-arm-wheel
+test-arm: test-arm-go test-arm-wheel
+test-arm-go: build/cross/ready
+	scripts/check_arm.sh go
+test-arm-wheel: wheel
+	scripts/check_arm.sh wheel
 
 fuzz: build sim .venv/has-test
 	for target in internal/core:Layout internal/exchange:DLPack internal/exchange:Interface \
@@ -114,13 +122,8 @@ bench: build .venv/has-bench
 bench-job: build .venv/has-models
 	$(BIN)/python -m bench.whole_job $(ARGS)
 
-# The wheel is built from the sdist, which shows that the sdist is complete.
-wheel: .venv/has-release
-	rm -rf dist build/unrepaired
-	$(BIN)/python -m build --outdir build/unrepaired
-	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/unrepaired/*.whl
-	$(BIN)/abi3audit --strict dist/*.whl
-	mv build/unrepaired/*.tar.gz dist
+wheel: cuda-env .venv/has-release build/cross/ready $(WHEEL_ARCHS:%=build/python-%/ready)
+	scripts/build_wheels.sh $(WHEEL_ARCHS)
 
 # What scripts/gpu_check.sh needs on a machine with no Go.
 gpu-kit: wheel cuda-env
@@ -151,6 +154,18 @@ build/env.sh: scripts/toolchain.py .venv/has-build
 build/installed: $(NATIVE_SOURCES) build/env.sh
 	@echo "Building gotensor. The first time, compiling the CUDA kernels takes a few minutes."
 	$(BIN)/pip install -q --no-build-isolation --editable .
+	touch $@
+
+# Compilers for glibc 2.28, and an emulator. The specs files would give each library an rpath into this folder.
+build/cross/ready:
+	micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge qemu-execve-aarch64 \
+		$(foreach arch,64 aarch64,gcc_impl_linux-$(arch)=14 sysroot_linux-$(arch)=2.28)
+	rm $(@D)/lib/gcc/*/*/specs
+	touch $@
+
+# The oldest Python, for its headers and for the emulator to run.
+build/python-%/ready:
+	micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge --platform linux-$(*:x86_64=64) python=3.11
 	touch $@
 
 $(LINTER):

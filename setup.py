@@ -39,7 +39,9 @@ class BuildWithGo(build_ext):
             "-trimpath",
             f"-ldflags={LINK_FLAGS}",
         ]
-        subprocess.run(["go", "generate", "-tags=cuda", "./kernels"], env=environment, check=True)
+        # The generator runs here, even where GOARCH and CC are set to build for another machine.
+        native = environment | {"GOARCH": "", "CC": "gcc"}
+        subprocess.run(["go", "generate", "-tags=cuda", "./kernels"], env=native, check=True)
         subprocess.run(["go", "build", *flags, "-o", library, "./capi"], env=environment, check=True)
         # Renamed into place, since overwriting a library crashes the processes that have it loaded.
         os.replace(shutil.copy(library, package / "libgotensor.so.new"), package / library.name)

@@ -5,7 +5,7 @@
 # Exit status: 0 if all ran and passed, 1 if something failed, and 3 if something did not run or finish.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-wheel=$(realpath -e "${1:-$(echo "$root"/dist/gotensor-*.whl)}") || exit
+wheel=$(realpath -e "${1:-$(echo "$root"/dist/gotensor-*_"$(uname -m)".whl)}") || exit
 kit=$(dirname "$wheel")
 output=$(realpath -m "${2:-${OUT:-$root/build/gpu-check}}")
 budget=${GOTENSOR_CHECK_SECONDS:-540}

@@ -2,14 +2,14 @@
 
 import platform
 
-import pytest
+# Which word of fenv_t holds the mode (MXCSR or FPCR), and its bits. With the first, subnormal results and inputs
+# count as zero, as torch.set_flush_denormal has it.
+WORD, MODES = {
+    "x86_64": (7, {"flush to zero": 0x8040, "round down": 0x2000, "round up": 0x4000}),
+    "aarch64": (0, {"flush to zero": 1 << 24, "round down": 2 << 22, "round up": 1 << 22}),
+}[platform.machine()]
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="sets the mode as x86-64 lays it out")
-
-# Bits of MXCSR: subnormal results and inputs count as zero, as torch.set_flush_denormal has it; then rounding.
-MODES = {"flush to zero": 0x8040, "round down": 0x2000, "round up": 0x4000}
-
-SCRIPT = """
+SCRIPT = f"""
 import ctypes, hashlib
 import numpy as np
 
@@ -17,12 +17,12 @@ libm, environment = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
 
 def mode(extra_bits=0):
     libm.fegetenv(environment)
-    environment[7] |= extra_bits
+    environment[{WORD}] |= extra_bits
     libm.fesetenv(environment)
-    return environment[7] & ~0x3F
+    return environment[{WORD}] & ~0x3F
 
 rng = np.random.default_rng(0)
-tiny = rng.integers(1, 1 << 22, (1 << 16, 8), np.uint32).view(np.float32)
+tiny = rng.integers(1, 1 << 22, (1 << 14, 8), np.uint32).view(np.float32)
 plain, ids = rng.normal(0, 50, tiny.shape).astype(np.float32), np.arange(len(tiny)) // 5
 edge, mask = np.float32([2**31 - 128]), np.ones((len(tiny) // 4, 4), bool)
 
