@@ -65,15 +65,21 @@ GT_DEVICE Prefix<T> scan_warps(T value) {
     return sums;
 }
 
-// Adds up a value for each thread.
+// Adds up a value for each lane, up to and including this one.
 template <class T>
-GT_DEVICE Prefix<T> block_scan(T value) {
-    T through = value;
+GT_DEVICE T warp_scan(T through) {
     GT_UNROLL
     for (u32 step = 1; step < kWarp; step *= 2) {
         const T earlier = __shfl_up_sync(kWholeWarp, through, step);
         if (threadIdx.x % kWarp >= step) through += earlier;
     }
+    return through;
+}
+
+// Adds up a value for each thread.
+template <class T>
+GT_DEVICE Prefix<T> block_scan(T value) {
+    const T through = warp_scan(value);
     const Prefix<T> warps = scan_warps(through);
     return {warps.before + through - value, warps.total};
 }
@@ -99,9 +105,9 @@ struct Team {
     template <class Visit>
     GT_DEVICE void each_row(i64 rows, Visit visit) const {
         const int shift = __ffs(lanes) - 1;
-        const i64 teams = kThreads >> shift;
+        const u32 teams = blockDim.x >> shift;
         GT_UNROLL_BY(1)
-        for (i64 first = blockIdx.x * teams; first < rows; first += gridDim.x * teams) {
+        for (i64 first = u64(blockIdx.x) * teams; first < rows; first += u64(gridDim.x) * teams) {
             const i64 row = first + (threadIdx.x >> shift);
             visit(row, row < rows);
         }

@@ -27,6 +27,12 @@ struct __align__(16) u128 {
 #define GT_UNROLL GT_PRAGMA(unroll)
 #define GT_UNROLL_BY(count) GT_PRAGMA(unroll count)
 
+// Hides how a step was found. The compiler would otherwise multiply for each address in an unrolled loop, not add.
+GT_DEVICE i64 opaque(i64 step) {
+    asm("" : "+l"(step));
+    return step;
+}
+
 GT_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 GT_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
@@ -55,6 +61,18 @@ GT_DEVICE float byte_to_float(u32 word, int k) {
     return value;
 }
 
+// Within 1 ulp, if x and its reciprocal are normal.
+GT_DEVICE float rough_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// Within 2 ulp, or 0 where that is subnormal.
+GT_DEVICE float rough_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 constexpr bool kHasMaxOfNaN = __CUDA_ARCH__ >= 800;
 
 GT_DEVICE float max_or_nan(float a, float b) {
@@ -77,7 +95,11 @@ GT_DEVICE void start_copy(T *shared, const T *global) {
     }
 }
 
-GT_DEVICE void finish_tile_copy() {
+GT_DEVICE void wait_for_copies() {
     if constexpr (kCopiesInBackground) asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+GT_DEVICE void finish_tile_copy() {
+    wait_for_copies();
     __syncthreads();
 }

@@ -71,13 +71,16 @@ func TestNoKernelUsesLocalMemory(t *testing.T) {
 }
 
 // sm_75 has 64 KiB, the least of any architecture.
-func TestTwoFloat32BlocksFitAMultiprocessor(t *testing.T) {
+func TestTwoBlocksFitAMultiprocessor(t *testing.T) {
+	report := regexp.MustCompile(`properties for (\w+)\n.*\n.* (\d+) bytes smem`)
 	for _, arch := range Archs() {
-		log := readBuilt(t, arch+".log")
-		for _, name := range []string{"fold_chunks_4", "transpose_4", "program_4", "program_8"} {
-			found := regexp.MustCompile(`(?s)properties for ` + name + `\n.*?(\d+) bytes smem`).FindStringSubmatch(log)
-			if size, _ := strconv.Atoi(found[1]); size > 32<<10 {
-				t.Errorf("%s on %s has %d bytes of shared memory", name, arch, size)
+		reports := report.FindAllStringSubmatch(readBuilt(t, arch+".log"), -1)
+		if len(reports) == 0 {
+			t.Errorf("ptxas says nothing of shared memory on %s", arch)
+		}
+		for _, found := range reports {
+			if size, _ := strconv.Atoi(found[2]); size > 32<<10 {
+				t.Errorf("%s on %s has %d bytes of shared memory", found[1], arch, size)
 			}
 		}
 	}
@@ -108,7 +111,7 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 		expect(`ld`+wide, both)
 		expect(`st`+wide, both)
 	}
-	expect(`ld`+wide, `flag_rows_.*|sum_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
+	expect(`ld`+wide, `flag_rows_.*|pool_tokens_.*|count_marks|cast_float32_(b?float16|u?int8|int32)`)
 	expect(`st`+wide, `cast_(b?float16|uint8|int32)_float32|cast_.*64`)
 	expect(load, `fold_chunks_\d`)
 }
@@ -118,10 +121,11 @@ func TestArithmeticIsExact(t *testing.T) {
 	if found := regexp.MustCompile(`\s(mul|add|sub)\.f(32|64)`).FindString(readBuilt(t, "kernels.ptx")); found != "" {
 		t.Errorf("the PTX has %s", found)
 	}
-	// Only CUDA's own functions may start from an estimate. All but expf are called, so they are in no body.
+	// Only exponentials and reciprocals may start from an estimate. CUDA's other functions are called, so they are in no body.
+	estimates := regexp.MustCompile(`(ex2|rcp)\.approx\.ftz`)
 	loose := regexp.MustCompile(`div\.(approx|full)|\s(atom|red)\.\S*f(32|64)|\.ftz`)
 	for name, body := range bodies(t) {
-		if found := loose.FindString(strings.ReplaceAll(body, "ex2.approx.ftz", "")); found != "" {
+		if found := loose.FindString(estimates.ReplaceAllString(body, "")); found != "" {
 			t.Errorf("%s has %s", name, found)
 		}
 	}

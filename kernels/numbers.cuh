@@ -103,11 +103,19 @@ GT_DEVICE float decay(float a) {
 
 GT_DEVICE double decay(double a) { return exp(-a); }
 
+// a / b for b from 1 to 2^64 and a finite a, within a hair of half an ulp. It needs none of a division's special cases.
+GT_DEVICE float plain_quotient(float a, float b) {
+    const float scale = rough_reciprocal(b), guess = a * scale;
+    return fmaf(fmaf(-b, guess, a), scale, guess);
+}
+
+GT_DEVICE double plain_quotient(double a, double b) { return a / b; }
+
 template <class T>
 GT_DEVICE T sigmoid(T element) {
     using Real = Wide<T>;
-    const Real x = widen(element), small = decay(x < 0 ? -x : x);
-    const Real result = (x < 0 ? small : Real(1)) / (1 + small);
+    const Real x = widen(element), small = decay(fabs(x));
+    const Real result = plain_quotient(x < 0 ? small : Real(1), 1 + small);
     return convert<T>(x != x ? Real(quiet_nan()) : result);
 }
 

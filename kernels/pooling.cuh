@@ -1,75 +1,114 @@
-// Pooling of unmasked tokens. For a mean, a thread adds up 16 bytes' worth of columns over every n-th token of an item.
-// Unless that is the whole answer, a second launch joins the n shares and scales them.
+// Pooling of unmasked tokens. For a mean or a maximum, a unit is 16 bytes' worth of columns in one share of an item's
+// tokens, and several threads of a block may take turns at those. Unless that is the whole answer, a second launch
+// joins the shares and scales them.
 #pragma once
 #include "normalize.cuh"
 
-struct MeanPoolParams {
+struct PoolParams {
     void *dst;
     Matrix hidden;
     i64 items, item_stride;
     const u8 *mask;
+    FoldOptions options;
     Divisor packs, shares;
+    i64 depth;  // threads for each unit, a power of two
     i64 is_packed;
-    double *sums;  // (items, shares, columns), or null if the first launch writes the means
-    i64 *counts;   // (items, shares)
+    void *partials;  // (items, shares, columns), or null if the first launch writes the results
+    i64 *counts;     // (items, shares)
     i64 lanes, normalizes;
 };
 
-template <class T>
-GT_DEVICE void sum_tokens(const MeanPoolParams &p) {
-    constexpr int width = kPackSize / sizeof(T);
-    const i64 tokens = p.hidden.rows, shares = p.shares.value;
-    grid_each(p.items * shares * p.packs.value, [&](i64 index) {
-        const auto pack = split(index, p.packs), share = split(pack.row, p.shares);
-        const i64 left = pack.col * width, cols = p.hidden.cols - left;
-        const auto load = [&](i64 token) {
-            const T *const from = p.hidden.at<T>(token, left) + share.row * p.item_stride;
-            if (p.is_packed) return Pack<T>::load(from);
-            Pack<u64> halves = {};
-            GT_UNROLL_BY(2)
-            for (int k = 0; k < lesser<i64>(cols, width); k++) {
-                const u64 element = load_bits(from, k * p.hidden.col_stride, sizeof(T));
-                const u64 bits = element << (8 * sizeof(T) * k % 64);
-                halves.item[0] |= k < width / 2 ? bits : 0;
-                halves.item[1] |= k < width / 2 ? 0 : bits;
-            }
-            return Pack<T>{halves.word};
-        };
-        Total<T> totals[width] = {};
-        i64 count = 0;
-        GT_UNROLL_BY(1)
-        for (i64 first = share.col; first < tokens; first += kBatch * shares) {
-            bool wanted[kBatch];
-            Pack<T> loaded[kBatch] = {};
+template <class T, class Visit>
+GT_DEVICE void with_pooling(const PoolParams &p, Visit visit) {
+    if (int(p.options.kind) == kSum) visit(FloatSum<T>{{p.options}});
+    else visit(Extreme<FloatScale<T, 1>>{{p.options}});
+}
+
+// Folds every so many tokens of some columns into accs, and gives the number that were not masked.
+template <class F, class Acc, int Width>
+GT_DEVICE int add_tokens(const PoolParams &p, const F &fold, Acc (&accs)[Width], i64 item, i64 first, i64 left) {
+    using T = typename F::In;
+    const int apart = int(p.shares.value * p.depth), cols = int(lesser<i64>(p.hidden.cols - left, Width));
+    const i64 step = apart * p.hidden.row_stride;
+    const T *from = p.hidden.at<T>(first, left) + item * p.item_stride;
+    const u8 *flag = p.mask + (item * p.hidden.rows + first);
+    int count = 0;
+    GT_UNROLL_BY(1)
+    for (i64 tokens = p.hidden.rows - first; tokens > 0; tokens -= kBatch * apart, flag += kBatch * apart) {
+        const int near = int(lesser<i64>(tokens, kBatch * apart));
+        bool wanted[kBatch];
+        Pack<T> loaded[kBatch];
+        GT_UNROLL
+        for (int b = 0; b < kBatch; b++) wanted[b] = b * apart < near && flag[b * apart];
+        if (int(p.is_packed)) {
+            GT_UNROLL
+            for (int b = 0; b < kBatch; b++) loaded[b] = wanted[b] ? Pack<T>::load(from + b * step) : Pack<T>{};
+        } else {
             GT_UNROLL
             for (int b = 0; b < kBatch; b++) {
-                wanted[b] = first + b * shares < tokens && p.mask[share.row * tokens + first + b * shares];
-            }
-            GT_UNROLL
-            for (int b = 0; b < kBatch; b++) {
-                if (wanted[b]) loaded[b] = load(first + b * shares);
-            }
-            GT_UNROLL
-            for (int b = 0; b < kBatch; b++) {
-                if (!wanted[b]) continue;
-                count++;
+                const T *element = from + b * step;
                 GT_UNROLL
-                for (int k = 0; k < width; k++) totals[k] = totals[k] + Total<T>::of(widen(loaded[b].item[k]));
+                for (int k = 0; k < Width; k++, element += p.hidden.col_stride) {
+                    loaded[b].item[k] = wanted[b] && k < cols ? *element : T{};
+                }
             }
         }
-        if (p.sums && left == 0) p.counts[pack.row] = count;
-        const double divisor = double(greater<i64>(count, 1));
+        from += kBatch * step;
         GT_UNROLL
-        for (int k = 0; k < width; k++) {
-            const i64 to = pack.row * p.hidden.cols + left + k;
-            if (k < cols && p.sums) p.sums[to] = totals[k].value();
-            else if (k < cols) static_cast<T *>(p.dst)[to] = convert<T>(totals[k].value() / divisor);
+        for (int b = 0; b < kBatch; b++) {
+            if (!wanted[b]) continue;
+            count++;
+            GT_UNROLL
+            for (int k = 0; k < Width; k++) accs[k] = fold.add(accs[k], loaded[b].item[k], 0);
+        }
+    }
+    return count;
+}
+
+template <class T>
+GT_DEVICE void pool_tokens(const PoolParams &p) {
+    constexpr int width = kPackSize / sizeof(T);
+    __shared__ u128 room[2 * kThreads];  // no accumulator is over twice the size of its element
+    __shared__ int counts[kThreads];
+    const int depth = int(p.depth), shift = __ffs(kThreads) - __ffs(depth), at_once = 1 << shift;
+    const i64 units = p.items * p.shares.value * p.packs.value;
+    with_pooling<T>(p, [&](auto fold) {
+        using Acc = decltype(fold.zero());
+        Acc *const of_thread = reinterpret_cast<Acc *>(room);
+        GT_UNROLL_BY(1)
+        for (i64 base = i64(blockIdx.x) * at_once; base < units; base += i64(gridDim.x) * at_once) {
+            const i64 unit = base + (threadIdx.x & (at_once - 1));
+            const auto pack = split(unit, p.packs), share = split(pack.row, p.shares);
+            const i64 first = unit < units ? share.col * depth + (threadIdx.x >> shift) : p.hidden.rows;
+            Acc accs[width];
+            for (Acc &acc : accs) acc = fold.zero();
+            counts[threadIdx.x] = add_tokens(p, fold, accs, share.row, first, pack.col * width);
+            GT_UNROLL
+            for (int k = 0; k < width; k++) of_thread[threadIdx.x * width + k] = accs[k];
+            __syncthreads();
+            GT_UNROLL_BY(1)
+            for (u32 i = threadIdx.x; i < at_once * width && base + i / width < units; i += kThreads) {
+                Acc acc = fold.zero();
+                i64 count = 0;
+                GT_UNROLL_BY(4)
+                for (int turn = 0; turn < kThreads; turn += at_once) {
+                    acc = fold.merge(acc, of_thread[turn * width + i]);
+                    count += u32(counts[turn + i / width]);
+                }
+                const auto place = split(base + i / width, p.packs);
+                const i64 col = place.col * width + i % width, to = place.row * p.hidden.cols + col;
+                if (col >= p.hidden.cols) continue;
+                if (p.partials && col == 0) p.counts[place.row] = count;
+                if (p.partials) static_cast<Acc *>(p.partials)[to] = acc;
+                else static_cast<T *>(p.dst)[to] = count > 0 ? fold.finisher(count)(acc) : T{};
+            }
+            __syncthreads();
         }
     });
 }
 
 template <class T>
-GT_DEVICE void finish_means(const MeanPoolParams &p) {
+GT_DEVICE void join_shares(const PoolParams &p) {
     const Team team(p.lanes);
     const i64 shares = p.shares.value, cols = p.hidden.cols;
     team.each_row(p.items, [&](i64 item, bool exists) {
@@ -79,71 +118,57 @@ GT_DEVICE void finish_means(const MeanPoolParams &p) {
         };
         i64 count = 0;
         each(shares, [&](i64 share) { count += p.counts[item * shares + share]; });
-        const double divisor = double(greater<i64>(team.reduce(count, Plus{}), 1));
-
-        // The first share's place takes the sum of all. Only this thread reads it again.
-        double *const sums = p.sums + item * shares * cols;
-        each(cols, [&](i64 col) {
-            Total<T> total = {};
-            GT_UNROLL_BY(4)
-            for (i64 share = 0; share < shares; share++) total = total + Total<T>::of(sums[share * cols + col]);
-            sums[col] = total.value();
+        count = team.reduce(count, Plus{});
+        with_pooling<T>(p, [&](auto fold) {
+            using Acc = decltype(fold.zero());
+            Acc *const accs = static_cast<Acc *>(p.partials) + item * shares * cols;
+            T *const dst = static_cast<T *>(p.dst) + item * cols;
+            const auto finish = fold.finisher(greater<i64>(count, 1));
+            each(cols, [&](i64 col) {
+                Acc acc = fold.zero();
+                GT_UNROLL_BY(4)
+                for (i64 share = 0; share < shares; share++) acc = fold.merge(acc, accs[share * cols + col]);
+                if (count == 0) acc = {};
+                // The first share's place takes the merge of all. Only this thread reads it again.
+                if (p.normalizes) accs[col] = acc;
+                else dst[col] = finish(acc);
+            });
+            if (p.normalizes) write_unit_row(team, dst, exists ? cols : 0, [&](i64 col) { return value_of(accs[col]); });
         });
-        T *const dst = static_cast<T *>(p.dst) + item * cols;
-        if (p.normalizes) write_unit_row(team, dst, exists ? cols : 0, [&](i64 col) { return sums[col]; });
-        else each(cols, [&](i64 col) { dst[col] = convert<T>(sums[col] / divisor); });
     });
 }
 
-#define GT_POOL(T)                                                                           \
-    GT_KERNEL(sum_tokens_##T, MeanPoolParams, GT_ROOMY(kThreads)) { sum_tokens<dtype::T>(p); } \
-    GT_KERNEL(finish_means_##T, MeanPoolParams, GT_ROOMY(kThreads)) { finish_means<dtype::T>(p); }
+#define GT_POOL(T)                                                                               \
+    GT_KERNEL(pool_tokens_##T, PoolParams, GT_ROOMY(kThreads)) { pool_tokens<dtype::T>(p); } \
+    GT_KERNEL(join_shares_##T, PoolParams, GT_ROOMY(kThreads)) { join_shares<dtype::T>(p); }
 GT_EACH_FLOAT(GT_POOL)
 
-enum PoolMode : i64 { kPoolMean, kPoolMax, kPoolFirst, kPoolLast };
-
 struct PickTokensParams {
-    PoolMode mode;
     void *dst;
     Matrix hidden;
     i64 size;
-    Order order;
     i64 items, item_stride;
     const u8 *mask;
-    i64 lanes;  // the columns in a slab, a power of two
-    Divisor slabs;
+    i64 picks_last;
+    i64 lanes;
 };
 
-// The other modes. A block takes a slab of an item's columns, and finds the highest key among its tokens: that of a
-// value, or else of a place. No token has the key 0.
+// A team finds an item's first or last token, and copies it.
 GT_KERNEL(pick_tokens, PickTokensParams, kThreads) {
-    __shared__ u64 keys[kThreads];
     const Team team(p.lanes);
-    const int shift = __ffs(team.lanes) - 1, size = int(p.size);
     const i64 tokens = p.hidden.rows;
-    for (i64 slab = blockIdx.x; slab < p.items * p.slabs.value; slab += gridDim.x) {
-        const auto at = split(slab, p.slabs);
-        const i64 col = at.col * team.lanes + team.lane, stop = col < p.hidden.cols ? tokens : 0;
-        const auto bits = [&](i64 token) {
-            const i64 index = at.row * p.item_stride + token * p.hidden.row_stride + col * p.hidden.col_stride;
-            return load_bits(p.hidden.data, index, size);
-        };
-        u64 best = 0;
-        GT_UNROLL_BY(2)
-        for (i64 token = threadIdx.x >> shift; token < stop; token += kThreads >> shift) {
-            if (!p.mask[at.row * tokens + token]) continue;
-            if (p.mode == kPoolMax) best = greater(best, p.order.key<false>(bits(token), size));
-            else best = greater<u64>(best, p.mode == kPoolFirst ? tokens - token : token + 1);
+    team.each_row(p.items, [&](i64 item, bool exists) {
+        i64 rank = 0;  // which no token has
+        GT_UNROLL_BY(4)
+        for (i64 token = team.lane; token < (exists ? tokens : 0); token += team.lanes) {
+            if (p.mask[item * tokens + token]) rank = greater(rank, p.picks_last ? token + 1 : tokens - token);
         }
-        keys[threadIdx.x] = best;
-        __syncthreads();
-        if (threadIdx.x < team.lanes && col < p.hidden.cols) {
-            GT_UNROLL_BY(1)
-            for (int other = team.lane; other < kThreads; other += team.lanes) best = greater(best, keys[other]);
-            if (best != 0 && p.mode == kPoolMax) best = p.order.element(best, size);
-            else if (best != 0) best = bits(p.mode == kPoolFirst ? tokens - best : best - 1);
-            store_bits(p.dst, at.row * p.hidden.cols + col, size, best);
+        rank = team.reduce(rank, Greatest{});
+        const i64 start = item * p.item_stride + (p.picks_last ? rank - 1 : tokens - rank) * p.hidden.row_stride;
+        GT_UNROLL_BY(1)
+        for (i64 col = team.lane; exists && col < p.hidden.cols; col += team.lanes) {
+            const u64 bits = rank == 0 ? 0 : load_bits(p.hidden.data, start + col * p.hidden.col_stride, p.size);
+            store_bits(p.dst, item * p.hidden.cols + col, p.size, bits);
         }
-        __syncthreads();
-    }
+    });
 }

@@ -6,18 +6,16 @@
 template <int Size>
 GT_DEVICE void join_chunks(const ReduceParams &p) {
     __shared__ u128 room[kThreads * kMaxAccBytes / 16];
-    __shared__ Joint joint;
     void *const shared = room;
-    const auto place = split(i64(blockIdx.x), p.slabs);
+    const auto place = p.place();
     const i64 chunk = place.row;
-    if (threadIdx.x == 0) joint = p.joints[chunk];
-    __syncthreads();
-    const Piece tail = joint.tail;
-    if (tail.segment == kNoSegment) return;
     const Joint *const later = p.joints + chunk;
+    const Piece tail = later->tail;
+    // Most segments end in the next chunk, which needs no search, and only a thread for each column.
+    const bool ends_next = later->head.rows < p.chunk_rows;
+    if (tail.segment == kNoSegment || (ends_next && threadIdx.x >= u32(p.slab_cols.value))) return;
     const auto continues = [&](i64 k) { return later[k].head.segment == tail.segment; };
-    // Most segments end in the next chunk, which needs no search.
-    const int heads = joint.head.rows < p.chunk_rows ? 1 : int(count_leading(p.chunks - chunk - 1, continues));
+    const int heads = ends_next ? 1 : int(count_leading(p.chunks - chunk - 1, continues));
 
     // The threads of one column are its lanes.
     const auto at = split(int(threadIdx.x), p.slab_cols);
@@ -32,13 +30,13 @@ GT_DEVICE void join_chunks(const ReduceParams &p) {
             acc = fold.merge(acc, static_cast<const Acc *>(p.heads)[(chunk + k) * p.x.cols + col]);
         }
         of_thread[threadIdx.x] = acc;
-        __syncthreads();
+        if (!ends_next) __syncthreads();
         if (!works || at.row != 0) return;
         acc = static_cast<const Acc *>(p.tails)[chunk * p.x.cols + col];
         GT_UNROLL_BY(1)
         for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
         const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
-        emit(p, fold, tail.segment, col, acc, rows);
+        emit<1>(p, fold, tail.segment, col, {acc}, false, rows);
     });
 }
 
@@ -95,8 +93,7 @@ GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
 
 #define GT_JOIN_CHUNKS(size)                                             \
     GT_KERNEL(join_chunks_##size, ReduceParams, GT_ROOMY(kThreads)) {    \
-        const i64 joins = greater<i64>(p.chunks - 1, 0) * p.slabs.value; \
-        if (blockIdx.x < joins) join_chunks<size>(p);                    \
-        else fill_gaps(p, blockIdx.x - joins);                           \
+        if (blockIdx.x < u32(p.joins)) join_chunks<size>(p);             \
+        else fill_gaps(p, blockIdx.x - p.joins);                         \
     }
 GT_EACH_SIZE(GT_JOIN_CHUNKS)

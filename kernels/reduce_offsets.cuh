@@ -23,47 +23,6 @@ GT_CALLED void store_as(DType type, void *dst, i64 index, double value) {
     with_float(type, [&](auto zero) { static_cast<decltype(zero) *>(dst)[index] = convert<decltype(zero)>(value); });
 }
 
-// Scales give elements as values whose highest is wanted. Floats are compared as floats, which takes half the
-// instructions that their keys would.
-template <class T>
-struct FloatScale {
-    using In = T;
-    using Value = Wide<T>;
-    const OffsetsParams &p;
-
-    GT_DEVICE Value sign() const { return i64(p.options.order.flip) < 0 ? 1 : -1; }
-    GT_DEVICE Value lowest() const { return Value(__uint_as_float(0xff800000)); }
-    GT_DEVICE Value of(In x) const { return widen(x) * sign(); }
-    // Only the maxima of a detection may be of another type.
-    GT_DEVICE void store(i64 index, Value value) const {
-        if (p.dst_type == p.options.input_type) static_cast<T *>(p.dst)[index] = convert<T>(value * sign());
-        else store_as(p.dst_type, p.dst, index, value);
-    }
-};
-
-template <int Size>
-struct IntegerScale {
-    using In = Word<Size>;
-    using Value = Word<Size == 8 ? 8 : 4>;
-    const OffsetsParams &p;
-
-    GT_DEVICE Value flip() const { return Order::top<Value>(p.options.order.flip) >> 8 * (sizeof(Value) - Size); }
-    GT_DEVICE Value lowest() const { return 0; }
-    GT_DEVICE Value of(In x) const { return (Size == 1 ? lesser(x, In(p.options.order.highest_byte)) : x) ^ flip(); }
-    GT_DEVICE void store(i64 index, Value value) const { static_cast<In *>(p.dst)[index] = In(value ^ flip()); }
-};
-
-template <class Value>
-GT_DEVICE bool is_at_least(Value a, Value b) {
-    return (a >= b) | (a != a);
-}
-
-template <class Value>
-GT_DEVICE Value higher(Value a, Value b) {
-    if constexpr (kSame<Value, float> && kHasMaxOfNaN) return max_or_nan(a, b);
-    else return is_at_least(b, a) ? b : a;
-}
-
 // These folds meet the rows from last to first, which makes the first of equal values the one that stays.
 template <class Scale>
 struct Highest {
@@ -71,12 +30,19 @@ struct Highest {
     using Acc = typename Scale::Value;
     static constexpr bool kAddsZeros = false;
     Scale scale;
+    const OffsetsParams &p;
 
     GT_DEVICE Acc zero() const { return scale.lowest(); }
     GT_DEVICE Acc add(Acc acc, In x, i64) const { return merge(acc, scale.of(x)); }
     GT_DEVICE Acc moved(Acc acc, i64) const { return acc; }
     GT_DEVICE Acc merge(Acc a, Acc b) const { return higher(a, b); }
-    GT_DEVICE auto writer(i64) const { return [this](i64 index, Acc acc) { scale.store(index, acc); }; }
+    // Only the maxima of a detection may be of another type.
+    GT_DEVICE auto writer(i64) const {
+        return [this](i64 index, Acc acc) {
+            if (kIsReal<Acc> && p.dst_type != p.options.input_type) store_as(p.dst_type, p.dst, index, acc);
+            else static_cast<In *>(p.dst)[index] = scale.element(acc);
+        };
+    }
 };
 
 template <class Scale>
@@ -88,6 +54,7 @@ struct FirstHighest {
     };
     static constexpr bool kAddsZeros = false;
     Scale scale;
+    const OffsetsParams &p;
 
     GT_DEVICE Acc zero() const { return {scale.lowest(), kMaxI64}; }
     GT_DEVICE Acc add(Acc acc, In x, i64 row) const {
@@ -99,34 +66,21 @@ struct FirstHighest {
         return b_wins ? b : a;
     }
     GT_DEVICE auto writer(i64) const {
-        return [this](i64 index, Acc acc) { static_cast<i64 *>(scale.p.dst)[index] = acc.row; };
+        return [this](i64 index, Acc acc) { static_cast<i64 *>(p.dst)[index] = acc.row; };
     }
 };
-
-// Refining a float32's guess takes half the instructions of a division.
-GT_DEVICE double reciprocal_of(i64 count) {
-    const double value = double(count), guess = __frcp_rn(float(value));
-    const double error = fma(-value, guess, 1);
-    return fma(guess, fma(error, error, error), guess);
-}
 
 template <class Sum>
 struct Adding : Sum {
     using Acc = typename Sum::Acc;
-    using Out = typename Sum::Out;
     static constexpr bool kAddsZeros = true;  // in place of the elements that a batch lacks
     void *dst;
 
-    GT_DEVICE Acc add(Acc acc, typename Sum::In x, i64) const { return this->merge(acc, this->lift(x, 0)); }
+    GT_DEVICE Acc add(Acc acc, typename Sum::In x, i64) const { return this->include(acc, x); }
     GT_DEVICE Acc moved(Acc acc, i64) const { return acc; }
-    // A narrow mean multiplies, so that its columns share one division.
     GT_DEVICE auto writer(i64 rows) const {
-        constexpr bool is_narrow = sizeof(Out) <= 4;
-        const double scale = is_narrow && int(this->options.averages) ? reciprocal_of(rows) : 1;
-        return [=](i64 index, Acc acc) {
-            if constexpr (is_narrow) static_cast<Out *>(dst)[index] = convert<Out>(float(acc.value() * scale));
-            else static_cast<Out *>(dst)[index] = this->finish(acc, rows);
-        };
+        const auto finish = this->finisher(rows);
+        return [=](i64 index, Acc acc) { static_cast<decltype(finish(acc)) *>(dst)[index] = finish(acc); };
     }
 };
 
@@ -242,8 +196,8 @@ GT_DEVICE void fold_by_offsets(const OffsetsParams &p, const F &fold) {
 template <class Scale, class Sum>
 GT_DEVICE void reduce_by_offsets(const OffsetsParams &p) {
     if (p.options.kind == kSum) fold_by_offsets(p, Adding<Sum>{{{p.options}}, p.dst});
-    else if (p.options.kind == kArgmax) fold_by_offsets(p, FirstHighest<Scale>{{p}});
-    else fold_by_offsets(p, Highest<Scale>{{p}});
+    else if (p.options.kind == kArgmax) fold_by_offsets(p, FirstHighest<Scale>{{p.options}, p});
+    else fold_by_offsets(p, Highest<Scale>{{p.options}, p});
 }
 
 #define GT_FOLD_FLOATS(T)                                                 \

@@ -6,6 +6,7 @@
 #include "block.cuh"
 #include "numbers.cuh"
 
+constexpr int kSearchWarps = 2;  // in a block; few, so that a small corpus reaches every multiprocessor
 constexpr int kGroupRows = 16;
 constexpr int kQueriesAtOnce = 8;
 constexpr int kSearchChains = 8;
@@ -94,7 +95,7 @@ struct __align__(16) Staged {
 // Gives the lane's row's product with each query and, last, with itself. Rows and queries past the end repeat the last.
 template <int Queries>
 GT_DEVICE void sum_products(const SearchParams &p, i64 first_row, i64 first_query, double (&totals)[Queries + 1]) {
-    __shared__ Staged<Queries> of_warp[kWarps];
+    __shared__ Staged<Queries> of_warp[kSearchWarps];
     auto &staged = of_warp[threadIdx.x / kWarp];
     const int lane = threadIdx.x % kWarp, packed_type = int(p.packed_type);
     const i64 cols = p.corpus.cols;
@@ -145,7 +146,7 @@ GT_DEVICE void score_groups(const SearchParams &p) {
     const int lane = threadIdx.x % kWarp;
     const i64 tasks = p.groups * p.sharers.value;
     GT_UNROLL_BY(1)
-    for (i64 task = i64(blockIdx.x) * kWarps + threadIdx.x / kWarp; task < tasks; task += i64(gridDim.x) * kWarps) {
+    for (i64 task = i64(blockIdx.x) * kSearchWarps + threadIdx.x / kWarp; task < tasks; task += i64(gridDim.x) * kSearchWarps) {
         const auto at = split(task, p.sharers);
         const i64 first_query = at.col * Queries, place = first_query * p.groups + at.row;
         const i64 first_row = (p.picked ? p.picked[place] : at.row) * kGroupRows, row = first_row + lane / 2;

@@ -51,5 +51,5 @@ GT_DEVICE void segment_softmax(const SegmentSoftmaxParams &p) {
 }
 
 #define GT_SEGMENT_SOFTMAX(T) \
-    GT_KERNEL(segment_softmax_##T, SegmentSoftmaxParams, kThreads) { segment_softmax<dtype::T>(p); }
+    GT_KERNEL(segment_softmax_##T, SegmentSoftmaxParams, GT_ROOMY(kThreads)) { segment_softmax<dtype::T>(p); }
 GT_EACH_FLOAT(GT_SEGMENT_SOFTMAX)

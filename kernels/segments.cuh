@@ -71,7 +71,7 @@ struct SegmentWalk {
 
     // Gives the first unit of this thread's team, and its column, which it keeps.
     GT_DEVICE Position<i64> place() const {
-        return split((i64(blockIdx.x) * kThreads + threadIdx.x) >> (__ffs(int(lanes)) - 1), teams);
+        return split((i64(blockIdx.x) * blockDim.x + threadIdx.x) >> (__ffs(int(lanes)) - 1), teams);
     }
 
     // Calls visit with the whole warp converged. A task that does not exist has no rows.

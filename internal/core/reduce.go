@@ -96,6 +96,13 @@ type ReducePlan struct {
 	Fill      Addr // if not 0, what a segment with no rows gets instead: one element in host memory. Not for a Detection.
 }
 
+// An IDChecker is a queue that can check SortedIDs in the pass that reduces by them.
+type IDChecker interface {
+	// ReduceAndCheck is Reduce of at least one row, and then waits to report whether the ids never decrease and all have a
+	// segment. It subtracts FirstID from them modulo 2^64.
+	ReduceAndCheck(p ReducePlan) (areGood bool, err error)
+}
+
 // Detects reports whether the plan has a Detection.
 func (p *ReducePlan) Detects() bool { return p.Detection.DType != 0 }
 

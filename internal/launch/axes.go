@@ -8,10 +8,9 @@ func (o Operations) ReduceAxes(p core.AxesPlan) error {
 	x, folds := p.X.Matrix(p.To)
 	r, accumulator := newReduction(&core.ReducePlan{
 		Op: p.Op, Dst: p.Dst, X: x, Segments: core.Segments{Count: x.Rows / p.Length()},
-	})
-	r.segmentRows = divideBy(p.Length())
+	}, p.Length())
 	if !folds {
-		r.tileLoad, r.loadWidth = byLayout, r.slabCols
+		r.tileLoad, r.pitch = byLayout, r.slabCols.value*x.DType.Size()
 		r.layout.set(core.PlanCopy(core.View{DType: x.DType, Layout: core.RowMajor(p.X.Shape, nil)}, p.X, nil))
 	}
 	crosses := r.chunks > 1 && r.chunkRows%p.Length() != 0
@@ -20,8 +19,8 @@ func (o Operations) ReduceAxes(p core.AxesPlan) error {
 			return err
 		}
 	}
-	if err := run(o, foldKernels[x.DType.Size()], r.chunks*r.slabs.value, r); err != nil || !crosses {
+	if err := runOn(o, foldKernels[x.DType.Size()], r.chunks*r.slabs.value, foldThreads, r); err != nil || !crosses {
 		return err
 	}
-	return run(o, joinKernels[x.DType.Size()], (r.chunks-1)*r.slabs.value, r)
+	return run(o, joinKernels[x.DType.Size()], r.joins, r)
 }

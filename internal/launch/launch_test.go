@@ -167,8 +167,10 @@ func checkReduction(t *testing.T, op core.ReduceOp, x core.Matrix) {
 	for rule, holds := range map[string]bool{
 		"two launches and no wait":  len(got.launches) == 2 && got.waits == 0,
 		"a bounded grid":            got.launches[1].blocks <= foldBlocks+fillBlocks,
-		"scratch under a tenth":     got.scratch <= max(x.Rows*x.Cols*size/10, packSize),
-		"tiles that fit":            r.tileRows*((width|1)*size+10) <= tileBytes && width*size <= slabBytes,
+		"scratch under a tenth":     got.scratch <= max(x.Rows*x.Cols*size/10, 1<<20),
+		"blocks for a large GPU":    x.Rows*x.Cols*size < busyBytes || got.launches[0].blocks >= 128,
+		"tiles that fit":            r.startsOffset+2*(r.tileRows+1) <= tileBytes && r.tileRows <= mostRowsWithIDs,
+		"room to carry and join":    width <= mostSlabCols || r.tileRows == x.Rows,
 		"slabs that cover the rows": ceilDiv(x.Cols, width) == r.slabs.value,
 	} {
 		if !holds {

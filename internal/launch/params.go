@@ -10,6 +10,9 @@ import (
 // maxChunks bounds the blocks that each leave a count for the host: one block can scan those at once.
 const maxChunks = threads
 
+// Blocks of smallBlock threads bring a small input to every multiprocessor, and enough of them still fill one.
+const smallBlock = 2 * warp
+
 // The kernels read shapes of every rank.
 var _ [core.MaxRank]axis = axes{}.axis
 

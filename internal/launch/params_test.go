@@ -39,7 +39,7 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 			add(func(o Operations) error { return o.Softmax(aligned, x) })
 			add(func(o Operations) error { return o.Pool(core.PoolPlan{Hidden: x, Items: 1}) })
 			add(func(o Operations) error {
-				return o.Pool(core.PoolPlan{Mode: core.PoolMax, Hidden: x, Items: 1, Normalize: true})
+				return o.Pool(core.PoolPlan{Mode: core.PoolLast, Hidden: x, Items: 1, Normalize: true})
 			})
 			add(func(o Operations) error {
 				return o.Search(core.SearchPlan{Queries: table(core.Float32, 2, cols), Corpus: x, K: 1})

@@ -2,6 +2,8 @@ package launch
 
 import (
 	"math"
+	"slices"
+	"unsafe"
 
 	"gotensor/internal/core"
 )
@@ -18,7 +20,12 @@ const (
 	fillBlocks = 1024
 	// A chunk leaves two accumulators of up to 16 bytes for each column, which is a sixteenth of this.
 	minChunkBytes = 512
+	slabBytes     = 256
+	// An input of busyBytes is cut for enough blocks to occupy a large GPU, even if its tiles are then not full.
+	busyBytes, busyBlocks = 512 << 10, 128
 )
+
+func isBusy(x core.Matrix) bool { return x.Rows*x.Cols*x.DType.Size() >= busyBytes }
 
 // infinityBits is 0 unless dtype is a float.
 func infinityBits(dtype core.DType) uint64 {
@@ -47,7 +54,10 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 	dtype := p.X.DType
 	f = foldOptions{kind: extreme, inputType: int(dtype), order: orderOf(dtype), signBit: signBit(dtype)}
 	lowest, highest := extremeBits(dtype)
-	keySize, sumSize := max(dtype.Size(), 4), 8+8*flag(dtype == core.Float64)
+	keySize, sumSize := max(dtype.Size(), 4), 8
+	if dtype.IsFloat() {
+		sumSize = 2 * dtype.Size()
+	}
 	switch p.Op {
 	case core.ReduceMax:
 		accumulator, empty = keySize, lowest
@@ -60,8 +70,8 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		f.order.flip ^= math.MaxUint64
 		f.kind, accumulator, empty = argmax, maxAccBytes, math.MaxUint64
 	case core.ReduceAny, core.ReduceAll: // the greatest or least magnitude, among which NaN is nothing special
-		f.order.flip, f.order.infinity = 0, math.MaxUint64
-		f.order.negativeFlip, f.tests, accumulator = uint64(flag(dtype.IsFloat()))<<63, 1, keySize
+		f.kind, accumulator = truth, keySize
+		f.order.flip, f.order.negativeFlip = 0, math.MaxUint64>>flag(dtype.IsFloat())
 		if p.Op == core.ReduceAll {
 			f.order.flip = math.MaxUint64
 		}
@@ -74,7 +84,7 @@ func foldOf(p *core.ReducePlan) (f foldOptions, accumulator int, empty uint64) {
 		}
 	}
 	if p.Detects() {
-		f.kind, f.probsType, f.limit = detect, int(p.Detection.DType), limitOf(p.Detection.Limit)
+		f.probsType, f.limit = int(p.Detection.DType), limitOf(p.Detection.Limit)
 		empty = 0 // the sigmoid of -inf
 	}
 	if p.Fill != 0 {
@@ -96,81 +106,132 @@ func extremeBits(dtype core.DType) (lowest, highest uint64) {
 
 // Reduce never waits. By ids it takes two launches at any segment length, and a detection wider than a slab a third.
 func (o Operations) Reduce(p core.ReducePlan) error {
-	size := p.X.DType.Size()
-	r, accumulator := newReduction(&p)
-	joins := true
-	switch p.Segments.Kind {
-	case core.SingleRows:
-		joins = false // no segment is empty or crosses a chunk
-	case core.SortedIDs:
-		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
-	case core.ByOffsets:
+	if p.Segments.Kind == core.ByOffsets {
 		return o.reduceByOffsets(&p)
 	}
+	r, accumulator := newReduction(&p, flag(p.Segments.Kind == core.SingleRows))
+	return o.reduceInChunks(&p, r, accumulator)
+}
+
+var _ core.IDChecker = Operations{}
+
+// ReduceAndCheck takes the launches of Reduce, and one wait.
+func (o Operations) ReduceAndCheck(p core.ReducePlan) (areGood bool, err error) {
+	r, accumulator := newReduction(&p, 0)
+	if err := o.reduceInChunks(&p, r, accumulator); err != nil {
+		return false, err
+	}
+	words := make([]int64, ceilDiv(r.chunks, 8))
+	err = o.Stream.Download(words, r.hasBadIDs)
+	return !slices.Contains(unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), r.chunks), 1), err
+}
+
+func (o Operations) reduceInChunks(p *core.ReducePlan, r *reduceParams, accumulator int) error {
+	size := p.X.DType.Size()
+	joins := p.Segments.Kind == core.SortedIDs // otherwise no segment is empty or crosses a chunk
 	if joins && p.X.Rows > 0 {
 		if err := o.scratchForJoins(r, accumulator); err != nil {
 			return err
 		}
 	}
-	if p.Detects() && r.slabs.value > 1 {
+	if p.Detects() && r.clearsKeep == 0 {
 		if err := o.clearFlags(r.keep, r.dstRows); err != nil {
 			return err
 		}
 	}
 	if p.X.Rows > 0 {
-		if err := run(o, foldKernels[size], r.chunks*r.slabs.value, r); err != nil || !joins {
+		if err := runOn(o, foldKernels[size], r.chunks*r.slabs.value, foldThreads, r); err != nil || !joins {
 			return err
 		}
 	}
-	return run(o, joinKernels[size], max(r.chunks-1, 0)*r.slabs.value+ceilDiv(r.dstRows, r.fillRows), r)
+	return run(o, joinKernels[size], r.joins+ceilDiv(r.dstRows, r.fillRows), r)
 }
 
-// newReduction makes a segment of each row. It also gives the size of the accumulator.
-func newReduction(p *core.ReducePlan) (r *reduceParams, accumulator int) {
+// newReduction makes segments of one length, or if that is 0 by the plan's ids. It also gives the size of the accumulator.
+func newReduction(p *core.ReducePlan, length int) (r *reduceParams, accumulator int) {
 	r = &reduceParams{
-		dst: p.Dst, keep: p.Detection.Keep, dstRows: p.Segments.Count, dstSize: p.DstType().Size(),
-		x: matrixOf(p.X), segmentRows: divideBy(1),
+		dst: p.Dst, keep: p.Detection.Keep, dstRows: p.Segments.Count, dstSize: p.DstType().Size(), x: matrixOf(p.X),
+	}
+	if length > 0 {
+		r.segmentRows = divideBy(length)
+	} else {
+		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
 	}
 	r.options, accumulator, r.empty = foldOf(p)
-	r.cut(p.X.Rows, p.X.Cols, p.X.DType.Size())
+	r.cut(p.X)
 	r.chooseLoad(p.X)
+	r.clearsKeep = flag(p.Detects() && r.slabs.value == 1)
+	r.storesPairs = flag(widestWord(int(p.Dst)|p.X.Cols*r.dstSize) > r.dstSize)
 	return r, accumulator
 }
 
 func (o Operations) scratchForJoins(r *reduceParams, accumulator int) error {
 	partials := (r.chunks - 1) * r.x.cols * accumulator
 	return o.scratch(part{&r.heads, partials}, part{&r.tails, partials},
-		part{&r.joints, (r.chunks - 1) * sizeOf[joint]()}, part{&r.skipsIDs, r.chunks})
+		part{&r.joints, (r.chunks - 1) * sizeOf[joint]()}, part{&r.skipsIDs, r.chunks}, part{&r.hasBadIDs, r.chunks})
 }
 
 // cut sizes the slabs, tiles, chunks and pages, from the shape alone.
-func (r *reduceParams) cut(rows, cols, size int) {
-	slabs, width := ceilDiv(cols*size, slabBytes), cols
-	if slabs > 1 {
-		width = roundUp(ceilDiv(cols, slabs), sectorBytes/size)
+func (r *reduceParams) cut(x core.Matrix) {
+	rows, cols, size := x.Rows, x.Cols, x.DType.Size()
+	const spareBytes = 3*runBytes + packSize // for runs that a tile's edges cut, the end of the last, and alignment
+	shortest, sectorCols := max(r.segmentRows.value, 1), sectorBytes/size
+	blocks := 1
+	if isBusy(x) {
+		blocks = busyBlocks
 	}
-	group := max(leastGroupRows, leastGroupBytes/size)
-	r.slabs, r.slabCols = divideBy(slabs), divideBySmall(width)
-	r.tileRows = tileBytes / ((width|1)*size + tileRowBytes) / group * group
+	width := cols
+	if slabs := ceilDiv(cols, min(slabBytes/size, mostSlabCols)); slabs > 1 {
+		width = roundUp(ceilDiv(cols, slabs), sectorCols)
+	}
+	runRows := min(shortest, tileBytes)
+	r.tileRows = wholeRows((tileBytes-spareBytes)*runRows/((width|1)*size*runRows+runBytes), shortest)
+	if r.segmentRows.value == 0 {
+		r.tileRows = min(r.tileRows, mostRowsWithIDs)
+	}
+	if rows > 0 && rows < r.tileRows && width < cols { // a few rows fill their one tile by being wider
+		widest := (tileBytes-spareBytes-rows/shortest*runBytes)/(rows*size) - 1
+		r.tileRows, width = rows, max(width, min(widest, cols/blocks)/sectorCols*sectorCols)
+	}
+	slabs := ceilDiv(cols, width)
+	r.slabs, r.slabCols, r.slabPairs = divideBy(slabs), divideBySmall(width), divideBySmall(ceilDiv(width, 2))
 	r.chunkRows = roundUp(max(minChunkBytes/size, ceilDiv(rows, max(foldBlocks/slabs, 1))), r.tileRows)
+	if share := wholeRows(rows/ceilDiv(blocks, slabs), shortest); slabs < blocks && share < r.chunkRows && width <= mostSlabCols {
+		r.tileRows = min(r.tileRows, share)
+		r.chunkRows = share / r.tileRows * r.tileRows
+	}
 	r.chunks = ceilDiv(rows, r.chunkRows)
+	r.joins = max(r.chunks-1, 0) * slabs
+	r.segmentsOffset = roundUp(r.tileRows*(width|1)*size, packSize)
+	r.startsOffset = r.segmentsOffset + 8*(r.tileRows/shortest+2)
 
 	const pageElements = 8192
 	r.cols, r.pageRows = divideBy(cols), clamp(pageElements/cols, 1, threads)
 	r.fillRows = roundUp(ceilDiv(r.dstRows, fillBlocks), r.pageRows)
 }
 
+// wholeRows rounds the rows of a tile down, so that the next is aligned and, where that wastes little, no segment of
+// the given length is cut.
+func wholeRows(rows, length int) int {
+	unit := packSize
+	if both := length / widestWord(length); both <= rows/2/packSize {
+		unit *= both
+	}
+	return max(rows/unit, 1) * unit
+}
+
 func (r *reduceParams) chooseLoad(x core.Matrix) {
-	size, width := x.DType.Size(), r.slabCols.value
+	size, line := x.DType.Size(), r.slabCols.value
+	r.pitch = line * size
 	switch {
 	case x.IsCompact() && isAligned(x.Addr) && r.slabs.value == 1:
-		r.tileLoad, width = flatPacks, 1
+		r.tileLoad = flatPacks
 	case hasPackedRows(x):
-		r.tileLoad, width = rowPacks, width*size/packSize
+		r.tileLoad, line = rowPacks, line*size/packSize
 	case isColumnMajor(x):
-		r.tileLoad, width = downColumns, r.tileRows
+		r.tileLoad, r.pitch, line = downColumns, (line|1)*size, r.tileRows
 	default:
 		r.tileLoad = alongRows
 	}
-	r.loadWidth = divideBySmall(width)
+	r.loadWidth = divideBySmall(min(line, foldThreads))
 }

@@ -75,7 +75,7 @@ func (o Operations) scoreGroups(s *searchParams, groups int, picked core.Addr) e
 		kernel, sharers = "score_queries", ceilDiv(s.queryCount, queriesAtOnce)
 	}
 	s.groups, s.picked, s.sharers = groups, picked, divideBy(sharers)
-	return run(o, kernel, o.grid(groups*sharers, warps), s)
+	return runOn(o, kernel, o.grid(groups*sharers, searchWarps), searchWarps*warp, s)
 }
 
 // A recycler gives each batch the scratch of the first, which asks for the same pieces and is no smaller.

@@ -18,6 +18,8 @@ const (
 	laneRows = 32
 	// A lane takes 2^pieceStepBits steps through the rows of a piece, and 2^fanBits through the pieces of a later one.
 	pieceStepBits, fanBits = 7, 5
+	// It may take as few as this, if the device would otherwise be idle.
+	fewestSteps = 16
 	// Pieces grow longer than that if their partials would take more than both of these.
 	partialBytesPerRow, smallPartialBytes = 4, 8 << 20
 )
@@ -34,6 +36,12 @@ func (o Operations) newWalk(g core.Segments, x core.Matrix, rows, cols, accumula
 	w.lanes = min(ceilPowerOfTwo(max(x.Rows/g.Count/laneRows, 1)+1)/2, wholeRows)
 	laneBits, slotBytes := bits.TrailingZeros(uint(w.lanes)), x.Cols*accumulator
 	shift := pieceStepBits + laneBits + bits.TrailingZeros(uint(rows))
+	if unitThreads := w.teams.value * w.lanes; isBusy(x) && g.Count*unitThreads < busyBlocks*warp {
+		// A few long segments get their threads from short pieces.
+		for x.Rows>>shift*unitThreads < 2*busyBlocks*warp && 1<<shift > fewestSteps*w.lanes*rows {
+			shift--
+		}
+	}
 	for x.Rows>>shift > max(partialBytesPerRow*x.Rows, smallPartialBytes)/slotBytes {
 		shift++
 	}
@@ -49,22 +57,29 @@ func (o Operations) newWalk(g core.Segments, x core.Matrix, rows, cols, accumula
 	return w, err
 }
 
-// visit sets the walk to a level, and gives the blocks for it.
-func (o Operations) visit(w *segmentWalk, level int) (blocks int) {
-	w.level, w.takesPieces, w.units, w.looseMask = level, flag(level < w.levels), w.bounds.count, math.MaxInt64
+func (w *segmentWalk) looseMaskAt(level int) uint64 {
+	if level == 0 {
+		return math.MaxInt64
+	}
+	return 1<<w.ofLevel[0].shift - 1
+}
+
+// runLevel sets a walk, which is part of params, to a level and launches the kernel.
+func runLevel[P any](o Operations, kernel string, params *P, w *segmentWalk, level int) error {
+	w.level, w.takesPieces, w.units, w.looseMask = level, flag(level < w.levels), w.bounds.count, w.looseMaskAt(level)
 	if level < w.levels {
 		w.units = w.bounds.rows >> w.ofLevel[level].shift
-	}
-	if level > 0 {
-		w.looseMask = 1<<w.ofLevel[0].shift - 1
 	}
 	// Several rounds share a thread's preparations, once there are enough blocks to fill the device.
 	const blocksPerMultiprocessor, mostRounds = 4, 8
 	unitThreads := w.teams.value * w.lanes
-	blocks = ceilDiv(w.units*unitThreads, threads)
+	blocks := ceilDiv(w.units*unitThreads, threads)
 	w.rounds = max(clamp(blocks/(blocksPerMultiprocessor*o.Stream.Multiprocessors()), 1, mostRounds), blocks>>30)
 	w.unitsARound = ceilDiv(w.units, w.rounds)
-	return ceilDiv(w.unitsARound*unitThreads, threads)
+	// Few threads go in small blocks, so that they reach every multiprocessor.
+	all := w.unitsARound * unitThreads
+	size := clamp(all/busyBlocks/warp*warp, warp, threads)
+	return runOn(o, kernel, ceilDiv(all, size), size, params)
 }
 
 // reduceByOffsets takes one launch, and one more for each level of pieces. A detection then takes its other two steps.
@@ -91,11 +106,10 @@ func (o Operations) reduceByOffsets(p *core.ReducePlan) (err error) {
 		r.batchBytes[k] = k * (r.batchCols*x.ColStride - r.batchRows*x.RowStride) * x.DType.Size()
 	}
 	for level := 0; level <= r.walk.levels && err == nil; level++ {
-		blocks := o.visit(&r.walk, level)
 		if level == r.walk.levels && r.walk.lanes == 1 && p.Segments.Order == 0 {
-			r.plainRows = r.walk.looseMask
+			r.plainRows = r.walk.looseMaskAt(level)
 		}
-		err = run(o, kernel, blocks, r)
+		err = runLevel(o, kernel, r, &r.walk, level)
 	}
 	if err != nil || !p.Detects() {
 		return err
@@ -114,11 +128,11 @@ func (o Operations) SegmentSoftmax(dst core.Addr, x core.Matrix, segments core.S
 		s.ofSegment, err = o.Stream.Scratch(x.Rows >> s.walk.ofLevel[0].shift * x.Cols * sizeOf[measure]())
 	}
 	for level := 0; level <= s.walk.levels && err == nil; level++ {
-		err = run(o, kernel, o.visit(&s.walk, level), s)
+		err = runLevel(o, kernel, s, &s.walk, level)
 	}
 	if err != nil || s.walk.levels == 0 {
 		return err
 	}
 	s.writesPieces = 1
-	return run(o, kernel, o.visit(&s.walk, 0), s)
+	return runLevel(o, kernel, s, &s.walk, 0)
 }

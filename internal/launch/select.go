@@ -97,7 +97,7 @@ func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.M
 	word := f.move.set(dst, x)
 	// Every sharer reads the chunk's marks again, so there are only enough to fill the device, or for a span each.
 	const (
-		leastBytes = 4096
+		leastBytes = 6144
 		maxSharers = 2048 // enough blocks for one chunk to fill any device
 	)
 	words := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep) * f.move.width.cols.value

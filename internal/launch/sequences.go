@@ -27,7 +27,7 @@ func (o Operations) CumulativeSum(l core.Lines) error {
 }
 
 func (o Operations) runScan(s *scanParams) error {
-	return run(o, "scan_pieces", o.grid(s.pieces*s.lines.value, threads/s.lanes), s)
+	return runOn(o, "scan_pieces", o.grid(s.pieces*s.lines.value, smallBlock/s.lanes), smallBlock, s)
 }
 
 // scanTotals leaves the sum of each line up to the end of each piece in s.totals.

@@ -28,14 +28,17 @@ const (
 	tileAxes            = 3
 	heldPacks           = 4
 	slotRoom            = 2032
+	foldThreads         = 128
 	tileBytes           = 23 * 1024
-	tileRowBytes        = 10
+	runBytes            = 10
+	mostRowsWithIDs     = 1024
 	leastGroupRows      = 16
 	leastGroupBytes     = 64
-	slabBytes           = 256
+	mostSlabCols        = 128
 	noSegment           = -1
 	stepWords           = 8192
 	spanBytes           = 16384
+	searchWarps         = 2
 	groupRows           = 16
 	queriesAtOnce       = 8
 	searchChains        = 8
@@ -45,7 +48,7 @@ const (
 	marksPerThread      = 16
 	marksPerStep        = marksPerThread * threads
 	scanSteps           = 32
-	heldPerThread       = 8
+	heldBytes           = 32
 	sortTile            = 2048
 	sampleGap           = 64
 	fan                 = warp
@@ -72,7 +75,7 @@ const (
 	argmax      foldKind = 1
 	sum         foldKind = 2
 	integerMean foldKind = 3
-	detect      foldKind = 4
+	truth       foldKind = 4
 )
 
 // The kernels' codes must be those of core.Function.
@@ -141,15 +144,6 @@ const (
 	joinNone spanJoin = 0
 	joinMean spanJoin = 1
 	joinMax  spanJoin = 2
-)
-
-type poolMode int
-
-const (
-	poolMean  poolMode = 0
-	poolMax   poolMode = 1
-	poolFirst poolMode = 2
-	poolLast  poolMode = 3
 )
 
 type source int
@@ -521,32 +515,42 @@ type unpadParams struct {
 	order       order
 }
 
-type meanPoolParams struct {
+type foldOptions struct {
+	kind      foldKind
+	inputType int
+	order     order
+	signBit   uint64
+	averages  int
+	probsType int
+	limit     limit
+}
+
+type poolParams struct {
 	dst        core.Addr
 	hidden     matrix
 	items      int
 	itemStride int
 	mask       core.Addr
+	options    foldOptions
 	packs      divisor
 	shares     divisor
+	depth      int
 	isPacked   int
-	sums       core.Addr
+	partials   core.Addr
 	counts     core.Addr
 	lanes      int
 	normalizes int
 }
 
 type pickTokensParams struct {
-	mode       poolMode
 	dst        core.Addr
 	hidden     matrix
 	size       int
-	order      order
 	items      int
 	itemStride int
 	mask       core.Addr
+	picksLast  int
 	lanes      int
-	slabs      divisor
 }
 
 type tiling struct {
@@ -593,17 +597,6 @@ type programParams struct {
 	steps        [programSteps]programStep
 }
 
-type foldOptions struct {
-	kind      foldKind
-	inputType int
-	order     order
-	signBit   uint64
-	averages  int
-	tests     int
-	probsType int
-	limit     limit
-}
-
 type piece struct {
 	segment int
 	rows    int
@@ -615,31 +608,39 @@ type joint struct {
 }
 
 type reduceParams struct {
-	dst         core.Addr
-	keep        core.Addr
-	dstRows     int
-	dstSize     int
-	x           matrix
-	ids         integers
-	firstID     int
-	segmentRows divisor
-	options     foldOptions
-	empty       uint64
-	chunks      int
-	chunkRows   int
-	tileRows    int
-	slabs       divisor
-	slabCols    smallDivisor
-	tileLoad    tileLoad
-	loadWidth   smallDivisor
-	heads       core.Addr
-	tails       core.Addr
-	joints      core.Addr
-	skipsIDs    core.Addr
-	cols        divisor
-	pageRows    int
-	fillRows    int
-	layout      axes
+	dst            core.Addr
+	keep           core.Addr
+	dstRows        int
+	dstSize        int
+	x              matrix
+	ids            integers
+	firstID        int
+	segmentRows    divisor
+	options        foldOptions
+	empty          uint64
+	chunks         int
+	chunkRows      int
+	tileRows       int
+	pitch          int
+	segmentsOffset int
+	startsOffset   int
+	slabs          divisor
+	slabCols       smallDivisor
+	slabPairs      smallDivisor
+	tileLoad       tileLoad
+	loadWidth      smallDivisor
+	clearsKeep     int
+	storesPairs    int
+	heads          core.Addr
+	tails          core.Addr
+	joints         core.Addr
+	skipsIDs       core.Addr
+	hasBadIDs      core.Addr
+	joins          int
+	cols           divisor
+	pageRows       int
+	fillRows       int
+	layout         axes
 }
 
 type level struct {
@@ -773,10 +774,16 @@ type arangeParams struct {
 	step    uint64
 }
 
+type scaling struct {
+	peak  float64
+	scale float64
+}
+
 type softmaxParams struct {
 	dst     core.Addr
 	x       matrix
 	lanes   int
+	held    int
 	pieces  divisor
 	pass    softmaxPass
 	ofPiece core.Addr

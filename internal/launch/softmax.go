@@ -7,16 +7,20 @@ var softmaxKernels = byType("softmax")
 // teamFor is the number of threads that gives each one of count items, if a block has enough.
 func teamFor(count int) int { return ceilPowerOfTwo(min(count, threads)) }
 
-// Softmax takes one launch for rows of up to 2,048 columns, and three for wider ones.
+// Softmax takes one launch for rows of up to 8 KiB, and three for wider ones.
 func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
-	pieces, lanes := ceilDiv(x.Cols, heldPerThread*threads), teamFor(ceilDiv(x.Cols, heldPerThread))
-	s := softmaxParams{dst: dst, x: matrixOf(x), lanes: lanes, pieces: divideBy(pieces)}
+	most := heldBytes / x.DType.Size()
+	pieces, lanes := 1, teamFor(ceilDiv(x.Cols, most))
+	if x.Cols > most*threads { // a warp takes a piece, which needs no barrier
+		pieces, lanes = ceilDiv(x.Cols, most*warp), warp
+	}
+	s := softmaxParams{dst: dst, x: matrixOf(x), lanes: lanes, held: min(ceilDiv(x.Cols, min(lanes, warp)), most), pieces: divideBy(pieces)}
 	kernel, blocks := softmaxKernels[x.DType], o.grid(x.Rows*pieces, threads/lanes)
 	if pieces == 1 {
 		return run(o, kernel, blocks, &s)
 	}
-	column := sizeOf[measure]() * x.Rows
-	if err := o.scratch(part{&s.ofPiece, column * pieces}, part{&s.ofRow, column}); err != nil {
+	err := o.scratch(part{&s.ofPiece, sizeOf[measure]() * x.Rows * pieces}, part{&s.ofRow, sizeOf[scaling]() * x.Rows})
+	if err != nil {
 		return err
 	}
 	s.pass = measurePieces
@@ -24,7 +28,7 @@ func (o Operations) Softmax(dst core.Addr, x core.Matrix) error {
 		return err
 	}
 	join := s
-	join.lanes = teamFor(pieces)
+	join.lanes = teamFor(ceilDiv(pieces, batch))
 	if err := run(o, "join_measures", o.grid(x.Rows, threads/join.lanes), &join); err != nil {
 		return err
 	}

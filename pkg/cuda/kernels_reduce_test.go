@@ -4,6 +4,7 @@ package cuda_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,8 +171,8 @@ func constant(bits uint64) values { return func(int) uint64 { return bits } }
 func TestKernelSumOfAMillionRows(t *testing.T) {
 	single := largeTrial(t)
 	const rows = 1_000_000
-	for dtype, tolerance := range map[core.DType]float64{core.Float32: 1e-6, core.Float64: 1e-14} {
-		term := core.RoundTo(dtype, 0.1)
+	for dtype, tolerance := range map[core.DType]float64{core.Float16: 5e-4, core.Float32: 1e-6, core.Float64: 1e-14} {
+		term := core.RoundTo(dtype, 0.01)
 		x, ids := compact(dtype, constant(encode(dtype, term)), rows, 1), compact(core.Int8, constant(0), rows)
 		got := decode(dtype, single.onGPU(reduction{op: core.ReduceSum, x: x, ids: ids, rows: 1}.run)[0].bits(0))
 		if want := term * rows; !within(dtype, tolerance, 0)(got, want) {
@@ -188,4 +189,46 @@ func TestKernelReduceWideRowsAndHugeGaps(t *testing.T) {
 		ids := compact(core.Int64, listed(slots), c.rows)
 		single.matchesCPU(upToZeros, reduction{op: core.ReduceMax, x: x, ids: ids, rows: needed + c.gap}.run)
 	}
+}
+
+func TestKernelSumsOfBFloat16SpanItsRange(t *testing.T) {
+	single := newTrial(t)
+	for _, term := range []float64{0x1.fep127, 0x1p-133} {
+		x, ids := compact(core.BFloat16, constant(encode(core.BFloat16, term)), 3000, 1), compact(core.Int8, constant(0), 3000)
+		if got := decode(core.BFloat16, single.onGPU(reduction{op: core.ReduceMean, x: x, ids: ids, rows: 1}.run)[0].bits(0)); got != term {
+			t.Errorf("the mean of many %v is %v", term, got)
+		}
+	}
+}
+
+// These are cut for the sake of more blocks, or into slabs as wide as a tile can hold.
+func TestKernelReduceInputsThatFillADevice(t *testing.T) {
+	single := largeTrial(t)
+	for _, shape := range [][2]int{{14000, 10}, {450, 297}, {5, 27000}, {5, 9000}} {
+		x := single.strided(core.Float32, single.coarse(core.Float32), shape[:]...)
+		slots, needed := single.segments(shape[0], 50, 1)
+		ids := compact(core.Int32, listed(slots), shape[0])
+		single.matchesCPU(upToZeros, reduction{op: core.ReduceSum, x: x, ids: ids, rows: needed}.run)
+		single.matchesCPU(exactly, folding(core.ReduceArgmin, x, 1<<1))
+	}
+}
+
+func TestKernelReduceFindsBadIDs(t *testing.T) {
+	property(t, 40, func(t trial) {
+		defer simulate("races", false)() // bad ids send several threads to one row of the result
+		rows, cols := t.shape(30000)
+		slots, needed := t.segments(rows, pick(t, "longest segment", 1, 50, 5000), 3)
+		at := pick(t, "place", 0, rows-1, t.IntN(rows), min(1024, rows-1))
+		slots[at] = pick(t, "id", slots[at], slots[at]-1, slots[at]+1, -1, needed)
+		want := slices.IsSorted(slots) && slots[0] >= 0 && slots[rows-1] < needed
+		r := reduction{op: core.ReduceMax, x: compact(core.Float32, t.coarse(core.Float32), rows, cols), rows: needed}
+		r.ids = t.strided(pick(t, "id type", core.Int32, core.Int64, core.Uint64), listed(slots), rows)
+		t.onGPU(func(s *side) error {
+			got, err := s.Queue.(core.IDChecker).ReduceAndCheck(r.plan(s))
+			if got != want {
+				t.Fatalf("the ids are good: got %v, want %v", got, want)
+			}
+			return err
+		})
+	})
 }

@@ -214,6 +214,6 @@ func TestKernelSoftmax(t *testing.T) {
 // The pieces of these rows take more than one block to join.
 func TestKernelSoftmaxOfManyWideRows(t *testing.T) {
 	single := largeTrial(t)
-	x := compact(core.Float32, single.smooth(core.Float32, 15), 130, 2049)
+	x := compact(core.Float32, single.smooth(core.Float32, 15), 260, 2049)
 	single.matchesCPU(within(x.DType, 1e-5, 1), softmaxOf(x))
 }

@@ -86,12 +86,15 @@ func TestKernelTraffic(t *testing.T) {
 			slots, needed := single.segments(rows, longest, 0)
 			r := reduction{core.ReduceMax, x, compact(core.Int32, listed(slots), rows), 0, needed, half, 0}
 			name := fmt.Sprintf("%s, segments of up to %d", name, longest)
-			expect("max"+name, traffic{2, 0, 1.05, 0, offSector}, r.run)
+			// The cache serves an id up to four times, and a joint to every thread that joins. A second pass over x would show
+			// in the wide rows. Results of an odd width are written one of a pair at a time.
+			reads, sectors := 1.55+3/float64(cols+1), 1.4+0.3*float64(cols%2)
+			expect("max"+name, traffic{2, 0, reads, 0, sectors}, r.run)
 			if longest == 4 {
 				r.probs = f32
-				expect("detect"+name, traffic{2 + min(cols/65, 1), 0, 1.05, 1.25, withFlags}, r.run)
+				expect("detect"+name, traffic{2 + min(cols/65, 1), 0, reads, 1.25, withFlags}, r.run)
 				r.op, r.probs, r.x = core.ReduceSum, 0, columnMajor(f32, scores, rows, cols)
-				expect("column-major sum"+name, traffic{2, 0, 1.05, 1.1, offSector}, r.run)
+				expect("column-major sum"+name, traffic{2, 0, reads, 1.1, sectors}, r.run)
 			}
 		}
 		expect("threshold by row"+name, traffic{1, 0, 1, 0, withFlags}, func(s *side) error {
@@ -122,7 +125,7 @@ func TestKernelTraffic(t *testing.T) {
 	expect("take rows", traffic{1, 0, 0, 1, 1.05}, taking(x, ids))
 	expect("windows", traffic{3, 1, 0, 1.01, 0}, single.windowing(core.Int32, 300, 100))
 
-	expect("sums of columns", traffic{2, 0, 1.05, 0, offSector}, folding(core.ReduceSum, x, 1<<0))
+	expect("sums of columns", traffic{2, 0, 1.15, 0, offSector}, folding(core.ReduceSum, x, 1<<0))
 	expect("sums of rows", once, folding(core.ReduceSum, x, 1<<1))
 	expect("running sums of rows", traffic{1, 0, 1, 1, 1.3}, accumulating(x, 1))
 	// The input is read twice, and each lane reads the total before its piece.
@@ -132,7 +135,7 @@ func TestKernelTraffic(t *testing.T) {
 	expect("mean pool", traffic{2, 0, 1.2, 0, offSector}, pooling(hidden, mask, core.PoolMean, true))
 	narrow, wide := compact(f32, scores, 32, 384), compact(f32, scores, 1, 30522)
 	expect("softmax", once, softmaxOf(narrow))
-	expect("wide softmax", traffic{3, 0, 2.6, 1.01, 1.05}, softmaxOf(wide))
+	expect("wide softmax", traffic{3, 0, 2.6, 1.02, 1.05}, softmaxOf(wide))
 	expect("top 5", traffic{1, 0, 1.02, 1, 1.1}, ranking(narrow, 5))
 	expect("wide top 5", traffic{2, 0, 1.1, 0, 1.1}, ranking(wide, 5))
 }

@@ -88,9 +88,13 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 		}
 		limit := limitFor(c, compared, value)
 		var segments core.Segments
-		if seqIDs != nil || c.has(byOption) {
+		checker, ids := c.idChecker(scores, seqIDs)
+		switch {
+		case checker != nil:
+			segments = c.segmentsOf(ids)
+		case seqIDs != nil || c.has(byOption):
 			segments = c.segments(seqIDs, scores.Shape[0])
-		} else {
+		default:
 			segments = c.singleRows(scores.Shape[0])
 		}
 		dst := c.result([]int{segments.Count, scores.Shape[1]}, compared.DType)
@@ -99,12 +103,40 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 			c.assign(flags, hostValues(c, false))
 			return
 		}
-		c.check(c.queue.Reduce(core.ReducePlan{
+		plan := core.ReducePlan{
 			Op: core.ReduceMax, Dst: dst.Addr, X: c.matrix(scores, 1), Segments: segments,
 			Detection: core.Detection{DType: dst.DType, Limit: limit, Keep: flags.Addr},
-		}))
+		}
+		if checker == nil {
+			c.check(c.queue.Reduce(plan))
+			return
+		}
+		c.withoutWaiting = uncheckedAdvice
+		areGood, err := checker.ReduceAndCheck(plan)
+		if c.check(err); !areGood {
+			c.segments(seqIDs, scores.Shape[0]) // says what is wrong
+		}
 	})
 	return made[0], made[1], err
+}
+
+const uncheckedAdvice = "pass rows=, first_id= and check=False"
+
+// idChecker gives a checker and the ids if a detection can leave the check of its ids to its own pass, which saves a launch and a read of
+// them. Its results are new, so bad ids spoil nothing.
+func (c *call) idChecker(scores operand, seqIDs *Tensor) (core.IDChecker, operand) {
+	checker, _ := c.queue.(core.IDChecker)
+	if checker == nil || seqIDs == nil || !c.has(rowsOption|firstIDOption) || c.has(segmentOptions) || c.has(byOption) {
+		return nil, operand{}
+	}
+	// Within these limits no id can wrap round to a row of the result.
+	const safe = 1 << 62
+	ids, first := c.idsFor(seqIDs, scores.Shape[0]), c.firstID
+	cannotWrap := first.bits < safe || first.negative && ids.DType.IsSigned()
+	if !cannotWrap || ids.device != c.device || c.rows == 0 || scores.Size() == 0 {
+		return nil, operand{}
+	}
+	return checker, ids
 }
 
 // singleRows makes a segment of each of so many input rows.
@@ -120,6 +152,19 @@ func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
 	if c.has(byOption) {
 		return c.givenSegments(seqIDs, inputRows)
 	}
+	ids := c.idsFor(seqIDs, inputRows)
+	if inputRows > 0 && !c.has(segmentOptions) {
+		c.withoutWaiting = uncheckedAdvice
+		if ids.device != c.device { // so that the GPU gets the ids that were checked, whoever writes them meanwhile
+			ids = c.copied(ids, ids.DType, ids.device)
+		}
+		c.fitOutput(c.sorted("seq_ids", ids))
+	}
+	return c.segmentsOf(ids)
+}
+
+// idsFor checks all that can be checked without reading the ids.
+func (c *call) idsFor(seqIDs *Tensor, inputRows int) operand {
 	ids := c.idColumn("seq_ids", c.integers("seq_ids", seqIDs))
 	if ids.Shape[0] != inputRows {
 		c.failf(ErrSize, "seq_ids has %d ids, and must have one for each of the %d rows", ids.Shape[0], inputRows)
@@ -127,13 +172,10 @@ func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
 	if c.rows < 0 {
 		c.failf(ErrSize, "rows is %d, and cannot be negative", c.rows)
 	}
-	if inputRows > 0 && !c.has(segmentOptions) {
-		c.withoutWaiting = "pass rows=, first_id= and check=False"
-		if ids.device != c.device { // so that the GPU gets the ids that were checked, whoever writes them meanwhile
-			ids = c.copied(ids, ids.DType, ids.device)
-		}
-		c.fitOutput(c.sorted("seq_ids", ids))
-	}
+	return ids
+}
+
+func (c *call) segmentsOf(ids operand) core.Segments {
 	return core.Segments{Kind: core.SortedIDs, Count: c.rows, IDs: c.local(ids).Column(), FirstID: int64(c.firstID.bits)}
 }
 

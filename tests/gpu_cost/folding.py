@@ -46,6 +46,8 @@ def along_axes():
                 yield from (fold(name, table(dtype, cols), axis=axis) for axis in (0, 1))
         yield fold("argmax", table(dtype, 1000), axis=1)
         yield fold("mean", table(dtype, 128, 384), axis=1)
+    yield from (fold(name, table("uint8", 1024), axis=1) for name in ("sum", "max", "any"))
+    yield fold("sum", noise("float32", 11, 64, 28, 28), axis=(0, 2, 3))
     yield fold("cumulative_sum", table("float32", 1024), axis=1).within(per_byte=None)
 
 
@@ -59,6 +61,7 @@ def detection():
         for cols in (10, 297):
             ids, known = sorted_ids(rows_of(dtype, cols), 20)
             yield fold("detect", table(dtype, cols), ids, 0.9, **known, check=False)
+        yield fold("detect", table(dtype, 10), None, 0.9)
     rows = rows_of("float32", 10)
     x, (ids, known) = table("float32", 10), sorted_ids(rows, 20)
     yield fold("detect", noise("float32", 10, rows).T, ids, 0.9, **known, check=False)
