@@ -130,13 +130,15 @@ func (d *device) LastStream(s *core.Storage) core.Stream {
 // The rounds are bounded because other goroutines' releases look the same.
 func (d *device) Synchronize() (err error) {
 	for range 8 {
-		releases := d.inbox.total.Load()
+		releases, runs := d.inbox.total.Load(), hookRunsDone.Load()
 		err = d.context.Do(func() error {
 			err := d.drain()
 			d.uploads.tidy()
 			return cmp.Or(err, locked(d.trimSpareEvents))
 		})
-		if ran := d.finishHooks(); err != nil || !ran || d.inbox.total.Load() == releases {
+		d.finishHooks()
+		// The worker may have run a hook from start to end meanwhile, so runs on every thread count.
+		if err != nil || hookRunsDone.Load() == runs || d.inbox.total.Load() == releases {
 			break
 		}
 	}

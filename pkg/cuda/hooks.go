@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -18,12 +19,13 @@ type hookRun struct {
 var (
 	hookRuns     []hookRun // guarded by tracking
 	hookRunEnded = sync.NewCond(&tracking)
+	hookRunsDone atomic.Int64
 )
 
 // runHooks calls the release hooks that are due. They may take other locks, or call back into this package.
-func (d *device) runHooks() (ran bool) {
+func (d *device) runHooks() {
 	if !d.hooksDue.Load() {
-		return false
+		return
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -41,8 +43,8 @@ func (d *device) runHooks() (ran bool) {
 	tracking.Lock()
 	defer tracking.Unlock()
 	hookRuns = slices.DeleteFunc(hookRuns, func(other hookRun) bool { return other == run })
+	hookRunsDone.Add(1)
 	hookRunEnded.Broadcast()
-	return len(hooks) > 0
 }
 
 // callHook survives a panic, which has nobody to go to: the call that happens to run a hook is not its owner.
@@ -51,18 +53,17 @@ func callHook(hook func()) {
 	hook()
 }
 
-// finishHooks runs the due hooks and waits for those that other threads have begun. It reports whether there
-// were any. From within a hook it does not wait, since two hooks could then wait for each other.
-func (d *device) finishHooks() (ran bool) {
-	ran = d.runHooks()
+// finishHooks runs the due hooks and waits for those that other threads have begun. From within a hook it
+// does not wait, since two hooks could then wait for each other.
+func (d *device) finishHooks() {
+	d.runHooks()
 	thread := syscall.Gettid()
 	tracking.Lock()
 	defer tracking.Unlock()
 	if slices.ContainsFunc(hookRuns, func(run hookRun) bool { return run.thread == thread }) {
-		return ran
+		return
 	}
-	for now := clock; len(hookRuns) > 0 && hookRuns[0].time <= now; ran = true {
+	for now := clock; len(hookRuns) > 0 && hookRuns[0].time <= now; {
 		hookRunEnded.Wait()
 	}
-	return ran
 }
