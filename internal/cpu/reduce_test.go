@@ -296,8 +296,8 @@ func TestBadIDsLeaveNothingUnwritten(t *testing.T) {
 func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
 	property(t, func(t trial) {
 		p, results := t.reductionOfOnes(10000)
-		ids, original := asRow(p.Segments.IDs), t.output(p.Segments.IDs.DType, 1, p.Segments.IDs.Len)
-		t.must(copyMatrix(original, ids))
+		ids := asRow(p.Segments.IDs)
+		original := ids.all()
 		var done atomic.Bool
 		var rewriter sync.WaitGroup
 		random := rand.New(rand.NewPCG(t.random.Uint64(), 0))
@@ -305,7 +305,9 @@ func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
 			for !done.Load() {
 				spoil(random, p.Segments)
 				spoil(random, p.Segments)
-				move(ids, original)
+				for row, id := range original { // with no kernel, since the test switches between their sets
+					setBits(ids.at(0, row), ids.DType, id)
+				}
 			}
 		})
 		defer rewriter.Wait()
