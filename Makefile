@@ -15,7 +15,7 @@ FUZZ_CASES ?= 10000
 PYTHONS ?= $(PYTHON)
 WHEEL_ARCHS ?= x86_64 aarch64
 
-.PHONY: build demo notebook lib cuda-env sim sim-peers test test-go test-python test-slow test-models test-released \
+.PHONY: build demo notebook lib cuda-env sim sim-peers model-env test test-go test-python test-slow test-models test-released \
 	test-wheel fuzz lint bench bench-job wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
@@ -74,10 +74,14 @@ test-planted: sim
 test-slow: sim-peers
 	$(PYTEST) -m slow
 
-test-models: build sim .venv/has-models
+# In two steps, so that the peers' packages are installed after the models'.
+model-env: .venv/has-models
+	$(MAKE) sim-peers
+
+test-models: model-env
 	$(PYTEST) -m models
 
-test-released: build sim .venv/has-models
+test-released: model-env
 	scripts/check_released.sh $(PARTS)
 
 test-wheel: wheel sim
