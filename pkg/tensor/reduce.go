@@ -111,7 +111,7 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 			c.check(c.queue.Reduce(plan))
 			return
 		}
-		c.withoutWaiting = uncheckedAdvice
+		c.adviseUnchecked()
 		areGood, err := checker.ReduceAndCheck(plan)
 		if c.check(err); !areGood {
 			c.segments(seqIDs, scores.Shape[0]) // says what is wrong
@@ -120,7 +120,7 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 	return made[0], made[1], err
 }
 
-const uncheckedAdvice = "pass rows=, first_id= and check=False"
+func (c *call) adviseUnchecked() { c.withoutWaiting = "pass rows=, first_id= and check=False" }
 
 // idChecker gives a checker and the ids if a detection can leave the check of its ids to its own pass, which saves a launch and a read of
 // them. Its results are new, so bad ids spoil nothing.
@@ -154,7 +154,7 @@ func (c *call) segments(seqIDs *Tensor, inputRows int) core.Segments {
 	}
 	ids := c.idsFor(seqIDs, inputRows)
 	if inputRows > 0 && !c.has(segmentOptions) {
-		c.withoutWaiting = uncheckedAdvice
+		c.adviseUnchecked()
 		if ids.device != c.device { // so that the GPU gets the ids that were checked, whoever writes them meanwhile
 			ids = c.copied(ids, ids.DType, ids.device)
 		}
