@@ -122,7 +122,8 @@ def test_unchecked_reductions_never_wait(sim, name, ids_on):
 
 
 def test_detect_reads_the_logits_once(sim):
-    x, ids = place(random_values((3000, 64), "float32"), "cuda"), place(np.arange(3000) // 3, "cuda")
+    rows = 30_000  # enough to outweigh the records that every lane reads where two chunks meet
+    x, ids = place(random_values((rows, 64), "float32"), "cuda"), place(np.arange(rows) // 3, "cuda")
     with sim.counting() as change:
         gt.detect(x, ids, 0.5)
     assert x.nbytes <= change["bytes_read"] < 1.5 * x.nbytes
