@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .cases import JOBS, Case
-from .measure import COPY, RIVALS, Result, duration
-from .targets import is_streaming, of, speedups, sweep
+from .measure import COPY, IN_STEPS, RIVALS, Result, duration
+from .targets import LEAST_SHARE, is_streaming, of, speedups, sweep
 
 OURS, PEER, LOSS = "#1f77b4", "#9a9a9a", "#d62728"
 
@@ -20,6 +20,7 @@ def draw_job(axes: Axes, results: list[Result]) -> None:
                 times[f"gotensor, {operation.replace('_', ' ')}" if library == "gotensor" else library] = (
                     seconds
                 )
+    times.pop(IN_STEPS, None)  # ours, which has a bar already
     names = sorted(times, key=times.get, reverse=True)
     colours = [OURS if name.startswith("gotensor") else PEER for name in names]
     bars = axes.barh(names, [times[name] * 1e3 for name in names], color=colours, log="launch loop" in times)
@@ -47,7 +48,7 @@ def draw(results: list[Result], device: str, title: str, path: Path) -> None:
     axes["peers"].set(title="Every case", xlabel=f"speed over the faster of {rivals}", xscale="log")
     axes["peers"].xaxis.set_major_formatter("{x:g}x")
     draw_ratios(
-        axes["copy"], speedups((result for result in results if is_streaming(result.case)), COPY), 0.7
+        axes["copy"], speedups((result for result in results if is_streaming(result.case)), COPY), LEAST_SHARE
     )
     axes["copy"].set(
         title="float32 inputs of 40 MB and more", xlabel="share of a copy's bandwidth", xlim=(0, None)

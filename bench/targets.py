@@ -9,6 +9,7 @@ from .cases import BY_SEGMENT, CALLS, FIRST_CALL, JOB_SHAPE, JOBS, STREAMING, Ca
 from .measure import BEYOND_CACHE, COPY, IN_STEPS, RIVALS, Result
 
 PARITY = 1 / 1.05
+LEAST_SHARE = 0.6  # of a copy's bandwidth, on the CPU
 
 
 @dataclasses.dataclass
@@ -180,7 +181,10 @@ def scaling(results: list[Result]) -> list[Target]:
 
 
 def on_cpu(results: list[Result], avx2: list[Result]) -> list[Target]:
-    shares, every = [bandwidth(results, name, 0.6, BEYOND_CACHE) for name in STREAMING], sweep(results, "cpu")
+    shares, every = (
+        [bandwidth(results, name, LEAST_SHARE, BEYOND_CACHE) for name in STREAMING],
+        sweep(results, "cpu"),
+    )
     all_shares = {case: share for target in shares for case, share in target.ratios.items()}
     return [
         *shares,
