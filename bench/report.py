@@ -24,8 +24,12 @@ LEGEND = (
 )
 
 
+def as_cell(value: object) -> str:
+    return str(value).replace("|", r"\|")  # as in the case "a | b"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+    return "\n".join(f"| {' | '.join(map(as_cell, row))} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def machine(device: str) -> str:
