@@ -122,8 +122,9 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 
 func (c *call) adviseUnchecked() { c.withoutWaiting = "pass rows=, first_id= and check=False" }
 
-// idChecker gives a checker and the ids if a detection can leave the check of its ids to its own pass, which saves a launch and a read of
-// them. Its results are new, so bad ids spoil nothing.
+// idChecker gives a checker and the ids if the back end can check them while it detects, which saves a launch and a
+// read. Otherwise the checker is nil. Checking late is safe because a detection's results are new: bad ids spoil
+// nothing of the caller's.
 func (c *call) idChecker(scores operand, seqIDs *Tensor) (core.IDChecker, operand) {
 	checker, _ := c.queue.(core.IDChecker)
 	if checker == nil || seqIDs == nil || !c.has(rowsOption|firstIDOption) || c.has(segmentOptions) || c.has(byOption) {
