@@ -14,6 +14,8 @@ TESTS = Path(__file__).resolve().parent
 # Where child processes on the simulator leave their misuses, as they do for tests/simdriver/run.
 _reports = tempfile.TemporaryDirectory()
 REPORTS = Path(_reports.name)
+# For a process that limits its address space. Go starts threads when it likes, and each would take a 64 MiB arena.
+STEADY_ADDRESS_SPACE = {"MALLOC_ARENA_MAX": "1", "GOMAXPROCS": "2"}
 
 _PROBE = """
 import ctypes

@@ -1,5 +1,7 @@
 """What the process holds of the machine's memory. Each test needs a process to itself."""
 
+from environment import STEADY_ADDRESS_SPACE
+
 PRELUDE = """
         import resource
         import numpy as np, pytest, gotensor as gt
@@ -47,11 +49,12 @@ def test_small_string_tensors_at_the_address_space_limit(run_python):
         resource.setrlimit(resource.RLIMIT_AS, (mapped_and_resident()[0] + 300 * MIB,) * 2)
         for make in (lambda: gt.zeros(10_000, "string"), lambda: gt.asarray(["x" * 100_000])):
             held = []
-            with pytest.raises(MemoryError):
+            with pytest.raises(MemoryError, match="128 MiB of address space"):
                 while True:
                     held.append(make())
-            assert len(held) > 100
+            assert len(held) > 500
             del held
             assert gt.asarray(["again"]).tolist() == ["again"]
-        """
+        """,
+        env=STEADY_ADDRESS_SPACE,
     )

@@ -14,6 +14,7 @@ from pathlib import Path
 import gotensor as gt
 import numpy as np
 import pytest
+from environment import STEADY_ADDRESS_SPACE
 
 
 def resident_bytes():
@@ -144,7 +145,7 @@ def test_ctrl_c(run_python):
 
 
 def test_address_space_limit(run_python):
-    run_python("""
+    code = """
         import resource
         import numpy as np, pytest, gotensor as gt
 
@@ -174,7 +175,8 @@ def test_address_space_limit(run_python):
         gt.empty(200 * MIB, "uint8")
         assert gt.memory_stats()["cached_bytes"] >= 200 * MIB
         assert gt.empty(450 * MIB, "uint8").size  # fits only once the cache has been given up
-    """)
+    """
+    run_python(code, env=STEADY_ADDRESS_SPACE)
 
 
 @pytest.mark.slow

@@ -3,11 +3,15 @@ package pool
 import (
 	"runtime"
 	"sync/atomic"
+
+	"gotensor/internal/core"
 )
 
 const (
 	// heapArena is the step, and the alignment, by which the Go heap takes address space.
 	heapArena = 64 << 20
+	// headroom is what the heap needs free in order to take one aligned step.
+	headroom = 2 * heapArena
 	// checkEvery is the bytes of small allocations that one check stands for.
 	checkEvery = 1 << 20
 	// heapMargin is the free heap that small allocations leave for all else in the runtime.
@@ -26,12 +30,13 @@ func ReserveHeap(size int) error {
 	if unchecked.Add(int64(size)) < checkEvery {
 		return nil
 	}
-	memory, err := mapMemory(size + 2*heapArena)
+	memory, err := mapMemory(size + headroom)
 	switch {
 	case err == nil:
 		unmapPages(memory)
 	case size >= checkEvery || !heapHasRoom():
-		return err
+		return core.Errorf(core.ErrMemory, "cannot allocate %d bytes on the cpu and leave %d MiB of address space free; "+
+			"see ulimit -v", size, headroom>>20)
 	}
 	unchecked.Store(0)
 	return nil
