@@ -57,17 +57,15 @@ struct Marks {
 
     GT_DEVICE u16 &found_at(i64 base) const { return found[u64(base) / kMarksPerThread + threadIdx.x]; }
 
-    GT_DEVICE i64 count_before(i64 chunk) const {
-        return block_reduce(threadIdx.x < chunk ? of_chunk[threadIdx.x] : 0, Plus{});
-    }
+    GT_DEVICE i64 own_count() const { return threadIdx.x < chunks ? of_chunk[threadIdx.x] : 0; }
 
-    // For each step of a chunk, calls visit(marks before it, count, place of the step's k-th mark).
+    // For each step of a chunk, calls visit(marks before it, count, place of the step's k-th mark). Only the first
+    // `wanted` marks of the mask count, and `before` lie in earlier chunks.
     template <class Visit>
-    GT_DEVICE void each_step(i64 chunk, Visit visit) const {
+    GT_DEVICE void each_step(i64 chunk, i64 before, i64 wanted, Visit visit) const {
         __shared__ u16 places[kMarksPerStep];
         if (of_chunk[chunk] == 0) return;
-        i64 before = count_before(chunk);
-        for (i64 base = chunk * chunk_length; base < chunk_end(chunk); base += kMarksPerStep) {
+        for (i64 base = chunk * chunk_length; base < chunk_end(chunk) && before < wanted; base += kMarksPerStep) {
             u32 set = found_at(base);
             Prefix<int> step = block_scan<int>(__popc(set));
             for (; set != 0; set &= set - 1) {
@@ -75,7 +73,7 @@ struct Marks {
             }
             __syncthreads();
             // The next scan's barriers keep places intact until every thread is done here.
-            visit(before, step.total, [&](i64 k) { return base + places[k]; });
+            visit(before, int(lesser<i64>(step.total, wanted - before)), [&](i64 k) { return base + places[k]; });
             before += step.total;
         }
     }
@@ -98,35 +96,55 @@ struct PlacesParams {
     Marks marks;
 };
 
-// Writes the places of the first marks, then -1 up to count. Edges are the starts and stops of the runs, in turn.
+// Writes the places of the first marks. Edges are the starts and stops of the runs, in turn.
 GT_KERNEL(write_places, PlacesParams, kThreads) {
-    const i64 total = p.marks.count_before(p.marks.chunks);
-    grid_each(p.count - total, [&](i64 i) { p.dst[total + i] = -1; });
-    for (i64 chunk = blockIdx.x; chunk < p.marks.chunks; chunk += gridDim.x) {
-        p.marks.each_step(chunk, [&](i64 before, int count, auto place) {
-            for (int k = threadIdx.x; k < count && before + k < p.count; k += kThreads) p.dst[before + k] = place(k);
-        });
-    }
+    const i64 earlier = block_reduce(threadIdx.x < blockIdx.x ? p.marks.own_count() : 0, Plus{});
+    p.marks.each_step(blockIdx.x, earlier, p.count, [&](i64 before, int count, auto place) {
+        for (int k = threadIdx.x; k < count; k += kThreads) p.dst[before + k] = place(k);
+    });
 }
 
+// The host may not know where the kept rows lie, so the blocks share themselves out: a chunk gets one, and one more for
+// each span of the result that ends in it. The blocks that are left fill the rows after the last that is kept.
 struct FilterParams {
     RowMove move;
     Marks marks;
-    Divisor sharers;  // blocks that share the words of one chunk
+    i64 rows;      // of the result
+    Divisor span;  // in words
+
+    GT_DEVICE i64 words_of(i64 kept) const { return lesser(kept, rows) * move.width.cols.value; }
+    GT_DEVICE u32 first_block(u32 chunk, i64 kept_before) const { return chunk + u32(span.quotient(words_of(kept_before))); }
 };
 
 template <class T>
 GT_DEVICE void filter_rows(const FilterParams &p) {
-    const auto block = split(i64(blockIdx.x), p.sharers);
-    p.marks.each_step(block.row, [&](i64 before, int count, auto place) {
-        const i64 words = count * p.move.width.cols.value, share = (p.sharers.quotient(words) / kWarp + 1) * kWarp;
-        T *const dst = static_cast<T *>(p.move.dst) + before * p.move.width.cols.value;
-        move_rows<false>(p.move, dst, block.col * share, lesser((block.col + 1) * share, words), place);
+    __shared__ struct {
+        i64 before;
+        u32 chunk, sharer, sharers;
+    } own;
+    T *const dst = static_cast<T *>(p.move.dst);
+    const i64 count = p.marks.own_count();
+    const Prefix<i64> kept = block_scan(count);
+    if (const u32 first = p.first_block(u32(p.marks.chunks), kept.total); blockIdx.x >= first) {
+        const i64 begin = p.words_of(kept.total) + (blockIdx.x - first) * p.span.value;
+        const i64 end = lesser(begin + p.span.value, p.words_of(p.rows));
+        GT_UNROLL_BY(1)
+        for (i64 i = begin + threadIdx.x; i < end; i += kThreads) dst[i] = repeated<T>(p.move.pattern);
+        return;
+    }
+    if (threadIdx.x < u32(p.marks.chunks)) {
+        const u32 first = p.first_block(threadIdx.x, kept.before), end = p.first_block(threadIdx.x + 1, kept.before + count);
+        if (first <= blockIdx.x && blockIdx.x < end) own = {kept.before, threadIdx.x, blockIdx.x - first, end - first};
+    }
+    __syncthreads();
+    p.marks.each_step(own.chunk, own.before, p.rows, [&](i64 before, int rows, auto place) {
+        const u64 words = rows * p.move.width.cols.value, share = (words / own.sharers / kWarp + 1) * kWarp;
+        move_rows<false>(p.move, dst + p.words_of(before), own.sharer * share, lesser((own.sharer + 1) * share, words), place);
     });
 }
 
 #define GT_SELECT(size)                                                             \
     GT_KERNEL(take_rows_##size, TakeParams, kThreads) { take_rows<Word<size>>(p); } \
-    GT_KERNEL(filter_rows_##size, FilterParams, kThreads) { filter_rows<Word<size>>(p); }
+    GT_KERNEL(filter_rows_##size, FilterParams, GT_ROOMY(kThreads)) { filter_rows<Word<size>>(p); }
 GT_EACH_SIZE(GT_SELECT)
 GT_SELECT(16)

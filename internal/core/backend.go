@@ -102,8 +102,7 @@ type Operations interface {
 	CopyRows(p CopyRowsPlan) error
 	// FilterRows keeps the rows whose mask is true.
 	FilterRows(result Result, x RowSource, mask Mask) error
-	// TruePositions writes count int64s: the first positions at which the mask is true, then -1.
-	TruePositions(dst Addr, count int, mask Mask) error
+	FirstRows(p FirstRowsPlan) error
 	// TakeRows may fail with a BadIndex.
 	TakeRows(p TakePlan) error
 	// Concat lays the elements of the pieces end to end. Those that are not empty have one dtype, which may be

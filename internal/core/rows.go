@@ -27,6 +27,16 @@ func (v View) RowSource() RowSource {
 	return RowSource{firstRuns, Layout{merged.Shape[:last], merged.SrcStrides[:last]}}
 }
 
+// FirstRowsPlan writes Count rows, which are not empty: the first of X whose mask is true, then rows of Fill.
+type FirstRowsPlan struct {
+	Dst   Addr
+	Count int
+	X     RowSource
+	Mask  Mask
+	// Fill is one element of X's type in host memory.
+	Fill Addr
+}
+
 // TakePlan copies the rows of X that Indices, of any integer type, name.
 type TakePlan struct {
 	Dst     Addr

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"math/bits"
 	"sync"
 
@@ -120,12 +119,23 @@ func (queue) Nonzero(result core.Result, mask core.Mask) error {
 	return j.runInto(result)
 }
 
-func (queue) TruePositions(dst core.Addr, count int, mask core.Mask) error {
-	j := markJob{marks: marks{Mask: mask}, dst: compact(dst, core.Int64, count, 1)}
+func (queue) FirstRows(p core.FirstRowsPlan) error {
+	j := markJob{marks: marks{Mask: p.Mask}, dst: compact(p.Dst, p.X.DType, p.Count, p.X.Width()), x: sourceOf(p.X)}
 	return j.run(func(found int) (core.Addr, int, error) {
-		if found < count {
-			fill(j.dst.rows(found, count), math.MaxUint64)
+		if found >= p.Count {
+			return p.Dst, p.Count, nil
 		}
-		return dst, min(found, count), nil
+		rest := fillJob{dst: j.dst.rows(found, p.Count), value: p.Fill}
+		return p.Dst, found, workers.Split(rest, rest.dst.Rows, rest.dst.rowBytes())
 	})
+}
+
+// fillJob sets compact rows to one element.
+type fillJob struct {
+	dst   matrix
+	value core.Addr
+}
+
+func (j fillJob) Run(_ scratch, from, to int) {
+	fillWith(j.dst.at(from, 0), (to-from)*j.dst.Cols, j.dst.DType, j.value)
 }

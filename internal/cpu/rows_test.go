@@ -69,11 +69,11 @@ func TestFilterRows(t *testing.T) {
 		given := core.Mask{Addr: place(t, mask), Len: len(mask)}
 		t.verifyRows(x, rows, func(dst matrix) error { return q.FilterRows(t.sized(dst), x.RowSource, given) })
 
-		first := t.output(core.Int64, 1+pick(t, "positions", len(rows), t.random.IntN(2*len(rows)+1)), 1)
-		t.verify(func() error { return q.TruePositions(first.Addr, first.Rows, given) }, map[*matrix]judge{
-			&first: func(i int, got uint64) bool {
-				return i < len(rows) && int(got) == rows[i] || i >= len(rows) && int(got) == -1
-			},
+		count := 1 + pick(t, "size", len(rows), t.random.IntN(2*len(rows)+1))
+		first := slices.Concat(rows, slices.Repeat([]int{-1}, count))[:count]
+		t.verifyRows(x, first, func(dst matrix) error {
+			fill := place(t, []uint64{fillBits})
+			return q.FirstRows(core.FirstRowsPlan{Dst: dst.Addr, Count: count, X: x.RowSource, Mask: given, Fill: fill})
 		})
 	})
 }

@@ -1,10 +1,6 @@
 package launch
 
-import (
-	"slices"
-
-	"gotensor/internal/core"
-)
+import "gotensor/internal/core"
 
 var (
 	takeKernels   = bySize("take_rows")
@@ -38,16 +34,16 @@ func (o Operations) findMarks(m *marks) error {
 }
 
 // countMarks waits for the number of marks in each chunk of the mask, and adds them up.
-func (o Operations) countMarks(m *marks) (counts []int64, total int, err error) {
+func (o Operations) countMarks(m *marks) (total int, err error) {
 	if err := o.findMarks(m); err != nil || m.chunks == 0 {
-		return nil, 0, err
+		return 0, err
 	}
-	counts = make([]int64, m.chunks)
+	counts := make([]int64, m.chunks)
 	err = o.Stream.Download(counts, m.ofChunk)
 	for _, count := range counts {
 		total += int(count)
 	}
-	return counts, total, err
+	return total, err
 }
 
 // RowRanges takes two launches and one wait.
@@ -63,7 +59,7 @@ func (o Operations) Nonzero(result core.Result, mask core.Mask) error {
 // listMarks writes the places of the marks, so many in each row of the result.
 func (o Operations) listMarks(result core.Result, m marks, perRow int) error {
 	p := &placesParams{marks: m}
-	_, found, err := o.countMarks(&p.marks)
+	found, err := o.countMarks(&p.marks)
 	if err != nil {
 		return err
 	}
@@ -74,34 +70,35 @@ func (o Operations) listMarks(result core.Result, m marks, perRow int) error {
 	return run(o, "write_places", p.marks.chunks, p)
 }
 
-// TruePositions takes two launches.
-func (o Operations) TruePositions(dst core.Addr, count int, mask core.Mask) error {
-	p := &placesParams{dst: dst, count: count, marks: marks{mask: mask.Addr, length: mask.Len}}
-	if err := o.findMarks(&p.marks); err != nil {
+// FilterRows takes two launches and one wait.
+func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.Mask) (err error) {
+	f := &filterParams{marks: marks{mask: mask.Addr, length: mask.Len}}
+	if f.rows, err = o.countMarks(&f.marks); err != nil {
 		return err
 	}
-	return run(o, "write_places", max(p.marks.chunks, o.grid(count, marksPerStep)), p)
+	dst, err := result(f.rows)
+	if err != nil || f.rows == 0 || x.Cols == 0 {
+		return err
+	}
+	return o.moveKeptRows(f, dst, x)
 }
 
-// FilterRows takes two launches and one wait.
-func (o Operations) FilterRows(result core.Result, x core.RowSource, mask core.Mask) error {
-	f := &filterParams{marks: marks{mask: mask.Addr, length: mask.Len}}
-	counts, rows, err := o.countMarks(&f.marks)
-	if err != nil {
+// FirstRows takes two launches.
+func (o Operations) FirstRows(p core.FirstRowsPlan) error {
+	f := &filterParams{marks: marks{mask: p.Mask.Addr, length: p.Mask.Len}, rows: p.Count}
+	f.move.pattern = patternOf(p.Fill, p.X.DType.Size())
+	if err := o.findMarks(&f.marks); err != nil {
 		return err
 	}
-	dst, err := result(rows)
-	if err != nil || rows == 0 || x.Cols == 0 {
-		return err
-	}
-	word := f.move.set(dst, x)
-	// Every sharer reads the chunk's marks again, so there are only enough to fill the device, or for a span each.
-	const (
-		leastBytes = 6144
-		maxSharers = 2048 // enough blocks for one chunk to fill any device
-	)
-	words := ceilDiv(int(slices.Max(counts)), f.marks.chunkLength/marksPerStep) * f.move.width.cols.value
-	toFill := min(ceilDiv(o.Stream.Multiprocessors(), len(counts)), ceilDiv(words, leastBytes/word))
-	f.sharers = divideBy(clamp(words/(spanBytes/word), toFill, maxSharers))
-	return run(o, filterKernels[word], len(counts)*f.sharers.value, f)
+	return o.moveKeptRows(f, p.Dst, p.X)
+}
+
+func (o Operations) moveKeptRows(f *filterParams, dst core.Addr, x core.RowSource) error {
+	// Every block that shares a chunk reads all its marks, so there are only enough to fill the device, or for a
+	// span in each step.
+	const leastBytes = 6144
+	word, steps := f.move.set(dst, x), max(f.marks.chunkLength/marksPerStep, 1)
+	words := f.rows * f.move.width.cols.value
+	f.span = divideBy(clamp(words/o.Stream.Multiprocessors(), leastBytes/word, steps*spanBytes/word))
+	return run(o, filterKernels[word], f.marks.chunks+words/f.span.value+1, f)
 }

@@ -739,9 +739,10 @@ type takeParams struct {
 }
 
 type filterParams struct {
-	move    rowMove
-	marks   marks
-	sharers divisor
+	move  rowMove
+	marks marks
+	rows  int
+	span  divisor
 }
 
 type scanParams struct {

@@ -71,11 +71,19 @@ func TestKernelTakeRowsWithFill(t *testing.T) {
 	})
 }
 
-func TestKernelTruePositions(t *testing.T) {
-	property(t, 30, func(t trial) {
-		mask := t.mask(pick(t, "length", 0, 1, 4096, 4097, t.IntN(20000)))
-		count := pick(t, "count", 1, 100, 9000, 1+t.IntN(mask.Size()+1))
-		t.matchesCPU(exactly, func(s *side) error { return s.TruePositions(s.result(core.Int64, count), count, s.mask(mask)) })
+func TestKernelFirstRows(t *testing.T) {
+	property(t, 50, func(t trial) {
+		x := t.table(20000)
+		if x.width() == 0 || t.IntN(4) == 0 {
+			x = t.deepTable(t.IntN(20))
+		}
+		rows := x.Shape[0]
+		mask, value := t.mask(rows), compact(x.DType, t.anyBits, 1)
+		count := pick(t, "count", 1, rows/2+1, 1+t.IntN(rows+1), rows+20000/x.width())
+		t.matchesCPU(exactly, func(s *side) error {
+			dst := s.result(x.DType, count*x.width())
+			return s.FirstRows(core.FirstRowsPlan{Dst: dst, Count: count, X: s.rowSource(x), Mask: s.mask(mask), Fill: s.onHost(value)})
+		})
 	})
 }
 

@@ -66,9 +66,7 @@ func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
 		}
 		fill := c.fillValue(rows.DType)
 		if dst := c.result(withRows(c.rows, rows.Shape[1:]), rows.DType); dst.Size() > 0 {
-			kept := c.temporary([]int{c.rows}, core.Int64, c.device)
-			c.check(c.queue.TruePositions(kept.Addr, c.rows, flags))
-			c.check(c.queue.TakeRows(core.TakePlan{Dst: dst.Addr, X: rows.RowSource(), Indices: kept.Column(), Fill: fill}))
+			c.check(c.queue.FirstRows(core.FirstRowsPlan{Dst: dst.Addr, Count: c.rows, X: rows.RowSource(), Mask: flags, Fill: fill}))
 		}
 	}))
 }
