@@ -58,7 +58,7 @@ setup(
             depends=["pybind/module.h", "capi/bridge.h", "capi/gotensor.h"],
             include_dirs=["capi", str(toolchain["dlpack_include"]())],
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            extra_compile_args=["-fvisibility=hidden", "-g0"],
+            extra_compile_args=["-fvisibility=hidden", "-fno-plt", "-g0"],
             libraries=["dl"],
             py_limited_api=True,
         )

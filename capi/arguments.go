@@ -21,11 +21,13 @@ type frame struct {
 	used      int
 	framework framework // its callbacks are nil unless this is a guest's call
 	dims      [2 * core.MaxRank]int
-	element   uint64 // the memory of a tensor that is one number
-	operands  []any  // of an expression: inputs, and pointers into numbers
+	element   uint64           // the memory of a tensor that is one number
+	list      []*tensor.Tensor // of inputs
+	operands  []any            // of an expression: inputs, and pointers into numbers
 	numbers   []expr.Number
 
-	bySegments bool // the options hold segments, so there are no seq_ids
+	spareTicket uint64 // or 0
+	bySegments  bool   // the options hold segments, so there are no seq_ids
 }
 
 // input is a tensor that lasts for one call, on memory that the caller keeps alive.
@@ -46,9 +48,16 @@ func (f *frame) reset() {
 	for _, in := range f.inputs[:f.used] {
 		in.array.Storage, in.fromFramework = nil, false
 	}
-	clear(f.options)
-	f.framework.callbacks, f.operands, f.bySegments = nil, f.operands[:0], false
-	f.call, f.name, f.args, f.options, f.used = nil, "", nil, f.options[:0], 0
+	if f.spareTicket != 0 {
+		tickets.giveBack(f.spareTicket)
+		f.spareTicket = 0
+	}
+	if len(f.options) > 0 {
+		clear(f.options)
+		f.options = f.options[:0]
+		f.framework.callbacks, f.bySegments = nil, false
+	}
+	f.call, f.name, f.args, f.used = nil, "", nil, 0
 }
 
 func (f *frame) nextIs(kind C.gt_kind) bool { return len(f.args) > 0 && f.args[0].kind == kind }
@@ -69,21 +78,31 @@ var kindNames = [...]string{
 }
 
 func (f *frame) next(name string, kind C.gt_kind) *C.gt_value {
-	if len(f.args) == 0 {
-		f.failf(core.ErrType, "%s is missing", name)
+	if !f.nextIs(kind) {
+		panic(wrongKind{name, kind})
 	}
 	value := &f.args[0]
 	f.args = f.args[1:]
-	switch {
-	case value.kind == kind:
-	case value.kind == C.GT_KIND_UINT && kind == C.GT_KIND_INT:
-		f.failf(core.ErrOverflow, "%s is %d, which does not fit int64", name, uint64(value.integer))
-	case value.kind == C.GT_KIND_OTHER:
-		f.failf(core.ErrType, "%s is a %s, and must be %s", name, textOf(value), kindNames[kind])
-	default:
-		f.failf(core.ErrType, "%s is %s, and must be %s", name, kindNames[value.kind], kindNames[kind])
-	}
 	return value
+}
+
+// wrongKind is the failure of next. With no call to make, that is inlined.
+type wrongKind struct {
+	name   string
+	wanted C.gt_kind
+}
+
+// explain takes the arguments that were left.
+func (w wrongKind) explain(args []C.gt_value) error {
+	switch {
+	case len(args) == 0:
+		return core.Errorf(core.ErrType, "%s is missing", w.name)
+	case args[0].kind == C.GT_KIND_UINT && w.wanted == C.GT_KIND_INT:
+		return core.Errorf(core.ErrOverflow, "%s is %d, which does not fit int64", w.name, uint64(args[0].integer))
+	case args[0].kind == C.GT_KIND_OTHER:
+		return core.Errorf(core.ErrType, "%s is a %s, and must be %s", w.name, textOf(&args[0]), kindNames[w.wanted])
+	}
+	return core.Errorf(core.ErrType, "%s is %s, and must be %s", w.name, kindNames[args[0].kind], kindNames[w.wanted])
 }
 
 func textOf(value *C.gt_value) string { return unsafe.String((*byte)(value.pointer), value.integer) }
@@ -141,32 +160,47 @@ func readView(view *core.View, described *C.gt_array) {
 	view.Shape, view.Strides = dims[:rank:rank], dims[rank:]
 }
 
-// heldBy gives what a record holds in Go, or nil for host memory that is simply borrowed. After a fork that
-// includes the parent's own, so that this runtime never pools or counts it.
-func (f *frame) heldBy(name string, record *C.gt_record, inheritable bool) releaser {
-	switch {
-	case record.runtime != &C.gt_runtime_v1 && !inheritable:
-		f.failf(errFork, "%s was inherited through fork, which only numeric CPU tensors survive; "+
-			"use the spawn start method", name)
-	case record.runtime == &C.gt_runtime_v1 && record.ticket != 0:
-		return tickets.get(uint64(record.ticket))
+// requireInheritable takes an array of the parent process. Its memory is then simply borrowed, so that this runtime
+// never pools or counts it.
+func (f *frame) requireInheritable(name string, array *core.Array) {
+	if array.Device != core.CPU {
+		f.failf(core.ErrCUDA, "%s is a CUDA tensor that was inherited from the parent process", name)
 	}
-	return nil
+	if array.DType == core.String {
+		f.refuseInherited(name)
+	}
+}
+
+func (f *frame) refuseInherited(name string) {
+	f.failf(errFork, "%s was inherited through fork, which only numeric CPU tensors survive; "+
+		"use the spawn start method", name)
 }
 
 func (f *frame) newInput() *input {
 	if f.used == len(f.inputs) {
-		f.inputs = append(f.inputs, new(input))
+		f.inputs = append(f.inputs, makeInput())
 	}
 	f.used++
 	return f.inputs[f.used-1]
+}
+
+func makeInput() *input {
+	in := &input{array: core.Array{Lent: true}}
+	in.borrowed.Init(core.CPU, 0, 0, nil) // a count that is never dropped
+	return in
+}
+
+// borrow gives the input a storage for memory that Go does not look after.
+func (in *input) borrow(device core.Device, addr core.Addr, size int) {
+	in.borrowed.Device, in.borrowed.Addr, in.borrowed.Size = device, addr, size
+	in.array.Storage = &in.borrowed
 }
 
 // lent makes the input a tensor on memory that has no record.
 func (in *input) lent(view *core.View, device core.Device, readOnly bool) *tensor.Tensor {
 	array := &in.array
 	array.View, array.Device, array.ReadOnly, in.record = *view, device, readOnly, nil
-	array.Storage = in.borrowed.Init(device, array.Addr, 0, nil)
+	in.borrow(device, view.Addr, 0)
 	return tensorOf(array)
 }
 
@@ -186,13 +220,14 @@ func (f *frame) tensor(name string) *tensor.Tensor {
 	array := &in.array
 	readView(&array.View, described)
 	array.Device, array.ReadOnly, in.record = core.Device(described.device), bool(described.read_only), described.record
-	if array.Device != core.CPU && in.record.runtime != &C.gt_runtime_v1 {
-		f.failf(core.ErrCUDA, "%s is a CUDA tensor that was inherited from the parent process", name)
-	}
-	if held := f.heldBy(name, in.record, array.DType != core.String); held != nil {
-		array.Storage = held.(*core.Storage)
-	} else {
-		array.Storage = in.borrowed.Init(array.Device, array.Addr, 0, nil)
+	switch {
+	case in.record.runtime != &C.gt_runtime_v1:
+		f.requireInheritable(name, array)
+		fallthrough
+	case in.record.ticket == 0:
+		in.borrow(array.Device, array.Addr, 0)
+	default:
+		array.Storage = (*tickets.slot(uint64(in.record.ticket))).(*core.Storage)
 	}
 	return tensorOf(array)
 }
@@ -204,11 +239,11 @@ func (f *frame) optionalTensor(name string) *tensor.Tensor {
 	return f.tensor(name)
 }
 
-// tensors reads all the arguments but the last few.
+// tensors reads all the arguments but the last few. The slice is valid only during the call.
 func (f *frame) tensors(name string, leave int) []*tensor.Tensor {
-	all := make([]*tensor.Tensor, len(f.args)-leave)
-	for position := range all {
-		all[position] = f.tensor(name)
+	f.list = f.list[:0]
+	for len(f.args) > leave {
+		f.list = append(f.list, f.tensor(name))
 	}
-	return all
+	return f.list
 }

@@ -119,6 +119,7 @@ typedef struct gt_call {
     const gt_value *args;
     int64_t arg_count;
     gt_record *dropped; /* a list of records whose tickets Go releases before it runs the operation */
+    size_t operation_length;
     int64_t result_count;
     gt_result results[GT_MAX_RESULTS];
     char message[GT_MESSAGE_SIZE]; /* why the call failed, or its result of GT_KIND_TEXT */

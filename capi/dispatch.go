@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"gotensor/internal/core"
@@ -35,33 +34,34 @@ func init() {
 	}
 }
 
-var frames = sync.Pool{New: func() any { return new(frame) }}
+var frames core.Spares[frame]
 
 //export gotensorDispatch
 func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
-	f := frames.Get().(*frame)
-	f.call = call
+	f := frames.Get()
+	f.call, code = call, C.GT_ERR_INTERNAL
 	defer func() {
-		code = C.GT_ERR_NONE
-		if cause := recover(); cause != nil {
-			code = f.report(cause)
+		if code != C.GT_ERR_NONE {
+			code = f.report(recover())
 		}
 		f.reset()
 		frames.Put(f)
 	}()
 	for record := call.dropped; record != nil; record = record.next {
 		if record.ticket != 0 {
-			tickets.remove(uint64(record.ticket)).Release()
+			f.releaseTicket(uint64(record.ticket))
 		}
 	}
 	if call.operation != nil {
-		f.name = borrowText(call.operation)
+		f.name = unsafe.String((*byte)(unsafe.Pointer(call.operation)), call.operation_length)
 		operation := f.findOperation()
 		f.takeArguments(unsafe.Slice(call.args, call.arg_count))
-		f.requireCount(operation.arguments)
+		if len(f.args) != int(operation.arguments) {
+			f.requireCount(operation.arguments)
+		}
 		operation.run(f)
 	}
-	return code
+	return C.GT_ERR_NONE
 }
 
 // An operation reads its positional arguments from a frame, and gives its results there.
@@ -75,18 +75,26 @@ type namedOperation struct {
 	operation
 }
 
-// operationsByInitial is searched in less time than the map takes to hash a name, which a small call notices.
-var operationsByInitial = func() (index [256][]namedOperation) {
+// operationsByHash is searched in less time than the map takes to hash a name, which a small call notices.
+var operationsByHash = func() (index [256][]namedOperation) {
 	for _, name := range slices.Sorted(maps.Keys(operations)) {
-		index[name[0]] = append(index[name[0]], namedOperation{name, operations[name]})
+		index[hashOf(name)] = append(index[hashOf(name)], namedOperation{name, operations[name]})
 	}
 	return index
 }()
 
+func hashOf(name string) uint8 {
+	if name == "" {
+		return 0
+	}
+	return name[0] + 9*name[len(name)-1] + 32*uint8(len(name))
+}
+
 func (f *frame) findOperation() operation {
-	for _, candidate := range operationsByInitial[uint8(*f.call.operation)] {
-		if candidate.name == f.name {
-			return candidate.operation
+	candidates := operationsByHash[hashOf(f.name)]
+	for i := range candidates {
+		if candidates[i].name == f.name {
+			return candidates[i].operation
 		}
 	}
 	f.failf(core.ErrInternal, "there is no such operation")
@@ -150,13 +158,18 @@ var errorCodes = []struct {
 
 // report turns a failure, or any other panic, into a code and a message.
 func (f *frame) report(cause any) C.gt_err {
-	failed, expected := cause.(failure)
-	if !expected {
-		failed.err = fmt.Errorf("%s: %w", f.name, core.Recovered(cause))
+	var err error
+	switch cause := cause.(type) {
+	case failure:
+		err = cause.err
+	case wrongKind:
+		err = fmt.Errorf("%s: %w", f.name, cause.explain(f.args))
+	default:
+		err = fmt.Errorf("%s: %w", f.name, core.Recovered(cause))
 	}
-	code, message := C.gt_err(C.GT_ERR_INTERNAL), failed.err.Error()
+	code, message := C.gt_err(C.GT_ERR_INTERNAL), err.Error()
 	for _, known := range errorCodes {
-		if errors.Is(failed.err, known.kind) {
+		if errors.Is(err, known.kind) {
 			code = known.code
 			break
 		}

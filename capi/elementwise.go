@@ -17,6 +17,7 @@ func evaluate(f *frame) {
 	if strings.IndexByte(text, '(') < 0 {
 		f.name = text
 	}
+	f.operands = f.operands[:0]
 	f.numbers = slices.Grow(f.numbers[:0], len(f.args)) // so that the pointers into it stay valid
 	for len(f.args) > 0 {
 		if number, ok := numberIn(&f.args[0]); ok {

@@ -52,7 +52,8 @@ func (w *framework) NewArray(shape []int, dtype core.DType, device core.Device) 
 	}
 	in := w.frame.newInput()
 	in.record, in.fromFramework = reply.record, true
-	in.array.Storage = in.borrowed.Init(device, core.Addr(reply.value), core.Count(shape)*dtype.Size(), nil)
+	in.borrow(device, core.Addr(reply.value), core.Count(shape)*dtype.Size())
+	in.borrowed.Retain() // the caller's count
 	return in.array.Storage, nil
 }
 

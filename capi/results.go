@@ -39,21 +39,25 @@ func (f *frame) give(t *tensor.Tensor, err error) {
 	f.check(err)
 	array := arrayOf(t)
 	result := f.describe(&array.View, array.Device, array.ReadOnly)
-	isOut := false
 	for _, in := range f.inputs[:f.used] {
 		if in.array.Storage == array.Storage {
 			result.shared_record = addressOf(f.ownerOf(in))
 			result.array.is_framework_array = C.bool(in.fromFramework)
-			isOut = isOut || array == &in.array
 		}
 	}
-	if result.shared_record == 0 {
-		result.new_ticket = C.uint64_t(tickets.add(array.Storage))
-		array.Storage, array.ReadOnly = nil, false
-		core.SpareArrays.Put(array)
-	} else if !isOut {
+	switch {
+	case array.Lent: // it is the input that out named
+		return
+	case result.shared_record == 0:
+		result.new_ticket = C.uint64_t(f.newTicket(array.Storage))
+	case bool(result.array.is_framework_array):
+		array.Storage.Release()
+	default: // a view, which did not come from the spare arrays
 		t.Release()
+		return
 	}
+	array.Storage, array.ReadOnly = nil, false
+	core.SpareArrays.Put(array)
 }
 
 func (f *frame) giveTwo(first, second *tensor.Tensor, err error) {
@@ -72,12 +76,13 @@ func (f *frame) describe(view *core.View, device core.Device, readOnly bool) *C.
 	result.shared_record, result.new_ticket, result.holds_buffers = 0, 0, false
 	array := &result.array
 	array.data, array.dtype, array.device = C.uintptr_t(view.Addr), C.gt_dtype(view.DType), C.gt_device(device)
-	array.ndim, array.read_only = C.int32_t(len(view.Shape)), C.bool(readOnly)
-	array.is_framework_array = false
-	array.exports_as_it_is = C.bool(exchange.ExportsAsItIs(view, device))
-	for axis, length := range view.Shape {
-		result.dims[axis], result.dims[len(view.Shape)+axis] = C.int64_t(length), C.int64_t(view.Strides[axis])
+	shape, strides := view.Shape, view.Strides[:len(view.Shape)]
+	array.ndim, array.read_only, array.is_framework_array = C.int32_t(len(shape)), C.bool(readOnly), false
+	dims := result.dims[:2*len(shape)]
+	for axis, length := range shape {
+		dims[axis], dims[len(shape)+axis] = C.int64_t(length), C.int64_t(strides[axis])
 	}
+	array.exports_as_it_is = C.bool(exchange.ExportsAsItIs(view, device))
 	return result
 }
 

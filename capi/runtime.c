@@ -30,8 +30,12 @@ static sem_t collector_wakeup;
  * recursive because an owner's release function may call this library. */
 static pthread_mutex_t collector_busy = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
+/* The record that was released last, or NULL. A call usually releases one and makes one. */
+static gt_record *spare_record;
+
 static gt_record *new_record(void) {
-    gt_record *record = malloc(sizeof *record);
+    gt_record *record = __atomic_exchange_n(&spare_record, NULL, __ATOMIC_ACQUIRE);
+    if (!record) record = malloc(sizeof *record);
     if (record) *record = (gt_record){.refs = 1, .runtime = &gt_runtime_v1};
     return record;
 }
@@ -42,7 +46,8 @@ static void return_to_owner(gt_record *record) {
         record->release(record->context);
         __atomic_add_fetch(&owners_released, 1, __ATOMIC_RELAXED);
     }
-    free(record);
+    gt_record *displaced = __atomic_exchange_n(&spare_record, record, __ATOMIC_ACQ_REL);
+    if (displaced) free(displaced);
 }
 
 static bool any_dropped(void) { return __atomic_load_n(&dropped, __ATOMIC_SEQ_CST) != NULL; }
@@ -50,6 +55,7 @@ static bool any_dropped(void) { return __atomic_load_n(&dropped, __ATOMIC_SEQ_CS
 static gt_err dispatch(gt_call *call, gt_record *released_first) {
     gt_admit_thread();
     call->dropped = released_first;
+    call->operation_length = call->operation ? strlen(call->operation) : 0;
     call->result_count = 0;
     return gotensorDispatch(call);
 }

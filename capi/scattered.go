@@ -46,7 +46,7 @@ func (f *frame) giveScattered(pieces []*tensor.Tensor) {
 	f.check(err)
 	nothing := core.View{DType: core.Uint8, Layout: core.RowMajor([]int{0}, nil)}
 	result := f.describe(&nothing, core.CPU, true)
-	result.new_ticket, result.holds_buffers = C.uint64_t(tickets.add(scattered)), true
+	result.new_ticket, result.holds_buffers = C.uint64_t(f.newTicket(scattered)), true
 }
 
 func gather(f *frame) {
@@ -56,7 +56,11 @@ func gather(f *frame) {
 
 func (f *frame) scattered() *tensor.Scattered {
 	const name = "the scattered tensor"
-	return f.heldBy(name, f.array(name).record, false).(*tensor.Scattered)
+	record := f.array(name).record
+	if record.runtime != &C.gt_runtime_v1 {
+		f.refuseInherited(name)
+	}
+	return (*tickets.slot(uint64(record.ticket))).(*tensor.Scattered)
 }
 
 func flush(f *frame) {

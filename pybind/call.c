@@ -107,7 +107,7 @@ bool convert_value(gt_value *value, PyObject *object) {
         *value = (gt_value){.kind = GT_KIND_ARRAY, .pointer = array_of(object)};
     } else if (object == Py_None) {
         return true;
-    } else if (PyIndex_Check(object)) {
+    } else if (PyLong_CheckExact(object) || PyIndex_Check(object)) {
         return convert_integer(value, object);
     } else if (PyFloat_Check(object)) {
         *value = (gt_value){.kind = GT_KIND_FLOAT, .number = PyFloat_AsDouble(object)};
@@ -145,8 +145,8 @@ void free_values(gt_value *values, Py_ssize_t count) {
 PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ssize_t count,
                     PyObject *names) {
     Py_ssize_t first = self != NULL;
-    PyObject *positional = PyTuple_New(first + count), *keywords = PyDict_New();
-    bool packed = positional && keywords;
+    PyObject *positional = PyTuple_New(first + count), *keywords = names ? PyDict_New() : NULL;
+    bool packed = positional && (keywords || !names);
     for (Py_ssize_t i = 0; packed && i < first + count; i++) {
         PyTuple_SetItem(positional, i, Py_NewRef(i < first ? self : args[i - first]));
     }
@@ -159,7 +159,10 @@ PyObject *call_hook(PyObject *hook, PyObject *self, PyObject *const *args, Py_ss
     return result;
 }
 
-enum { USUAL_VALUES = 16 }; /* as many arguments as are kept on the stack */
+enum {
+    USUAL_VALUES = 16, /* as many arguments as are kept on the stack */
+    LEGACY_STREAM = 1  /* where Go queues a call that names no stream */
+};
 
 typedef struct {
     gt_value *values;
@@ -195,6 +198,7 @@ static void add_work(Arguments *taken, int ndim, const int64_t *shape) {
 
 /* Small arrays may broadcast to a large result. */
 static bool is_small(const Arguments *taken) {
+    if (taken->rank == 0) return taken->work < GT_LARGE_WORK;
     double result = 1;
     for (int back = 0; back < taken->rank; back++) result *= taken->broadcast[back];
     return taken->work + result < GT_LARGE_WORK;
@@ -237,7 +241,6 @@ static Readiness take_array(Arguments *taken, PyObject *array) {
 }
 
 static Readiness take_option(Arguments *taken, PyObject *key, PyObject *option) {
-    if (option == Py_None) return READY;
     const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
     if (!name) return FAILED;
     if (strcmp(name, "out") == 0) {
@@ -267,6 +270,7 @@ static Readiness take_surroundings(Arguments *taken) {
         if (!handle) return FAILED;
         *value = (gt_value){.kind = GT_KIND_INT, .name = "stream", .integer = PyLong_AsLongLong(handle)};
         Py_DECREF(handle);
+        if (value->integer == LEGACY_STREAM) return READY;
     }
     taken->count++;
     return READY;
@@ -300,7 +304,8 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
         state = convert_value(&taken.values[taken.count++], args[i]) ? READY : FAILED;
     }
     for (Py_ssize_t i = 0; state == READY && i < options; i++) {
-        state = take_option(&taken, PyTuple_GetItem(names, i), args[count + i]);
+        PyObject *option = args[count + i];
+        if (option != Py_None) state = take_option(&taken, PyTuple_GetItem(names, i), option);
     }
 
     bool small_on_cpu = (mode == RELEASE_GIL_IF_LARGE || elementwise) && is_small(&taken);

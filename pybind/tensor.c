@@ -4,20 +4,22 @@
 #include <structmember.h>
 
 PyObject *new_tensor(const gt_array *array) {
-    PyObject *tensor = PyType_GenericAlloc(hooks.tensor_type, 2 * array->ndim);
-    if (tensor) {
-        memcpy((char *)tensor + offsetof(TensorObject, array), array, gt_array_bytes(array));
-    } else {
+    size_t size = gt_array_bytes(array);
+    TensorObject *tensor = PyObject_Malloc(offsetof(TensorObject, array) + size);
+    if (!tensor) {
         gt_release(array->record, false);
+        return PyErr_NoMemory();
     }
-    return tensor;
+    tensor->weak_references = NULL;
+    memcpy((char *)tensor + offsetof(TensorObject, array), array, size);
+    return (PyObject *)PyObject_InitVar((PyVarObject *)tensor, hooks.tensor_type, 2 * array->ndim);
 }
 
 static void dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     if (((TensorObject *)self)->weak_references) PyObject_ClearWeakRefs(self);
     gt_record *record = array_of(self)->record;
-    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    PyObject_Free(self);
     Py_DECREF(type);
     gt_release(record, true);
 }

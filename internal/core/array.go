@@ -9,10 +9,11 @@ import (
 // descriptors, and take them apart again, without pkg/tensor exporting the means.
 type Array struct {
 	View
-	Storage  *Storage
-	Lease    *Lease // on the count of Storage, if the collector may drop it
 	Device   Device
 	ReadOnly bool
+	Lent     bool // its maker holds a count until any call on it has returned, so the call needs none of its own
+	Storage  *Storage
+	Lease    *Lease // on the count of Storage, if the collector may drop it
 	Released atomic.Bool
 	Dims     [6]int // room for the layout of a tensor of up to three axes, which saves an allocation
 }

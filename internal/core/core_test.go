@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"testing"
@@ -90,6 +91,28 @@ func TestSixteenBitRounding(t *testing.T) {
 		}
 		if !math.IsNaN(format.widen(format.narrow(math.NaN()))) || format.narrow(math.MaxFloat64) != format.infinity {
 			t.Errorf("%s loses NaN or overflow", name)
+		}
+	}
+}
+
+func TestCheckedCountAtItsLimits(t *testing.T) {
+	for _, c := range []struct {
+		shape []int
+		count int
+		err   error
+	}{
+		{nil, 1, nil},
+		{[]int{3, 0, 5}, 0, nil},
+		{[]int{1 << 30, 1<<31 - 1}, 1<<61 - 1<<30, nil},
+		{[]int{1 << 30, 1 << 31}, 0, ErrMemory},
+		{[]int{1 << 31, 0, 1 << 31}, 0, ErrMemory}, // wraps round to 0 bytes
+		{[]int{-1, -1}, 0, ErrSize},
+		{[]int{1 << 62, 1 << 62, -1}, 0, ErrSize},
+		{make([]int, MaxRank), 0, nil},
+		{make([]int, MaxRank+1), 0, ErrSize},
+	} {
+		if count, err := CheckedCount(c.shape, Float32); count != c.count || !errors.Is(err, c.err) {
+			t.Errorf("%v gives %d and %v, want %d and %v", c.shape, count, err, c.count, c.err)
 		}
 	}
 }

@@ -19,23 +19,32 @@ type Layout struct {
 
 // CheckShape refuses a shape that no tensor of the dtype can have.
 func CheckShape(shape []int, dtype DType) error {
-	if len(shape) > MaxRank {
-		return Errorf(ErrSize, "a tensor has at most %d axes, got %d", MaxRank, len(shape))
-	}
-	// Empty axes are skipped, as in NumPy, so that no stride of an empty tensor overflows either.
-	bytes, fits := dtype.Size(), true
+	_, err := CheckedCount(shape, dtype)
+	return err
+}
+
+// CheckedCount is [CheckShape] and [Count] in one pass.
+func CheckedCount(shape []int, dtype DType) (int, error) {
+	count, bytes, excess := 1, uint64(dtype.Size()), uint64(0)
 	for _, length := range shape {
-		if length < 0 {
-			return Errorf(ErrSize, "shape %s has a negative length", FormatShape(shape))
-		}
-		if length > 0 && fits {
-			bytes, fits = multiply(bytes, length)
-		}
+		// Empty axes are skipped, as in NumPy, so that no stride of an empty tensor overflows either.
+		high, low := bits.Mul64(bytes, uint64(max(length, 1)))
+		count, bytes, excess = count*length, low, excess|high|(low|uint64(length))>>63
 	}
-	if !fits {
-		return Errorf(ErrMemory, "shape %s of %s needs more than 2^63 bytes", FormatShape(shape), dtype)
+	if excess != 0 || len(shape) > MaxRank {
+		return 0, refuseShape(shape, dtype)
 	}
-	return nil
+	return count, nil
+}
+
+func refuseShape(shape []int, dtype DType) error {
+	switch {
+	case len(shape) > MaxRank:
+		return Errorf(ErrSize, "a tensor has at most %d axes, got %d", MaxRank, len(shape))
+	case slices.Min(shape) < 0:
+		return Errorf(ErrSize, "shape %s has a negative length", FormatShape(shape))
+	}
+	return Errorf(ErrMemory, "shape %s of %s needs more than 2^63 bytes", FormatShape(shape), dtype)
 }
 
 // multiply takes two numbers that are not negative.
@@ -46,13 +55,19 @@ func multiply(a, b int) (product int, fits bool) {
 
 // RowMajor lays a checked shape out compactly, in buffer if that has room for twice the rank.
 func RowMajor(shape, buffer []int) Layout {
-	lengths, strides := halvesOf(len(shape), buffer)
+	lengths, strides := RowMajorAxes(shape, buffer)
+	return Layout{lengths, strides}
+}
+
+// RowMajorAxes is [RowMajor] as two slices, which unlike a Layout can stay in registers.
+func RowMajorAxes(shape, buffer []int) (lengths, strides []int) {
+	lengths, strides = halvesOf(len(shape), buffer)
 	stride := 1
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		lengths[axis], strides[axis] = shape[axis], stride
 		stride *= max(shape[axis], 1)
 	}
-	return Layout{lengths, strides}
+	return lengths, strides
 }
 
 // NewLayout makes a layout for the caller to fill in, in buffer if that has room for twice the rank.
@@ -61,7 +76,6 @@ func NewLayout(rank int, buffer []int) (l Layout) {
 	return l
 }
 
-// halvesOf gives two slices, which unlike a Layout can stay in registers.
 func halvesOf(rank int, buffer []int) (shape, strides []int) {
 	if len(buffer) < 2*rank {
 		buffer = make([]int, 2*rank)
@@ -83,25 +97,35 @@ func (l *Layout) Size() int { return Count(l.Shape) }
 
 // IsCompact reports whether the layout is row-major with no gaps. An empty one always is.
 func (l *Layout) IsCompact() bool {
-	stride, flat := l.FlatStride(0, len(l.Shape))
-	return flat && stride == 1 || l.Size() == 0
+	strides, count := l.Strides[:len(l.Shape)], 1
+	for axis := len(strides) - 1; axis >= 0; axis-- {
+		if strides[axis] != count && l.Shape[axis] != 1 {
+			return l.Size() == 0
+		}
+		count *= l.Shape[axis]
+	}
+	return true
 }
 
 // FlatStride gives the one stride that walks axes [from, to) in row-major order, if there is one.
 // It is 1 where those axes hold a single element.
 func (l *Layout) FlatStride(from, to int) (stride int, ok bool) {
-	stride, count := 1, 1
-	for axis := to - 1; axis >= from; axis-- {
-		switch {
-		case l.Shape[axis] == 1:
-		case count == 1:
-			stride = l.Strides[axis]
-		case l.Strides[axis] != stride*count:
-			return 0, false
+	_, stride, ok = fold(l.Shape[from:to], l.Strides[from:to])
+	return stride, ok
+}
+
+// fold counts the elements of some axes, and gives their FlatStride.
+func fold(shape, strides []int) (count, stride int, ok bool) {
+	count, stride, ok = 1, 1, true
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		if length := shape[axis]; length != 1 {
+			if count == 1 {
+				stride = strides[axis]
+			}
+			count, ok = count*length, ok && strides[axis] == stride*count
 		}
-		count *= l.Shape[axis]
 	}
-	return stride, true
+	return count, stride, ok
 }
 
 // Span gives the byte offsets of the lowest element and of the end of the highest, unless they overflow.

@@ -25,24 +25,24 @@ func (v *View) MayOverlap(other *View) bool {
 
 // Column views the first entry of each row: all of a 1-D view, or column 0 of a table.
 func (v View) Column() Vector {
-	stride, _ := v.FlatStride(0, 1)
+	stride := v.Strides[0]
+	if v.Shape[0] == 1 {
+		stride = 1
+	}
 	return Vector{Addr: v.Addr, DType: v.DType, Len: v.Shape[0], Stride: stride}
 }
 
 // Matrix folds the axes before split into rows and the rest into columns, if the strides allow it.
 func (v View) Matrix(split int) (m Matrix, ok bool) {
-	m = Matrix{Addr: v.Addr, DType: v.DType, Rows: Count(v.Shape[:split]), Cols: Count(v.Shape[split:])}
-	if m.Rows == 0 || m.Cols == 0 {
-		m.RowStride, m.ColStride = m.Cols, 1
-		return m, true
+	rows, rowStride, rowsFold := fold(v.Shape[:split], v.Strides[:split])
+	cols, colStride, colsFold := fold(v.Shape[split:], v.Strides[split:])
+	if rows == 0 || cols == 0 {
+		return Matrix{v.Addr, v.DType, rows, cols, cols, 1}, true
 	}
-	var rowsFold, colsFold bool
-	m.RowStride, rowsFold = v.FlatStride(0, split)
-	m.ColStride, colsFold = v.FlatStride(split, len(v.Shape))
-	if m.Rows == 1 {
-		m.RowStride = m.Cols
+	if rows == 1 {
+		rowStride = cols
 	}
-	return m, rowsFold && colsFold
+	return Matrix{v.Addr, v.DType, rows, cols, rowStride, colStride}, rowsFold && colsFold
 }
 
 // PlanCopy collapses a copy between two views of one shape, which is not empty. The plan's slices lie in
@@ -93,16 +93,17 @@ func (v *View) CheckForeign() error {
 	if !v.DType.Valid() || v.DType == String {
 		return Errorf(ErrType, "%s is not a numeric element type", v.DType)
 	}
-	if err := CheckShape(v.Shape, v.DType); err != nil {
+	count, err := CheckedCount(v.Shape, v.DType)
+	if err != nil {
 		return Errorf(ErrSize, "%v", err)
 	}
 	if v.Strides != nil && len(v.Strides) != len(v.Shape) {
 		return Errorf(ErrSize, "there are %d strides for %d axes", len(v.Strides), len(v.Shape))
 	}
-	if v.Strides == nil || v.Size() == 0 {
+	if v.Strides == nil || count == 0 {
 		v.Layout = RowMajor(v.Shape, nil)
 	}
-	if v.Size() == 0 {
+	if count == 0 {
 		return nil
 	}
 	if v.Addr == 0 {

@@ -102,7 +102,10 @@ func (c *call) checkedAxis(axis, rank int) int {
 	if axis < -rank || axis >= rank {
 		c.failf(ErrAxis, "axis %d is out of bounds for %d axes", axis, rank)
 	}
-	return (axis + rank) % rank
+	if axis < 0 {
+		return axis + rank
+	}
+	return axis
 }
 
 func (c *call) foldOfNothing(op core.ReduceOp, shape []int) float64 {

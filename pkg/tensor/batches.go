@@ -52,7 +52,7 @@ func Batches(mask *Tensor, options ...Option) (*BatchPlan, error) {
 		if row := slices.IndexFunc(starts, func(start int) bool { return start > 0 }); row >= 0 {
 			c.failf(ErrValue, "row %d of mask is padded on the left, and a batch can only cut padding from the right", row)
 		}
-		order := integersAt(c.resultOn([]int{rows}, core.Int64, core.CPU))
+		order := integersAt(*c.resultOn([]int{rows}, core.Int64, core.CPU))
 		for row := range order {
 			order[row] = row
 		}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
+	"unsafe"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/fpmode"
@@ -27,6 +27,8 @@ type call struct {
 	leasedBytes    int // of results since the last check, by this call and those that it is reused from
 	dims           [4]int
 	resultDims     [core.MaxRank]int // for a framework, so that no operation's shape has to be on the heap
+	heldDims       [16]int           // room for the layouts of the first few temporaries
+	usedDims       int
 	pendingRows    pendingRows
 	mapScratch
 	planDims [3 * core.MaxRank]int
@@ -38,31 +40,31 @@ type results [4]*Tensor
 type operand struct {
 	core.View
 	device core.Device
+	_      uintptr // Go would copy 72 bytes with two moves that overlap, and the next copy would stall on them
 }
+
+// operandIn views the start of an array. A struct this large is copied each time that it is returned, so input, hold
+// and result, which are inlined, do no more than read one through this pointer.
+func operandIn(array *core.Array) *operand { return (*operand)(unsafe.Pointer(array)) }
+
+var _ [unsafe.Offsetof(operand{}.device)]byte = [unsafe.Offsetof(core.Array{}.Device)]byte{}
 
 // failure carries an error from a check up to run.
 type failure struct{ err error }
 
-var calls = sync.Pool{New: func() any { return new(call) }}
+// released is the failure of a named argument that is nil or released. With no call to make, its check is inlined.
+type released string
+
+var calls core.Spares[call]
 
 // run performs one operation. Besides the accepted options, every one takes a stream, an allocator and a scope.
-func run(name string, options []Option, accepted optionSet, body func(c *call)) (results, error) {
-	defer fpmode.Standard().Restore()
-	c := calls.Get().(*call)
+func run(name string, options []Option, accepted optionSet, body func(c *call)) (made results, err error) {
+	defer fpmode.StandardFor(core.Embedded).Restore()
+	c := calls.Get()
 	c.name, c.stream = name, core.LegacyStream
-	err := catch(func() {
-		for _, option := range options {
-			if option.kind&^(accepted|commonOptions) != 0 {
-				c.failf(ErrValue, "it takes no %s option", option.kind)
-			}
-			c.apply(option)
-		}
-		body(c)
-		if c.outBuffer.DType != 0 {
-			c.write(operand{c.out.array.View, c.out.array.Device}, c.outBuffer)
-		}
-	})
-	made, err := c.finish(err)
+	err = c.finish(c.attempt(options, accepted|commonOptions, body))
+	made = c.results
+	c.reset()
 	if c.leasedBytes >= bytesPerCheck {
 		c.leasedBytes = 0
 		collectIfGrown()
@@ -71,57 +73,90 @@ func run(name string, options []Option, accepted optionSet, body func(c *call)) 
 	return made, err
 }
 
+func (c *call) attempt(options []Option, accepted optionSet, body func(c *call)) (err error) {
+	defer recoverInto(&err)
+	for i := range options {
+		if options[i].kind&^accepted != 0 {
+			c.failf(ErrValue, "it takes no %s option", options[i].kind)
+		}
+		c.apply(&options[i])
+	}
+	body(c)
+	if c.outBuffer.DType != 0 {
+		c.write(*operandIn(&c.out.array), c.outBuffer)
+	}
+	return nil
+}
+
 // one unpacks the outcome of an operation that has a single result.
 func one(made results, err error) (*Tensor, error) { return made[0], err }
 
 func catch(steps func()) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case failure:
-			err = cause.err
-		default:
-			err = core.Recovered(cause)
-		}
-	}()
+	defer recoverInto(&err)
 	steps()
 	return nil
 }
 
+func recoverInto(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case failure:
+		*err = cause.err
+	case released:
+		*err = core.Errorf(ErrReleased, "%s is nil or released", string(cause))
+	default:
+		*err = core.Recovered(cause)
+	}
+}
+
 // finish closes the queue before it drops any count, so that the back end sees all work on a storage.
-func (c *call) finish(err error) (results, error) {
-	if c.queue != nil {
+func (c *call) finish(err error) error {
+	if c.device != core.CPU {
 		if closeErr := c.queue.Close(); err == nil {
 			err = closeErr
 		}
 	}
-	for _, storage := range c.held {
+	for i, storage := range c.held {
+		c.held[i] = nil
 		storage.Release()
 	}
-	made := c.results
 	if err != nil {
-		for _, result := range made {
-			if result != c.out {
-				result.Release()
-			}
-		}
-		if errors.Is(err, core.ErrWaitInCapture) {
-			err = fmt.Errorf("%w: %s", err, cmp.Or(advice(c.withoutWaiting), "call it outside the capture"))
-		}
-		made, err = results{}, fmt.Errorf("%s: %w", c.name, err)
-	} else if c.scope != nil && c.out == nil {
-		c.scope.Add(made[:]...)
+		return c.abandon(err)
 	}
-	clear(c.held)
-	clear(c.inputs)
-	if len(c.tensors) > 0 {
-		clear(c.arrays[:min(len(c.tensors), len(c.arrays))]) // their shapes would keep forgotten tensors reachable
-		clear(c.tensors)
-		c.tensors = c.tensors[:0]
+	if c.scope != nil && c.out == nil {
+		c.scope.Add(c.results[:]...)
 	}
-	c.held, c.inputs, c.withoutWaiting = c.held[:0], c.inputs[:0], ""
-	c.settings, c.device, c.queue, c.results, c.outBuffer = settings{}, core.CPU, nil, results{}, operand{}
-	return made, err
+	return nil
+}
+
+// abandon releases the results of a call that failed, and completes its error.
+func (c *call) abandon(err error) error {
+	for _, result := range c.results {
+		if result != c.out {
+			result.Release()
+		}
+	}
+	c.results = results{}
+	if errors.Is(err, core.ErrWaitInCapture) {
+		err = fmt.Errorf("%w: %s", err, cmp.Or(advice(c.withoutWaiting), "call it outside the capture"))
+	}
+	return fmt.Errorf("%s: %w", c.name, err)
+}
+
+// reset leaves no pointer that would keep a forgotten tensor reachable.
+func (c *call) reset() {
+	for i := len(c.inputs) - 1; i >= 0; i-- { // for so few, quicker than clear
+		c.inputs[i] = nil
+	}
+	for i := len(c.tensors) - 1; i >= 0; i-- {
+		if c.tensors[i] = nil; i < len(c.arrays) {
+			c.arrays[i].Layout = core.Layout{}
+		}
+	}
+	c.held, c.inputs, c.tensors = c.held[:0], c.inputs[:0], c.tensors[:0]
+	c.settings = settings{}
+	c.results = results{}
+	c.device, c.queue, c.withoutWaiting, c.outBuffer.DType, c.usedDims = core.CPU, nil, "", 0, 0
 }
 
 func (c *call) check(err error) {
@@ -136,12 +171,20 @@ func (c *call) failf(kind error, format string, args ...any) {
 
 // open starts the call's work on a device.
 func (c *call) open(device core.Device) {
-	queue, err := c.openQueue(device)
+	if device == core.CPU {
+		c.device, c.queue = device, hostQueue
+	} else {
+		c.openGPU(device)
+	}
+}
+
+func (c *call) openGPU(device core.Device) {
+	queue, err := c.queueOnGPU(device)
 	c.check(err)
 	c.device, c.queue = device, queue
 }
 
-func (c *call) openQueue(device core.Device) (core.Queue, error) {
+func (c *call) queueOnGPU(device core.Device) (core.Queue, error) {
 	if c.framework != nil && device.IsCUDA() {
 		stream, err := c.framework.Stream(device)
 		if err != nil {
@@ -166,49 +209,55 @@ func (c *call) queueOn(device core.Device) core.Queue {
 
 func (c *call) deviceOf(name string, t *Tensor) core.Device {
 	if !t.alive() {
-		c.failf(ErrReleased, "%s is nil or released", name)
+		panic(released(name))
 	}
 	return t.array.Device
 }
 
 // hold keeps a tensor's memory alive for the call, and orders the call after earlier work on it.
 func (c *call) hold(name string, t *Tensor, access core.Access) operand {
-	c.use(name, t, access)
-	return operand{t.array.View, t.array.Device}
+	return *c.use(name, t, access)
 }
 
-func (c *call) use(name string, t *Tensor, access core.Access) {
-	if !t.retain() {
-		c.failf(ErrReleased, "%s is nil or released", name)
+func (c *call) use(name string, t *Tensor, access core.Access) *operand {
+	if t == nil || !t.array.Lent {
+		if !t.retain() {
+			panic(released(name))
+		}
+		c.held = append(c.held, t.array.Storage)
 	}
-	c.held = append(c.held, t.array.Storage)
-	c.check(c.queue.Use(t.array.Storage, access))
+	if c.device != core.CPU {
+		c.check(c.queue.Use(t.array.Storage, access))
+	}
+	return operandIn(&t.array)
 }
 
 // input takes a tensor that the call reads. The first one decides the device, and later ones may be there
 // or on the host.
-func (c *call) input(name string, t *Tensor) operand {
+func (c *call) input(name string, t *Tensor) operand { return *c.addInput(name, t) }
+
+func (c *call) addInput(name string, t *Tensor) *operand {
 	device := c.deviceOf(name, t)
 	if c.queue == nil {
 		c.open(device)
 	}
 	if device != c.device && device != core.CPU {
-		if c.inputs[0].DType != core.String {
-			c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, device, c.device)
-		}
-		// Strings cannot go to the GPU, so what picks their rows comes to them.
 		return c.downloaded(name, t)
 	}
 	c.inputs = append(c.inputs, &t.array)
-	c.use(name, t, core.Read)
-	return operand{t.array.View, device}
+	return c.use(name, t, core.Read)
 }
 
-func (c *call) downloaded(name string, t *Tensor) operand {
+// downloaded takes an input from a GPU that is not the call's. Strings cannot go to a GPU, so what picks their rows
+// comes to them. For any other data it is a mistake.
+func (c *call) downloaded(name string, t *Tensor) *operand {
+	if c.inputs[0].DType != core.String {
+		c.failf(ErrValue, "%s is on %s but the data is on %s; move one of them first", name, t.array.Device, c.device)
+	}
 	onHost, err := t.To(CPU, OnStream(Stream(c.stream)))
 	c.check(err)
 	defer onHost.Release()
-	return c.input(name, onHost)
+	return c.addInput(name, onHost)
 }
 
 // destination takes a tensor that the call writes.

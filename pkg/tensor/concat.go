@@ -87,7 +87,7 @@ func (c *call) join(dst operand, axis int) {
 	}
 	for _, piece := range c.inputs {
 		place.Shape = piece.Shape
-		c.write(place, operand{piece.View, piece.Device})
+		c.write(place, *operandIn(piece))
 		place.Addr = place.Addr.Add(piece.Size() / (dst.Size() / dst.Shape[axis]) * step)
 	}
 }

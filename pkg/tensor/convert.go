@@ -17,8 +17,7 @@ func FromBytes(data []byte, shape []int, dtype DType, options ...Option) (*Tenso
 			c.failf(ErrSize, "shape %s of %s needs %d bytes, and the data has %d", core.FormatShape(shape), dtype, size, len(data))
 		}
 		dst, storage := c.create(shape, core.DType(dtype)), storageOf(data)
-		c.held = append(c.held, storage)
-		src := operand{core.View{Addr: storage.Addr, DType: core.Uint8, Layout: core.RowMajor([]int{len(data)}, nil)}, core.CPU}
+		src := c.operandOn(storage, []int{len(data)}, core.Uint8)
 		if dst.Layout = src.Layout; dtype != Bool { // bools are cast, since Go needs each to be 0 or 1
 			dst.DType = core.Uint8
 		}

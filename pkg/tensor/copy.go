@@ -5,8 +5,8 @@ import "gotensor/internal/core"
 // Copy gives a compact copy of the viewed elements. It takes [Out].
 func (t *Tensor) Copy(options ...Option) (*Tensor, error) {
 	return one(run("copy", options, outOption, func(c *call) {
-		x := c.input("the tensor", t)
-		c.write(c.result(x.Shape, x.DType), x)
+		x := c.addInput("the tensor", t)
+		c.writeBeside(c.resultOn(x.Shape, x.DType, x.device), x)
 	}))
 }
 
@@ -14,20 +14,22 @@ func (t *Tensor) Copy(options ...Option) (*Tensor, error) {
 // Integer to integer wraps. To bool is != 0. To a float rounds once, to nearest even. It takes [Out].
 func (t *Tensor) AsType(dtype DType, options ...Option) (*Tensor, error) {
 	return one(run("astype", options, outOption, func(c *call) {
-		x := c.input("the tensor", t)
+		x := c.addInput("the tensor", t)
 		c.requireKnown(core.DType(dtype))
 		c.requireCastable(x.DType, core.DType(dtype))
-		c.write(c.result(x.Shape, core.DType(dtype)), x)
+		c.writeBeside(c.resultOn(x.Shape, core.DType(dtype), x.device), x)
 	}))
 }
 
 // Transpose gives the compact transpose of a 2-D tensor.
 func Transpose(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("transpose", options, outOption, func(c *call) {
-		table := c.input("x", x)
+		table := c.addInput("x", x)
 		c.requireRank("x", table.Shape, 2)
-		table.Layout = table.Reversed(c.dims[:])
-		c.write(c.result(table.Shape, table.DType), table)
+		c.dims = [4]int{table.Shape[1], table.Shape[0], table.Strides[1], table.Strides[0]}
+		turned := operand{device: table.device}
+		turned.Addr, turned.DType, turned.Shape, turned.Strides = table.Addr, table.DType, c.dims[:2:2], c.dims[2:]
+		c.writeBeside(c.resultOn(turned.Shape, turned.DType, turned.device), &turned)
 	}))
 }
 
@@ -42,7 +44,7 @@ func (t *Tensor) To(device Device, options ...Option) (*Tensor, error) {
 		c.deviceOf("the tensor", t)
 		c.requireHostForStrings(t.array.DType, core.Device(device))
 		x := c.source("the tensor", t, core.Device(device))
-		c.write(c.resultOn(x.Shape, x.DType, core.Device(device)), x)
+		c.write(*c.resultOn(x.Shape, x.DType, core.Device(device)), x)
 	}))
 }
 

@@ -43,8 +43,7 @@ func copiedToHeap[T Element](c *call, x operand) core.Addr {
 	c.check(cpu.Reserve(x.Bytes()))
 	width := elementType[T]().Size()
 	storage := storageOf(make([]T, (x.Bytes()+width-1)/width))
-	c.held = append(c.held, storage)
-	c.write(operand{core.View{Addr: storage.Addr, DType: x.DType, Layout: core.RowMajor(x.Shape, nil)}, core.CPU}, x)
+	c.write(c.operandOn(storage, x.Shape, x.DType), x)
 	return storage.Addr
 }
 

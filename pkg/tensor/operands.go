@@ -6,11 +6,20 @@ import "gotensor/internal/core"
 
 // temporary gives compact, uninitialised memory for the rest of the call.
 func (c *call) temporary(shape []int, dtype core.DType, device core.Device) operand {
-	c.check(core.CheckShape(shape, dtype))
-	storage, err := c.pooled(core.Count(shape), dtype, device)
+	count, err := core.CheckedCount(shape, dtype)
 	c.check(err)
+	storage, err := c.pooled(count, dtype, device)
+	c.check(err)
+	return c.operandOn(storage, shape, dtype)
+}
+
+// operandOn takes over a count on a storage, and lays a checked shape out in it.
+func (c *call) operandOn(storage *core.Storage, shape []int, dtype core.DType) (x operand) {
 	c.held = append(c.held, storage)
-	return operand{core.View{Addr: storage.Addr, DType: dtype, Layout: core.RowMajor(shape, nil)}, device}
+	x.Addr, x.DType, x.device = storage.Addr, dtype, storage.Device
+	x.Shape, x.Strides = core.RowMajorAxes(shape, c.heldDims[c.usedDims:])
+	c.usedDims = min(c.usedDims+2*len(shape), len(c.heldDims))
+	return x
 }
 
 // copied gives a temporary that holds x's values.
@@ -54,25 +63,37 @@ func (c *call) matrix(x operand, split int) core.Matrix {
 }
 
 // elements is matrix for work that is the same on every element, so that any fold will do.
-func (c *call) elements(x operand) core.Matrix {
+func (c *call) elements(x *operand) core.Matrix {
 	for split := range x.Shape {
 		if m, ok := x.Matrix(split); ok {
 			return m
 		}
 	}
-	return c.matrix(x, 0)
+	return c.matrix(*x, 0)
 }
 
 // write copies or casts src to dst, which has its shape. They do not overlap, and may lie on different devices.
 func (c *call) write(dst, src operand) {
 	switch {
-	case dst.Size() == 0:
 	case dst.device == src.device:
-		c.check(c.queueOn(dst.device).Copy(core.PlanCopy(dst.View, src.View, c.planDims[:])))
+		c.writeBeside(&dst, &src)
+	case dst.Size() == 0:
 	case dst.DType == src.DType && dst.IsCompact():
 		c.transfer(dst.location(), c.compact(src).location(), dst.Bytes())
 	default:
 		c.write(dst, c.copied(src, src.DType, dst.device))
+	}
+}
+
+// writeBeside is write within one device.
+func (c *call) writeBeside(dst, src *operand) {
+	switch count := dst.Size(); {
+	case count == 0:
+	case dst.device == core.CPU && dst.DType == src.DType && dst.DType != core.String && src.IsCompact() && dst.IsCompact():
+		// Planning would take longer than a small copy.
+		c.check(hostQueue.Transfer(core.Location{Addr: dst.Addr}, core.Location{Addr: src.Addr}, count*dst.DType.Size()))
+	default:
+		c.check(c.queueOn(dst.device).Copy(core.PlanCopy(dst.View, src.View, c.planDims[:])))
 	}
 }
 

@@ -166,7 +166,7 @@ type settings struct {
 
 func (s *settings) has(options optionSet) bool { return s.given&options == options }
 
-func (s *settings) apply(option Option) {
+func (s *settings) apply(option *Option) {
 	s.given |= option.kind
 	switch option.kind {
 	case streamOption:

@@ -131,7 +131,7 @@ func (t *Tensor) AssignWhere(mask, value *Tensor, options ...Option) error {
 		aligned, err := mask.Index(append([]Selector{Ellipsis()}, slices.Repeat([]Selector{NewAxis()}, t.NDim()-mask.NDim())...)...)
 		c.check(err)
 		defer aligned.Release()
-		c.apply(InPlace())
+		c.given |= inPlaceOption
 		c.evaluate(maskedAssignments[t.array.DType], []any{t, aligned, value})
 	})
 	return err

@@ -23,24 +23,31 @@ type Allocator interface {
 
 // result gives the compact memory that the call's next result is to be written to.
 func (c *call) result(shape []int, dtype core.DType) operand {
-	return c.resultOn(shape, dtype, c.device)
+	return *c.resultOn(shape, dtype, c.device)
 }
 
-func (c *call) resultOn(shape []int, dtype core.DType, device core.Device) operand {
-	c.check(core.CheckShape(shape, dtype))
+func (c *call) resultOn(shape []int, dtype core.DType, device core.Device) *operand {
+	count, err := core.CheckedCount(shape, dtype)
+	c.check(err)
 	if c.has(outOption) {
 		return c.resultInOut(shape, dtype, device)
 	}
-	storage := c.allocate(shape, dtype, device)
+	var storage *core.Storage
+	isPooled := c.allocator == nil && dtype != core.String
+	if isPooled {
+		storage, err = c.queueOn(device).Alloc(count * dtype.Size())
+		c.check(err)
+	} else {
+		storage = c.allocate(shape, dtype, device)
+	}
 	array := core.NewArray()
 	array.Storage, array.Device, array.Addr, array.DType = storage, device, storage.Addr, dtype
-	layout := core.RowMajor(shape, array.Dims[:])
-	array.Layout = layout
-	if !core.Embedded && c.allocator == nil && dtype != core.String {
+	array.Shape, array.Strides = core.RowMajorAxes(shape, array.Dims[:])
+	if isPooled && !core.Embedded {
 		c.lease(array)
 	}
 	c.results[slices.Index(c.results[:], nil)] = (*Tensor)(unsafe.Pointer(array))
-	return operand{core.View{Addr: storage.Addr, DType: dtype, Layout: layout}, device}
+	return operandIn(array)
 }
 
 // checkedOut takes the tensor that the call is to write its result to.
@@ -58,14 +65,14 @@ func (c *call) checkedOut(name string, shape []int, dtype core.DType, device cor
 	return c.destination(name, c.out)
 }
 
-func (c *call) resultInOut(shape []int, dtype core.DType, device core.Device) operand {
+func (c *call) resultInOut(shape []int, dtype core.DType, device core.Device) *operand {
 	out := c.checkedOut("out", shape, dtype, device)
 	overlaps := func(input *core.Array) bool { return input.Device == out.device && out.MayOverlap(&input.View) }
 	if out.IsCompact() && !slices.ContainsFunc(c.inputs, overlaps) {
-		return out
+		return operandIn(&c.out.array)
 	}
 	c.outBuffer = c.temporary(shape, dtype, device)
-	return c.outBuffer
+	return &c.outBuffer
 }
 
 // rowsResult is result for a back end to call once it knows the number of rows.
@@ -98,6 +105,7 @@ func withRows(rows int, rowShape []int) []int {
 	return append(append(make([]int, 0, 1+len(rowShape)), rows), rowShape...)
 }
 
+// allocate gives the memory of a result that holds strings, or of a call that has an allocator.
 func (c *call) allocate(shape []int, dtype core.DType, device core.Device) *core.Storage {
 	if c.framework != nil && dtype != core.String {
 		storage, err := c.framework.NewArray(append(c.resultDims[:0], shape...), dtype, device)
@@ -106,7 +114,7 @@ func (c *call) allocate(shape []int, dtype core.DType, device core.Device) *core
 	}
 	count := core.Count(shape)
 	allocator, size := c.allocator, count*dtype.Size()
-	if allocator == nil || size == 0 || dtype == core.String {
+	if size == 0 || dtype == core.String {
 		storage, err := c.pooled(count, dtype, device)
 		c.check(err)
 		return storage

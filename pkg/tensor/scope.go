@@ -64,8 +64,8 @@ func (s *Scope) pop() (newest *Tensor) {
 // ownedAsAsked does the work of [In] for a call that gives a view, and so runs no operation.
 func ownedAsAsked(view *Tensor, options []Option) *Tensor {
 	var asked settings
-	for _, option := range options {
-		asked.apply(option)
+	for i := range options {
+		asked.apply(&options[i])
 	}
 	if asked.scope != nil {
 		asked.scope.Add(view)

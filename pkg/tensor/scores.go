@@ -9,9 +9,9 @@ import (
 // Sigmoid gives 1 / (1 + exp(-x)) for floats, within 4 ulp, or 1 ulp in the 16-bit types.
 func Sigmoid(x *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("sigmoid", options, outOption, func(c *call) {
-		logits := c.input("x", x)
+		logits := c.addInput("x", x)
 		c.requireFloat("x", logits.DType)
-		if dst := c.result(logits.Shape, logits.DType); dst.Size() > 0 {
+		if dst := c.resultOn(logits.Shape, logits.DType, c.device); dst.Size() > 0 {
 			c.check(c.queue.Sigmoid(dst.Addr, c.elements(logits)))
 		}
 	}))
@@ -42,7 +42,7 @@ func Threshold[L Limit](x *Tensor, value L, options ...Option) (*Tensor, error) 
 		if plan.ByRow || plan.Limit.PerColumn != 0 {
 			plan.X = c.lastAxis(scores)
 		} else {
-			plan.X = c.elements(scores)
+			plan.X = c.elements(&scores)
 		}
 		plan.Dst = dst.Addr
 		c.check(c.queue.Threshold(plan))

@@ -81,7 +81,7 @@ func SegmentsByKey(keys *Tensor, options ...Option) (Segments, error) {
 		if plan.Order != 0 {
 			positions := firsts
 			firsts = c.temporary(positions.Shape, core.Int64, c.device)
-			c.pickFrom(firsts, operand{c.results[0].array.View, c.device}, positions)
+			c.pickFrom(firsts, *operandIn(&c.results[0].array), positions)
 		}
 		c.pickFrom(c.result(firsts.Shape, column.DType), column, firsts)
 		return column.Size()

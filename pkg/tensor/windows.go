@@ -1,8 +1,6 @@
 package tensor
 
 import (
-	"slices"
-
 	"gotensor/internal/core"
 )
 
@@ -78,7 +76,7 @@ func (c *call) planWindows(format WindowFormat, dtype core.DType) core.WindowsPl
 		c.failf(ErrValue, "overlap is %d, which leaves no room to advance: it must be below the %d tokens that fit a window",
 			format.Overlap, plan.Body(plan.PrefixLen))
 	}
-	affixes := slices.Concat(format.Prefix, format.Suffix, []int{format.Pad})
+	affixes := append(append(append(make([]int, 0, 8), format.Prefix...), format.Suffix...), format.Pad)
 	for _, token := range affixes {
 		c.requireFits("a token of prefix, suffix or pad", integerOf(token), integer{}, dtype)
 	}

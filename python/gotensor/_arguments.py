@@ -113,6 +113,12 @@ def integer(value: Any) -> Any:
 
 def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
     """Take one integer or several."""
+    if type(values) is tuple:
+        for member in values:
+            if type(member) is not int:
+                break
+        else:
+            return values
     try:
         several = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
         members: Any = values if several else (values,)
@@ -139,6 +145,8 @@ def axes(axis: AxesLike) -> int | tuple[int, ...] | None:
 
 def one_axis(axis: Any) -> Any:
     """Take one axis, or None."""
+    if axis is None or type(axis) is int:
+        return axis
     if isinstance(axis, tuple | bool):
         raise TypeError(f"axis is {axis!r}, and must be one integer")
     return integer(axis)

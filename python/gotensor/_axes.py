@@ -193,9 +193,10 @@ def concat(
 
     They agree in every other axis. An empty list joins anything.
     """
-    return run_linear(
-        "concat", tuple(tensors), axis=one_axis(axis), flattened=axis is None, out=out, stream=stream
-    )
+    if axis is None:
+        return run_linear("concat", tuple(tensors), flattened=True, out=out, stream=stream)
+    along = None if type(axis) is int and axis == 0 else one_axis(axis)  # Go's default is quicker left out
+    return run_linear("concat", tuple(tensors), axis=along, out=out, stream=stream)
 
 
 def stack(

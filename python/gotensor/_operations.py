@@ -46,9 +46,12 @@ def threshold(
     `value` is a number, or one for each entry of the last axis. With `by_row`, `x` is 2-D and the result says
     whether any entry of each row is greater. NaN is never greater.
     """
+    rowwise = True if by_row else None
+    if type(value) is float:
+        return run_linear("threshold", (x,), value, by_row=rowwise, out=out, stream=stream)
     if isinstance(value, (float, int)):
-        return run_linear("threshold", (x,), float(value), by_row=bool(by_row), out=out, stream=stream)
-    return run_linear("threshold", (x, value), by_row=bool(by_row), out=out, stream=stream)
+        return run_linear("threshold", (x,), float(value), by_row=rowwise, out=out, stream=stream)
+    return run_linear("threshold", (x, value), by_row=rowwise, out=out, stream=stream)
 
 
 def transpose(x: ArrayLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:

@@ -70,7 +70,7 @@ def _reduction(name: str, summary: str) -> Reduction:
             segments=length,
             rows=rows,
             first_id=first_id,
-            check=bool(check),
+            check=None if check else False,
             fill=fill,
             out=out,
             stream=stream,
@@ -133,7 +133,7 @@ def detect(
         segments=length,
         rows=rows,
         first_id=first_id,
-        check=bool(check),
+        check=None if check else False,
         dtype=code,
         stream=stream,
     )

@@ -102,7 +102,7 @@ def segment_softmax(
         segments=length,
         rows=integer(rows),
         first_id=integer(first_id),
-        check=bool(check),
+        check=None if check else False,
         out=out,
         stream=stream,
     )
@@ -131,6 +131,6 @@ def segment_topk(
         segments=length,
         rows=integer(rows),
         first_id=integer(first_id),
-        check=bool(check),
+        check=None if check else False,
         stream=stream,
     )

@@ -9,12 +9,20 @@ package fpmode
 import "runtime"
 
 // Saved is the mode that a thread had before Standard.
-type Saved struct{ control uint64 }
+type Saved struct {
+	control uint64
+	locked  bool
+}
 
 // Standard gives the goroutine IEEE arithmetic, and keeps it on its thread until Restore.
-func Standard() Saved {
-	runtime.LockOSThread()
-	saved := Saved{readControl()}
+func Standard() Saved { return StandardFor(false) }
+
+// StandardFor is Standard, and quicker for a goroutine that C called, which cannot leave its thread anyway.
+func StandardFor(calledByC bool) Saved {
+	if !calledByC {
+		runtime.LockOSThread()
+	}
+	saved := Saved{readControl(), !calledByC}
 	if saved.isChanged() {
 		writeControl(standard)
 	}
@@ -26,7 +34,9 @@ func (s Saved) Restore() {
 	if s.isChanged() {
 		writeControl(s.control)
 	}
-	runtime.UnlockOSThread()
+	if s.locked {
+		runtime.UnlockOSThread()
+	}
 }
 
 func (s Saved) isChanged() bool { return s.control&^statusBits != standard }
