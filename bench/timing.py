@@ -82,9 +82,12 @@ def any_other_thread_runs() -> bool:
 
 
 def race(contenders: list[Contender], rounds: int, synchronize: Callable[[], None], waits: bool) -> None:
-    """Sample in turn; the first is gotensor."""
-    for _ in range(rounds):
-        for contender in contenders:
+    """Sample in turn; the first is gotensor.
+
+    The order alternates, since a contender gains from following one that has left the same memory in the cache.
+    """
+    for turn in range(rounds):
+        for contender in contenders[:: -1 if turn % 2 else 1]:
             if not is_settled(contender, contenders[0]):
                 contender.sample(synchronize, waits)
 
