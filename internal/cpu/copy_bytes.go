@@ -10,17 +10,22 @@ import (
 func isSmall(n, cost int) bool { return n/2 < workers.TaskCost/cost }
 
 func copyBytes(dst, src core.Addr, size int) error {
-	j := bytesJob{simd.Active.Move, dst, src, size}
-	switch {
-	case isSmall(size, 2):
-		j.move(dst, src, size)
+	if isSmall(size, 2) {
+		simd.Active.Move(dst, src, size)
 		return nil
-	case isStreamed(size):
-		j.move = streamAndFence
-	case size >= streamSize:
-		j.move = simd.MoveBytes // which writes without first reading the destination
 	}
-	return workers.Split(j, ceilDiv(size, cacheLine), 2*cacheLine)
+	return workers.Split(bytesJob{moverFor(size), dst, src, size}, ceilDiv(size, cacheLine), 2*cacheLine)
+}
+
+// moverFor gives the best way to copy the parts of so many bytes.
+func moverFor(size int) simd.Map {
+	switch {
+	case isStreamed(size):
+		return streamAndFence
+	case size >= streamSize:
+		return simd.MoveBytes // which writes without first reading the destination
+	}
+	return simd.Active.Move
 }
 
 // bytesJob's items are cache lines, so that no two threads write one.
