@@ -13,23 +13,31 @@ const (
 	copyTileLen = 4 * tileLen
 	// From longAxis elements, an axis is worth a loop of its own.
 	longAxis = 16
-	// The kernels that interleave two runs take at least minInterleaved pairs.
+	// The kernels that interleave take at least minInterleaved rows.
 	minInterleaved = 32
 
-	// A transpose streams only if it has at least so many rows, of at least so many bytes.
-	minStreamedRows, minStreamedBytes = 32, 16 * cacheLine
-	// Its tiles are streamedBand whole rows, or if those are too wide have up to these dimensions.
+	// A transpose streams if its rows have minStreamedBytes, or can be interleaved.
+	minStreamedBytes = 16 * cacheLine
+	// Its tiles are streamedBand whole rows, or if those are too wide have up to these dimensions. Where that would be
+	// less than a band, they are longer.
 	streamedBand                              = 64
 	streamedRows, streamedCols, streamedBytes = 256, 128, 8 * cacheLine
+	// Compact columns of up to fetchedRows are too short for the processor to prefetch, so a tile takes them whole.
+	fetchedRows = 512
 )
 
 func (queue) Copy(p core.CopyPlan) error {
 	last := len(p.Shape) - 1
 	isDense := last == 0 && p.DstStrides[0] == 1 && p.SrcStrides[0] == 1
 	switch {
+	case p.SrcType == core.String:
+	case p.SrcType == p.DstType && isDense:
+		return copyBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
 	case p.SrcType == p.DstType:
-		if isDense && p.SrcType != core.String {
-			return copyBytes(p.Dst, p.Src, p.Shape[0]*p.SrcType.Size())
+		if last == 1 && p.Shape[0]*p.Shape[1] <= copyTileLen && isSmall(p.Shape[0]*p.Shape[1], 2*p.SrcType.Size()) {
+			move(matrix{p.Dst, p.DstType, p.Shape[0], p.Shape[1], p.DstStrides[0], p.DstStrides[1]},
+				matrix{p.Src, p.SrcType, p.Shape[0], p.Shape[1], p.SrcStrides[0], p.SrcStrides[1]})
+			return nil
 		}
 	case isSmall(core.Count(p.Shape), p.SrcType.Size()+p.DstType.Size()):
 		if cast := kernelsOf(p.SrcType).CastTo[p.DstType]; isDense && cast != nil {
@@ -77,18 +85,25 @@ type copyJob struct {
 	plan     core.CopyPlan
 	rowAxis  int
 	streams  bool
+	fetches  bool // each tile is one run of the source, which is read in order before it is transposed
 }
 
 func (j copyJob) start(tables int) error {
 	j.grid = gridOver(j.src, copyTileLen)
-	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && j.dst.Rows >= minStreamedRows &&
-		j.dst.rowBytes() >= minStreamedBytes && j.dst.Rows*j.dst.rowBytes() >= streamSize &&
-		j.dst.DType != core.String && simd.Active.CanStream()
-	switch {
-	case j.streams && j.dst.isCompact() && j.dst.Cols <= wideTile:
-		j.grid = gridOf(j.src, min(j.src.Rows, streamedBand), j.src.Cols)
-	case j.streams:
-		j.grid = gridOf(j.src, min(j.src.Rows, streamedRows), min(streamedBytes/j.dst.DType.Size(), streamedCols))
+	isNarrow := j.dst.Cols <= simd.MostInterleaved && j.dst.isCompact()
+	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && (isNarrow || j.dst.rowBytes() >= minStreamedBytes) &&
+		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.CanStream()
+	switch size := j.dst.DType.Size(); {
+	case !j.streams:
+	case j.dst.isCompact() && j.dst.Cols <= wideTile:
+		j.grid = gridOf(j.src, min(j.src.Rows, max(bandBytes/j.dst.rowBytes()&^(cacheLine-1), streamedBand)), j.src.Cols)
+	default:
+		rows := min(j.src.Rows, streamedRows)
+		j.fetches = j.src.RowStride == 1 && j.src.ColStride == j.src.Rows && j.src.Rows >= longRow && j.src.Rows <= fetchedRows
+		if j.fetches {
+			rows = j.src.Rows
+		}
+		j.grid = gridOf(j.src, rows, max(min(streamedBytes/size, streamedCols), bandBytes/rows/size&^(cacheLine-1)))
 	}
 	cost := j.grid.rows * j.grid.cols * (j.dst.DType.Size() + j.src.DType.Size())
 	return workers.Split(j, tables*j.grid.count(), cost)
@@ -124,6 +139,11 @@ func (j *copyJob) stream(s scratch, dst, src matrix, tile int) {
 	_, col := j.grid.corner(tile)
 	dst.Cols = min(dst.Cols+j.grid.shiftOf(&dst), j.dst.Cols-col)
 	src.Cols = dst.Cols
+	if j.fetches {
+		fetch(src.Addr, src.len()*src.DType.Size())
+		j.grid.streamInBands(s, dst, src, col)
+		return
+	}
 	j.grid.streamTile(dst, packed(&s, src, dst.DType), col)
 }
 
@@ -151,6 +171,9 @@ func copyTile(s scratch, dst, src matrix) {
 	case cast == nil:
 		wide := packed(&s, src, core.Float32)
 		copyTile(s, dst, wide)
+	case dst.DType.Size() < src.DType.Size() && src.isByColumn() && src.RowStride == 1 && src.Rows >= longRow:
+		narrowed := packed(&s, src.transposed(), dst.DType) // which leaves fewer bytes to transpose
+		move(dst, narrowed.transposed())
 	case dst.ColStride == 1 && (dst.Rows == 1 || dst.Cols >= longRow && (src.ColStride == 1 || !dst.isCompact())):
 		if src.ColStride != 1 {
 			src = packed(&s, src, src.DType)
@@ -183,9 +206,9 @@ func move(dst, src matrix) {
 			fill(dst.rows(row, row+1), uint64(integerAt(src.at(row, 0), src.DType)))
 		}
 		return
-	case src.RowStride == 1 && dst.Cols == 2 && dst.isCompact() && dst.Rows >= minInterleaved:
-		if interleave := simd.Active.Interleave[size]; interleave != nil {
-			interleave(dst.Addr, src.Addr, src.at(0, 1), dst.Rows)
+	case src.RowStride == 1 && dst.Cols <= simd.MostInterleaved && dst.isCompact() && dst.Rows >= minInterleaved:
+		if interleave := simd.Active.Interleave[size][dst.Cols]; interleave != nil {
+			interleave(dst.Addr, src.Addr, dst.Rows, src.ColStride*size)
 			return
 		}
 	case src.RowStride == 1 && dst.Rows == 2 && src.ColStride == 2 && dst.Cols >= minInterleaved:

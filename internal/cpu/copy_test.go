@@ -111,13 +111,37 @@ func TestStreamedTranspose(t *testing.T) {
 	defer func(size int) { streamSize = size }(streamSize)
 	streamSize = 0
 	once(t, func(t trial) {
-		for range 12 {
+		for i := range 30 {
 			to := pick(t, "to", allTypes...)
-			rows, cols := 32+t.random.IntN(50), 1024/to.Size()+t.random.IntN(3)*t.random.IntN(65)
-			src, dst := t.table(pick(t, "from", to, core.Int8), cols, rows), t.output(to, rows, cols)
+			wide := minStreamedBytes/to.Size() + t.random.IntN(3)*t.random.IntN(65)
+			shape := [][2]int{
+				{32 + t.random.IntN(50), wide}, {2 + t.random.IntN(30), 9*wide + 1}, {longRow + t.random.IntN(9), wideTile + wide},
+				{bandBytes/4 + t.random.IntN(99), 2 + t.random.IntN(simd.MostInterleaved)}, {fetchedRows + 1, wideTile + 1},
+			}[i%4+i/29*3]
+			src, dst := t.table(pick(t, "from", to, core.Int8), shape[1], shape[0]), t.output(to, shape[0], shape[1])
+			if t.random.IntN(4) > 0 {
+				src = t.randomized(t.output(src.DType, shape[1], shape[0]))
+			}
 			src = src.transposed()
 			t.verify(func() error { return copyMatrix(dst, src) },
 				map[*matrix]judge{&dst: castJudge(to, src.DType, src.all())})
+		}
+	})
+}
+
+// Each size and number of columns has a kernel of its own.
+func TestInterleavingEveryWidth(t *testing.T) {
+	once(t, func(t trial) {
+		for _, dtype := range []core.DType{core.Uint8, core.Uint16, core.Uint32, core.Uint64} {
+			for cols := 2; cols <= simd.MostInterleaved+1; cols++ {
+				rows := minInterleaved - 1 + t.random.IntN(70)
+				columns, dst := t.output(dtype, cols, rows), t.output(dtype, rows, cols)
+				for i := range columns.bytes() {
+					columns.bytes()[i] = byte(t.random.Uint32())
+				}
+				src := columns.transposed()
+				t.verify(func() error { return copyMatrix(dst, src) }, map[*matrix]judge{&dst: exactly(src.all())})
+			}
 		}
 	})
 }
@@ -228,5 +252,21 @@ func TestTwoColumnTranspose(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestConcatOfCompactPieces(t *testing.T) {
+	defer func(size int) { streamSize = size }(streamSize)
+	property(t, func(t trial) {
+		streamSize = pick(t, "cache size", 0, 1<<30)
+		var pieces []*core.Array
+		var want []uint64
+		for range 1 + t.random.IntN(5) {
+			piece := t.randomized(t.output(core.Int16, 1, pick(t, "length", 0, 1, t.random.IntN(99), t.random.IntN(999))))
+			view := core.View{Addr: piece.Addr, DType: piece.DType, Layout: core.RowMajor([]int{piece.Cols}, nil)}
+			pieces, want = append(pieces, &core.Array{View: view}), slices.Concat(want, piece.all())
+		}
+		dst := t.output(core.Int16, 1, len(want))
+		t.verify(func() error { return q.Concat(dst.Addr, pieces) }, map[*matrix]judge{&dst: exactly(want)})
 	})
 }

@@ -15,6 +15,8 @@ const (
 	// A strip reads at most about stripReads bytes from memory, or stepReads for each step. That is so few that the
 	// processor overlaps one step's wait for them with the others' arithmetic.
 	stripReads, stepReads = 1536, 640
+	// One core fetches a single stream far more slowly than a copy moves memory. It does best with about readStreams.
+	readStreams = 4
 )
 
 // code is a program with its kernels chosen and its temporaries placed. Its values are numbered as the program's
@@ -29,8 +31,7 @@ type code struct {
 	inputs, resultSize          int
 	slots, slotBytes            int
 	shortestStrip, longestStrip int
-	cost                        int  // of an element, as bytes copied
-	isHeavy                     bool // a step takes longer than memory does
+	cost, arithmetic            int // of an element, as bytes copied: in all, and of the steps alone
 }
 
 type valueCode struct {
@@ -86,8 +87,7 @@ func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]in
 	if fixed {
 		c.setup = append(c.setup, instruction)
 	} else {
-		c.body, c.cost = append(c.body, instruction), c.cost+max(stepCosts[f], dtype.Size()/4)
-		c.isHeavy = c.isHeavy || stepCosts[f] > 0
+		c.body, c.arithmetic = append(c.body, instruction), c.arithmetic+max(stepCosts[f], dtype.Size()/4)
 	}
 	return instruction.Result
 }
@@ -101,6 +101,7 @@ var stepCosts = [core.FunctionCount]int{
 // placeValues gives each a slot. The result of a step takes over one that is no longer needed, if there is one.
 func (c *code) placeValues() {
 	widest := 1
+	c.cost = c.arithmetic
 	for i := range c.values {
 		v := &c.values[i]
 		if widest = max(widest, v.size); i < c.inputs || v.fixed {
@@ -142,6 +143,15 @@ func (c *code) stripFor(reads int) int {
 		strip /= 2
 	}
 	return strip
+}
+
+// tracksFor gives the places at which to read so many inputs that are too large for the cache. Several need short
+// strips, which only a program with little arithmetic can afford.
+func (c *code) tracksFor(inputs int) int {
+	if inputs == 0 || 4*c.arithmetic > c.cost {
+		return 1
+	}
+	return ceilDiv(readStreams, inputs)
 }
 
 func (c *code) addStreaming() {

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math/bits"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
 )
@@ -17,6 +19,7 @@ type evaluator struct {
 	strip      int
 	filled     int  // the elements that a number, or an input that repeats, fills of its slot
 	usesSlots  bool // whole blocks too need them
+	tracks     int  // if above 1, memory is read in so many places at once: run cuts its elements into as many parts
 	prefetches bool // it may be set only if the kernels can stream
 }
 
@@ -24,6 +27,7 @@ type evaluator struct {
 type cursor struct {
 	start  core.Addr
 	stride int // 0 if one element stands for the whole run
+	gap    int // from one track to the next
 	ahead  int // of what is prefetched
 }
 
@@ -31,6 +35,8 @@ type cursor struct {
 type inputSet uint
 
 func (set inputSet) has(input int) bool { return set>>input&1 != 0 }
+
+func (set inputSet) len() int { return bits.OnesCount(uint(set)) }
 
 func (set *inputSet) addIf(condition bool, input int) { *set |= inputSet(simd.Bit(condition)) << input }
 
@@ -50,6 +56,9 @@ func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating, cache
 		}
 	}
 	e.strip = c.stripFor(reads)
+	if e.tracks > 1 {
+		e.strip = c.shortestStrip // so that the processor has loads from every track in flight
+	}
 	e.filled = min(e.strip, (longest+simd.StepBlock-1)&^(simd.StepBlock-1))
 	for i := range c.values {
 		e.places[i] = simd.Value{Addr: e.slotOf(i)}
@@ -58,7 +67,7 @@ func (e *evaluator) init(s *scratch, c *code, numbers []uint64, repeating, cache
 		e.repeat(c.inputs+i, number)
 	}
 	if len(c.setup) > 0 {
-		simd.Run(c.setup, e.places, min(longest, e.strip), e.strip)
+		simd.Run(c.setup, e.places, min(longest, e.strip), e.strip, 1)
 	}
 }
 
@@ -66,9 +75,9 @@ func (e *evaluator) slotOf(value int) core.Addr {
 	return e.memory.Add(e.values[value].slot * e.slotBytes)
 }
 
-func (e *evaluator) repeat(value int, bits uint64) {
+func (e *evaluator) repeat(value int, element uint64) {
 	size := e.values[value].size
-	simd.Active.Fill(e.slotOf(value), repeatedBits(bits, size), e.filled*size)
+	simd.Active.Fill(e.slotOf(value), repeatedBits(element, size), e.filled*size)
 }
 
 // bind says where an input starts, for the runs that follow.
@@ -92,8 +101,16 @@ func (e *evaluator) run(dst core.Addr, n int, streams bool) {
 		done = min(int(-dst%cacheLine)/e.resultSize, n)
 		e.runPart(dst, 0, done)
 	}
+	if e.tracks > 1 && n-done >= e.tracks*simd.StepBlock {
+		each := (n - done) / e.tracks &^ (simd.StepBlock - 1)
+		for i := range e.cursors {
+			e.cursors[i].gap = each * e.cursors[i].stride
+		}
+		e.runBlocks(dst, each*e.resultSize, done, each, e.tracks, streams)
+		done += each * e.tracks
+	}
 	if whole := (n - done) &^ (simd.StepBlock - 1); whole > 0 {
-		e.runBlocks(dst, done, whole, streams)
+		e.runBlocks(dst, 0, done, whole, 1, streams)
 		done += whole
 	}
 	if done < n {
@@ -101,15 +118,16 @@ func (e *evaluator) run(dst core.Addr, n int, streams bool) {
 	}
 }
 
-func (e *evaluator) runBlocks(dst core.Addr, from, n int, streams bool) {
+// runBlocks computes n elements, which are whole blocks, of each track. The results' tracks lie gap bytes apart.
+func (e *evaluator) runBlocks(dst core.Addr, gap, from, n, tracks int, streams bool) {
 	result := len(e.values) - 1
 	for i, c := range e.cursors {
 		start := c.start.Add(from * c.stride)
-		if e.places[result+2+i] = (simd.Value{Addr: start.Add(c.ahead), Stride: c.stride}); c.stride != 0 {
-			e.places[i] = simd.Value{Addr: start, Stride: c.stride}
+		if e.places[result+2+i] = (simd.Value{Addr: start.Add(c.ahead), Stride: c.stride, Gap: c.gap}); c.stride != 0 {
+			e.places[i] = simd.Value{Addr: start, Stride: c.stride, Gap: c.gap}
 		}
 	}
-	e.places[result] = simd.Value{Addr: dst.Add(from * e.resultSize), Stride: e.resultSize}
+	e.places[result] = simd.Value{Addr: dst.Add(from * e.resultSize), Stride: e.resultSize, Gap: gap}
 	instructions, strip := e.body, e.strip
 	switch {
 	case streams:
@@ -119,10 +137,10 @@ func (e *evaluator) runBlocks(dst core.Addr, from, n int, streams bool) {
 		}
 	case e.prefetches:
 		instructions = e.forMemory[:len(e.forMemory)-1]
-	case !e.usesSlots:
+	case !e.usesSlots && tracks == 1:
 		strip = n
 	}
-	simd.Run(instructions, e.places, n, strip)
+	simd.Run(instructions, e.places, n, strip, tracks)
 }
 
 // runPart computes less than a block in the slots, where the kernels may go past its end.
@@ -135,6 +153,6 @@ func (e *evaluator) runPart(dst core.Addr, from, n int) {
 	}
 	result := len(e.values) - 1
 	e.places[result] = simd.Value{Addr: e.slotOf(result)}
-	simd.Run(e.body, e.places, n, e.strip)
+	simd.Run(e.body, e.places, n, e.strip, 1)
 	simd.MoveBytes(dst.Add(from*e.resultSize), e.slotOf(result), n*e.resultSize)
 }

@@ -75,8 +75,8 @@ func (t *tiling) table(input int) (m matrix, strided bool) {
 
 // cut takes the most rows and columns of a tile, which are walked in the order of leader's memory.
 func (t *tiling) cut(leader matrix, rows, cols int) {
-	if t.grid = gridOf(leader, min(rows, leader.Rows), min(cols, leader.Cols)); t.streams {
-		t.shift = t.grid.shiftOf(&t.dst)
+	if t.grid = gridOf(leader, min(rows, leader.Rows), min(cols, leader.Cols)); t.streams && t.grid.across > 1 {
+		t.shift = longestHead(int(t.dst.Addr)|t.dst.rowBytes()) / t.code.resultSize // of any table, not only the first
 	}
 }
 

@@ -301,7 +301,7 @@ func TestProgramsOfTransposedInputs(t *testing.T) {
 	sizes := []core.DType{core.Int8, core.Int16, core.Float32, core.Float64}
 	for i, shape := range [][]int{
 		{fewestTurnedRows + 65, 2}, {minTurnedRows, 3}, {fewestTurnedRows + 7, 15}, {minTurnedRows + 1, 17}, {2, minTurnedRows + 3, 70},
-		{minTurnedRows, wideTile + 3}, {minTurnedRows - 1, wideTile + 64}, {35, 2*wideTile + 5},
+		{fewestTurnedRows + 1, 33}, {minTurnedRows, wideTile + 3}, {minTurnedRows - 1, wideTile + 64}, {35, 2*wideTile + 5},
 	} {
 		for _, dtype := range sizes {
 			t.Run(fmt.Sprint(shape, dtype), func(t *testing.T) {
@@ -317,12 +317,21 @@ func TestProgramsOfTransposedInputs(t *testing.T) {
 	}
 }
 
+// Each row of this result starts on a cache line, but the rows of its second table do not.
+func TestTurnedTablesThatLieBetweenCacheLines(t *testing.T) {
+	once(t, func(t trial) {
+		const rows, tables, cols = minTurnedRows, 2, turnedBytes + cacheLine/2
+		strides := []int{1, rows * cols, rows}
+		t.verifyLayouts(oneStep(core.Subtract, core.Int8, 2), []int{rows, tables, cols}, strides, strides)
+	})
+}
+
 // On one thread, the tiles of this comparison outgrow the scratch memory that every job has.
 func TestTallTurnedTiles(t *testing.T) {
 	defer SetThreads(Threads())
 	SetThreads(1)
 	once(t, func(t trial) {
-		const rows, cols = mostTurnedRows + 1, turnedBytes + 77
+		const rows, cols = 4*fewestTurnedRows + 1, turnedBytes + 77
 		x, dst := t.output(core.Float64, cols, rows), t.output(core.Bool, rows, cols)
 		values := core.SliceAt[float64](x.Addr, x.len())
 		for i := range values {
@@ -339,7 +348,7 @@ func TestTallTurnedTiles(t *testing.T) {
 	})
 }
 
-// verifyLayouts checks that a streamed result is that of compact copies of the inputs.
+// verifyLayouts checks that a result, streamed or not, is that of compact copies of the inputs.
 func (t trial) verifyLayouts(p *core.Program, shape []int, strides ...[]int) {
 	n := core.Count(shape)
 	dst, want := t.output(p.Result(), 1, n), t.output(p.Result(), 1, n)
@@ -358,12 +367,13 @@ func (t trial) verifyLayouts(p *core.Program, shape []int, strides ...[]int) {
 		copy(plan.Inputs[i].Strides[:], strides[i])
 	}
 	defer func(size int) { streamSize = size }(streamSize)
-	streamSize = 0
 	everywhere(t, func(int) {
-		scribble(dst.Addr, len(dst.bytes()))
 		t.must(q.Map(alone(p.Steps[0], want, copies)))
-		if t.must(q.Map(plan)); string(dst.bytes()) != string(want.bytes()) {
-			t.Fatalf("strides %v give another result than compact inputs", strides)
+		for _, streamSize = range []int{0, 1 << 30} {
+			scribble(dst.Addr, len(dst.bytes()))
+			if t.must(q.Map(plan)); string(dst.bytes()) != string(want.bytes()) {
+				t.Fatalf("strides %v give another result than compact inputs", strides)
+			}
 		}
 	})
 }

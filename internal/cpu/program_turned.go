@@ -9,46 +9,66 @@ import (
 const (
 	// A table of fewer than minTurnedRows would make short runs.
 	minTurnedRows = 256
-	// A turned tile has rows of up to turnedBytes. The more rows, the longer its runs through memory: it has as many,
-	// within these bounds, as keep the tiles of all the threads to a tenth of the inputs' size.
-	turnedBytes, fewestTurnedRows, mostTurnedRows = 8 * cacheLine, 1024, 4096
-	// It is transposed in bands of about bandBytes, and a multiple of bandRows.
-	bandBytes, bandRows = 16 << 10, 64
+	// Within the cache, a turned tile has rows of up to cachedTurnedBytes, and enough of them to fill a band.
+	cachedTurnedBytes = 12 * cacheLine
+	// Beyond it, they have up to turnedBytes. The more rows, the longer its runs through memory: it has as many as keep
+	// the tiles of all the threads to a tenth of the inputs' size, from fewestTurnedRows up to columns of turnedRun bytes.
+	turnedBytes, fewestTurnedRows, turnedRun = 4 * cacheLine, 1024, 16 << 10
 )
 
 // turnedJob computes tiles along their columns, where the inputs lie, and transposes the result.
-type turnedJob struct{ tiling }
+type turnedJob struct {
+	tiling
+	tracks int // the columns that advance together
+}
 
-// turned gives the job if the inputs are large, can all be read along their columns, and cost more to transpose than
-// the result, as in a comparison.
+// turned gives the job if the inputs can all be read along their columns, and cost more to transpose than the result,
+// as in a comparison.
 func (t *tiling) turned() (j turnedJob, gains bool) {
-	if !t.streams || t.dst.Rows < minTurnedRows {
+	if t.dst.Rows < minTurnedRows {
 		return j, false
 	}
-	width, size := 0, t.code.resultSize
+	inputs, width, size, repeats := 0, 0, t.code.resultSize, false
 	for i := range t.plan.Inputs {
 		m, strided := t.table(i)
 		if !strided || uint(m.RowStride) > 1 {
 			return j, false
 		}
 		if m.isByColumn() {
-			width += m.DType.Size()
+			inputs, width = inputs+1, width+m.DType.Size()
 		}
+		repeats = repeats || m.RowStride == 0 && m.ColStride != 0
 	}
-	if width < size || width == size && size > 2 { // narrow elements are quicker to transpose from the cache
+	var rows, cols int
+	switch {
+	case !t.streams && width > size && !repeats:
+		cols = ceilDiv(t.dst.Cols, ceilDiv(t.dst.rowBytes(), cachedTurnedBytes))
+		rows, j.tracks = max(bandBytes/(cols*size), minTurnedRows), cols
+	case !t.streams || t.dst.Cols <= simd.MostInterleaved: // interleaving reads memory faster than the steps would
+		return j, false
+	case width > size || width == size && size <= 2: // narrow elements are quicker to transpose from the cache
+		cols = min(turnedBytes/size, t.dst.Cols)
+		rows = core.Count(t.plan.Shape) * width / 10 / workers.Threads() / (cols * size)
+		rows, j.tracks = min(max(rows, fewestTurnedRows), turnedRun/size), 1
+		if inputs == 1 && !repeats { // a slot holds one column's repeated element at a time
+			j.tracks = t.code.tracksFor(inputs)
+		}
+	default:
 		return j, false
 	}
-	cols := min(turnedBytes/size, t.dst.Cols)
-	rows := core.Count(t.plan.Shape) * width / 10 / workers.Threads() / (cols * size)
-	t.cut(t.dst, min(max(rows&^(simd.StepBlock-1), fewestTurnedRows), mostTurnedRows), cols)
-	t.grid.byColumn = true
-	return turnedJob{*t}, true
+	evenRows := ceilDiv(t.dst.Rows, ceilDiv(t.dst.Rows, rows))
+	t.cut(t.dst, ceilDiv(evenRows, simd.StepBlock)*simd.StepBlock, cols)
+	t.grid.byColumn = t.streams
+	j.tiling = *t
+	return j, true
 }
 
-// workspace is where a tile is computed. It has the columns that turnBand may read, and a cache line after each keeps
-// them out of one set of the cache.
+// workspace is where a tile is computed. A block before each column is for a tile of fewer rows than that, and an
+// odd number of cache lines keeps the columns out of one set of the cache.
 func (j *turnedJob) workspace() matrix {
-	m := compact(0, j.dst.DType, max(j.grid.cols+j.shift, vectorLanes), j.grid.rows+cacheLine/j.code.resultSize)
+	size := j.code.resultSize
+	lines := ceilDiv((simd.StepBlock+j.grid.rows)*size, cacheLine) | 1
+	m := compact(0, j.dst.DType, j.grid.cols+j.shift, lines*cacheLine/size)
 	return m.transposed()
 }
 
@@ -64,45 +84,47 @@ func (j turnedJob) Run(s scratch, from, to int) {
 		tables[i], _ = j.table(i)
 		repeating.addIf(tables[i].RowStride == 0, i)
 	}
-	// AMD's processors keep up with several long runs by themselves, but not with one.
-	e := evaluator{prefetches: simd.PrefetchesStreams || len(tables) == 1}
-	e.init(&s, j.code, j.plan.Numbers, repeating, 0, j.grid.rows)
+	var e evaluator
+	cached := ^inputSet(0)
+	if j.streams {
+		e.prefetches, e.tracks, cached = simd.PrefetchesStreams, j.tracks, 0
+	}
+	e.init(&s, j.code, j.plan.Numbers, repeating, cached, j.grid.rows)
 	computed := j.workspace()
-	computed.Addr = s.Take(computed.Rows * computed.rowBytes())
+	computed.Addr = s.Take(computed.Rows * computed.rowBytes()).Add(simd.StepBlock * j.code.resultSize)
 	for item := from; item < to; item++ {
 		at := j.spotOf(item)
 		for i := range tiles {
 			tiles[i] = j.inputTile(i, &tables[i], at)
 		}
 		dst := j.resultTile(at)
-		for col := range dst.Cols {
-			for i := range tiles {
-				start, next := tiles[i].at(0, col), tiles[i].at(0, col+1)
-				if col+1 == dst.Cols {
-					next = tiles[i].at(dst.Rows, 0)
-				}
-				e.bind(i, start, int(next-start))
-			}
-			e.run(computed.at(0, col), dst.Rows, false)
-		}
-		band := max(bandBytes/dst.rowBytes()&^(bandRows-1), bandRows)
-		for row := 0; row < dst.Rows; row += band {
-			s, part := s, dst.rows(row, row+band)
-			j.grid.streamTile(part, turnBand(&s, computed.tile(row, 0, part.Rows, part.Cols)), at.col)
+		tile := computed.tile(0, 0, dst.Rows, dst.Cols)
+		if j.compute(&e, &tile, tiles); j.streams {
+			j.grid.streamInBands(s, dst, tile, at.col)
+		} else {
+			move(dst, tile)
 		}
 	}
-	simd.Fence()
+	if j.streams {
+		simd.Fence()
+	}
 }
 
-// turnBand makes a column-major table compact. If it is too narrow for any kernel, the narrowest takes more columns
-// than there are, and each row overwrites the excess of the one before.
-func turnBand(s *scratch, m matrix) matrix {
-	kernels := simd.Active.Transposers[m.DType.Size()]
-	narrowest := kernels[len(kernels)-1]
-	if m.Cols <= 2 || m.Cols >= narrowest.MinRows || m.Rows < narrowest.MinCols {
-		return packed(s, m, m.DType)
+// compute ends each column with a block that overlaps the one before, which may belong to the tile above.
+func (j *turnedJob) compute(e *evaluator, computed *matrix, tiles []matrix) {
+	apart := ceilDiv(computed.Cols, j.tracks)
+	whole, gap := computed.Rows&^(simd.StepBlock-1), apart*computed.ColStride*e.resultSize
+	for col := range apart {
+		tracks := ceilDiv(computed.Cols-col, apart)
+		for i := range tiles {
+			e.cursors[i].gap = apart * tiles[i].ColStride * tiles[i].DType.Size()
+			e.bind(i, tiles[i].at(0, col), prefetchDistance)
+		}
+		if whole > 0 {
+			e.runBlocks(computed.at(0, col), gap, 0, whole, tracks, false)
+		}
+		if whole < computed.Rows {
+			e.runBlocks(computed.at(0, col), gap, computed.Rows-simd.StepBlock, simd.StepBlock, tracks, false)
+		}
 	}
-	turned := temporary(s, m.DType, m.Rows, m.Cols)
-	narrowest.Run(turned.Addr, m.Addr, narrowest.MinRows, m.Rows, turned.pitch(), m.ColStride*m.DType.Size())
-	return turned
 }

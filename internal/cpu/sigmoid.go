@@ -3,6 +3,7 @@ package cpu
 import (
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
 )
 
 // expCost is what an exponential costs, as bytes copied.
@@ -10,12 +11,21 @@ const expCost = 16
 
 func (queue) Sigmoid(dst core.Addr, x core.Matrix) error {
 	n := x.Rows * x.Cols
-	if kernel := sigmoidOf(x.DType, n); kernel != nil && isSmall(n, expCost) && x.IsCompact() {
+	switch kernel := sigmoidOf(x.DType, n); {
+	case kernel == nil || !isSmall(n, expCost):
+		return mapTables(sigmoids[x.DType](), dst, 0, matrix(x))
+	case !x.IsCompact():
+		return workers.Split(smallSigmoidJob{compact(dst, x.DType, x.Rows, x.Cols), matrix(x)}, min(n, 1), 0)
+	default:
 		kernel(dst, x.Addr, n)
 		return nil
 	}
-	return mapTables(sigmoids[x.DType](), dst, 0, matrix(x))
 }
+
+// smallSigmoidJob is one tile, which would take less time than setting up a program.
+type smallSigmoidJob struct{ dst, x matrix }
+
+func (j smallSigmoidJob) Run(s scratch, _, _ int) { sigmoidTile(s, j.dst, j.x) }
 
 // sigmoidOf gives the kernel for n elements, if there is one.
 func sigmoidOf(dtype core.DType, n int) simd.Map {

@@ -14,11 +14,14 @@ var streamSize = 8 << 20
 
 // shiftOf gives the extra columns that the tiles of a streamed table need.
 func (g *grid) shiftOf(dst *matrix) int {
-	if g.across == 1 || (int(dst.Addr)|dst.pitch())%cacheLine == 0 {
+	if g.across == 1 {
 		return 0
 	}
-	return cacheLine / dst.DType.Size()
+	return longestHead(int(dst.Addr)|dst.pitch()) / dst.DType.Size()
 }
+
+// longestHead gives the most bytes before the start of a cache line, from any sum of offsets whose bits are given.
+func longestHead(offsets int) int { return cacheLine - min(offsets&-offsets, cacheLine) }
 
 // shifted gives the columns that a row of a widened tile writes. The tile starts at column col of its table.
 func (g *grid) shifted(tile *matrix, row, col int) (from, to int) {
@@ -29,10 +32,26 @@ func (g *grid) shifted(tile *matrix, row, col int) (from, to int) {
 	return from, min(head+g.cols, tile.Cols)
 }
 
+// A large tile is transposed in bands of about bandBytes, and a multiple of bandRows.
+const bandBytes, bandRows = 16 << 10, 64
+
+// streamInBands streams a widened tile of any layout and type to its place.
+func (g *grid) streamInBands(s scratch, dst, src matrix, col int) {
+	band := max(bandBytes/dst.rowBytes()&^(bandRows-1), bandRows)
+	for row := 0; row < dst.Rows; row += band {
+		s := s
+		g.streamTile(dst.rows(row, row+band), packed(&s, src.rows(row, row+band), dst.DType), col)
+	}
+}
+
 // streamTile streams a compact copy of a widened tile to its place.
 func (g *grid) streamTile(dst, computed matrix, col int) {
 	if g.across == 1 && dst.isCompact() {
 		streamBytes(dst.Addr, computed.Addr, dst.Rows*dst.rowBytes())
+		return
+	}
+	if shift := g.shiftOf(&dst); g.across > 1 && (col > 0 || shift == 0) && dst.Cols >= g.cols+shift {
+		simd.Active.StreamLines(dst.Addr, computed.Addr, dst.Rows, g.cols*dst.DType.Size(), dst.pitch(), computed.pitch())
 		return
 	}
 	for row := range dst.Rows {
@@ -63,4 +82,18 @@ func streamBytes(dst, src core.Addr, size int) {
 	if end < size {
 		simd.MoveBytes(dst.Add(end), src.Add(end), size-end)
 	}
+}
+
+// fetch brings a run of memory into the cache as quickly as one core can. Its result only keeps the loads from being
+// optimised away.
+//
+//go:noinline
+func fetch(start core.Addr, size int) (sum byte) {
+	gap := size / readStreams &^ (cacheLine - 1)
+	for line, end := start, start.Add(gap); line < end; line += cacheLine {
+		for track := range readStreams {
+			sum += *simd.At[byte](line.Add(track * gap))
+		}
+	}
+	return sum
 }

@@ -11,6 +11,16 @@ const rowBlock = 512
 
 func (queue) Threshold(p core.ThresholdPlan) error {
 	x := matrix(p.X)
+	greater, n := kernelsOf(x.DType).Greater, x.len()
+	if greater != nil && (!p.ByRow || x.Cols == 1) && p.Limit.PerColumn == 0 && n >= simd.StepBlock && isSmall(n, 5) {
+		if x.isCompact() {
+			greater(p.Dst, x.Addr, n, float32(p.Limit.Value))
+			return nil
+		}
+		if x.RowStride == 1 && x.ColStride == x.Rows {
+			return workers.Split(smallThresholdJob{p.Dst, x.Addr, x.Rows, x.Cols, float32(p.Limit.Value)}, 1, 0)
+		}
+	}
 	j := rowThresholdJob{compact(p.Dst, core.Bool, x.Rows, 1), x, p.Limit}
 	switch {
 	case p.ByRow && x.Cols > 1 && x.RowStride == 1 && x.Rows >= longRow:
@@ -21,6 +31,19 @@ func (queue) Threshold(p core.ThresholdPlan) error {
 		return mapTables(aboveInput[x.DType](), p.Dst, 0, x, matrix{p.Limit.PerColumn, x.DType, x.Rows, x.Cols, 0, 1})
 	}
 	return mapTables(aboveNumber[x.DType](), p.Dst, floatBits(arithmeticType(x.DType), p.Limit.Value), x)
+}
+
+// smallThresholdJob compares column-major float32s, in less time than setting up a program would take.
+type smallThresholdJob struct {
+	dst, x     core.Addr
+	rows, cols int
+	limit      float32
+}
+
+func (j smallThresholdJob) Run(s scratch, _, _ int) {
+	columns := temporary(&s, core.Bool, j.cols, j.rows)
+	kernelsOf(core.Float32).Greater(columns.Addr, j.x, columns.len(), j.limit)
+	move(compact(j.dst, core.Bool, j.rows, j.cols), columns.transposed())
 }
 
 // rowThresholdJob writes whether any entry of each row is above the limit.

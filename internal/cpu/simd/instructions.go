@@ -68,6 +68,8 @@ type Value struct {
 	Addr addr
 	// Stride is the size of an element. It is 0 if every strip uses the same memory.
 	Stride int
+	// Gap is the distance from one track to the next.
+	Gap int
 }
 
 // An Instruction runs a step. It names values by their positions in a list.
@@ -77,21 +79,26 @@ type Instruction struct {
 	Operands [3]int // any value will do for one that the step lacks
 }
 
-// Run takes n elements through all the instructions, a strip at a time. The strip is whole blocks.
-func Run(instructions []Instruction, values []Value, n, strip int) {
+// Run takes n elements of each of several tracks through all the instructions, a strip of each track in turn. The strip
+// is whole blocks.
+func Run(instructions []Instruction, values []Value, n, strip, tracks int) {
 	assembled := true
 	for i := range instructions {
 		assembled = assembled && instructions[i].Step.entry != 0
 	}
 	if assembled {
-		drive(&instructions[0], len(instructions), &values[0], padded(n), strip)
+		drive(&instructions[0], len(instructions), &values[0], padded(n), strip, tracks)
 		return
 	}
 	for done := 0; done < n; done += strip {
-		at := func(value int) addr { return values[value].Addr.Add(done * values[value].Stride) }
-		for i := range instructions {
-			in := &instructions[i]
-			in.Step.run(at(in.Result), at(in.Operands[0]), min(strip, n-done), at(in.Operands[1]), at(in.Operands[2]))
+		for track := range tracks {
+			at := func(value int) addr {
+				return values[value].Addr.Add(done*values[value].Stride + track*values[value].Gap)
+			}
+			for i := range instructions {
+				in := &instructions[i]
+				in.Step.run(at(in.Result), at(in.Operands[0]), min(strip, n-done), at(in.Operands[1]), at(in.Operands[2]))
+			}
 		}
 	}
 }

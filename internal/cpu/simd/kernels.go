@@ -115,6 +115,8 @@ type Typed struct {
 	Softmax RowMap
 	// SoftmaxDown works on each column of a table with few rows. It may be nil.
 	SoftmaxDown RowMap
+	// Greater writes whether each of at least [StepBlock] float32s is above a limit. It may be nil.
+	Greater func(dst, src addr, n int, limit float32)
 	// AnyGreater writes whether each row has an entry above the limit for its column.
 	AnyGreater func(dst, src, limits addr, rows, cols, stride int)
 	// Dotters exist for float32, and in the vector sets for the other types of a corpus.
@@ -133,6 +135,9 @@ type Transposer struct {
 	Run              func(dst, src addr, rows, cols, dstStride, srcStride int)
 }
 
+// MostInterleaved is the most columns that [Kernels.Interleave] takes.
+const MostInterleaved = 15
+
 // Kernels are the loops of one instruction set.
 type Kernels struct {
 	Name string
@@ -150,9 +155,10 @@ type Kernels struct {
 	ScaleRows func(dst, src, divisors addr, rows, cols int)
 	// NormalizeRows scales float32s to length 1, working in float64.
 	NormalizeRows RowMap
-	// Interleave alternates two runs of n elements, at least 32, by element size. It may be nil.
-	Interleave [17]func(dst, first, second addr, n int)
-	// Deinterleave undoes Interleave. It may be nil.
+	// Interleave writes at least 32 rows of dense columns as a compact table, by element size and number of columns.
+	// It may be nil.
+	Interleave [9][MostInterleaved + 1]func(dst, src addr, rows, srcStride int)
+	// Deinterleave parts n pairs, at least 32, into two runs, by element size. It may be nil.
 	Deinterleave [17]func(first, second, src addr, n int)
 	// pick copies every second, third or fourth element, by that step. It takes whole multiples of 32 bytes, and reads
 	// up to the element after the last that it copies. It may be nil.
@@ -186,6 +192,9 @@ type Kernels struct {
 	// StreamRows is Gather past the cache, for rows that are whole cache lines of dst. [Fence] must follow. It exists if
 	// the kernels can stream.
 	StreamRows func(dst, src, indices addr, n, rows, width, dstStride, srcStride int) (done int)
+	// StreamLines writes width bytes of each row past the cache, from the first that starts a cache line of dst. The
+	// width is whole lines. [Fence] must follow. It exists if the kernels can stream.
+	StreamLines func(dst, src addr, rows, width, dstStride, srcStride int)
 	// JoinRanges copies n [start, stop) ranges of compact rows, and may read and write past each, up to the
 	// ends. It may stop before any range, and does before one that is reversed or beyond rows. It gives the ranges and
 	// the bytes that it has done.

@@ -331,6 +331,63 @@ func (k *Kernels) installShared() {
 	k.Of[core.Bool].steps[core.Or] = Step{stepOrBoolAVX2, entryPoints[109]}
 	k.Of[core.Bool].steps[core.Xor] = Step{stepXorBoolAVX2, entryPoints[110]}
 	k.Of[core.Bool].steps[core.Invert] = Step{stepInvertBoolAVX2, entryPoints[111]}
+	k.Interleave[1][2] = interleave2Of8AVX2
+	k.Interleave[1][3] = interleave3Of8AVX2
+	k.Interleave[1][4] = interleave4Of8AVX2
+	k.Interleave[1][5] = interleave5Of8AVX2
+	k.Interleave[1][6] = interleave6Of8AVX2
+	k.Interleave[1][7] = interleave7Of8AVX2
+	k.Interleave[1][8] = interleave8Of8AVX2
+	k.Interleave[1][9] = interleave9Of8AVX2
+	k.Interleave[1][10] = interleave10Of8AVX2
+	k.Interleave[1][11] = interleave11Of8AVX2
+	k.Interleave[1][12] = interleave12Of8AVX2
+	k.Interleave[1][13] = interleave13Of8AVX2
+	k.Interleave[1][14] = interleave14Of8AVX2
+	k.Interleave[1][15] = interleave15Of8AVX2
+	k.Interleave[2][2] = interleave2Of16AVX2
+	k.Interleave[2][3] = interleave3Of16AVX2
+	k.Interleave[2][4] = interleave4Of16AVX2
+	k.Interleave[2][5] = interleave5Of16AVX2
+	k.Interleave[2][6] = interleave6Of16AVX2
+	k.Interleave[2][7] = interleave7Of16AVX2
+	k.Interleave[2][8] = interleave8Of16AVX2
+	k.Interleave[2][9] = interleave9Of16AVX2
+	k.Interleave[2][10] = interleave10Of16AVX2
+	k.Interleave[2][11] = interleave11Of16AVX2
+	k.Interleave[2][12] = interleave12Of16AVX2
+	k.Interleave[2][13] = interleave13Of16AVX2
+	k.Interleave[2][14] = interleave14Of16AVX2
+	k.Interleave[2][15] = interleave15Of16AVX2
+	k.Interleave[4][2] = interleave2Of32AVX2
+	k.Interleave[4][3] = interleave3Of32AVX2
+	k.Interleave[4][4] = interleave4Of32AVX2
+	k.Interleave[4][5] = interleave5Of32AVX2
+	k.Interleave[4][6] = interleave6Of32AVX2
+	k.Interleave[4][7] = interleave7Of32AVX2
+	k.Interleave[4][8] = interleave8Of32AVX2
+	k.Interleave[4][9] = interleave9Of32AVX2
+	k.Interleave[4][10] = interleave10Of32AVX2
+	k.Interleave[4][11] = interleave11Of32AVX2
+	k.Interleave[4][12] = interleave12Of32AVX2
+	k.Interleave[4][13] = interleave13Of32AVX2
+	k.Interleave[4][14] = interleave14Of32AVX2
+	k.Interleave[4][15] = interleave15Of32AVX2
+	k.Interleave[8][2] = interleave2Of64AVX2
+	k.Interleave[8][3] = interleave3Of64AVX2
+	k.Interleave[8][4] = interleave4Of64AVX2
+	k.Interleave[8][5] = interleave5Of64AVX2
+	k.Interleave[8][6] = interleave6Of64AVX2
+	k.Interleave[8][7] = interleave7Of64AVX2
+	k.Interleave[8][8] = interleave8Of64AVX2
+	k.Interleave[8][9] = interleave9Of64AVX2
+	k.Interleave[8][10] = interleave10Of64AVX2
+	k.Interleave[8][11] = interleave11Of64AVX2
+	k.Interleave[8][12] = interleave12Of64AVX2
+	k.Interleave[8][13] = interleave13Of64AVX2
+	k.Interleave[8][14] = interleave14Of64AVX2
+	k.Interleave[8][15] = interleave15Of64AVX2
+	k.StreamLines = streamLinesAVX2
 	k.installCast(core.Int16, core.Int8, castInt16ToInt8AVX2, entryPoints[112])
 	k.installCast(core.Int16, core.Uint8, castInt16ToInt8AVX2, entryPoints[112])
 	k.installCast(core.Uint16, core.Int8, castInt16ToInt8AVX2, entryPoints[112])
@@ -476,17 +533,14 @@ func (k *Kernels) installAVX2() {
 	k.SumPicked = sumPickedAVX2
 	k.preferTransposer(1, Transposer{16, 8, transpose16RowsOf8AVX2})
 	k.preferTransposer(1, Transposer{32, 8, transpose32RowsOf8AVX2})
-	k.Interleave[1] = interleave8AVX2
 	k.Deinterleave[1] = deinterleave8AVX2
 	k.Spread[1] = spread8AVX2
 	k.preferTransposer(2, Transposer{8, 8, transpose8RowsOf16AVX2})
 	k.preferTransposer(2, Transposer{16, 8, transpose16RowsOf16AVX2})
-	k.Interleave[2] = interleave16AVX2
 	k.Deinterleave[2] = deinterleave16AVX2
 	k.Spread[2] = spread16AVX2
 	k.preferTransposer(4, Transposer{4, 4, transpose4RowsOf32AVX2})
 	k.preferTransposer(4, Transposer{8, 4, transpose8RowsOf32AVX2})
-	k.Interleave[4] = interleave32AVX2
 	k.Deinterleave[4] = deinterleave32AVX2
 	k.Spread[4] = spread32AVX2
 	k.preferTransposer(8, Transposer{2, 2, transpose2RowsOf64AVX2})
@@ -517,6 +571,7 @@ func (k *Kernels) installAVX2() {
 	k.Sized[2].where = Step{whereStep16AVX2, entryPoints[168]}
 	k.Sized[4].where = Step{whereStep32AVX2, entryPoints[169]}
 	k.Sized[8].where = Step{whereStep64AVX2, entryPoints[170]}
+	k.Of[core.Float32].Greater = runGreaterFloat32AVX2
 	k.Of[core.Float32].steps[core.Add] = Step{stepAddFloat32AVX2, entryPoints[171]}
 	k.Of[core.Float32].steps[core.Subtract] = Step{stepSubtractFloat32AVX2, entryPoints[172]}
 	k.Of[core.Float32].steps[core.Multiply] = Step{stepMultiplyFloat32AVX2, entryPoints[173]}
@@ -624,20 +679,17 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float32].Argmax = scanArgmaxAVX512
 	k.SumPicked = sumPickedAVX512
 	k.preferTransposer(1, Transposer{16, 16, transpose16RowsOf8AVX512})
-	k.Interleave[1] = interleave8AVX512
 	k.Deinterleave[1] = deinterleave8AVX512
 	k.Spread[1] = spread8AVX512
 	k.preferTransposer(2, Transposer{8, 8, transpose8RowsOf16AVX512})
 	k.preferTransposer(2, Transposer{16, 8, transpose16RowsOf16AVX512})
 	k.preferTransposer(2, Transposer{32, 8, transpose32RowsOf16AVX512})
-	k.Interleave[2] = interleave16AVX512
 	k.Deinterleave[2] = deinterleave16AVX512
 	k.Spread[2] = spread16AVX512
 	k.preferTransposer(4, Transposer{4, 4, transpose4RowsOf32AVX512})
 	k.preferTransposer(4, Transposer{8, 4, transpose8RowsOf32AVX512})
 	k.preferTransposer(4, Transposer{16, 4, transpose16RowsOf32AVX512})
 	k.preferTransposer(4, Transposer{9, 16, transposeSquare16AVX512})
-	k.Interleave[4] = interleave32AVX512
 	k.Deinterleave[4] = deinterleave32AVX512
 	k.Spread[4] = spread32AVX512
 	k.preferTransposer(8, Transposer{2, 2, transpose2RowsOf64AVX512})
@@ -670,6 +722,7 @@ func (k *Kernels) installAVX512() {
 	k.Sized[2].where = Step{whereStep16AVX512, entryPoints[242]}
 	k.Sized[4].where = Step{whereStep32AVX512, entryPoints[243]}
 	k.Sized[8].where = Step{whereStep64AVX512, entryPoints[244]}
+	k.Of[core.Float32].Greater = runGreaterFloat32AVX512
 	k.Of[core.Float32].steps[core.Add] = Step{stepAddFloat32AVX512, entryPoints[245]}
 	k.Of[core.Float32].steps[core.Subtract] = Step{stepSubtractFloat32AVX512, entryPoints[246]}
 	k.Of[core.Float32].steps[core.Multiply] = Step{stepMultiplyFloat32AVX512, entryPoints[247]}
@@ -1023,6 +1076,63 @@ func stepAndBoolAVX2(dst, a addr, n int, b, c addr)
 func stepOrBoolAVX2(dst, a addr, n int, b, c addr)
 func stepXorBoolAVX2(dst, a addr, n int, b, c addr)
 func stepInvertBoolAVX2(dst, a addr, n int, b, c addr)
+func interleave2Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave3Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave4Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave5Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave6Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave7Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave8Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave9Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave10Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave11Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave12Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave13Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave14Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave15Of8AVX2(dst, src addr, rows, srcStride int)
+func interleave2Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave3Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave4Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave5Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave6Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave7Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave8Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave9Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave10Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave11Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave12Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave13Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave14Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave15Of16AVX2(dst, src addr, rows, srcStride int)
+func interleave2Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave3Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave4Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave5Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave6Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave7Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave8Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave9Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave10Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave11Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave12Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave13Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave14Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave15Of32AVX2(dst, src addr, rows, srcStride int)
+func interleave2Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave3Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave4Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave5Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave6Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave7Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave8Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave9Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave10Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave11Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave12Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave13Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave14Of64AVX2(dst, src addr, rows, srcStride int)
+func interleave15Of64AVX2(dst, src addr, rows, srcStride int)
+func streamLinesAVX2(dst, src addr, rows, width, dstStride, srcStride int)
 func castInt16ToInt8AVX2(dst, src addr, n int)
 func castInt32ToInt8AVX2(dst, src addr, n int)
 func castInt64ToInt8AVX2(dst, src addr, n int)
@@ -1121,17 +1231,14 @@ func scanArgmaxAVX2(p Scan)
 func sumPickedAVX2(dst, src, picks addr, words, cols, stride int)
 func transpose16RowsOf8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose32RowsOf8AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave8AVX2(dst, first, second addr, n int)
 func deinterleave8AVX2(first, second, src addr, n int)
 func spread8AVX2(dst, src addr, rows, width, srcStride int)
 func transpose8RowsOf16AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16RowsOf16AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave16AVX2(dst, first, second addr, n int)
 func deinterleave16AVX2(first, second, src addr, n int)
 func spread16AVX2(dst, src addr, rows, width, srcStride int)
 func transpose4RowsOf32AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8RowsOf32AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave32AVX2(dst, first, second addr, n int)
 func deinterleave32AVX2(first, second, src addr, n int)
 func spread32AVX2(dst, src addr, rows, width, srcStride int)
 func transpose2RowsOf64AVX2(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -1162,6 +1269,7 @@ func whereStep8AVX2(dst, a addr, n int, b, c addr)
 func whereStep16AVX2(dst, a addr, n int, b, c addr)
 func whereStep32AVX2(dst, a addr, n int, b, c addr)
 func whereStep64AVX2(dst, a addr, n int, b, c addr)
+func runGreaterFloat32AVX2(dst, src addr, n int, limit float32)
 func stepAddFloat32AVX2(dst, a addr, n int, b, c addr)
 func stepSubtractFloat32AVX2(dst, a addr, n int, b, c addr)
 func stepMultiplyFloat32AVX2(dst, a addr, n int, b, c addr)
@@ -1261,20 +1369,17 @@ func scanRoundedSumAVX512(p Scan)
 func scanArgmaxAVX512(p Scan)
 func sumPickedAVX512(dst, src, picks addr, words, cols, stride int)
 func transpose16RowsOf8AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave8AVX512(dst, first, second addr, n int)
 func deinterleave8AVX512(first, second, src addr, n int)
 func spread8AVX512(dst, src addr, rows, width, srcStride int)
 func transpose8RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose32RowsOf16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave16AVX512(dst, first, second addr, n int)
 func deinterleave16AVX512(first, second, src addr, n int)
 func spread16AVX512(dst, src addr, rows, width, srcStride int)
 func transpose4RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose8RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transpose16RowsOf32AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
 func transposeSquare16AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
-func interleave32AVX512(dst, first, second addr, n int)
 func deinterleave32AVX512(first, second, src addr, n int)
 func spread32AVX512(dst, src addr, rows, width, srcStride int)
 func transpose2RowsOf64AVX512(dst, src addr, rows, cols, dstStride, srcStride int)
@@ -1307,6 +1412,7 @@ func whereStep8AVX512(dst, a addr, n int, b, c addr)
 func whereStep16AVX512(dst, a addr, n int, b, c addr)
 func whereStep32AVX512(dst, a addr, n int, b, c addr)
 func whereStep64AVX512(dst, a addr, n int, b, c addr)
+func runGreaterFloat32AVX512(dst, src addr, n int, limit float32)
 func stepAddFloat32AVX512(dst, a addr, n int, b, c addr)
 func stepSubtractFloat32AVX512(dst, a addr, n int, b, c addr)
 func stepMultiplyFloat32AVX512(dst, a addr, n int, b, c addr)

@@ -44664,15 +44664,14 @@ step2328:
 	VMOVUPS   32(CX)(SI*4), Y3
 	VPCMPEQD  32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VPCMPEQD  64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VPCMPEQD  96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -44680,6 +44679,12 @@ step2328:
 	JL        step2328
 	VZEROUPPER
 	RET
+
+DATA lanesInTurn<>+0(SB)/8, $0x0000000400000000
+DATA lanesInTurn<>+8(SB)/8, $0x0000000500000001
+DATA lanesInTurn<>+16(SB)/8, $0x0000000600000002
+DATA lanesInTurn<>+24(SB)/8, $0x0000000700000003
+GLOBL lanesInTurn<>(SB), RODATA|NOPTR, $32
 
 // func stepNotEqualInt32AVX2(dst uintptr, a uintptr, n int, b uintptr, c uintptr)
 // Requires: AVX, AVX2
@@ -44699,15 +44704,14 @@ step2329:
 	VMOVUPS   32(CX)(SI*4), Y3
 	VPCMPEQD  32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VPCMPEQD  64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VPCMPEQD  96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -44736,7 +44740,6 @@ step2330:
 	VMOVUPS   32(CX)(SI*4), Y4
 	VPCMPGTD  Y4, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(DX)(SI*4), Y3
 	VMOVUPS   64(CX)(SI*4), Y4
 	VPCMPGTD  Y4, Y3, Y3
@@ -44744,9 +44747,9 @@ step2330:
 	VMOVUPS   96(CX)(SI*4), Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -44775,7 +44778,6 @@ step2331:
 	VMOVUPS   32(DX)(SI*4), Y4
 	VPCMPGTD  Y4, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VMOVUPS   64(DX)(SI*4), Y4
 	VPCMPGTD  Y4, Y3, Y3
@@ -44783,9 +44785,9 @@ step2331:
 	VMOVUPS   96(DX)(SI*4), Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -44991,7 +44993,6 @@ step2339:
 	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
 	VPCMPGTD  Y4, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(DX)(SI*4), Y3
 	VMOVUPS   64(CX)(SI*4), Y4
 	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
@@ -45003,9 +45004,9 @@ step2339:
 	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -45038,7 +45039,6 @@ step2340:
 	VXORPS    repeat8000000080000000<>+0(SB), Y4, Y4
 	VPCMPGTD  Y4, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VMOVUPS   64(DX)(SI*4), Y4
 	VXORPS    repeat8000000080000000<>+0(SB), Y3, Y3
@@ -45050,9 +45050,9 @@ step2340:
 	VXORPS    repeat8000000080000000<>+0(SB), Y5, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
@@ -46391,18 +46391,5305 @@ step2387:
 	VZEROUPPER
 	RET
 
+// func interleave2Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave2Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+32, BX
+	JLT  skip2389
+
+overlap2388:
+	LEAQ        (CX)(SI*1), DI
+	PREFETCHT0  512(DI)
+	VMOVUPS     (DI), Y0
+	PREFETCHT0  512(DI)(DX*1)
+	VMOVUPS     (DI)(DX*1), Y1
+	IMUL3Q      $0x02, SI, DI
+	ADDQ        AX, DI
+	VPUNPCKLBW  Y1, Y0, Y2
+	VPUNPCKHBW  Y1, Y0, Y0
+	VINSERTF128 $0x01, X0, Y2, Y1
+	VMOVUPS     Y1, (DI)
+	VPERM2F128  $0x31, Y0, Y2, Y1
+	VMOVUPS     Y1, 32(DI)
+	ADDQ        $+32, SI
+	CMPQ        SI, BX
+	JLE         overlap2388
+	SUBQ        $+32, SI
+	CMPQ        SI, BX
+	MOVQ        BX, SI
+	JL          overlap2388
+
+skip2389:
+	VZEROUPPER
+	RET
+
+// func interleave3Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave3Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+32, BX
+	JLT  skip2391
+
+overlap2390:
+	LEAQ         (CX)(SI*1), DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y0
+	PREFETCHT0   512(DI)(DX*1)
+	VMOVUPS      (DI)(DX*1), Y1
+	PREFETCHT0   512(DI)(DX*2)
+	VMOVUPS      (DI)(DX*2), Y2
+	IMUL3Q       $0x03, SI, DI
+	ADDQ         AX, DI
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VSHUFPD      $0x00, Y1, Y0, Y3
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x0a, Y0, Y2, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y3, Y2
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x0a, Y3, Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VSHUFPD      $0x00, Y1, Y2, Y3
+	VSHUFPD      $0x0f, Y0, Y1, Y1
+	VSHUFPD      $0x0a, Y2, Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y3, Y2
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x0a, Y3, Y1, Y1
+	VINSERTF128  $0x01, X1, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VPERM2F128   $0x31, Y1, Y2, Y3
+	VMOVUPS      Y3, 48(DI)
+	VMOVUPS      X0, 32(DI)
+	VEXTRACTF128 $0x01, Y0, 80(DI)
+	ADDQ         $+32, SI
+	CMPQ         SI, BX
+	JLE          overlap2390
+	SUBQ         $+32, SI
+	CMPQ         SI, BX
+	MOVQ         BX, SI
+	JL           overlap2390
+
+skip2391:
+	VZEROUPPER
+	RET
+
+DATA evensThenOdds1<>+0(SB)/8, $0x0e0c0a0806040200
+DATA evensThenOdds1<>+8(SB)/8, $0x0f0d0b0907050301
+DATA evensThenOdds1<>+16(SB)/8, $0x0e0c0a0806040200
+DATA evensThenOdds1<>+24(SB)/8, $0x0f0d0b0907050301
+GLOBL evensThenOdds1<>(SB), RODATA|NOPTR, $32
+
+// func interleave4Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave4Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2393
+
+overlap2392:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	IMUL3Q      $0x04, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y4
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLWD  Y1, Y4, Y3
+	VPUNPCKHWD  Y1, Y4, Y1
+	VPUNPCKLWD  Y2, Y0, Y4
+	VPUNPCKHWD  Y2, Y0, Y0
+	VINSERTF128 $0x01, X1, Y3, Y2
+	VMOVUPS     Y2, (R8)
+	VPERM2F128  $0x31, Y1, Y3, Y2
+	VMOVUPS     Y2, 64(R8)
+	VINSERTF128 $0x01, X0, Y4, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y0, Y4, Y1
+	VMOVUPS     Y1, 96(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2392
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2392
+
+skip2393:
+	VZEROUPPER
+	RET
+
+// func interleave5Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave5Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2395
+
+overlap2394:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	IMUL3Q       $0x05, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VSHUFPD      $0x00, Y1, Y0, Y5
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x0a, Y0, Y4, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VSHUFPD      $0x00, Y2, Y5, Y4
+	VSHUFPD      $0x0f, Y0, Y2, Y2
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x0a, Y5, Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y4, Y5
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y2, Y3, Y3
+	VSHUFPD      $0x0f, Y1, Y2, Y2
+	VSHUFPD      $0x0a, Y4, Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VSHUFPD      $0x00, Y3, Y5, Y4
+	VSHUFPD      $0x0f, Y1, Y3, Y3
+	VSHUFPD      $0x00, Y0, Y1, Y1
+	VSHUFPD      $0x0f, Y2, Y0, Y0
+	VSHUFPD      $0x0a, Y5, Y2, Y2
+	VINSERTF128  $0x01, X1, Y4, Y5
+	VMOVUPS      Y5, (R8)
+	VPERM2F128   $0x31, Y1, Y4, Y5
+	VMOVUPS      Y5, 80(R8)
+	VINSERTF128  $0x01, X3, Y2, Y1
+	VMOVUPS      Y1, 32(R8)
+	VPERM2F128   $0x31, Y3, Y2, Y1
+	VMOVUPS      Y1, 112(R8)
+	VMOVUPS      X0, 64(R8)
+	VEXTRACTF128 $0x01, Y0, 144(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2394
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2394
+
+skip2395:
+	VZEROUPPER
+	RET
+
+// func interleave6Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave6Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2397
+
+overlap2396:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	IMUL3Q      $0x06, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y6
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLBW  Y5, Y4, Y3
+	VPUNPCKHBW  Y5, Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VSHUFPD     $0x00, Y1, Y6, Y5
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x0a, Y6, Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VSHUFPD     $0x00, Y3, Y5, Y6
+	VSHUFPD     $0x0f, Y1, Y3, Y3
+	VSHUFPD     $0x0a, Y5, Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VSHUFPD     $0x00, Y1, Y6, Y5
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x0a, Y6, Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VSHUFPD     $0x00, Y2, Y0, Y6
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x0a, Y0, Y4, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VSHUFPD     $0x00, Y0, Y6, Y4
+	VSHUFPD     $0x0f, Y2, Y0, Y0
+	VSHUFPD     $0x0a, Y6, Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VSHUFPD     $0x00, Y2, Y4, Y6
+	VSHUFPD     $0x0f, Y0, Y2, Y2
+	VSHUFPD     $0x0a, Y4, Y0, Y0
+	VINSERTF128 $0x01, X3, Y5, Y4
+	VMOVUPS     Y4, (R8)
+	VPERM2F128  $0x31, Y3, Y5, Y4
+	VMOVUPS     Y4, 96(R8)
+	VINSERTF128 $0x01, X6, Y1, Y3
+	VMOVUPS     Y3, 32(R8)
+	VPERM2F128  $0x31, Y6, Y1, Y3
+	VMOVUPS     Y3, 128(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 160(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2396
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2396
+
+skip2397:
+	VZEROUPPER
+	RET
+
+DATA evensThenOdds2<>+0(SB)/8, $0x0d0c090805040100
+DATA evensThenOdds2<>+8(SB)/8, $0x0f0e0b0a07060302
+DATA evensThenOdds2<>+16(SB)/8, $0x0d0c090805040100
+DATA evensThenOdds2<>+24(SB)/8, $0x0f0e0b0a07060302
+GLOBL evensThenOdds2<>(SB), RODATA|NOPTR, $32
+
+// func interleave7Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave7Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2399
+
+overlap2398:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	IMUL3Q       $0x07, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VSHUFPD      $0x00, Y1, Y0, Y7
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x0a, Y0, Y6, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VSHUFPD      $0x00, Y2, Y7, Y6
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y0, Y4, Y4
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x0a, Y7, Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VSHUFPD      $0x00, Y4, Y6, Y7
+	VSHUFPD      $0x0f, Y1, Y4, Y4
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y2, Y5, Y5
+	VSHUFPD      $0x00, Y0, Y2, Y2
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x0a, Y6, Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VSHUFPD      $0x00, Y1, Y7, Y6
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y0, Y5, Y5
+	VSHUFPD      $0x0a, Y7, Y0, Y0
+	VINSERTF128  $0x01, X2, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VPERM2F128   $0x31, Y2, Y6, Y7
+	VMOVUPS      Y7, 112(R8)
+	VINSERTF128  $0x01, X0, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y0, Y4, Y2
+	VMOVUPS      Y2, 144(R8)
+	VINSERTF128  $0x01, X3, Y1, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y3, Y1, Y0
+	VMOVUPS      Y0, 176(R8)
+	VMOVUPS      X5, 96(R8)
+	VEXTRACTF128 $0x01, Y5, 208(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2398
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2398
+
+skip2399:
+	VZEROUPPER
+	RET
+
+// func interleave8Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave8Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2401
+
+overlap2400:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	IMUL3Q      $0x08, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y8
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLBW  Y5, Y4, Y3
+	VPUNPCKHBW  Y5, Y4, Y4
+	VPUNPCKLBW  Y7, Y6, Y5
+	VPUNPCKHBW  Y7, Y6, Y6
+	VPUNPCKLWD  Y1, Y8, Y7
+	VPUNPCKHWD  Y1, Y8, Y1
+	VPUNPCKLWD  Y5, Y3, Y8
+	VPUNPCKHWD  Y5, Y3, Y3
+	VPUNPCKLDQ  Y8, Y7, Y5
+	VPUNPCKHDQ  Y8, Y7, Y7
+	VPUNPCKLDQ  Y3, Y1, Y8
+	VPUNPCKHDQ  Y3, Y1, Y1
+	VPUNPCKLWD  Y2, Y0, Y3
+	VPUNPCKHWD  Y2, Y0, Y0
+	VPUNPCKLWD  Y6, Y4, Y2
+	VPUNPCKHWD  Y6, Y4, Y4
+	VPUNPCKLDQ  Y2, Y3, Y6
+	VPUNPCKHDQ  Y2, Y3, Y2
+	VPUNPCKLDQ  Y4, Y0, Y3
+	VPUNPCKHDQ  Y4, Y0, Y0
+	VINSERTF128 $0x01, X7, Y5, Y4
+	VMOVUPS     Y4, (R8)
+	VPERM2F128  $0x31, Y7, Y5, Y4
+	VMOVUPS     Y4, 128(R8)
+	VINSERTF128 $0x01, X1, Y8, Y4
+	VMOVUPS     Y4, 32(R8)
+	VPERM2F128  $0x31, Y1, Y8, Y4
+	VMOVUPS     Y4, 160(R8)
+	VINSERTF128 $0x01, X2, Y6, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y6, Y1
+	VMOVUPS     Y1, 192(R8)
+	VINSERTF128 $0x01, X0, Y3, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y0, Y3, Y1
+	VMOVUPS     Y1, 224(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2400
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2400
+
+skip2401:
+	VZEROUPPER
+	RET
+
+// func interleave9Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave9Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2403
+
+overlap2402:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	IMUL3Q       $0x09, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VSHUFPD      $0x00, Y1, Y0, Y9
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x0a, Y0, Y8, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VSHUFPD      $0x00, Y2, Y9, Y8
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y0, Y6, Y6
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x00, Y5, Y3, Y3
+	VSHUFPD      $0x0f, Y7, Y5, Y5
+	VSHUFPD      $0x0a, Y9, Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VSHUFPD      $0x00, Y4, Y8, Y9
+	VSHUFPD      $0x0f, Y0, Y4, Y4
+	VSHUFPD      $0x00, Y3, Y0, Y0
+	VSHUFPD      $0x0f, Y7, Y3, Y3
+	VSHUFPD      $0x00, Y2, Y7, Y7
+	VSHUFPD      $0x0f, Y6, Y2, Y2
+	VSHUFPD      $0x00, Y1, Y6, Y6
+	VSHUFPD      $0x0f, Y5, Y1, Y1
+	VSHUFPD      $0x0a, Y8, Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y9, Y8
+	VSHUFPD      $0x0f, Y7, Y0, Y0
+	VSHUFPD      $0x00, Y6, Y7, Y7
+	VSHUFPD      $0x0f, Y5, Y6, Y6
+	VSHUFPD      $0x00, Y4, Y5, Y5
+	VSHUFPD      $0x0f, Y3, Y4, Y4
+	VSHUFPD      $0x00, Y2, Y3, Y3
+	VSHUFPD      $0x0f, Y1, Y2, Y2
+	VSHUFPD      $0x0a, Y9, Y1, Y1
+	VINSERTF128  $0x01, X7, Y8, Y9
+	VMOVUPS      Y9, (R8)
+	VPERM2F128   $0x31, Y7, Y8, Y9
+	VMOVUPS      Y9, 144(R8)
+	VINSERTF128  $0x01, X3, Y5, Y7
+	VMOVUPS      Y7, 32(R8)
+	VPERM2F128   $0x31, Y3, Y5, Y7
+	VMOVUPS      Y7, 176(R8)
+	VINSERTF128  $0x01, X0, Y1, Y3
+	VMOVUPS      Y3, 64(R8)
+	VPERM2F128   $0x31, Y0, Y1, Y3
+	VMOVUPS      Y3, 208(R8)
+	VINSERTF128  $0x01, X4, Y6, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y4, Y6, Y0
+	VMOVUPS      Y0, 240(R8)
+	VMOVUPS      X2, 128(R8)
+	VEXTRACTF128 $0x01, Y2, 272(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2402
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2402
+
+skip2403:
+	VZEROUPPER
+	RET
+
+// func interleave10Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave10Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2405
+
+overlap2404:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	IMUL3Q      $0x0a, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y10
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLBW  Y5, Y4, Y3
+	VPUNPCKHBW  Y5, Y4, Y4
+	VPUNPCKLBW  Y7, Y6, Y5
+	VPUNPCKHBW  Y7, Y6, Y6
+	VPUNPCKLBW  Y9, Y8, Y7
+	VPUNPCKHBW  Y9, Y8, Y8
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VSHUFPD     $0x00, Y1, Y10, Y9
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x00, Y5, Y3, Y3
+	VSHUFPD     $0x0f, Y7, Y5, Y5
+	VSHUFPD     $0x0a, Y10, Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VSHUFPD     $0x00, Y3, Y9, Y10
+	VSHUFPD     $0x0f, Y7, Y3, Y3
+	VSHUFPD     $0x00, Y1, Y7, Y7
+	VSHUFPD     $0x0f, Y5, Y1, Y1
+	VSHUFPD     $0x0a, Y9, Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VSHUFPD     $0x00, Y7, Y10, Y9
+	VSHUFPD     $0x0f, Y5, Y7, Y7
+	VSHUFPD     $0x00, Y3, Y5, Y5
+	VSHUFPD     $0x0f, Y1, Y3, Y3
+	VSHUFPD     $0x0a, Y10, Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y8, Y8
+	VSHUFPD     $0x00, Y2, Y0, Y10
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x00, Y6, Y4, Y4
+	VSHUFPD     $0x0f, Y8, Y6, Y6
+	VSHUFPD     $0x0a, Y0, Y8, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VSHUFPD     $0x00, Y4, Y10, Y8
+	VSHUFPD     $0x0f, Y0, Y4, Y4
+	VSHUFPD     $0x00, Y2, Y0, Y0
+	VSHUFPD     $0x0f, Y6, Y2, Y2
+	VSHUFPD     $0x0a, Y10, Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VSHUFPD     $0x00, Y0, Y8, Y10
+	VSHUFPD     $0x0f, Y6, Y0, Y0
+	VSHUFPD     $0x00, Y4, Y6, Y6
+	VSHUFPD     $0x0f, Y2, Y4, Y4
+	VSHUFPD     $0x0a, Y8, Y2, Y2
+	VINSERTF128 $0x01, X5, Y9, Y8
+	VMOVUPS     Y8, (R8)
+	VPERM2F128  $0x31, Y5, Y9, Y8
+	VMOVUPS     Y8, 160(R8)
+	VINSERTF128 $0x01, X7, Y1, Y5
+	VMOVUPS     Y5, 32(R8)
+	VPERM2F128  $0x31, Y7, Y1, Y5
+	VMOVUPS     Y5, 192(R8)
+	VINSERTF128 $0x01, X10, Y3, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y10, Y3, Y1
+	VMOVUPS     Y1, 224(R8)
+	VINSERTF128 $0x01, X2, Y6, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y2, Y6, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X4, Y0, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y4, Y0, Y1
+	VMOVUPS     Y1, 288(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2404
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2404
+
+skip2405:
+	VZEROUPPER
+	RET
+
+// func interleave11Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave11Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2407
+
+overlap2406:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	IMUL3Q       $0x0b, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VSHUFPD      $0x00, Y1, Y0, Y11
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x0a, Y0, Y10, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VSHUFPD      $0x00, Y2, Y11, Y10
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y0, Y8, Y8
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x00, Y7, Y5, Y5
+	VSHUFPD      $0x0f, Y9, Y7, Y7
+	VSHUFPD      $0x0a, Y11, Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VSHUFPD      $0x00, Y4, Y10, Y11
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y1, Y8, Y8
+	VSHUFPD      $0x0f, Y5, Y1, Y1
+	VSHUFPD      $0x00, Y9, Y5, Y5
+	VSHUFPD      $0x0f, Y2, Y9, Y9
+	VSHUFPD      $0x00, Y6, Y2, Y2
+	VSHUFPD      $0x0f, Y0, Y6, Y6
+	VSHUFPD      $0x00, Y3, Y0, Y0
+	VSHUFPD      $0x0f, Y7, Y3, Y3
+	VSHUFPD      $0x0a, Y10, Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VSHUFPD      $0x00, Y8, Y11, Y10
+	VSHUFPD      $0x0f, Y5, Y8, Y8
+	VSHUFPD      $0x00, Y2, Y5, Y5
+	VSHUFPD      $0x0f, Y0, Y2, Y2
+	VSHUFPD      $0x00, Y7, Y0, Y0
+	VSHUFPD      $0x0f, Y4, Y7, Y7
+	VSHUFPD      $0x00, Y1, Y4, Y4
+	VSHUFPD      $0x0f, Y9, Y1, Y1
+	VSHUFPD      $0x00, Y6, Y9, Y9
+	VSHUFPD      $0x0f, Y3, Y6, Y6
+	VSHUFPD      $0x0a, Y11, Y3, Y3
+	VINSERTF128  $0x01, X5, Y10, Y11
+	VMOVUPS      Y11, (R8)
+	VPERM2F128   $0x31, Y5, Y10, Y11
+	VMOVUPS      Y11, 176(R8)
+	VINSERTF128  $0x01, X4, Y0, Y5
+	VMOVUPS      Y5, 32(R8)
+	VPERM2F128   $0x31, Y4, Y0, Y5
+	VMOVUPS      Y5, 208(R8)
+	VINSERTF128  $0x01, X3, Y9, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y3, Y9, Y0
+	VMOVUPS      Y0, 240(R8)
+	VINSERTF128  $0x01, X2, Y8, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y2, Y8, Y0
+	VMOVUPS      Y0, 272(R8)
+	VINSERTF128  $0x01, X1, Y7, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y1, Y7, Y0
+	VMOVUPS      Y0, 304(R8)
+	VMOVUPS      X6, 160(R8)
+	VEXTRACTF128 $0x01, Y6, 336(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2406
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2406
+
+skip2407:
+	VZEROUPPER
+	RET
+
+// func interleave12Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave12Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2409
+
+overlap2408:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	IMUL3Q      $0x0c, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y12
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLBW  Y5, Y4, Y3
+	VPUNPCKHBW  Y5, Y4, Y4
+	VPUNPCKLBW  Y7, Y6, Y5
+	VPUNPCKHBW  Y7, Y6, Y6
+	VPUNPCKLBW  Y9, Y8, Y7
+	VPUNPCKHBW  Y9, Y8, Y8
+	VPUNPCKLBW  Y11, Y10, Y9
+	VPUNPCKHBW  Y11, Y10, Y10
+	VPUNPCKLWD  Y1, Y12, Y11
+	VPUNPCKHWD  Y1, Y12, Y1
+	VPUNPCKLWD  Y5, Y3, Y12
+	VPUNPCKHWD  Y5, Y3, Y3
+	VPUNPCKLWD  Y9, Y7, Y5
+	VPUNPCKHWD  Y9, Y7, Y7
+	VSHUFPS     $0x88, Y12, Y11, Y9
+	VSHUFPS     $0xdd, Y5, Y12, Y12
+	VSHUFPS     $0xd8, Y11, Y5, Y5
+	VSHUFPS     $0x88, Y5, Y9, Y11
+	VSHUFPS     $0xdd, Y12, Y5, Y5
+	VSHUFPS     $0xd8, Y9, Y12, Y9
+	VSHUFPS     $0x88, Y3, Y1, Y12
+	VSHUFPS     $0xdd, Y7, Y3, Y3
+	VSHUFPS     $0xd8, Y1, Y7, Y1
+	VSHUFPS     $0x88, Y1, Y12, Y7
+	VSHUFPS     $0xdd, Y3, Y1, Y1
+	VSHUFPS     $0xd8, Y12, Y3, Y3
+	VPUNPCKLWD  Y2, Y0, Y12
+	VPUNPCKHWD  Y2, Y0, Y0
+	VPUNPCKLWD  Y6, Y4, Y2
+	VPUNPCKHWD  Y6, Y4, Y4
+	VPUNPCKLWD  Y10, Y8, Y6
+	VPUNPCKHWD  Y10, Y8, Y8
+	VSHUFPS     $0x88, Y2, Y12, Y10
+	VSHUFPS     $0xdd, Y6, Y2, Y2
+	VSHUFPS     $0xd8, Y12, Y6, Y6
+	VSHUFPS     $0x88, Y6, Y10, Y12
+	VSHUFPS     $0xdd, Y2, Y6, Y6
+	VSHUFPS     $0xd8, Y10, Y2, Y2
+	VSHUFPS     $0x88, Y4, Y0, Y10
+	VSHUFPS     $0xdd, Y8, Y4, Y4
+	VSHUFPS     $0xd8, Y0, Y8, Y0
+	VSHUFPS     $0x88, Y0, Y10, Y8
+	VSHUFPS     $0xdd, Y4, Y0, Y0
+	VSHUFPS     $0xd8, Y10, Y4, Y4
+	VINSERTF128 $0x01, X9, Y11, Y10
+	VMOVUPS     Y10, (R8)
+	VPERM2F128  $0x31, Y9, Y11, Y10
+	VMOVUPS     Y10, 192(R8)
+	VINSERTF128 $0x01, X7, Y5, Y9
+	VMOVUPS     Y9, 32(R8)
+	VPERM2F128  $0x31, Y7, Y5, Y9
+	VMOVUPS     Y9, 224(R8)
+	VINSERTF128 $0x01, X1, Y3, Y5
+	VMOVUPS     Y5, 64(R8)
+	VPERM2F128  $0x31, Y1, Y3, Y5
+	VMOVUPS     Y5, 256(R8)
+	VINSERTF128 $0x01, X2, Y12, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y2, Y12, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X8, Y6, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y8, Y6, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X0, Y4, Y1
+	VMOVUPS     Y1, 160(R8)
+	VPERM2F128  $0x31, Y0, Y4, Y1
+	VMOVUPS     Y1, 352(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2408
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2408
+
+skip2409:
+	VZEROUPPER
+	RET
+
+// func interleave13Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave13Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2411
+
+overlap2410:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	IMUL3Q       $0x0d, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VSHUFPD      $0x00, Y1, Y0, Y13
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x0a, Y0, Y12, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VSHUFPD      $0x00, Y2, Y13, Y12
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y10, Y8, Y8
+	VSHUFPD      $0x0f, Y0, Y10, Y10
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x00, Y5, Y3, Y3
+	VSHUFPD      $0x0f, Y7, Y5, Y5
+	VSHUFPD      $0x00, Y9, Y7, Y7
+	VSHUFPD      $0x0f, Y11, Y9, Y9
+	VSHUFPD      $0x0a, Y13, Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VSHUFPD      $0x00, Y4, Y12, Y13
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y0, Y8, Y8
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y7, Y3, Y3
+	VSHUFPD      $0x0f, Y11, Y7, Y7
+	VSHUFPD      $0x00, Y2, Y11, Y11
+	VSHUFPD      $0x0f, Y6, Y2, Y2
+	VSHUFPD      $0x00, Y10, Y6, Y6
+	VSHUFPD      $0x0f, Y1, Y10, Y10
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y9, Y5, Y5
+	VSHUFPD      $0x0a, Y12, Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VSHUFPD      $0x00, Y8, Y13, Y12
+	VSHUFPD      $0x0f, Y3, Y8, Y8
+	VSHUFPD      $0x00, Y11, Y3, Y3
+	VSHUFPD      $0x0f, Y6, Y11, Y11
+	VSHUFPD      $0x00, Y1, Y6, Y6
+	VSHUFPD      $0x0f, Y9, Y1, Y1
+	VSHUFPD      $0x00, Y4, Y9, Y9
+	VSHUFPD      $0x0f, Y0, Y4, Y4
+	VSHUFPD      $0x00, Y7, Y0, Y0
+	VSHUFPD      $0x0f, Y2, Y7, Y7
+	VSHUFPD      $0x00, Y10, Y2, Y2
+	VSHUFPD      $0x0f, Y5, Y10, Y10
+	VSHUFPD      $0x0a, Y13, Y5, Y5
+	VINSERTF128  $0x01, X3, Y12, Y13
+	VMOVUPS      Y13, (R8)
+	VPERM2F128   $0x31, Y3, Y12, Y13
+	VMOVUPS      Y13, 208(R8)
+	VINSERTF128  $0x01, X9, Y6, Y3
+	VMOVUPS      Y3, 32(R8)
+	VPERM2F128   $0x31, Y9, Y6, Y3
+	VMOVUPS      Y3, 240(R8)
+	VINSERTF128  $0x01, X2, Y0, Y3
+	VMOVUPS      Y3, 64(R8)
+	VPERM2F128   $0x31, Y2, Y0, Y3
+	VMOVUPS      Y3, 272(R8)
+	VINSERTF128  $0x01, X8, Y5, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y8, Y5, Y0
+	VMOVUPS      Y0, 304(R8)
+	VINSERTF128  $0x01, X1, Y11, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y1, Y11, Y0
+	VMOVUPS      Y0, 336(R8)
+	VINSERTF128  $0x01, X7, Y4, Y0
+	VMOVUPS      Y0, 160(R8)
+	VPERM2F128   $0x31, Y7, Y4, Y0
+	VMOVUPS      Y0, 368(R8)
+	VMOVUPS      X10, 192(R8)
+	VEXTRACTF128 $0x01, Y10, 400(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2410
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2410
+
+skip2411:
+	VZEROUPPER
+	RET
+
+// func interleave14Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave14Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2413
+
+overlap2412:
+	LEAQ        (CX)(DI*1), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y12
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y13
+	IMUL3Q      $0x0e, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLBW  Y1, Y0, Y14
+	VPUNPCKHBW  Y1, Y0, Y0
+	VPUNPCKLBW  Y3, Y2, Y1
+	VPUNPCKHBW  Y3, Y2, Y2
+	VPUNPCKLBW  Y5, Y4, Y3
+	VPUNPCKHBW  Y5, Y4, Y4
+	VPUNPCKLBW  Y7, Y6, Y5
+	VPUNPCKHBW  Y7, Y6, Y6
+	VPUNPCKLBW  Y9, Y8, Y7
+	VPUNPCKHBW  Y9, Y8, Y8
+	VPUNPCKLBW  Y11, Y10, Y9
+	VPUNPCKHBW  Y11, Y10, Y10
+	VPUNPCKLBW  Y13, Y12, Y11
+	VPUNPCKHBW  Y13, Y12, Y12
+	VPSHUFB     evensThenOdds2<>+0(SB), Y14, Y14
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB     evensThenOdds2<>+0(SB), Y11, Y11
+	VSHUFPD     $0x00, Y1, Y14, Y13
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x00, Y5, Y3, Y3
+	VSHUFPD     $0x0f, Y7, Y5, Y5
+	VSHUFPD     $0x00, Y9, Y7, Y7
+	VSHUFPD     $0x0f, Y11, Y9, Y9
+	VSHUFPD     $0x0a, Y14, Y11, Y11
+	VPSHUFB     evensThenOdds2<>+0(SB), Y13, Y13
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y9, Y9
+	VSHUFPD     $0x00, Y3, Y13, Y14
+	VSHUFPD     $0x0f, Y7, Y3, Y3
+	VSHUFPD     $0x00, Y11, Y7, Y7
+	VSHUFPD     $0x0f, Y1, Y11, Y11
+	VSHUFPD     $0x00, Y5, Y1, Y1
+	VSHUFPD     $0x0f, Y9, Y5, Y5
+	VSHUFPD     $0x0a, Y13, Y9, Y9
+	VPSHUFB     evensThenOdds2<>+0(SB), Y14, Y14
+	VPSHUFB     evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB     evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB     evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB     evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB     evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB     evensThenOdds2<>+0(SB), Y5, Y5
+	VSHUFPD     $0x00, Y7, Y14, Y13
+	VSHUFPD     $0x0f, Y1, Y7, Y7
+	VSHUFPD     $0x00, Y9, Y1, Y1
+	VSHUFPD     $0x0f, Y3, Y9, Y9
+	VSHUFPD     $0x00, Y11, Y3, Y3
+	VSHUFPD     $0x0f, Y5, Y11, Y11
+	VSHUFPD     $0x0a, Y14, Y5, Y5
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y12, Y12
+	VSHUFPD     $0x00, Y2, Y0, Y14
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x00, Y6, Y4, Y4
+	VSHUFPD     $0x0f, Y8, Y6, Y6
+	VSHUFPD     $0x00, Y10, Y8, Y8
+	VSHUFPD     $0x0f, Y12, Y10, Y10
+	VSHUFPD     $0x0a, Y0, Y12, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y14, Y14
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VSHUFPD     $0x00, Y4, Y14, Y12
+	VSHUFPD     $0x0f, Y8, Y4, Y4
+	VSHUFPD     $0x00, Y0, Y8, Y8
+	VSHUFPD     $0x0f, Y2, Y0, Y0
+	VSHUFPD     $0x00, Y6, Y2, Y2
+	VSHUFPD     $0x0f, Y10, Y6, Y6
+	VSHUFPD     $0x0a, Y14, Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y12, Y12
+	VPSHUFB     evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB     evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB     evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB     evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB     evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB     evensThenOdds2<>+0(SB), Y6, Y6
+	VSHUFPD     $0x00, Y8, Y12, Y14
+	VSHUFPD     $0x0f, Y2, Y8, Y8
+	VSHUFPD     $0x00, Y10, Y2, Y2
+	VSHUFPD     $0x0f, Y4, Y10, Y10
+	VSHUFPD     $0x00, Y0, Y4, Y4
+	VSHUFPD     $0x0f, Y6, Y0, Y0
+	VSHUFPD     $0x0a, Y12, Y6, Y6
+	VINSERTF128 $0x01, X1, Y13, Y12
+	VMOVUPS     Y12, (R8)
+	VPERM2F128  $0x31, Y1, Y13, Y12
+	VMOVUPS     Y12, 224(R8)
+	VINSERTF128 $0x01, X5, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y5, Y3, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X9, Y7, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y9, Y7, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X14, Y11, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y14, Y11, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X4, Y2, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y4, Y2, Y1
+	VMOVUPS     Y1, 352(R8)
+	VINSERTF128 $0x01, X8, Y6, Y1
+	VMOVUPS     Y1, 160(R8)
+	VPERM2F128  $0x31, Y8, Y6, Y1
+	VMOVUPS     Y1, 384(R8)
+	VINSERTF128 $0x01, X0, Y10, Y1
+	VMOVUPS     Y1, 192(R8)
+	VPERM2F128  $0x31, Y0, Y10, Y1
+	VMOVUPS     Y1, 416(R8)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLE         overlap2412
+	SUBQ        $+32, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2412
+
+skip2413:
+	VZEROUPPER
+	RET
+
+// func interleave15Of8AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave15Of8AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+32, SI
+	JLT  skip2415
+
+overlap2414:
+	LEAQ         (CX)(DI*1), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y13
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y14
+	IMUL3Q       $0x0f, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y14, Y14
+	VSHUFPD      $0x00, Y1, Y0, Y15
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x00, Y13, Y12, Y12
+	VSHUFPD      $0x0f, Y14, Y13, Y13
+	VSHUFPD      $0x0a, Y0, Y14, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y15, Y15
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VSHUFPD      $0x00, Y2, Y15, Y14
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y10, Y8, Y8
+	VSHUFPD      $0x0f, Y12, Y10, Y10
+	VSHUFPD      $0x00, Y0, Y12, Y12
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x00, Y7, Y5, Y5
+	VSHUFPD      $0x0f, Y9, Y7, Y7
+	VSHUFPD      $0x00, Y11, Y9, Y9
+	VSHUFPD      $0x0f, Y13, Y11, Y11
+	VSHUFPD      $0x0a, Y15, Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y14, Y14
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VSHUFPD      $0x00, Y4, Y14, Y15
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y12, Y8, Y8
+	VSHUFPD      $0x0f, Y1, Y12, Y12
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y9, Y5, Y5
+	VSHUFPD      $0x00, Y13, Y9, Y9
+	VSHUFPD      $0x0f, Y2, Y13, Y13
+	VSHUFPD      $0x00, Y6, Y2, Y2
+	VSHUFPD      $0x0f, Y10, Y6, Y6
+	VSHUFPD      $0x00, Y0, Y10, Y10
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y7, Y3, Y3
+	VSHUFPD      $0x0f, Y11, Y7, Y7
+	VSHUFPD      $0x0a, Y14, Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y15, Y15
+	VPSHUFB      evensThenOdds1<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds1<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds1<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds1<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds1<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds1<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds1<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds1<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds1<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds1<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds1<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds1<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds1<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds1<>+0(SB), Y7, Y7
+	VSHUFPD      $0x00, Y8, Y15, Y14
+	VSHUFPD      $0x0f, Y1, Y8, Y8
+	VSHUFPD      $0x00, Y9, Y1, Y1
+	VSHUFPD      $0x0f, Y2, Y9, Y9
+	VSHUFPD      $0x00, Y10, Y2, Y2
+	VSHUFPD      $0x0f, Y3, Y10, Y10
+	VSHUFPD      $0x00, Y11, Y3, Y3
+	VSHUFPD      $0x0f, Y4, Y11, Y11
+	VSHUFPD      $0x00, Y12, Y4, Y4
+	VSHUFPD      $0x0f, Y5, Y12, Y12
+	VSHUFPD      $0x00, Y13, Y5, Y5
+	VSHUFPD      $0x0f, Y6, Y13, Y13
+	VSHUFPD      $0x00, Y0, Y6, Y6
+	VSHUFPD      $0x0f, Y7, Y0, Y0
+	VSHUFPD      $0x0a, Y15, Y7, Y7
+	VINSERTF128  $0x01, X1, Y14, Y15
+	VMOVUPS      Y15, (R8)
+	VPERM2F128   $0x31, Y1, Y14, Y15
+	VMOVUPS      Y15, 240(R8)
+	VINSERTF128  $0x01, X3, Y2, Y1
+	VMOVUPS      Y1, 32(R8)
+	VPERM2F128   $0x31, Y3, Y2, Y1
+	VMOVUPS      Y1, 272(R8)
+	VINSERTF128  $0x01, X5, Y4, Y1
+	VMOVUPS      Y1, 64(R8)
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VMOVUPS      Y1, 304(R8)
+	VINSERTF128  $0x01, X7, Y6, Y1
+	VMOVUPS      Y1, 96(R8)
+	VPERM2F128   $0x31, Y7, Y6, Y1
+	VMOVUPS      Y1, 336(R8)
+	VINSERTF128  $0x01, X9, Y8, Y1
+	VMOVUPS      Y1, 128(R8)
+	VPERM2F128   $0x31, Y9, Y8, Y1
+	VMOVUPS      Y1, 368(R8)
+	VINSERTF128  $0x01, X11, Y10, Y1
+	VMOVUPS      Y1, 160(R8)
+	VPERM2F128   $0x31, Y11, Y10, Y1
+	VMOVUPS      Y1, 400(R8)
+	VINSERTF128  $0x01, X13, Y12, Y1
+	VMOVUPS      Y1, 192(R8)
+	VPERM2F128   $0x31, Y13, Y12, Y1
+	VMOVUPS      Y1, 432(R8)
+	VMOVUPS      X0, 224(R8)
+	VEXTRACTF128 $0x01, Y0, 464(R8)
+	ADDQ         $+32, DI
+	CMPQ         DI, SI
+	JLE          overlap2414
+	SUBQ         $+32, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2414
+
+skip2415:
+	VZEROUPPER
+	RET
+
+// func interleave2Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave2Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+16, BX
+	JLT  skip2417
+
+overlap2416:
+	LEAQ        (CX)(SI*2), DI
+	PREFETCHT0  512(DI)
+	VMOVUPS     (DI), Y0
+	PREFETCHT0  512(DI)(DX*1)
+	VMOVUPS     (DI)(DX*1), Y1
+	IMUL3Q      $0x04, SI, DI
+	ADDQ        AX, DI
+	VPUNPCKLWD  Y1, Y0, Y2
+	VPUNPCKHWD  Y1, Y0, Y0
+	VINSERTF128 $0x01, X0, Y2, Y1
+	VMOVUPS     Y1, (DI)
+	VPERM2F128  $0x31, Y0, Y2, Y1
+	VMOVUPS     Y1, 32(DI)
+	ADDQ        $+16, SI
+	CMPQ        SI, BX
+	JLE         overlap2416
+	SUBQ        $+16, SI
+	CMPQ        SI, BX
+	MOVQ        BX, SI
+	JL          overlap2416
+
+skip2417:
+	VZEROUPPER
+	RET
+
+// func interleave3Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave3Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+16, BX
+	JLT  skip2419
+
+overlap2418:
+	LEAQ         (CX)(SI*2), DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y0
+	PREFETCHT0   512(DI)(DX*1)
+	VMOVUPS      (DI)(DX*1), Y1
+	PREFETCHT0   512(DI)(DX*2)
+	VMOVUPS      (DI)(DX*2), Y2
+	IMUL3Q       $0x06, SI, DI
+	ADDQ         AX, DI
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VSHUFPD      $0x00, Y1, Y0, Y3
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x0a, Y0, Y2, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y3, Y2
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x0a, Y3, Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VSHUFPD      $0x00, Y1, Y2, Y3
+	VSHUFPD      $0x0f, Y0, Y1, Y1
+	VSHUFPD      $0x0a, Y2, Y0, Y0
+	VINSERTF128  $0x01, X0, Y3, Y2
+	VMOVUPS      Y2, (DI)
+	VPERM2F128   $0x31, Y0, Y3, Y2
+	VMOVUPS      Y2, 48(DI)
+	VMOVUPS      X1, 32(DI)
+	VEXTRACTF128 $0x01, Y1, 80(DI)
+	ADDQ         $+16, SI
+	CMPQ         SI, BX
+	JLE          overlap2418
+	SUBQ         $+16, SI
+	CMPQ         SI, BX
+	MOVQ         BX, SI
+	JL           overlap2418
+
+skip2419:
+	VZEROUPPER
+	RET
+
+// func interleave4Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave4Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2421
+
+overlap2420:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	IMUL3Q      $0x08, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y4
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLDQ  Y1, Y4, Y3
+	VPUNPCKHDQ  Y1, Y4, Y1
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VINSERTF128 $0x01, X1, Y3, Y2
+	VMOVUPS     Y2, (R8)
+	VPERM2F128  $0x31, Y1, Y3, Y2
+	VMOVUPS     Y2, 64(R8)
+	VINSERTF128 $0x01, X0, Y4, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y0, Y4, Y1
+	VMOVUPS     Y1, 96(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2420
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2420
+
+skip2421:
+	VZEROUPPER
+	RET
+
+// func interleave5Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave5Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2423
+
+overlap2422:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	IMUL3Q       $0x0a, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VSHUFPD      $0x00, Y1, Y0, Y5
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x0a, Y0, Y4, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VSHUFPD      $0x00, Y2, Y5, Y4
+	VSHUFPD      $0x0f, Y0, Y2, Y2
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x0a, Y5, Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VSHUFPD      $0x00, Y0, Y4, Y5
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y2, Y3, Y3
+	VSHUFPD      $0x0f, Y1, Y2, Y2
+	VSHUFPD      $0x0a, Y4, Y1, Y1
+	VINSERTF128  $0x01, X3, Y5, Y4
+	VMOVUPS      Y4, (R8)
+	VPERM2F128   $0x31, Y3, Y5, Y4
+	VMOVUPS      Y4, 80(R8)
+	VINSERTF128  $0x01, X0, Y1, Y3
+	VMOVUPS      Y3, 32(R8)
+	VPERM2F128   $0x31, Y0, Y1, Y3
+	VMOVUPS      Y3, 112(R8)
+	VMOVUPS      X2, 64(R8)
+	VEXTRACTF128 $0x01, Y2, 144(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2422
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2422
+
+skip2423:
+	VZEROUPPER
+	RET
+
+// func interleave6Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave6Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2425
+
+overlap2424:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	IMUL3Q      $0x0c, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y6
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLWD  Y5, Y4, Y3
+	VPUNPCKHWD  Y5, Y4, Y4
+	VSHUFPS     $0x88, Y1, Y6, Y5
+	VSHUFPS     $0xdd, Y3, Y1, Y1
+	VSHUFPS     $0xd8, Y6, Y3, Y3
+	VSHUFPS     $0x88, Y3, Y5, Y6
+	VSHUFPS     $0xdd, Y1, Y3, Y3
+	VSHUFPS     $0xd8, Y5, Y1, Y1
+	VSHUFPS     $0x88, Y2, Y0, Y5
+	VSHUFPS     $0xdd, Y4, Y2, Y2
+	VSHUFPS     $0xd8, Y0, Y4, Y0
+	VSHUFPS     $0x88, Y0, Y5, Y4
+	VSHUFPS     $0xdd, Y2, Y0, Y0
+	VSHUFPS     $0xd8, Y5, Y2, Y2
+	VINSERTF128 $0x01, X1, Y6, Y5
+	VMOVUPS     Y5, (R8)
+	VPERM2F128  $0x31, Y1, Y6, Y5
+	VMOVUPS     Y5, 96(R8)
+	VINSERTF128 $0x01, X4, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y4, Y3, Y1
+	VMOVUPS     Y1, 128(R8)
+	VINSERTF128 $0x01, X0, Y2, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y0, Y2, Y1
+	VMOVUPS     Y1, 160(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2424
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2424
+
+skip2425:
+	VZEROUPPER
+	RET
+
+// func interleave7Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave7Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2427
+
+overlap2426:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	IMUL3Q       $0x0e, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VSHUFPD      $0x00, Y1, Y0, Y7
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x0a, Y0, Y6, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VSHUFPD      $0x00, Y2, Y7, Y6
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y0, Y4, Y4
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x0a, Y7, Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VSHUFPD      $0x00, Y4, Y6, Y7
+	VSHUFPD      $0x0f, Y1, Y4, Y4
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y2, Y5, Y5
+	VSHUFPD      $0x00, Y0, Y2, Y2
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x0a, Y6, Y3, Y3
+	VINSERTF128  $0x01, X1, Y7, Y6
+	VMOVUPS      Y6, (R8)
+	VPERM2F128   $0x31, Y1, Y7, Y6
+	VMOVUPS      Y6, 112(R8)
+	VINSERTF128  $0x01, X3, Y2, Y1
+	VMOVUPS      Y1, 32(R8)
+	VPERM2F128   $0x31, Y3, Y2, Y1
+	VMOVUPS      Y1, 144(R8)
+	VINSERTF128  $0x01, X5, Y4, Y1
+	VMOVUPS      Y1, 64(R8)
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VMOVUPS      Y1, 176(R8)
+	VMOVUPS      X0, 96(R8)
+	VEXTRACTF128 $0x01, Y0, 208(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2426
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2426
+
+skip2427:
+	VZEROUPPER
+	RET
+
+// func interleave8Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave8Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2429
+
+overlap2428:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	IMUL3Q      $0x10, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y8
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLWD  Y5, Y4, Y3
+	VPUNPCKHWD  Y5, Y4, Y4
+	VPUNPCKLWD  Y7, Y6, Y5
+	VPUNPCKHWD  Y7, Y6, Y6
+	VPUNPCKLDQ  Y1, Y8, Y7
+	VPUNPCKHDQ  Y1, Y8, Y1
+	VPUNPCKLDQ  Y5, Y3, Y8
+	VPUNPCKHDQ  Y5, Y3, Y3
+	VPUNPCKLQDQ Y8, Y7, Y5
+	VPUNPCKHQDQ Y8, Y7, Y7
+	VPUNPCKLQDQ Y3, Y1, Y8
+	VPUNPCKHQDQ Y3, Y1, Y1
+	VPUNPCKLDQ  Y2, Y0, Y3
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y6, Y4, Y2
+	VPUNPCKHDQ  Y6, Y4, Y4
+	VPUNPCKLQDQ Y2, Y3, Y6
+	VPUNPCKHQDQ Y2, Y3, Y2
+	VPUNPCKLQDQ Y4, Y0, Y3
+	VPUNPCKHQDQ Y4, Y0, Y0
+	VINSERTF128 $0x01, X7, Y5, Y4
+	VMOVUPS     Y4, (R8)
+	VPERM2F128  $0x31, Y7, Y5, Y4
+	VMOVUPS     Y4, 128(R8)
+	VINSERTF128 $0x01, X1, Y8, Y4
+	VMOVUPS     Y4, 32(R8)
+	VPERM2F128  $0x31, Y1, Y8, Y4
+	VMOVUPS     Y4, 160(R8)
+	VINSERTF128 $0x01, X2, Y6, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y6, Y1
+	VMOVUPS     Y1, 192(R8)
+	VINSERTF128 $0x01, X0, Y3, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y0, Y3, Y1
+	VMOVUPS     Y1, 224(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2428
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2428
+
+skip2429:
+	VZEROUPPER
+	RET
+
+// func interleave9Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave9Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2431
+
+overlap2430:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	IMUL3Q       $0x12, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VSHUFPD      $0x00, Y1, Y0, Y9
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x0a, Y0, Y8, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VSHUFPD      $0x00, Y2, Y9, Y8
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y0, Y6, Y6
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x00, Y5, Y3, Y3
+	VSHUFPD      $0x0f, Y7, Y5, Y5
+	VSHUFPD      $0x0a, Y9, Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VSHUFPD      $0x00, Y4, Y8, Y9
+	VSHUFPD      $0x0f, Y0, Y4, Y4
+	VSHUFPD      $0x00, Y3, Y0, Y0
+	VSHUFPD      $0x0f, Y7, Y3, Y3
+	VSHUFPD      $0x00, Y2, Y7, Y7
+	VSHUFPD      $0x0f, Y6, Y2, Y2
+	VSHUFPD      $0x00, Y1, Y6, Y6
+	VSHUFPD      $0x0f, Y5, Y1, Y1
+	VSHUFPD      $0x0a, Y8, Y5, Y5
+	VINSERTF128  $0x01, X0, Y9, Y8
+	VMOVUPS      Y8, (R8)
+	VPERM2F128   $0x31, Y0, Y9, Y8
+	VMOVUPS      Y8, 144(R8)
+	VINSERTF128  $0x01, X6, Y7, Y0
+	VMOVUPS      Y0, 32(R8)
+	VPERM2F128   $0x31, Y6, Y7, Y0
+	VMOVUPS      Y0, 176(R8)
+	VINSERTF128  $0x01, X4, Y5, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y4, Y5, Y0
+	VMOVUPS      Y0, 208(R8)
+	VINSERTF128  $0x01, X2, Y3, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y2, Y3, Y0
+	VMOVUPS      Y0, 240(R8)
+	VMOVUPS      X1, 128(R8)
+	VEXTRACTF128 $0x01, Y1, 272(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2430
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2430
+
+skip2431:
+	VZEROUPPER
+	RET
+
+// func interleave10Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave10Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2433
+
+overlap2432:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	IMUL3Q      $0x14, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y10
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLWD  Y5, Y4, Y3
+	VPUNPCKHWD  Y5, Y4, Y4
+	VPUNPCKLWD  Y7, Y6, Y5
+	VPUNPCKHWD  Y7, Y6, Y6
+	VPUNPCKLWD  Y9, Y8, Y7
+	VPUNPCKHWD  Y9, Y8, Y8
+	VSHUFPS     $0x88, Y1, Y10, Y9
+	VSHUFPS     $0xdd, Y3, Y1, Y1
+	VSHUFPS     $0x88, Y5, Y3, Y3
+	VSHUFPS     $0xdd, Y7, Y5, Y5
+	VSHUFPS     $0xd8, Y10, Y7, Y7
+	VSHUFPS     $0x88, Y3, Y9, Y10
+	VSHUFPS     $0xdd, Y7, Y3, Y3
+	VSHUFPS     $0x88, Y1, Y7, Y7
+	VSHUFPS     $0xdd, Y5, Y1, Y1
+	VSHUFPS     $0xd8, Y9, Y5, Y5
+	VSHUFPS     $0x88, Y2, Y0, Y9
+	VSHUFPS     $0xdd, Y4, Y2, Y2
+	VSHUFPS     $0x88, Y6, Y4, Y4
+	VSHUFPS     $0xdd, Y8, Y6, Y6
+	VSHUFPS     $0xd8, Y0, Y8, Y0
+	VSHUFPS     $0x88, Y4, Y9, Y8
+	VSHUFPS     $0xdd, Y0, Y4, Y4
+	VSHUFPS     $0x88, Y2, Y0, Y0
+	VSHUFPS     $0xdd, Y6, Y2, Y2
+	VSHUFPS     $0xd8, Y9, Y6, Y6
+	VINSERTF128 $0x01, X7, Y10, Y9
+	VMOVUPS     Y9, (R8)
+	VPERM2F128  $0x31, Y7, Y10, Y9
+	VMOVUPS     Y9, 160(R8)
+	VINSERTF128 $0x01, X3, Y5, Y7
+	VMOVUPS     Y7, 32(R8)
+	VPERM2F128  $0x31, Y3, Y5, Y7
+	VMOVUPS     Y7, 192(R8)
+	VINSERTF128 $0x01, X8, Y1, Y3
+	VMOVUPS     Y3, 64(R8)
+	VPERM2F128  $0x31, Y8, Y1, Y3
+	VMOVUPS     Y3, 224(R8)
+	VINSERTF128 $0x01, X6, Y0, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y6, Y0, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X2, Y4, Y0
+	VMOVUPS     Y0, 128(R8)
+	VPERM2F128  $0x31, Y2, Y4, Y0
+	VMOVUPS     Y0, 288(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2432
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2432
+
+skip2433:
+	VZEROUPPER
+	RET
+
+// func interleave11Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave11Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2435
+
+overlap2434:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	IMUL3Q       $0x16, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VSHUFPD      $0x00, Y1, Y0, Y11
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x0a, Y0, Y10, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VSHUFPD      $0x00, Y2, Y11, Y10
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y0, Y8, Y8
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x00, Y7, Y5, Y5
+	VSHUFPD      $0x0f, Y9, Y7, Y7
+	VSHUFPD      $0x0a, Y11, Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VSHUFPD      $0x00, Y4, Y10, Y11
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y1, Y8, Y8
+	VSHUFPD      $0x0f, Y5, Y1, Y1
+	VSHUFPD      $0x00, Y9, Y5, Y5
+	VSHUFPD      $0x0f, Y2, Y9, Y9
+	VSHUFPD      $0x00, Y6, Y2, Y2
+	VSHUFPD      $0x0f, Y0, Y6, Y6
+	VSHUFPD      $0x00, Y3, Y0, Y0
+	VSHUFPD      $0x0f, Y7, Y3, Y3
+	VSHUFPD      $0x0a, Y10, Y7, Y7
+	VINSERTF128  $0x01, X8, Y11, Y10
+	VMOVUPS      Y10, (R8)
+	VPERM2F128   $0x31, Y8, Y11, Y10
+	VMOVUPS      Y10, 176(R8)
+	VINSERTF128  $0x01, X2, Y5, Y8
+	VMOVUPS      Y8, 32(R8)
+	VPERM2F128   $0x31, Y2, Y5, Y8
+	VMOVUPS      Y8, 208(R8)
+	VINSERTF128  $0x01, X7, Y0, Y2
+	VMOVUPS      Y2, 64(R8)
+	VPERM2F128   $0x31, Y7, Y0, Y2
+	VMOVUPS      Y2, 240(R8)
+	VINSERTF128  $0x01, X1, Y4, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y1, Y4, Y0
+	VMOVUPS      Y0, 272(R8)
+	VINSERTF128  $0x01, X6, Y9, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y6, Y9, Y0
+	VMOVUPS      Y0, 304(R8)
+	VMOVUPS      X3, 160(R8)
+	VEXTRACTF128 $0x01, Y3, 336(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2434
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2434
+
+skip2435:
+	VZEROUPPER
+	RET
+
+// func interleave12Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave12Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2437
+
+overlap2436:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	IMUL3Q      $0x18, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y12
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLWD  Y5, Y4, Y3
+	VPUNPCKHWD  Y5, Y4, Y4
+	VPUNPCKLWD  Y7, Y6, Y5
+	VPUNPCKHWD  Y7, Y6, Y6
+	VPUNPCKLWD  Y9, Y8, Y7
+	VPUNPCKHWD  Y9, Y8, Y8
+	VPUNPCKLWD  Y11, Y10, Y9
+	VPUNPCKHWD  Y11, Y10, Y10
+	VPUNPCKLDQ  Y1, Y12, Y11
+	VPUNPCKHDQ  Y1, Y12, Y1
+	VPUNPCKLDQ  Y5, Y3, Y12
+	VPUNPCKHDQ  Y5, Y3, Y3
+	VPUNPCKLDQ  Y9, Y7, Y5
+	VPUNPCKHDQ  Y9, Y7, Y7
+	VSHUFPD     $0x00, Y12, Y11, Y9
+	VSHUFPD     $0x0f, Y5, Y12, Y12
+	VSHUFPD     $0x0a, Y11, Y5, Y5
+	VSHUFPD     $0x00, Y3, Y1, Y11
+	VSHUFPD     $0x0f, Y7, Y3, Y3
+	VSHUFPD     $0x0a, Y1, Y7, Y1
+	VPUNPCKLDQ  Y2, Y0, Y7
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y6, Y4, Y2
+	VPUNPCKHDQ  Y6, Y4, Y4
+	VPUNPCKLDQ  Y10, Y8, Y6
+	VPUNPCKHDQ  Y10, Y8, Y8
+	VSHUFPD     $0x00, Y2, Y7, Y10
+	VSHUFPD     $0x0f, Y6, Y2, Y2
+	VSHUFPD     $0x0a, Y7, Y6, Y6
+	VSHUFPD     $0x00, Y4, Y0, Y7
+	VSHUFPD     $0x0f, Y8, Y4, Y4
+	VSHUFPD     $0x0a, Y0, Y8, Y0
+	VINSERTF128 $0x01, X5, Y9, Y8
+	VMOVUPS     Y8, (R8)
+	VPERM2F128  $0x31, Y5, Y9, Y8
+	VMOVUPS     Y8, 192(R8)
+	VINSERTF128 $0x01, X11, Y12, Y5
+	VMOVUPS     Y5, 32(R8)
+	VPERM2F128  $0x31, Y11, Y12, Y5
+	VMOVUPS     Y5, 224(R8)
+	VINSERTF128 $0x01, X3, Y1, Y5
+	VMOVUPS     Y5, 64(R8)
+	VPERM2F128  $0x31, Y3, Y1, Y5
+	VMOVUPS     Y5, 256(R8)
+	VINSERTF128 $0x01, X6, Y10, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y6, Y10, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X7, Y2, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y7, Y2, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X4, Y0, Y1
+	VMOVUPS     Y1, 160(R8)
+	VPERM2F128  $0x31, Y4, Y0, Y1
+	VMOVUPS     Y1, 352(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2436
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2436
+
+skip2437:
+	VZEROUPPER
+	RET
+
+// func interleave13Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave13Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2439
+
+overlap2438:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	IMUL3Q       $0x1a, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y12, Y12
+	VSHUFPD      $0x00, Y1, Y0, Y13
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x0a, Y0, Y12, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VSHUFPD      $0x00, Y2, Y13, Y12
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y10, Y8, Y8
+	VSHUFPD      $0x0f, Y0, Y10, Y10
+	VSHUFPD      $0x00, Y1, Y0, Y0
+	VSHUFPD      $0x0f, Y3, Y1, Y1
+	VSHUFPD      $0x00, Y5, Y3, Y3
+	VSHUFPD      $0x0f, Y7, Y5, Y5
+	VSHUFPD      $0x00, Y9, Y7, Y7
+	VSHUFPD      $0x0f, Y11, Y9, Y9
+	VSHUFPD      $0x0a, Y13, Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VSHUFPD      $0x00, Y4, Y12, Y13
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y0, Y8, Y8
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y7, Y3, Y3
+	VSHUFPD      $0x0f, Y11, Y7, Y7
+	VSHUFPD      $0x00, Y2, Y11, Y11
+	VSHUFPD      $0x0f, Y6, Y2, Y2
+	VSHUFPD      $0x00, Y10, Y6, Y6
+	VSHUFPD      $0x0f, Y1, Y10, Y10
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y9, Y5, Y5
+	VSHUFPD      $0x0a, Y12, Y9, Y9
+	VINSERTF128  $0x01, X8, Y13, Y12
+	VMOVUPS      Y12, (R8)
+	VPERM2F128   $0x31, Y8, Y13, Y12
+	VMOVUPS      Y12, 208(R8)
+	VINSERTF128  $0x01, X11, Y3, Y8
+	VMOVUPS      Y8, 32(R8)
+	VPERM2F128   $0x31, Y11, Y3, Y8
+	VMOVUPS      Y8, 240(R8)
+	VINSERTF128  $0x01, X1, Y6, Y3
+	VMOVUPS      Y3, 64(R8)
+	VPERM2F128   $0x31, Y1, Y6, Y3
+	VMOVUPS      Y3, 272(R8)
+	VINSERTF128  $0x01, X4, Y9, Y1
+	VMOVUPS      Y1, 96(R8)
+	VPERM2F128   $0x31, Y4, Y9, Y1
+	VMOVUPS      Y1, 304(R8)
+	VINSERTF128  $0x01, X7, Y0, Y1
+	VMOVUPS      Y1, 128(R8)
+	VPERM2F128   $0x31, Y7, Y0, Y1
+	VMOVUPS      Y1, 336(R8)
+	VINSERTF128  $0x01, X10, Y2, Y0
+	VMOVUPS      Y0, 160(R8)
+	VPERM2F128   $0x31, Y10, Y2, Y0
+	VMOVUPS      Y0, 368(R8)
+	VMOVUPS      X5, 192(R8)
+	VEXTRACTF128 $0x01, Y5, 400(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2438
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2438
+
+skip2439:
+	VZEROUPPER
+	RET
+
+// func interleave14Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave14Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2441
+
+overlap2440:
+	LEAQ        (CX)(DI*2), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y12
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y13
+	IMUL3Q      $0x1c, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLWD  Y1, Y0, Y14
+	VPUNPCKHWD  Y1, Y0, Y0
+	VPUNPCKLWD  Y3, Y2, Y1
+	VPUNPCKHWD  Y3, Y2, Y2
+	VPUNPCKLWD  Y5, Y4, Y3
+	VPUNPCKHWD  Y5, Y4, Y4
+	VPUNPCKLWD  Y7, Y6, Y5
+	VPUNPCKHWD  Y7, Y6, Y6
+	VPUNPCKLWD  Y9, Y8, Y7
+	VPUNPCKHWD  Y9, Y8, Y8
+	VPUNPCKLWD  Y11, Y10, Y9
+	VPUNPCKHWD  Y11, Y10, Y10
+	VPUNPCKLWD  Y13, Y12, Y11
+	VPUNPCKHWD  Y13, Y12, Y12
+	VSHUFPS     $0x88, Y1, Y14, Y13
+	VSHUFPS     $0xdd, Y3, Y1, Y1
+	VSHUFPS     $0x88, Y5, Y3, Y3
+	VSHUFPS     $0xdd, Y7, Y5, Y5
+	VSHUFPS     $0x88, Y9, Y7, Y7
+	VSHUFPS     $0xdd, Y11, Y9, Y9
+	VSHUFPS     $0xd8, Y14, Y11, Y11
+	VSHUFPS     $0x88, Y3, Y13, Y14
+	VSHUFPS     $0xdd, Y7, Y3, Y3
+	VSHUFPS     $0x88, Y11, Y7, Y7
+	VSHUFPS     $0xdd, Y1, Y11, Y11
+	VSHUFPS     $0x88, Y5, Y1, Y1
+	VSHUFPS     $0xdd, Y9, Y5, Y5
+	VSHUFPS     $0xd8, Y13, Y9, Y9
+	VSHUFPS     $0x88, Y2, Y0, Y13
+	VSHUFPS     $0xdd, Y4, Y2, Y2
+	VSHUFPS     $0x88, Y6, Y4, Y4
+	VSHUFPS     $0xdd, Y8, Y6, Y6
+	VSHUFPS     $0x88, Y10, Y8, Y8
+	VSHUFPS     $0xdd, Y12, Y10, Y10
+	VSHUFPS     $0xd8, Y0, Y12, Y0
+	VSHUFPS     $0x88, Y4, Y13, Y12
+	VSHUFPS     $0xdd, Y8, Y4, Y4
+	VSHUFPS     $0x88, Y0, Y8, Y8
+	VSHUFPS     $0xdd, Y2, Y0, Y0
+	VSHUFPS     $0x88, Y6, Y2, Y2
+	VSHUFPS     $0xdd, Y10, Y6, Y6
+	VSHUFPS     $0xd8, Y13, Y10, Y10
+	VINSERTF128 $0x01, X7, Y14, Y13
+	VMOVUPS     Y13, (R8)
+	VPERM2F128  $0x31, Y7, Y14, Y13
+	VMOVUPS     Y13, 224(R8)
+	VINSERTF128 $0x01, X9, Y1, Y7
+	VMOVUPS     Y7, 32(R8)
+	VPERM2F128  $0x31, Y9, Y1, Y7
+	VMOVUPS     Y7, 256(R8)
+	VINSERTF128 $0x01, X11, Y3, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y11, Y3, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X12, Y5, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y12, Y5, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X2, Y8, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y2, Y8, Y1
+	VMOVUPS     Y1, 352(R8)
+	VINSERTF128 $0x01, X4, Y10, Y1
+	VMOVUPS     Y1, 160(R8)
+	VPERM2F128  $0x31, Y4, Y10, Y1
+	VMOVUPS     Y1, 384(R8)
+	VINSERTF128 $0x01, X6, Y0, Y1
+	VMOVUPS     Y1, 192(R8)
+	VPERM2F128  $0x31, Y6, Y0, Y1
+	VMOVUPS     Y1, 416(R8)
+	ADDQ        $+16, DI
+	CMPQ        DI, SI
+	JLE         overlap2440
+	SUBQ        $+16, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2440
+
+skip2441:
+	VZEROUPPER
+	RET
+
+// func interleave15Of16AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave15Of16AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+16, SI
+	JLT  skip2443
+
+overlap2442:
+	LEAQ         (CX)(DI*2), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y13
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y14
+	IMUL3Q       $0x1e, DI, R8
+	ADDQ         AX, R8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds2<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds2<>+0(SB), Y14, Y14
+	VSHUFPD      $0x00, Y1, Y0, Y15
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x00, Y13, Y12, Y12
+	VSHUFPD      $0x0f, Y14, Y13, Y13
+	VSHUFPD      $0x0a, Y0, Y14, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y15, Y15
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VPSHUFB      evensThenOdds2<>+0(SB), Y13, Y13
+	VSHUFPD      $0x00, Y2, Y15, Y14
+	VSHUFPD      $0x0f, Y4, Y2, Y2
+	VSHUFPD      $0x00, Y6, Y4, Y4
+	VSHUFPD      $0x0f, Y8, Y6, Y6
+	VSHUFPD      $0x00, Y10, Y8, Y8
+	VSHUFPD      $0x0f, Y12, Y10, Y10
+	VSHUFPD      $0x00, Y0, Y12, Y12
+	VSHUFPD      $0x0f, Y1, Y0, Y0
+	VSHUFPD      $0x00, Y3, Y1, Y1
+	VSHUFPD      $0x0f, Y5, Y3, Y3
+	VSHUFPD      $0x00, Y7, Y5, Y5
+	VSHUFPD      $0x0f, Y9, Y7, Y7
+	VSHUFPD      $0x00, Y11, Y9, Y9
+	VSHUFPD      $0x0f, Y13, Y11, Y11
+	VSHUFPD      $0x0a, Y15, Y13, Y13
+	VPSHUFB      evensThenOdds2<>+0(SB), Y14, Y14
+	VPSHUFB      evensThenOdds2<>+0(SB), Y4, Y4
+	VPSHUFB      evensThenOdds2<>+0(SB), Y8, Y8
+	VPSHUFB      evensThenOdds2<>+0(SB), Y12, Y12
+	VPSHUFB      evensThenOdds2<>+0(SB), Y1, Y1
+	VPSHUFB      evensThenOdds2<>+0(SB), Y5, Y5
+	VPSHUFB      evensThenOdds2<>+0(SB), Y9, Y9
+	VPSHUFB      evensThenOdds2<>+0(SB), Y13, Y13
+	VPSHUFB      evensThenOdds2<>+0(SB), Y2, Y2
+	VPSHUFB      evensThenOdds2<>+0(SB), Y6, Y6
+	VPSHUFB      evensThenOdds2<>+0(SB), Y10, Y10
+	VPSHUFB      evensThenOdds2<>+0(SB), Y0, Y0
+	VPSHUFB      evensThenOdds2<>+0(SB), Y3, Y3
+	VPSHUFB      evensThenOdds2<>+0(SB), Y7, Y7
+	VPSHUFB      evensThenOdds2<>+0(SB), Y11, Y11
+	VSHUFPD      $0x00, Y4, Y14, Y15
+	VSHUFPD      $0x0f, Y8, Y4, Y4
+	VSHUFPD      $0x00, Y12, Y8, Y8
+	VSHUFPD      $0x0f, Y1, Y12, Y12
+	VSHUFPD      $0x00, Y5, Y1, Y1
+	VSHUFPD      $0x0f, Y9, Y5, Y5
+	VSHUFPD      $0x00, Y13, Y9, Y9
+	VSHUFPD      $0x0f, Y2, Y13, Y13
+	VSHUFPD      $0x00, Y6, Y2, Y2
+	VSHUFPD      $0x0f, Y10, Y6, Y6
+	VSHUFPD      $0x00, Y0, Y10, Y10
+	VSHUFPD      $0x0f, Y3, Y0, Y0
+	VSHUFPD      $0x00, Y7, Y3, Y3
+	VSHUFPD      $0x0f, Y11, Y7, Y7
+	VSHUFPD      $0x0a, Y14, Y11, Y11
+	VINSERTF128  $0x01, X8, Y15, Y14
+	VMOVUPS      Y14, (R8)
+	VPERM2F128   $0x31, Y8, Y15, Y14
+	VMOVUPS      Y14, 240(R8)
+	VINSERTF128  $0x01, X9, Y1, Y8
+	VMOVUPS      Y8, 32(R8)
+	VPERM2F128   $0x31, Y9, Y1, Y8
+	VMOVUPS      Y8, 272(R8)
+	VINSERTF128  $0x01, X10, Y2, Y1
+	VMOVUPS      Y1, 64(R8)
+	VPERM2F128   $0x31, Y10, Y2, Y1
+	VMOVUPS      Y1, 304(R8)
+	VINSERTF128  $0x01, X11, Y3, Y1
+	VMOVUPS      Y1, 96(R8)
+	VPERM2F128   $0x31, Y11, Y3, Y1
+	VMOVUPS      Y1, 336(R8)
+	VINSERTF128  $0x01, X12, Y4, Y1
+	VMOVUPS      Y1, 128(R8)
+	VPERM2F128   $0x31, Y12, Y4, Y1
+	VMOVUPS      Y1, 368(R8)
+	VINSERTF128  $0x01, X13, Y5, Y1
+	VMOVUPS      Y1, 160(R8)
+	VPERM2F128   $0x31, Y13, Y5, Y1
+	VMOVUPS      Y1, 400(R8)
+	VINSERTF128  $0x01, X0, Y6, Y1
+	VMOVUPS      Y1, 192(R8)
+	VPERM2F128   $0x31, Y0, Y6, Y1
+	VMOVUPS      Y1, 432(R8)
+	VMOVUPS      X7, 224(R8)
+	VEXTRACTF128 $0x01, Y7, 464(R8)
+	ADDQ         $+16, DI
+	CMPQ         DI, SI
+	JLE          overlap2442
+	SUBQ         $+16, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2442
+
+skip2443:
+	VZEROUPPER
+	RET
+
+// func interleave2Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave2Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+8, BX
+	JLT  skip2445
+
+overlap2444:
+	LEAQ        (CX)(SI*4), DI
+	PREFETCHT0  512(DI)
+	VMOVUPS     (DI), Y0
+	PREFETCHT0  512(DI)(DX*1)
+	VMOVUPS     (DI)(DX*1), Y1
+	IMUL3Q      $0x08, SI, DI
+	ADDQ        AX, DI
+	VPUNPCKLDQ  Y1, Y0, Y2
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VINSERTF128 $0x01, X0, Y2, Y1
+	VMOVUPS     Y1, (DI)
+	VPERM2F128  $0x31, Y0, Y2, Y1
+	VMOVUPS     Y1, 32(DI)
+	ADDQ        $+8, SI
+	CMPQ        SI, BX
+	JLE         overlap2444
+	SUBQ        $+8, SI
+	CMPQ        SI, BX
+	MOVQ        BX, SI
+	JL          overlap2444
+
+skip2445:
+	VZEROUPPER
+	RET
+
+// func interleave3Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave3Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+8, BX
+	JLT  skip2447
+
+overlap2446:
+	LEAQ         (CX)(SI*4), DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y0
+	PREFETCHT0   512(DI)(DX*1)
+	VMOVUPS      (DI)(DX*1), Y1
+	PREFETCHT0   512(DI)(DX*2)
+	VMOVUPS      (DI)(DX*2), Y2
+	IMUL3Q       $0x0c, SI, DI
+	ADDQ         AX, DI
+	VSHUFPS      $0x88, Y1, Y0, Y3
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0xd8, Y0, Y2, Y0
+	VSHUFPS      $0x88, Y0, Y3, Y2
+	VSHUFPS      $0xdd, Y1, Y0, Y0
+	VSHUFPS      $0xd8, Y3, Y1, Y1
+	VINSERTF128  $0x01, X1, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VPERM2F128   $0x31, Y1, Y2, Y3
+	VMOVUPS      Y3, 48(DI)
+	VMOVUPS      X0, 32(DI)
+	VEXTRACTF128 $0x01, Y0, 80(DI)
+	ADDQ         $+8, SI
+	CMPQ         SI, BX
+	JLE          overlap2446
+	SUBQ         $+8, SI
+	CMPQ         SI, BX
+	MOVQ         BX, SI
+	JL           overlap2446
+
+skip2447:
+	VZEROUPPER
+	RET
+
+// func interleave4Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave4Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2449
+
+overlap2448:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	IMUL3Q      $0x10, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLQDQ Y1, Y4, Y3
+	VPUNPCKHQDQ Y1, Y4, Y1
+	VPUNPCKLQDQ Y2, Y0, Y4
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VINSERTF128 $0x01, X1, Y3, Y2
+	VMOVUPS     Y2, (R8)
+	VPERM2F128  $0x31, Y1, Y3, Y2
+	VMOVUPS     Y2, 64(R8)
+	VINSERTF128 $0x01, X0, Y4, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y0, Y4, Y1
+	VMOVUPS     Y1, 96(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2448
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2448
+
+skip2449:
+	VZEROUPPER
+	RET
+
+// func interleave5Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave5Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2451
+
+overlap2450:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	IMUL3Q       $0x14, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y5
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0xd8, Y0, Y4, Y0
+	VSHUFPS      $0x88, Y2, Y5, Y4
+	VSHUFPS      $0xdd, Y0, Y2, Y2
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y1, Y1
+	VSHUFPS      $0xd8, Y5, Y3, Y3
+	VINSERTF128  $0x01, X0, Y4, Y5
+	VMOVUPS      Y5, (R8)
+	VPERM2F128   $0x31, Y0, Y4, Y5
+	VMOVUPS      Y5, 80(R8)
+	VINSERTF128  $0x01, X2, Y3, Y0
+	VMOVUPS      Y0, 32(R8)
+	VPERM2F128   $0x31, Y2, Y3, Y0
+	VMOVUPS      Y0, 112(R8)
+	VMOVUPS      X1, 64(R8)
+	VEXTRACTF128 $0x01, Y1, 144(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2450
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2450
+
+skip2451:
+	VZEROUPPER
+	RET
+
+// func interleave6Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave6Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2453
+
+overlap2452:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	IMUL3Q      $0x18, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y6
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLDQ  Y5, Y4, Y3
+	VPUNPCKHDQ  Y5, Y4, Y4
+	VSHUFPD     $0x00, Y1, Y6, Y5
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x0a, Y6, Y3, Y3
+	VSHUFPD     $0x00, Y2, Y0, Y6
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x0a, Y0, Y4, Y0
+	VINSERTF128 $0x01, X3, Y5, Y4
+	VMOVUPS     Y4, (R8)
+	VPERM2F128  $0x31, Y3, Y5, Y4
+	VMOVUPS     Y4, 96(R8)
+	VINSERTF128 $0x01, X6, Y1, Y3
+	VMOVUPS     Y3, 32(R8)
+	VPERM2F128  $0x31, Y6, Y1, Y3
+	VMOVUPS     Y3, 128(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 160(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2452
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2452
+
+skip2453:
+	VZEROUPPER
+	RET
+
+// func interleave7Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave7Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2455
+
+overlap2454:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	IMUL3Q       $0x1c, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y7
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y5, Y4, Y4
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VSHUFPS      $0xd8, Y0, Y6, Y0
+	VSHUFPS      $0x88, Y2, Y7, Y6
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y0, Y4, Y4
+	VSHUFPS      $0xdd, Y1, Y0, Y0
+	VSHUFPS      $0x88, Y3, Y1, Y1
+	VSHUFPS      $0xdd, Y5, Y3, Y3
+	VSHUFPS      $0xd8, Y7, Y5, Y5
+	VINSERTF128  $0x01, X4, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VPERM2F128   $0x31, Y4, Y6, Y7
+	VMOVUPS      Y7, 112(R8)
+	VINSERTF128  $0x01, X5, Y1, Y4
+	VMOVUPS      Y4, 32(R8)
+	VPERM2F128   $0x31, Y5, Y1, Y4
+	VMOVUPS      Y4, 144(R8)
+	VINSERTF128  $0x01, X0, Y2, Y1
+	VMOVUPS      Y1, 64(R8)
+	VPERM2F128   $0x31, Y0, Y2, Y1
+	VMOVUPS      Y1, 176(R8)
+	VMOVUPS      X3, 96(R8)
+	VEXTRACTF128 $0x01, Y3, 208(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2454
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2454
+
+skip2455:
+	VZEROUPPER
+	RET
+
+// func interleave8Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave8Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2457
+
+overlap2456:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	IMUL3Q      $0x20, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y8
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLDQ  Y5, Y4, Y3
+	VPUNPCKHDQ  Y5, Y4, Y4
+	VPUNPCKLDQ  Y7, Y6, Y5
+	VPUNPCKHDQ  Y7, Y6, Y6
+	VPUNPCKLQDQ Y1, Y8, Y7
+	VPUNPCKHQDQ Y1, Y8, Y1
+	VPUNPCKLQDQ Y5, Y3, Y8
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y0, Y5
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VPUNPCKLQDQ Y6, Y4, Y2
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VINSERTF128 $0x01, X8, Y7, Y6
+	VMOVUPS     Y6, (R8)
+	VPERM2F128  $0x31, Y8, Y7, Y6
+	VMOVUPS     Y6, 128(R8)
+	VINSERTF128 $0x01, X3, Y1, Y6
+	VMOVUPS     Y6, 32(R8)
+	VPERM2F128  $0x31, Y3, Y1, Y6
+	VMOVUPS     Y6, 160(R8)
+	VINSERTF128 $0x01, X2, Y5, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y5, Y1
+	VMOVUPS     Y1, 192(R8)
+	VINSERTF128 $0x01, X4, Y0, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y4, Y0, Y1
+	VMOVUPS     Y1, 224(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2456
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2456
+
+skip2457:
+	VZEROUPPER
+	RET
+
+// func interleave9Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave9Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2459
+
+overlap2458:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	IMUL3Q       $0x24, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y9
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y5, Y4, Y4
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y6, Y6
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VSHUFPS      $0xd8, Y0, Y8, Y0
+	VSHUFPS      $0x88, Y2, Y9, Y8
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y6, Y4, Y4
+	VSHUFPS      $0xdd, Y0, Y6, Y6
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y1, Y1
+	VSHUFPS      $0x88, Y5, Y3, Y3
+	VSHUFPS      $0xdd, Y7, Y5, Y5
+	VSHUFPS      $0xd8, Y9, Y7, Y7
+	VINSERTF128  $0x01, X4, Y8, Y9
+	VMOVUPS      Y9, (R8)
+	VPERM2F128   $0x31, Y4, Y8, Y9
+	VMOVUPS      Y9, 144(R8)
+	VINSERTF128  $0x01, X3, Y0, Y4
+	VMOVUPS      Y4, 32(R8)
+	VPERM2F128   $0x31, Y3, Y0, Y4
+	VMOVUPS      Y4, 176(R8)
+	VINSERTF128  $0x01, X2, Y7, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y2, Y7, Y0
+	VMOVUPS      Y0, 208(R8)
+	VINSERTF128  $0x01, X1, Y6, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y1, Y6, Y0
+	VMOVUPS      Y0, 240(R8)
+	VMOVUPS      X5, 128(R8)
+	VEXTRACTF128 $0x01, Y5, 272(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2458
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2458
+
+skip2459:
+	VZEROUPPER
+	RET
+
+// func interleave10Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave10Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2461
+
+overlap2460:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	IMUL3Q      $0x28, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y10
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLDQ  Y5, Y4, Y3
+	VPUNPCKHDQ  Y5, Y4, Y4
+	VPUNPCKLDQ  Y7, Y6, Y5
+	VPUNPCKHDQ  Y7, Y6, Y6
+	VPUNPCKLDQ  Y9, Y8, Y7
+	VPUNPCKHDQ  Y9, Y8, Y8
+	VSHUFPD     $0x00, Y1, Y10, Y9
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x00, Y5, Y3, Y3
+	VSHUFPD     $0x0f, Y7, Y5, Y5
+	VSHUFPD     $0x0a, Y10, Y7, Y7
+	VSHUFPD     $0x00, Y2, Y0, Y10
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x00, Y6, Y4, Y4
+	VSHUFPD     $0x0f, Y8, Y6, Y6
+	VSHUFPD     $0x0a, Y0, Y8, Y0
+	VINSERTF128 $0x01, X3, Y9, Y8
+	VMOVUPS     Y8, (R8)
+	VPERM2F128  $0x31, Y3, Y9, Y8
+	VMOVUPS     Y8, 160(R8)
+	VINSERTF128 $0x01, X1, Y7, Y3
+	VMOVUPS     Y3, 32(R8)
+	VPERM2F128  $0x31, Y1, Y7, Y3
+	VMOVUPS     Y3, 192(R8)
+	VINSERTF128 $0x01, X10, Y5, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y10, Y5, Y1
+	VMOVUPS     Y1, 224(R8)
+	VINSERTF128 $0x01, X0, Y4, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y0, Y4, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X6, Y2, Y0
+	VMOVUPS     Y0, 128(R8)
+	VPERM2F128  $0x31, Y6, Y2, Y0
+	VMOVUPS     Y0, 288(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2460
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2460
+
+skip2461:
+	VZEROUPPER
+	RET
+
+// func interleave11Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave11Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2463
+
+overlap2462:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	IMUL3Q       $0x2c, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y11
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y5, Y4, Y4
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y6, Y6
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y9, Y8, Y8
+	VSHUFPS      $0xdd, Y10, Y9, Y9
+	VSHUFPS      $0xd8, Y0, Y10, Y0
+	VSHUFPS      $0x88, Y2, Y11, Y10
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y6, Y4, Y4
+	VSHUFPS      $0xdd, Y8, Y6, Y6
+	VSHUFPS      $0x88, Y0, Y8, Y8
+	VSHUFPS      $0xdd, Y1, Y0, Y0
+	VSHUFPS      $0x88, Y3, Y1, Y1
+	VSHUFPS      $0xdd, Y5, Y3, Y3
+	VSHUFPS      $0x88, Y7, Y5, Y5
+	VSHUFPS      $0xdd, Y9, Y7, Y7
+	VSHUFPS      $0xd8, Y11, Y9, Y9
+	VINSERTF128  $0x01, X4, Y10, Y11
+	VMOVUPS      Y11, (R8)
+	VPERM2F128   $0x31, Y4, Y10, Y11
+	VMOVUPS      Y11, 176(R8)
+	VINSERTF128  $0x01, X1, Y8, Y4
+	VMOVUPS      Y4, 32(R8)
+	VPERM2F128   $0x31, Y1, Y8, Y4
+	VMOVUPS      Y4, 208(R8)
+	VINSERTF128  $0x01, X9, Y5, Y1
+	VMOVUPS      Y1, 64(R8)
+	VPERM2F128   $0x31, Y9, Y5, Y1
+	VMOVUPS      Y1, 240(R8)
+	VINSERTF128  $0x01, X6, Y2, Y1
+	VMOVUPS      Y1, 96(R8)
+	VPERM2F128   $0x31, Y6, Y2, Y1
+	VMOVUPS      Y1, 272(R8)
+	VINSERTF128  $0x01, X3, Y0, Y1
+	VMOVUPS      Y1, 128(R8)
+	VPERM2F128   $0x31, Y3, Y0, Y1
+	VMOVUPS      Y1, 304(R8)
+	VMOVUPS      X7, 160(R8)
+	VEXTRACTF128 $0x01, Y7, 336(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2462
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2462
+
+skip2463:
+	VZEROUPPER
+	RET
+
+// func interleave12Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave12Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2465
+
+overlap2464:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	IMUL3Q      $0x30, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y12
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLDQ  Y5, Y4, Y3
+	VPUNPCKHDQ  Y5, Y4, Y4
+	VPUNPCKLDQ  Y7, Y6, Y5
+	VPUNPCKHDQ  Y7, Y6, Y6
+	VPUNPCKLDQ  Y9, Y8, Y7
+	VPUNPCKHDQ  Y9, Y8, Y8
+	VPUNPCKLDQ  Y11, Y10, Y9
+	VPUNPCKHDQ  Y11, Y10, Y10
+	VPUNPCKLQDQ Y1, Y12, Y11
+	VPUNPCKHQDQ Y1, Y12, Y1
+	VPUNPCKLQDQ Y5, Y3, Y12
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y9, Y7, Y5
+	VPUNPCKHQDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y2, Y0, Y9
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VPUNPCKLQDQ Y6, Y4, Y2
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y10, Y8, Y6
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VINSERTF128 $0x01, X12, Y11, Y10
+	VMOVUPS     Y10, (R8)
+	VPERM2F128  $0x31, Y12, Y11, Y10
+	VMOVUPS     Y10, 192(R8)
+	VINSERTF128 $0x01, X1, Y5, Y10
+	VMOVUPS     Y10, 32(R8)
+	VPERM2F128  $0x31, Y1, Y5, Y10
+	VMOVUPS     Y10, 224(R8)
+	VINSERTF128 $0x01, X7, Y3, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y7, Y3, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X2, Y9, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y2, Y9, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X0, Y6, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y0, Y6, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X8, Y4, Y0
+	VMOVUPS     Y0, 160(R8)
+	VPERM2F128  $0x31, Y8, Y4, Y0
+	VMOVUPS     Y0, 352(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2464
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2464
+
+skip2465:
+	VZEROUPPER
+	RET
+
+// func interleave13Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave13Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2467
+
+overlap2466:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	IMUL3Q       $0x34, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y13
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y5, Y4, Y4
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y6, Y6
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y9, Y8, Y8
+	VSHUFPS      $0xdd, Y10, Y9, Y9
+	VSHUFPS      $0x88, Y11, Y10, Y10
+	VSHUFPS      $0xdd, Y12, Y11, Y11
+	VSHUFPS      $0xd8, Y0, Y12, Y0
+	VSHUFPS      $0x88, Y2, Y13, Y12
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y6, Y4, Y4
+	VSHUFPS      $0xdd, Y8, Y6, Y6
+	VSHUFPS      $0x88, Y10, Y8, Y8
+	VSHUFPS      $0xdd, Y0, Y10, Y10
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y1, Y1
+	VSHUFPS      $0x88, Y5, Y3, Y3
+	VSHUFPS      $0xdd, Y7, Y5, Y5
+	VSHUFPS      $0x88, Y9, Y7, Y7
+	VSHUFPS      $0xdd, Y11, Y9, Y9
+	VSHUFPS      $0xd8, Y13, Y11, Y11
+	VINSERTF128  $0x01, X4, Y12, Y13
+	VMOVUPS      Y13, (R8)
+	VPERM2F128   $0x31, Y4, Y12, Y13
+	VMOVUPS      Y13, 208(R8)
+	VINSERTF128  $0x01, X0, Y8, Y4
+	VMOVUPS      Y4, 32(R8)
+	VPERM2F128   $0x31, Y0, Y8, Y4
+	VMOVUPS      Y4, 240(R8)
+	VINSERTF128  $0x01, X7, Y3, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y7, Y3, Y0
+	VMOVUPS      Y0, 272(R8)
+	VINSERTF128  $0x01, X2, Y11, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y2, Y11, Y0
+	VMOVUPS      Y0, 304(R8)
+	VINSERTF128  $0x01, X10, Y6, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y10, Y6, Y0
+	VMOVUPS      Y0, 336(R8)
+	VINSERTF128  $0x01, X5, Y1, Y0
+	VMOVUPS      Y0, 160(R8)
+	VPERM2F128   $0x31, Y5, Y1, Y0
+	VMOVUPS      Y0, 368(R8)
+	VMOVUPS      X9, 192(R8)
+	VEXTRACTF128 $0x01, Y9, 400(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2466
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2466
+
+skip2467:
+	VZEROUPPER
+	RET
+
+// func interleave14Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave14Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2469
+
+overlap2468:
+	LEAQ        (CX)(DI*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y12
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y13
+	IMUL3Q      $0x38, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y1, Y0, Y14
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VPUNPCKLDQ  Y3, Y2, Y1
+	VPUNPCKHDQ  Y3, Y2, Y2
+	VPUNPCKLDQ  Y5, Y4, Y3
+	VPUNPCKHDQ  Y5, Y4, Y4
+	VPUNPCKLDQ  Y7, Y6, Y5
+	VPUNPCKHDQ  Y7, Y6, Y6
+	VPUNPCKLDQ  Y9, Y8, Y7
+	VPUNPCKHDQ  Y9, Y8, Y8
+	VPUNPCKLDQ  Y11, Y10, Y9
+	VPUNPCKHDQ  Y11, Y10, Y10
+	VPUNPCKLDQ  Y13, Y12, Y11
+	VPUNPCKHDQ  Y13, Y12, Y12
+	VSHUFPD     $0x00, Y1, Y14, Y13
+	VSHUFPD     $0x0f, Y3, Y1, Y1
+	VSHUFPD     $0x00, Y5, Y3, Y3
+	VSHUFPD     $0x0f, Y7, Y5, Y5
+	VSHUFPD     $0x00, Y9, Y7, Y7
+	VSHUFPD     $0x0f, Y11, Y9, Y9
+	VSHUFPD     $0x0a, Y14, Y11, Y11
+	VSHUFPD     $0x00, Y2, Y0, Y14
+	VSHUFPD     $0x0f, Y4, Y2, Y2
+	VSHUFPD     $0x00, Y6, Y4, Y4
+	VSHUFPD     $0x0f, Y8, Y6, Y6
+	VSHUFPD     $0x00, Y10, Y8, Y8
+	VSHUFPD     $0x0f, Y12, Y10, Y10
+	VSHUFPD     $0x0a, Y0, Y12, Y0
+	VINSERTF128 $0x01, X3, Y13, Y12
+	VMOVUPS     Y12, (R8)
+	VPERM2F128  $0x31, Y3, Y13, Y12
+	VMOVUPS     Y12, 224(R8)
+	VINSERTF128 $0x01, X11, Y7, Y3
+	VMOVUPS     Y3, 32(R8)
+	VPERM2F128  $0x31, Y11, Y7, Y3
+	VMOVUPS     Y3, 256(R8)
+	VINSERTF128 $0x01, X5, Y1, Y3
+	VMOVUPS     Y3, 64(R8)
+	VPERM2F128  $0x31, Y5, Y1, Y3
+	VMOVUPS     Y3, 288(R8)
+	VINSERTF128 $0x01, X14, Y9, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y14, Y9, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X8, Y4, Y1
+	VMOVUPS     Y1, 128(R8)
+	VPERM2F128  $0x31, Y8, Y4, Y1
+	VMOVUPS     Y1, 352(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 160(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 384(R8)
+	VINSERTF128 $0x01, X10, Y6, Y0
+	VMOVUPS     Y0, 192(R8)
+	VPERM2F128  $0x31, Y10, Y6, Y0
+	VMOVUPS     Y0, 416(R8)
+	ADDQ        $+8, DI
+	CMPQ        DI, SI
+	JLE         overlap2468
+	SUBQ        $+8, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2468
+
+skip2469:
+	VZEROUPPER
+	RET
+
+// func interleave15Of32AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave15Of32AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip2471
+
+overlap2470:
+	LEAQ         (CX)(DI*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y13
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y14
+	IMUL3Q       $0x3c, DI, R8
+	ADDQ         AX, R8
+	VSHUFPS      $0x88, Y1, Y0, Y15
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y5, Y4, Y4
+	VSHUFPS      $0xdd, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y6, Y6
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y9, Y8, Y8
+	VSHUFPS      $0xdd, Y10, Y9, Y9
+	VSHUFPS      $0x88, Y11, Y10, Y10
+	VSHUFPS      $0xdd, Y12, Y11, Y11
+	VSHUFPS      $0x88, Y13, Y12, Y12
+	VSHUFPS      $0xdd, Y14, Y13, Y13
+	VSHUFPS      $0xd8, Y0, Y14, Y0
+	VSHUFPS      $0x88, Y2, Y15, Y14
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y6, Y4, Y4
+	VSHUFPS      $0xdd, Y8, Y6, Y6
+	VSHUFPS      $0x88, Y10, Y8, Y8
+	VSHUFPS      $0xdd, Y12, Y10, Y10
+	VSHUFPS      $0x88, Y0, Y12, Y12
+	VSHUFPS      $0xdd, Y1, Y0, Y0
+	VSHUFPS      $0x88, Y3, Y1, Y1
+	VSHUFPS      $0xdd, Y5, Y3, Y3
+	VSHUFPS      $0x88, Y7, Y5, Y5
+	VSHUFPS      $0xdd, Y9, Y7, Y7
+	VSHUFPS      $0x88, Y11, Y9, Y9
+	VSHUFPS      $0xdd, Y13, Y11, Y11
+	VSHUFPS      $0xd8, Y15, Y13, Y13
+	VINSERTF128  $0x01, X4, Y14, Y15
+	VMOVUPS      Y15, (R8)
+	VPERM2F128   $0x31, Y4, Y14, Y15
+	VMOVUPS      Y15, 240(R8)
+	VINSERTF128  $0x01, X12, Y8, Y4
+	VMOVUPS      Y4, 32(R8)
+	VPERM2F128   $0x31, Y12, Y8, Y4
+	VMOVUPS      Y4, 272(R8)
+	VINSERTF128  $0x01, X5, Y1, Y4
+	VMOVUPS      Y4, 64(R8)
+	VPERM2F128   $0x31, Y5, Y1, Y4
+	VMOVUPS      Y4, 304(R8)
+	VINSERTF128  $0x01, X13, Y9, Y1
+	VMOVUPS      Y1, 96(R8)
+	VPERM2F128   $0x31, Y13, Y9, Y1
+	VMOVUPS      Y1, 336(R8)
+	VINSERTF128  $0x01, X6, Y2, Y1
+	VMOVUPS      Y1, 128(R8)
+	VPERM2F128   $0x31, Y6, Y2, Y1
+	VMOVUPS      Y1, 368(R8)
+	VINSERTF128  $0x01, X0, Y10, Y1
+	VMOVUPS      Y1, 160(R8)
+	VPERM2F128   $0x31, Y0, Y10, Y1
+	VMOVUPS      Y1, 400(R8)
+	VINSERTF128  $0x01, X7, Y3, Y0
+	VMOVUPS      Y0, 192(R8)
+	VPERM2F128   $0x31, Y7, Y3, Y0
+	VMOVUPS      Y0, 432(R8)
+	VMOVUPS      X11, 224(R8)
+	VEXTRACTF128 $0x01, Y11, 464(R8)
+	ADDQ         $+8, DI
+	CMPQ         DI, SI
+	JLE          overlap2470
+	SUBQ         $+8, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2470
+
+skip2471:
+	VZEROUPPER
+	RET
+
+// func interleave2Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave2Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+4, BX
+	JLT  skip2473
+
+overlap2472:
+	LEAQ        (CX)(SI*8), DI
+	PREFETCHT0  512(DI)
+	VMOVUPS     (DI), Y0
+	PREFETCHT0  512(DI)(DX*1)
+	VMOVUPS     (DI)(DX*1), Y1
+	IMUL3Q      $0x10, SI, DI
+	ADDQ        AX, DI
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VINSERTF128 $0x01, X0, Y2, Y1
+	VMOVUPS     Y1, (DI)
+	VPERM2F128  $0x31, Y0, Y2, Y1
+	VMOVUPS     Y1, 32(DI)
+	ADDQ        $+4, SI
+	CMPQ        SI, BX
+	JLE         overlap2472
+	SUBQ        $+4, SI
+	CMPQ        SI, BX
+	MOVQ        BX, SI
+	JL          overlap2472
+
+skip2473:
+	VZEROUPPER
+	RET
+
+// func interleave3Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave3Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), BX
+	MOVQ $+0, SI
+	SUBQ $+4, BX
+	JLT  skip2475
+
+overlap2474:
+	LEAQ         (CX)(SI*8), DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y0
+	PREFETCHT0   512(DI)(DX*1)
+	VMOVUPS      (DI)(DX*1), Y1
+	PREFETCHT0   512(DI)(DX*2)
+	VMOVUPS      (DI)(DX*2), Y2
+	IMUL3Q       $0x18, SI, DI
+	ADDQ         AX, DI
+	VSHUFPD      $0x00, Y1, Y0, Y3
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x0a, Y0, Y2, Y0
+	VINSERTF128  $0x01, X0, Y3, Y2
+	VMOVUPS      Y2, (DI)
+	VPERM2F128   $0x31, Y0, Y3, Y2
+	VMOVUPS      Y2, 48(DI)
+	VMOVUPS      X1, 32(DI)
+	VEXTRACTF128 $0x01, Y1, 80(DI)
+	ADDQ         $+4, SI
+	CMPQ         SI, BX
+	JLE          overlap2474
+	SUBQ         $+4, SI
+	CMPQ         SI, BX
+	MOVQ         BX, SI
+	JL           overlap2474
+
+skip2475:
+	VZEROUPPER
+	RET
+
+// func interleave4Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave4Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2477
+
+overlap2476:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	IMUL3Q      $0x20, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y4
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VINSERTF128 $0x01, X1, Y4, Y3
+	VMOVUPS     Y3, (R8)
+	VPERM2F128  $0x31, Y1, Y4, Y3
+	VMOVUPS     Y3, 64(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 96(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2476
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2476
+
+skip2477:
+	VZEROUPPER
+	RET
+
+// func interleave5Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave5Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2479
+
+overlap2478:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	IMUL3Q       $0x28, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y5
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x0a, Y0, Y4, Y0
+	VINSERTF128  $0x01, X2, Y5, Y4
+	VMOVUPS      Y4, (R8)
+	VPERM2F128   $0x31, Y2, Y5, Y4
+	VMOVUPS      Y4, 80(R8)
+	VINSERTF128  $0x01, X1, Y0, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y1, Y0, Y2
+	VMOVUPS      Y2, 112(R8)
+	VMOVUPS      X3, 64(R8)
+	VEXTRACTF128 $0x01, Y3, 144(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2478
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2478
+
+skip2479:
+	VZEROUPPER
+	RET
+
+// func interleave6Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave6Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2481
+
+overlap2480:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	IMUL3Q      $0x30, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y6
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y5, Y4, Y3
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VINSERTF128 $0x01, X1, Y6, Y5
+	VMOVUPS     Y5, (R8)
+	VPERM2F128  $0x31, Y1, Y6, Y5
+	VMOVUPS     Y5, 96(R8)
+	VINSERTF128 $0x01, X0, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y0, Y3, Y1
+	VMOVUPS     Y1, 128(R8)
+	VINSERTF128 $0x01, X4, Y2, Y0
+	VMOVUPS     Y0, 64(R8)
+	VPERM2F128  $0x31, Y4, Y2, Y0
+	VMOVUPS     Y0, 160(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2480
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2480
+
+skip2481:
+	VZEROUPPER
+	RET
+
+// func interleave7Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave7Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2483
+
+overlap2482:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	IMUL3Q       $0x38, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y7
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x0a, Y0, Y6, Y0
+	VINSERTF128  $0x01, X2, Y7, Y6
+	VMOVUPS      Y6, (R8)
+	VPERM2F128   $0x31, Y2, Y7, Y6
+	VMOVUPS      Y6, 112(R8)
+	VINSERTF128  $0x01, X0, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y0, Y4, Y2
+	VMOVUPS      Y2, 144(R8)
+	VINSERTF128  $0x01, X3, Y1, Y0
+	VMOVUPS      Y0, 64(R8)
+	VPERM2F128   $0x31, Y3, Y1, Y0
+	VMOVUPS      Y0, 176(R8)
+	VMOVUPS      X5, 96(R8)
+	VEXTRACTF128 $0x01, Y5, 208(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2482
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2482
+
+skip2483:
+	VZEROUPPER
+	RET
+
+// func interleave8Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave8Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2485
+
+overlap2484:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	IMUL3Q      $0x40, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y8
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y5, Y4, Y3
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPUNPCKLQDQ Y7, Y6, Y5
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VINSERTF128 $0x01, X1, Y8, Y7
+	VMOVUPS     Y7, (R8)
+	VPERM2F128  $0x31, Y1, Y8, Y7
+	VMOVUPS     Y7, 128(R8)
+	VINSERTF128 $0x01, X5, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y5, Y3, Y1
+	VMOVUPS     Y1, 160(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 192(R8)
+	VINSERTF128 $0x01, X6, Y4, Y0
+	VMOVUPS     Y0, 96(R8)
+	VPERM2F128  $0x31, Y6, Y4, Y0
+	VMOVUPS     Y0, 224(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2484
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2484
+
+skip2485:
+	VZEROUPPER
+	RET
+
+// func interleave9Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave9Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2487
+
+overlap2486:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	IMUL3Q       $0x48, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y9
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x0a, Y0, Y8, Y0
+	VINSERTF128  $0x01, X2, Y9, Y8
+	VMOVUPS      Y8, (R8)
+	VPERM2F128   $0x31, Y2, Y9, Y8
+	VMOVUPS      Y8, 144(R8)
+	VINSERTF128  $0x01, X6, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y6, Y4, Y2
+	VMOVUPS      Y2, 176(R8)
+	VINSERTF128  $0x01, X1, Y0, Y2
+	VMOVUPS      Y2, 64(R8)
+	VPERM2F128   $0x31, Y1, Y0, Y2
+	VMOVUPS      Y2, 208(R8)
+	VINSERTF128  $0x01, X5, Y3, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y5, Y3, Y0
+	VMOVUPS      Y0, 240(R8)
+	VMOVUPS      X7, 128(R8)
+	VEXTRACTF128 $0x01, Y7, 272(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2486
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2486
+
+skip2487:
+	VZEROUPPER
+	RET
+
+// func interleave10Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave10Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2489
+
+overlap2488:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	IMUL3Q      $0x50, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y10
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y5, Y4, Y3
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPUNPCKLQDQ Y7, Y6, Y5
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y9, Y8, Y7
+	VPUNPCKHQDQ Y9, Y8, Y8
+	VINSERTF128 $0x01, X1, Y10, Y9
+	VMOVUPS     Y9, (R8)
+	VPERM2F128  $0x31, Y1, Y10, Y9
+	VMOVUPS     Y9, 160(R8)
+	VINSERTF128 $0x01, X5, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y5, Y3, Y1
+	VMOVUPS     Y1, 192(R8)
+	VINSERTF128 $0x01, X0, Y7, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y0, Y7, Y1
+	VMOVUPS     Y1, 224(R8)
+	VINSERTF128 $0x01, X4, Y2, Y0
+	VMOVUPS     Y0, 96(R8)
+	VPERM2F128  $0x31, Y4, Y2, Y0
+	VMOVUPS     Y0, 256(R8)
+	VINSERTF128 $0x01, X8, Y6, Y0
+	VMOVUPS     Y0, 128(R8)
+	VPERM2F128  $0x31, Y8, Y6, Y0
+	VMOVUPS     Y0, 288(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2488
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2488
+
+skip2489:
+	VZEROUPPER
+	RET
+
+// func interleave11Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave11Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2491
+
+overlap2490:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	IMUL3Q       $0x58, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y11
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x0a, Y0, Y10, Y0
+	VINSERTF128  $0x01, X2, Y11, Y10
+	VMOVUPS      Y10, (R8)
+	VPERM2F128   $0x31, Y2, Y11, Y10
+	VMOVUPS      Y10, 176(R8)
+	VINSERTF128  $0x01, X6, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y6, Y4, Y2
+	VMOVUPS      Y2, 208(R8)
+	VINSERTF128  $0x01, X0, Y8, Y2
+	VMOVUPS      Y2, 64(R8)
+	VPERM2F128   $0x31, Y0, Y8, Y2
+	VMOVUPS      Y2, 240(R8)
+	VINSERTF128  $0x01, X3, Y1, Y0
+	VMOVUPS      Y0, 96(R8)
+	VPERM2F128   $0x31, Y3, Y1, Y0
+	VMOVUPS      Y0, 272(R8)
+	VINSERTF128  $0x01, X7, Y5, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y7, Y5, Y0
+	VMOVUPS      Y0, 304(R8)
+	VMOVUPS      X9, 160(R8)
+	VEXTRACTF128 $0x01, Y9, 336(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2490
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2490
+
+skip2491:
+	VZEROUPPER
+	RET
+
+// func interleave12Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave12Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2493
+
+overlap2492:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	IMUL3Q      $0x60, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y12
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y5, Y4, Y3
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPUNPCKLQDQ Y7, Y6, Y5
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y9, Y8, Y7
+	VPUNPCKHQDQ Y9, Y8, Y8
+	VPUNPCKLQDQ Y11, Y10, Y9
+	VPUNPCKHQDQ Y11, Y10, Y10
+	VINSERTF128 $0x01, X1, Y12, Y11
+	VMOVUPS     Y11, (R8)
+	VPERM2F128  $0x31, Y1, Y12, Y11
+	VMOVUPS     Y11, 192(R8)
+	VINSERTF128 $0x01, X5, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y5, Y3, Y1
+	VMOVUPS     Y1, 224(R8)
+	VINSERTF128 $0x01, X9, Y7, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y9, Y7, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X2, Y0, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y2, Y0, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X6, Y4, Y0
+	VMOVUPS     Y0, 128(R8)
+	VPERM2F128  $0x31, Y6, Y4, Y0
+	VMOVUPS     Y0, 320(R8)
+	VINSERTF128 $0x01, X10, Y8, Y0
+	VMOVUPS     Y0, 160(R8)
+	VPERM2F128  $0x31, Y10, Y8, Y0
+	VMOVUPS     Y0, 352(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2492
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2492
+
+skip2493:
+	VZEROUPPER
+	RET
+
+// func interleave13Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave13Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2495
+
+overlap2494:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	IMUL3Q       $0x68, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y13
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x0a, Y0, Y12, Y0
+	VINSERTF128  $0x01, X2, Y13, Y12
+	VMOVUPS      Y12, (R8)
+	VPERM2F128   $0x31, Y2, Y13, Y12
+	VMOVUPS      Y12, 208(R8)
+	VINSERTF128  $0x01, X6, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y6, Y4, Y2
+	VMOVUPS      Y2, 240(R8)
+	VINSERTF128  $0x01, X10, Y8, Y2
+	VMOVUPS      Y2, 64(R8)
+	VPERM2F128   $0x31, Y10, Y8, Y2
+	VMOVUPS      Y2, 272(R8)
+	VINSERTF128  $0x01, X1, Y0, Y2
+	VMOVUPS      Y2, 96(R8)
+	VPERM2F128   $0x31, Y1, Y0, Y2
+	VMOVUPS      Y2, 304(R8)
+	VINSERTF128  $0x01, X5, Y3, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y5, Y3, Y0
+	VMOVUPS      Y0, 336(R8)
+	VINSERTF128  $0x01, X9, Y7, Y0
+	VMOVUPS      Y0, 160(R8)
+	VPERM2F128   $0x31, Y9, Y7, Y0
+	VMOVUPS      Y0, 368(R8)
+	VMOVUPS      X11, 192(R8)
+	VEXTRACTF128 $0x01, Y11, 400(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2494
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2494
+
+skip2495:
+	VZEROUPPER
+	RET
+
+// func interleave14Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleave14Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2497
+
+overlap2496:
+	LEAQ        (CX)(DI*8), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y0
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y1
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y2
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y3
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y4
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y5
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y6
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y7
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y8
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y9
+	PREFETCHT0  512(R8)(DX*2)
+	VMOVUPS     (R8)(DX*2), Y10
+	PREFETCHT0  512(R8)(BX*1)
+	VMOVUPS     (R8)(BX*1), Y11
+	LEAQ        (R8)(DX*4), R8
+	PREFETCHT0  512(R8)
+	VMOVUPS     (R8), Y12
+	PREFETCHT0  512(R8)(DX*1)
+	VMOVUPS     (R8)(DX*1), Y13
+	IMUL3Q      $0x70, DI, R8
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y14
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VPUNPCKLQDQ Y3, Y2, Y1
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y5, Y4, Y3
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPUNPCKLQDQ Y7, Y6, Y5
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y9, Y8, Y7
+	VPUNPCKHQDQ Y9, Y8, Y8
+	VPUNPCKLQDQ Y11, Y10, Y9
+	VPUNPCKHQDQ Y11, Y10, Y10
+	VPUNPCKLQDQ Y13, Y12, Y11
+	VPUNPCKHQDQ Y13, Y12, Y12
+	VINSERTF128 $0x01, X1, Y14, Y13
+	VMOVUPS     Y13, (R8)
+	VPERM2F128  $0x31, Y1, Y14, Y13
+	VMOVUPS     Y13, 224(R8)
+	VINSERTF128 $0x01, X5, Y3, Y1
+	VMOVUPS     Y1, 32(R8)
+	VPERM2F128  $0x31, Y5, Y3, Y1
+	VMOVUPS     Y1, 256(R8)
+	VINSERTF128 $0x01, X9, Y7, Y1
+	VMOVUPS     Y1, 64(R8)
+	VPERM2F128  $0x31, Y9, Y7, Y1
+	VMOVUPS     Y1, 288(R8)
+	VINSERTF128 $0x01, X0, Y11, Y1
+	VMOVUPS     Y1, 96(R8)
+	VPERM2F128  $0x31, Y0, Y11, Y1
+	VMOVUPS     Y1, 320(R8)
+	VINSERTF128 $0x01, X4, Y2, Y0
+	VMOVUPS     Y0, 128(R8)
+	VPERM2F128  $0x31, Y4, Y2, Y0
+	VMOVUPS     Y0, 352(R8)
+	VINSERTF128 $0x01, X8, Y6, Y0
+	VMOVUPS     Y0, 160(R8)
+	VPERM2F128  $0x31, Y8, Y6, Y0
+	VMOVUPS     Y0, 384(R8)
+	VINSERTF128 $0x01, X12, Y10, Y0
+	VMOVUPS     Y0, 192(R8)
+	VPERM2F128  $0x31, Y12, Y10, Y0
+	VMOVUPS     Y0, 416(R8)
+	ADDQ        $+4, DI
+	CMPQ        DI, SI
+	JLE         overlap2496
+	SUBQ        $+4, DI
+	CMPQ        DI, SI
+	MOVQ        SI, DI
+	JL          overlap2496
+
+skip2497:
+	VZEROUPPER
+	RET
+
+// func interleave15Of64AVX2(dst uintptr, src uintptr, rows int, srcStride int)
+// Requires: AVX, MMX+
+TEXT ·interleave15Of64AVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+24(FP), DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+4, SI
+	JLT  skip2499
+
+overlap2498:
+	LEAQ         (CX)(DI*8), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y0
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y1
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y2
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y4
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y5
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y6
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y7
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y8
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y9
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y10
+	PREFETCHT0   512(R8)(BX*1)
+	VMOVUPS      (R8)(BX*1), Y11
+	LEAQ         (R8)(DX*4), R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y12
+	PREFETCHT0   512(R8)(DX*1)
+	VMOVUPS      (R8)(DX*1), Y13
+	PREFETCHT0   512(R8)(DX*2)
+	VMOVUPS      (R8)(DX*2), Y14
+	IMUL3Q       $0x78, DI, R8
+	ADDQ         AX, R8
+	VSHUFPD      $0x00, Y1, Y0, Y15
+	VSHUFPD      $0x0f, Y2, Y1, Y1
+	VSHUFPD      $0x00, Y3, Y2, Y2
+	VSHUFPD      $0x0f, Y4, Y3, Y3
+	VSHUFPD      $0x00, Y5, Y4, Y4
+	VSHUFPD      $0x0f, Y6, Y5, Y5
+	VSHUFPD      $0x00, Y7, Y6, Y6
+	VSHUFPD      $0x0f, Y8, Y7, Y7
+	VSHUFPD      $0x00, Y9, Y8, Y8
+	VSHUFPD      $0x0f, Y10, Y9, Y9
+	VSHUFPD      $0x00, Y11, Y10, Y10
+	VSHUFPD      $0x0f, Y12, Y11, Y11
+	VSHUFPD      $0x00, Y13, Y12, Y12
+	VSHUFPD      $0x0f, Y14, Y13, Y13
+	VSHUFPD      $0x0a, Y0, Y14, Y0
+	VINSERTF128  $0x01, X2, Y15, Y14
+	VMOVUPS      Y14, (R8)
+	VPERM2F128   $0x31, Y2, Y15, Y14
+	VMOVUPS      Y14, 240(R8)
+	VINSERTF128  $0x01, X6, Y4, Y2
+	VMOVUPS      Y2, 32(R8)
+	VPERM2F128   $0x31, Y6, Y4, Y2
+	VMOVUPS      Y2, 272(R8)
+	VINSERTF128  $0x01, X10, Y8, Y2
+	VMOVUPS      Y2, 64(R8)
+	VPERM2F128   $0x31, Y10, Y8, Y2
+	VMOVUPS      Y2, 304(R8)
+	VINSERTF128  $0x01, X0, Y12, Y2
+	VMOVUPS      Y2, 96(R8)
+	VPERM2F128   $0x31, Y0, Y12, Y2
+	VMOVUPS      Y2, 336(R8)
+	VINSERTF128  $0x01, X3, Y1, Y0
+	VMOVUPS      Y0, 128(R8)
+	VPERM2F128   $0x31, Y3, Y1, Y0
+	VMOVUPS      Y0, 368(R8)
+	VINSERTF128  $0x01, X7, Y5, Y0
+	VMOVUPS      Y0, 160(R8)
+	VPERM2F128   $0x31, Y7, Y5, Y0
+	VMOVUPS      Y0, 400(R8)
+	VINSERTF128  $0x01, X11, Y9, Y0
+	VMOVUPS      Y0, 192(R8)
+	VPERM2F128   $0x31, Y11, Y9, Y0
+	VMOVUPS      Y0, 432(R8)
+	VMOVUPS      X13, 224(R8)
+	VEXTRACTF128 $0x01, Y13, 464(R8)
+	ADDQ         $+4, DI
+	CMPQ         DI, SI
+	JLE          overlap2498
+	SUBQ         $+4, DI
+	CMPQ         DI, SI
+	MOVQ         SI, DI
+	JL           overlap2498
+
+skip2499:
+	VZEROUPPER
+	RET
+
+// func streamLinesAVX2(dst uintptr, src uintptr, rows int, width int, dstStride int, srcStride int)
+// Requires: AVX
+TEXT ·streamLinesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ dstStride+32(FP), BX
+	MOVQ srcStride+40(FP), SI
+	MOVQ rows+16(FP), DI
+
+repeat2500:
+	MOVQ AX, R8
+	NEGQ R8
+	ANDQ $0x3f, R8
+
+step2501:
+	VMOVUPS  (CX)(R8*1), Y0
+	VMOVNTPS Y0, (AX)(R8*1)
+	VMOVUPS  32(CX)(R8*1), Y0
+	VMOVNTPS Y0, 32(AX)(R8*1)
+	ADDQ     $+64, R8
+	CMPQ     R8, DX
+	JL       step2501
+	ADDQ     BX, AX
+	ADDQ     SI, CX
+	DECQ     DI
+	JNZ      repeat2500
+	VZEROUPPER
+	RET
+
 // func castInt16ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, MMX+
 TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2388
+	JEQ     skip2502
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2389:
+step2503:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -46413,16 +51700,16 @@ step2389:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2389
+	JL         step2503
 	VZEROUPPER
 	RET
 
-skip2388:
+skip2502:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2390:
+step2504:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -46431,7 +51718,7 @@ step2390:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2390
+	JL        step2504
 	VZEROUPPER
 	RET
 
@@ -46441,12 +51728,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2391
+	JEQ     skip2505
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2392:
+step2506:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -46465,16 +51752,16 @@ step2392:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2392
+	JL         step2506
 	VZEROUPPER
 	RET
 
-skip2391:
+skip2505:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2393:
+step2507:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -46491,7 +51778,7 @@ step2393:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2393
+	JL        step2507
 	VZEROUPPER
 	RET
 
@@ -46501,12 +51788,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2394
+	JEQ     skip2508
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2395:
+step2509:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -46534,16 +51821,16 @@ step2395:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2395
+	JL         step2509
 	VZEROUPPER
 	RET
 
-skip2394:
+skip2508:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2396:
+step2510:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -46568,7 +51855,7 @@ step2396:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2396
+	JL        step2510
 	VZEROUPPER
 	RET
 
@@ -46578,12 +51865,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2397
+	JEQ     skip2511
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2398:
+step2512:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -46591,22 +51878,22 @@ step2398:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2398
+	JL         step2512
 	VZEROUPPER
 	RET
 
-skip2397:
+skip2511:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2399:
+step2513:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2399
+	JL      step2513
 	VZEROUPPER
 	RET
 
@@ -46616,33 +51903,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2400
+	JEQ     skip2514
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2401:
+step2515:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2401
+	JL         step2515
 	VZEROUPPER
 	RET
 
-skip2400:
+skip2514:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2402:
+step2516:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2402
+	JL        step2516
 	VZEROUPPER
 	RET
 
@@ -46652,33 +51939,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2403
+	JEQ     skip2517
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2404:
+step2518:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2404
+	JL         step2518
 	VZEROUPPER
 	RET
 
-skip2403:
+skip2517:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2405:
+step2519:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2405
+	JL        step2519
 	VZEROUPPER
 	RET
 
@@ -46688,12 +51975,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2406
+	JEQ     skip2520
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2407:
+step2521:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -46704,16 +51991,16 @@ step2407:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2407
+	JL         step2521
 	VZEROUPPER
 	RET
 
-skip2406:
+skip2520:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2408:
+step2522:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -46722,7 +52009,7 @@ step2408:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2408
+	JL        step2522
 	VZEROUPPER
 	RET
 
@@ -46732,12 +52019,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2409
+	JEQ     skip2523
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2410:
+step2524:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -46752,16 +52039,16 @@ step2410:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2410
+	JL         step2524
 	VZEROUPPER
 	RET
 
-skip2409:
+skip2523:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2411:
+step2525:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -46774,7 +52061,7 @@ step2411:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2411
+	JL        step2525
 	VZEROUPPER
 	RET
 
@@ -46784,12 +52071,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2412
+	JEQ     skip2526
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2413:
+step2527:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -46797,22 +52084,22 @@ step2413:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2413
+	JL         step2527
 	VZEROUPPER
 	RET
 
-skip2412:
+skip2526:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2414:
+step2528:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2414
+	JL        step2528
 	VZEROUPPER
 	RET
 
@@ -46822,33 +52109,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2415
+	JEQ     skip2529
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2416:
+step2530:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2416
+	JL         step2530
 	VZEROUPPER
 	RET
 
-skip2415:
+skip2529:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2417:
+step2531:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2417
+	JL        step2531
 	VZEROUPPER
 	RET
 
@@ -46858,33 +52145,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2418
+	JEQ     skip2532
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2419:
+step2533:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2419
+	JL         step2533
 	VZEROUPPER
 	RET
 
-skip2418:
+skip2532:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2420:
+step2534:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2420
+	JL        step2534
 	VZEROUPPER
 	RET
 
@@ -46894,33 +52181,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2421
+	JEQ     skip2535
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2422:
+step2536:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2422
+	JL         step2536
 	VZEROUPPER
 	RET
 
-skip2421:
+skip2535:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2423:
+step2537:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2423
+	JL        step2537
 	VZEROUPPER
 	RET
 
@@ -46930,33 +52217,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2424
+	JEQ     skip2538
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2425:
+step2539:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2425
+	JL         step2539
 	VZEROUPPER
 	RET
 
-skip2424:
+skip2538:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2426:
+step2540:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2426
+	JL        step2540
 	VZEROUPPER
 	RET
 
@@ -46966,12 +52253,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2427
+	JEQ     skip2541
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2428:
+step2542:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -46980,23 +52267,23 @@ step2428:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2428
+	JL         step2542
 	VZEROUPPER
 	RET
 
-skip2427:
+skip2541:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2429:
+step2543:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2429
+	JL      step2543
 	VZEROUPPER
 	RET
 
@@ -47006,12 +52293,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2430
+	JEQ     skip2544
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2431:
+step2545:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -47019,22 +52306,22 @@ step2431:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2431
+	JL         step2545
 	VZEROUPPER
 	RET
 
-skip2430:
+skip2544:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2432:
+step2546:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2432
+	JL        step2546
 	VZEROUPPER
 	RET
 
@@ -47044,33 +52331,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2433
+	JEQ     skip2547
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2434:
+step2548:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2434
+	JL         step2548
 	VZEROUPPER
 	RET
 
-skip2433:
+skip2547:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2435:
+step2549:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2435
+	JL        step2549
 	VZEROUPPER
 	RET
 
@@ -47080,33 +52367,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2436
+	JEQ     skip2550
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2437:
+step2551:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2437
+	JL         step2551
 	VZEROUPPER
 	RET
 
-skip2436:
+skip2550:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2438:
+step2552:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2438
+	JL        step2552
 	VZEROUPPER
 	RET
 
@@ -47116,33 +52403,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2439
+	JEQ     skip2553
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2440:
+step2554:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2440
+	JL         step2554
 	VZEROUPPER
 	RET
 
-skip2439:
+skip2553:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2441:
+step2555:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2441
+	JL        step2555
 	VZEROUPPER
 	RET
 
@@ -47152,33 +52439,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2442
+	JEQ     skip2556
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2443:
+step2557:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2443
+	JL         step2557
 	VZEROUPPER
 	RET
 
-skip2442:
+skip2556:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2444:
+step2558:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2444
+	JL        step2558
 	VZEROUPPER
 	RET
 
@@ -47188,33 +52475,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2445
+	JEQ     skip2559
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2446:
+step2560:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2446
+	JL         step2560
 	VZEROUPPER
 	RET
 
-skip2445:
+skip2559:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2447:
+step2561:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2447
+	JL        step2561
 	VZEROUPPER
 	RET
 
@@ -47224,33 +52511,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2448
+	JEQ     skip2562
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2449:
+step2563:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2449
+	JL         step2563
 	VZEROUPPER
 	RET
 
-skip2448:
+skip2562:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2450:
+step2564:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2450
+	JL        step2564
 	VZEROUPPER
 	RET
 
@@ -47260,12 +52547,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2451
+	JEQ     skip2565
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2452:
+step2566:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -47273,22 +52560,22 @@ step2452:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2452
+	JL         step2566
 	VZEROUPPER
 	RET
 
-skip2451:
+skip2565:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2453:
+step2567:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2453
+	JL        step2567
 	VZEROUPPER
 	RET
 
@@ -47298,12 +52585,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2454
+	JEQ     skip2568
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2455:
+step2569:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -47312,23 +52599,23 @@ step2455:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2455
+	JL         step2569
 	VZEROUPPER
 	RET
 
-skip2454:
+skip2568:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2456:
+step2570:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2456
+	JL        step2570
 	VZEROUPPER
 	RET
 
@@ -47338,12 +52625,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2457
+	JEQ     skip2571
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2458:
+step2572:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -47352,23 +52639,23 @@ step2458:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2458
+	JL         step2572
 	VZEROUPPER
 	RET
 
-skip2457:
+skip2571:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2459:
+step2573:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2459
+	JL        step2573
 	VZEROUPPER
 	RET
 
@@ -47378,12 +52665,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2460
+	JEQ     skip2574
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2461:
+step2575:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -47392,23 +52679,23 @@ step2461:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2461
+	JL         step2575
 	VZEROUPPER
 	RET
 
-skip2460:
+skip2574:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2462:
+step2576:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2462
+	JL        step2576
 	VZEROUPPER
 	RET
 
@@ -47418,12 +52705,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2463
+	JEQ     skip2577
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2464:
+step2578:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -47432,23 +52719,23 @@ step2464:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2464
+	JL         step2578
 	VZEROUPPER
 	RET
 
-skip2463:
+skip2577:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2465:
+step2579:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2465
+	JL        step2579
 	VZEROUPPER
 	RET
 
@@ -47458,12 +52745,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2466
+	JEQ     skip2580
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2467:
+step2581:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -47472,23 +52759,23 @@ step2467:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2467
+	JL         step2581
 	VZEROUPPER
 	RET
 
-skip2466:
+skip2580:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2468:
+step2582:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2468
+	JL        step2582
 	VZEROUPPER
 	RET
 
@@ -47498,12 +52785,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2469
+	JEQ     skip2583
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2470:
+step2584:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -47512,23 +52799,23 @@ step2470:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2470
+	JL         step2584
 	VZEROUPPER
 	RET
 
-skip2469:
+skip2583:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2471:
+step2585:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2471
+	JL        step2585
 	VZEROUPPER
 	RET
 
@@ -47538,12 +52825,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2472
+	JEQ     skip2586
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2473:
+step2587:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -47560,16 +52847,16 @@ step2473:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2473
+	JL          step2587
 	VZEROUPPER
 	RET
 
-skip2472:
+skip2586:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2474:
+step2588:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -47584,7 +52871,7 @@ step2474:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2474
+	JL          step2588
 	VZEROUPPER
 	RET
 
@@ -47612,12 +52899,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2475
+	JEQ     skip2589
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2476:
+step2590:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -47632,16 +52919,16 @@ step2476:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2476
+	JL          step2590
 	VZEROUPPER
 	RET
 
-skip2475:
+skip2589:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2477:
+step2591:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -47654,7 +52941,7 @@ step2477:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2477
+	JL          step2591
 	VZEROUPPER
 	RET
 
@@ -47680,7 +52967,7 @@ TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2478:
+repeat2592:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -47691,9 +52978,9 @@ repeat2478:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2479
+	JEQ    skip2593
 
-repeat2480:
+repeat2594:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -47720,11 +53007,11 @@ repeat2480:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2480
+	JNZ         repeat2594
 
-skip2479:
+skip2593:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2481
+	JEQ         skip2595
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -47737,9 +53024,9 @@ skip2479:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip2481:
+skip2595:
 	TESTQ       DI, DI
-	JEQ         skip2482
+	JEQ         skip2596
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y4
@@ -47779,7 +53066,7 @@ skip2481:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2482:
+skip2596:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -47799,7 +53086,7 @@ skip2482:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2478
+	JNZ          repeat2592
 	VZEROUPPER
 	RET
 
@@ -47825,7 +53112,7 @@ TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2483:
+repeat2597:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -47840,9 +53127,9 @@ repeat2483:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2484
+	JEQ    skip2598
 
-repeat2485:
+repeat2599:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -47879,11 +53166,11 @@ repeat2485:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2485
+	JNZ         repeat2599
 
-skip2484:
+skip2598:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2486
+	JEQ         skip2600
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -47901,9 +53188,9 @@ skip2484:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip2486:
+skip2600:
 	TESTQ       R8, R8
-	JEQ         skip2487
+	JEQ         skip2601
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y8
@@ -47963,7 +53250,7 @@ skip2486:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2487:
+skip2601:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -47998,7 +53285,7 @@ skip2487:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2483
+	JNZ          repeat2597
 	VZEROUPPER
 	RET
 
@@ -48024,7 +53311,7 @@ TEXT ·dots3Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2488:
+repeat2602:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -48043,9 +53330,9 @@ repeat2488:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2489
+	JEQ    skip2603
 
-repeat2490:
+repeat2604:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -48092,11 +53379,11 @@ repeat2490:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2490
+	JNZ         repeat2604
 
-skip2489:
+skip2603:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2491
+	JEQ         skip2605
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -48119,9 +53406,9 @@ skip2489:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip2491:
+skip2605:
 	TESTQ       R8, R8
-	JEQ         skip2492
+	JEQ         skip2606
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y12
@@ -48201,7 +53488,7 @@ skip2491:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2492:
+skip2606:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -48251,7 +53538,7 @@ skip2492:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2488
+	JNZ          repeat2602
 	VZEROUPPER
 	RET
 
@@ -48277,7 +53564,7 @@ TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2493:
+repeat2607:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -48292,9 +53579,9 @@ repeat2493:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2494
+	JEQ    skip2608
 
-repeat2495:
+repeat2609:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -48329,11 +53616,11 @@ repeat2495:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2495
+	JNZ         repeat2609
 
-skip2494:
+skip2608:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2496
+	JEQ         skip2610
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -48350,9 +53637,9 @@ skip2494:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip2496:
+skip2610:
 	TESTQ       DI, DI
-	JEQ         skip2497
+	JEQ         skip2611
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y8
@@ -48396,7 +53683,7 @@ skip2496:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2497:
+skip2611:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -48432,7 +53719,7 @@ skip2497:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2493
+	JNZ          repeat2607
 	VZEROUPPER
 	RET
 
@@ -48458,7 +53745,7 @@ TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2498:
+repeat2612:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -48469,9 +53756,9 @@ repeat2498:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2499
+	JEQ    skip2613
 
-repeat2500:
+repeat2614:
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -48506,11 +53793,11 @@ repeat2500:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2500
+	JNZ         repeat2614
 
-skip2499:
+skip2613:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2501
+	JEQ         skip2615
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -48527,9 +53814,9 @@ skip2499:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip2501:
+skip2615:
 	TESTQ       DI, DI
-	JEQ         skip2502
+	JEQ         skip2616
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y4
@@ -48573,7 +53860,7 @@ skip2501:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2502:
+skip2616:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -48593,7 +53880,7 @@ skip2502:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2498
+	JNZ          repeat2612
 	VZEROUPPER
 	RET
 
@@ -48619,7 +53906,7 @@ TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2503:
+repeat2617:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -48634,9 +53921,9 @@ repeat2503:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2504
+	JEQ    skip2618
 
-repeat2505:
+repeat2619:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -48681,11 +53968,11 @@ repeat2505:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2505
+	JNZ         repeat2619
 
-skip2504:
+skip2618:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2506
+	JEQ         skip2620
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -48707,9 +53994,9 @@ skip2504:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip2506:
+skip2620:
 	TESTQ       R8, R8
-	JEQ         skip2507
+	JEQ         skip2621
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y8
@@ -48773,7 +54060,7 @@ skip2506:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2507:
+skip2621:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -48808,7 +54095,7 @@ skip2507:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2503
+	JNZ          repeat2617
 	VZEROUPPER
 	RET
 
@@ -48834,7 +54121,7 @@ TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2508:
+repeat2622:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -48853,9 +54140,9 @@ repeat2508:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2509
+	JEQ    skip2623
 
-repeat2510:
+repeat2624:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -48910,11 +54197,11 @@ repeat2510:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2510
+	JNZ         repeat2624
 
-skip2509:
+skip2623:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2511
+	JEQ         skip2625
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -48941,9 +54228,9 @@ skip2509:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip2511:
+skip2625:
 	TESTQ       R8, R8
-	JEQ         skip2512
+	JEQ         skip2626
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y12
@@ -49027,7 +54314,7 @@ skip2511:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2512:
+skip2626:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -49077,7 +54364,7 @@ skip2512:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2508
+	JNZ          repeat2622
 	VZEROUPPER
 	RET
 
@@ -49103,7 +54390,7 @@ TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2513:
+repeat2627:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -49118,9 +54405,9 @@ repeat2513:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2514
+	JEQ    skip2628
 
-repeat2515:
+repeat2629:
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -49163,11 +54450,11 @@ repeat2515:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2515
+	JNZ         repeat2629
 
-skip2514:
+skip2628:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2516
+	JEQ         skip2630
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -49188,9 +54475,9 @@ skip2514:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip2516:
+skip2630:
 	TESTQ       DI, DI
-	JEQ         skip2517
+	JEQ         skip2631
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y8
@@ -49238,7 +54525,7 @@ skip2516:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2517:
+skip2631:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -49274,7 +54561,7 @@ skip2517:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2513
+	JNZ          repeat2627
 	VZEROUPPER
 	RET
 
@@ -49300,7 +54587,7 @@ TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2518:
+repeat2632:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -49311,9 +54598,9 @@ repeat2518:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2519
+	JEQ    skip2633
 
-repeat2520:
+repeat2634:
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -49340,11 +54627,11 @@ repeat2520:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2520
+	JNZ         repeat2634
 
-skip2519:
+skip2633:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2521
+	JEQ         skip2635
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -49357,9 +54644,9 @@ skip2519:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2521:
+skip2635:
 	TESTQ       DI, DI
-	JEQ         skip2522
+	JEQ         skip2636
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y4
@@ -49399,7 +54686,7 @@ skip2521:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2522:
+skip2636:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -49419,7 +54706,7 @@ skip2522:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2518
+	JNZ          repeat2632
 	VZEROUPPER
 	RET
 
@@ -49445,7 +54732,7 @@ TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2523:
+repeat2637:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -49460,9 +54747,9 @@ repeat2523:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2524
+	JEQ    skip2638
 
-repeat2525:
+repeat2639:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -49499,11 +54786,11 @@ repeat2525:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2525
+	JNZ         repeat2639
 
-skip2524:
+skip2638:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2526
+	JEQ         skip2640
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -49521,9 +54808,9 @@ skip2524:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2526:
+skip2640:
 	TESTQ       R8, R8
-	JEQ         skip2527
+	JEQ         skip2641
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y8
@@ -49583,7 +54870,7 @@ skip2526:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2527:
+skip2641:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -49618,7 +54905,7 @@ skip2527:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2523
+	JNZ          repeat2637
 	VZEROUPPER
 	RET
 
@@ -49644,7 +54931,7 @@ TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2528:
+repeat2642:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -49663,9 +54950,9 @@ repeat2528:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2529
+	JEQ    skip2643
 
-repeat2530:
+repeat2644:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -49712,11 +54999,11 @@ repeat2530:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2530
+	JNZ         repeat2644
 
-skip2529:
+skip2643:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2531
+	JEQ         skip2645
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -49739,9 +55026,9 @@ skip2529:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2531:
+skip2645:
 	TESTQ       R8, R8
-	JEQ         skip2532
+	JEQ         skip2646
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y12
@@ -49821,7 +55108,7 @@ skip2531:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2532:
+skip2646:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -49871,7 +55158,7 @@ skip2532:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2528
+	JNZ          repeat2642
 	VZEROUPPER
 	RET
 
@@ -49897,7 +55184,7 @@ TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2533:
+repeat2647:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -49912,9 +55199,9 @@ repeat2533:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2534
+	JEQ    skip2648
 
-repeat2535:
+repeat2649:
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -49949,11 +55236,11 @@ repeat2535:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2535
+	JNZ         repeat2649
 
-skip2534:
+skip2648:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2536
+	JEQ         skip2650
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -49970,9 +55257,9 @@ skip2534:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2536:
+skip2650:
 	TESTQ       DI, DI
-	JEQ         skip2537
+	JEQ         skip2651
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y8
@@ -50016,7 +55303,7 @@ skip2536:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2537:
+skip2651:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -50052,7 +55339,7 @@ skip2537:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2533
+	JNZ          repeat2647
 	VZEROUPPER
 	RET
 
@@ -50078,7 +55365,7 @@ TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2538:
+repeat2652:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -50089,9 +55376,9 @@ repeat2538:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2539
+	JEQ    skip2653
 
-repeat2540:
+repeat2654:
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -50126,11 +55413,11 @@ repeat2540:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2540
+	JNZ         repeat2654
 
-skip2539:
+skip2653:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2541
+	JEQ         skip2655
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -50147,9 +55434,9 @@ skip2539:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2541:
+skip2655:
 	TESTQ       DI, DI
-	JEQ         skip2542
+	JEQ         skip2656
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y4
@@ -50193,7 +55480,7 @@ skip2541:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2542:
+skip2656:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -50213,7 +55500,7 @@ skip2542:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2538
+	JNZ          repeat2652
 	VZEROUPPER
 	RET
 
@@ -50239,7 +55526,7 @@ TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2543:
+repeat2657:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -50254,9 +55541,9 @@ repeat2543:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2544
+	JEQ    skip2658
 
-repeat2545:
+repeat2659:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -50301,11 +55588,11 @@ repeat2545:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2545
+	JNZ         repeat2659
 
-skip2544:
+skip2658:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2546
+	JEQ         skip2660
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -50327,9 +55614,9 @@ skip2544:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2546:
+skip2660:
 	TESTQ       R8, R8
-	JEQ         skip2547
+	JEQ         skip2661
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y8
@@ -50393,7 +55680,7 @@ skip2546:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2547:
+skip2661:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -50428,7 +55715,7 @@ skip2547:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2543
+	JNZ          repeat2657
 	VZEROUPPER
 	RET
 
@@ -50454,7 +55741,7 @@ TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2548:
+repeat2662:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -50473,9 +55760,9 @@ repeat2548:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2549
+	JEQ    skip2663
 
-repeat2550:
+repeat2664:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -50530,11 +55817,11 @@ repeat2550:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2550
+	JNZ         repeat2664
 
-skip2549:
+skip2663:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2551
+	JEQ         skip2665
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -50561,9 +55848,9 @@ skip2549:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2551:
+skip2665:
 	TESTQ       R8, R8
-	JEQ         skip2552
+	JEQ         skip2666
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y12
@@ -50647,7 +55934,7 @@ skip2551:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2552:
+skip2666:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -50697,7 +55984,7 @@ skip2552:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2548
+	JNZ          repeat2662
 	VZEROUPPER
 	RET
 
@@ -50723,7 +56010,7 @@ TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2553:
+repeat2667:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -50738,9 +56025,9 @@ repeat2553:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2554
+	JEQ    skip2668
 
-repeat2555:
+repeat2669:
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -50783,11 +56070,11 @@ repeat2555:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2555
+	JNZ         repeat2669
 
-skip2554:
+skip2668:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2556
+	JEQ         skip2670
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -50808,9 +56095,9 @@ skip2554:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2556:
+skip2670:
 	TESTQ       DI, DI
-	JEQ         skip2557
+	JEQ         skip2671
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y8
@@ -50858,7 +56145,7 @@ skip2556:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2557:
+skip2671:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -50894,7 +56181,7 @@ skip2557:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2553
+	JNZ          repeat2667
 	VZEROUPPER
 	RET
 
@@ -50914,7 +56201,7 @@ TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-32
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat2558:
+repeat2672:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -50922,9 +56209,9 @@ repeat2558:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 
-count2559:
+count2673:
 	CMPQ        R8, $+16
-	JLT         skip2560
+	JLT         skip2674
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	VCVTPS2PD   16(DI), Y5
@@ -50935,26 +56222,26 @@ count2559:
 	VFMADD231PD Y5, Y5, Y4
 	ADDQ        $+64, DI
 	SUBQ        $+16, R8
-	JMP         count2559
+	JMP         count2673
 
-skip2560:
-count2561:
+skip2674:
+count2675:
 	CMPQ        R8, $+4
-	JLT         skip2562
+	JLT         skip2676
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	ADDQ        $+16, DI
 	SUBQ        $+4, R8
-	JMP         count2561
+	JMP         count2675
 
-skip2562:
+skip2676:
 	TESTQ       R8, R8
-	JEQ         skip2563
+	JEQ         skip2677
 	VMASKMOVPS  (DI), X1, X5
 	VCVTPS2PD   X5, Y5
 	VFMADD231PD Y5, Y5, Y2
 
-skip2563:
+skip2677:
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y4, Y3, Y2
 	VADDPD     Y2, Y0, Y0
@@ -50969,9 +56256,9 @@ skip2563:
 	VDIVPD     Y0, Y2, Y0
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2564
+	JLE        skip2678
 
-step2565:
+step2679:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y2
 	VMULPD     Y0, Y2, Y2
@@ -50979,11 +56266,11 @@ step2565:
 	VMOVUPS    X2, (AX)(DI*4)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2565
+	JL         step2679
 
-skip2564:
+skip2678:
 	CMPQ       BX, DX
-	JEQ        skip2566
+	JEQ        skip2680
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), X1, X2
 	VCVTPS2PD  X2, Y2
@@ -50993,30 +56280,30 @@ skip2564:
 	LEAQ       (AX)(BX*4), R8
 	VMOVAPS    X0, X0
 	TESTQ      $0x00000008, DI
-	JEQ        skip2567
+	JEQ        skip2681
 	VMOVUPS    X0, (R8)
 	SHRQ       $0x04, DI
 	ADDQ       $0x10, R8
 
-skip2567:
+skip2681:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2568
+	JEQ     skip2682
 	VMOVQ   X0, (R8)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2568:
+skip2682:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2569
+	JEQ    skip2683
 	VMOVSS X0, (R8)
 
-skip2569:
-skip2566:
+skip2683:
+skip2680:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2558
+	JNZ  repeat2672
 	VZEROUPPER
 	RET
 
@@ -51032,12 +56319,12 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2570
+	JEQ     skip2684
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2571:
+step2685:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -51046,23 +56333,23 @@ step2571:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2571
+	JL         step2685
 	VZEROUPPER
 	RET
 
-skip2570:
+skip2684:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2572:
+step2686:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2572
+	JL        step2686
 	VZEROUPPER
 	RET
 
@@ -51072,12 +56359,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2573
+	JEQ     skip2687
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2574:
+step2688:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51090,16 +56377,16 @@ step2574:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2574
+	JL           step2688
 	VZEROUPPER
 	RET
 
-skip2573:
+skip2687:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2575:
+step2689:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -51110,7 +56397,7 @@ step2575:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2575
+	JL           step2689
 	VZEROUPPER
 	RET
 
@@ -51120,12 +56407,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2576
+	JEQ     skip2690
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2577:
+step2691:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -51133,22 +56420,22 @@ step2577:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2577
+	JL         step2691
 	VZEROUPPER
 	RET
 
-skip2576:
+skip2690:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2578:
+step2692:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2578
+	JL        step2692
 	VZEROUPPER
 	RET
 
@@ -51158,12 +56445,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2579
+	JEQ     skip2693
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2580:
+step2694:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51179,16 +56466,16 @@ step2580:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2580
+	JL           step2694
 	VZEROUPPER
 	RET
 
-skip2579:
+skip2693:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2581:
+step2695:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -51202,7 +56489,7 @@ step2581:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2581
+	JL           step2695
 	VZEROUPPER
 	RET
 
@@ -51224,12 +56511,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2582
+	JEQ     skip2696
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2583:
+step2697:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -51237,22 +56524,22 @@ step2583:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2583
+	JL         step2697
 	VZEROUPPER
 	RET
 
-skip2582:
+skip2696:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2584:
+step2698:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2584
+	JL        step2698
 	VZEROUPPER
 	RET
 
@@ -51262,12 +56549,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2585
+	JEQ     skip2699
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2586:
+step2700:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51283,16 +56570,16 @@ step2586:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2586
+	JL           step2700
 	VZEROUPPER
 	RET
 
-skip2585:
+skip2699:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2587:
+step2701:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -51306,7 +56593,7 @@ step2587:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2587
+	JL           step2701
 	VZEROUPPER
 	RET
 
@@ -51322,12 +56609,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2588
+	JEQ     skip2702
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2589:
+step2703:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -51335,22 +56622,22 @@ step2589:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2589
+	JL         step2703
 	VZEROUPPER
 	RET
 
-skip2588:
+skip2702:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2590:
+step2704:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2590
+	JL        step2704
 	VZEROUPPER
 	RET
 
@@ -51360,12 +56647,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2591
+	JEQ     skip2705
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2592:
+step2706:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51380,16 +56667,16 @@ step2592:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2592
+	JL           step2706
 	VZEROUPPER
 	RET
 
-skip2591:
+skip2705:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2593:
+step2707:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -51402,7 +56689,7 @@ step2593:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2593
+	JL           step2707
 	VZEROUPPER
 	RET
 
@@ -51424,12 +56711,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2594
+	JEQ     skip2708
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2595:
+step2709:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -51437,22 +56724,22 @@ step2595:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2595
+	JL         step2709
 	VZEROUPPER
 	RET
 
-skip2594:
+skip2708:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2596:
+step2710:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2596
+	JL        step2710
 	VZEROUPPER
 	RET
 
@@ -51462,12 +56749,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2597
+	JEQ     skip2711
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2598:
+step2712:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51482,16 +56769,16 @@ step2598:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2598
+	JL           step2712
 	VZEROUPPER
 	RET
 
-skip2597:
+skip2711:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2599:
+step2713:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -51504,7 +56791,7 @@ step2599:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2599
+	JL           step2713
 	VZEROUPPER
 	RET
 
@@ -51520,33 +56807,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2600
+	JEQ     skip2714
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2601:
+step2715:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2601
+	JL         step2715
 	VZEROUPPER
 	RET
 
-skip2600:
+skip2714:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2602:
+step2716:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2602
+	JL        step2716
 	VZEROUPPER
 	RET
 
@@ -51556,12 +56843,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2603
+	JEQ     skip2717
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2604:
+step2718:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -51574,16 +56861,16 @@ step2604:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2604
+	JL         step2718
 	VZEROUPPER
 	RET
 
-skip2603:
+skip2717:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2605:
+step2719:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -51594,7 +56881,7 @@ step2605:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2605
+	JL         step2719
 	VZEROUPPER
 	RET
 
@@ -51610,12 +56897,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2606
+	JEQ     skip2720
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2607:
+step2721:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -51624,23 +56911,23 @@ step2607:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2607
+	JL         step2721
 	VZEROUPPER
 	RET
 
-skip2606:
+skip2720:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2608:
+step2722:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2608
+	JL        step2722
 	VZEROUPPER
 	RET
 
@@ -51650,12 +56937,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2609
+	JEQ     skip2723
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2610:
+step2724:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -51666,16 +56953,16 @@ step2610:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2610
+	JL         step2724
 	VZEROUPPER
 	RET
 
-skip2609:
+skip2723:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2611:
+step2725:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -51684,7 +56971,7 @@ step2611:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2611
+	JL        step2725
 	VZEROUPPER
 	RET
 
@@ -51694,12 +56981,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2612
+	JEQ     skip2726
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2613:
+step2727:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -51710,16 +56997,16 @@ step2613:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2613
+	JL         step2727
 	VZEROUPPER
 	RET
 
-skip2612:
+skip2726:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2614:
+step2728:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -51728,7 +57015,7 @@ step2614:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2614
+	JL        step2728
 	VZEROUPPER
 	RET
 
@@ -51738,19 +57025,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2615
+	JEQ     skip2729
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2616:
+step2730:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip2618
+	JEQ          skip2732
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -51775,9 +57062,9 @@ step2616:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done2617
+	JMP          done2731
 
-skip2618:
+skip2732:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -51792,24 +57079,24 @@ skip2618:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done2617:
+done2731:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step2616
+	JL   step2730
 	VZEROUPPER
 	RET
 
-skip2615:
+skip2729:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2619:
+step2733:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip2621
+	JEQ          skip2735
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -51834,9 +57121,9 @@ step2619:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done2620
+	JMP          done2734
 
-skip2621:
+skip2735:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -51851,10 +57138,10 @@ skip2621:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done2620:
+done2734:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step2619
+	JL   step2733
 	VZEROUPPER
 	RET
 
@@ -51876,12 +57163,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2622
+	JEQ     skip2736
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2623:
+step2737:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -51890,23 +57177,23 @@ step2623:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2623
+	JL          step2737
 	VZEROUPPER
 	RET
 
-skip2622:
+skip2736:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2624:
+step2738:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2624
+	JL          step2738
 	VZEROUPPER
 	RET
 
@@ -51916,12 +57203,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2625
+	JEQ     skip2739
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2626:
+step2740:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -51932,16 +57219,16 @@ step2626:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2626
+	JL           step2740
 	VZEROUPPER
 	RET
 
-skip2625:
+skip2739:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2627:
+step2741:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -51950,7 +57237,7 @@ step2627:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2627
+	JL           step2741
 	VZEROUPPER
 	RET
 
@@ -51960,12 +57247,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2628
+	JEQ     skip2742
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2629:
+step2743:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -51985,16 +57272,16 @@ step2629:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2629
+	JL          step2743
 	VZEROUPPER
 	RET
 
-skip2628:
+skip2742:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2630:
+step2744:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -52012,7 +57299,7 @@ step2630:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2630
+	JL          step2744
 	VZEROUPPER
 	RET
 
@@ -52034,12 +57321,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2631
+	JEQ     skip2745
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2632:
+step2746:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -52068,16 +57355,16 @@ step2632:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2632
+	JL           step2746
 	VZEROUPPER
 	RET
 
-skip2631:
+skip2745:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2633:
+step2747:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -52104,7 +57391,7 @@ step2633:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2633
+	JL           step2747
 	VZEROUPPER
 	RET
 
@@ -52114,12 +57401,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2634
+	JEQ     skip2748
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2635:
+step2749:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -52140,16 +57427,16 @@ step2635:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2635
+	JL           step2749
 	VZEROUPPER
 	RET
 
-skip2634:
+skip2748:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2636:
+step2750:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -52168,7 +57455,7 @@ step2636:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2636
+	JL           step2750
 	VZEROUPPER
 	RET
 
@@ -52178,7 +57465,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2637
+	JEQ          skip2751
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -52190,9 +57477,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2638
+	JEQ          skip2752
 
-step2639:
+step2753:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -52277,13 +57564,13 @@ step2639:
 	VMOVUPS      Y12, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2639
+	JL           step2753
 
-skip2638:
+skip2752:
 	CMPQ SI, BX
-	JEQ  skip2640
+	JEQ  skip2754
 
-step2641:
+step2755:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -52309,11 +57596,11 @@ step2641:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2641
+	JL           step2755
 
-skip2640:
+skip2754:
 	CMPQ         BX, DX
-	JEQ          skip2642
+	JEQ          skip2756
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -52340,38 +57627,38 @@ skip2640:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2643
+	JEQ          skip2757
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2643:
+skip2757:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2644
+	JEQ     skip2758
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2644:
+skip2758:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2645
+	JEQ     skip2759
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2645:
+skip2759:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2646
+	JEQ    skip2760
 	VMOVSS X0, (AX)
 
-skip2646:
-skip2642:
+skip2760:
+skip2756:
 	VZEROUPPER
 	RET
 
-skip2637:
+skip2751:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -52383,9 +57670,9 @@ skip2637:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2647
+	JEQ          skip2761
 
-step2648:
+step2762:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -52470,13 +57757,13 @@ step2648:
 	VMOVUPS      Y12, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2648
+	JL           step2762
 
-skip2647:
+skip2761:
 	CMPQ SI, BX
-	JEQ  skip2649
+	JEQ  skip2763
 
-step2650:
+step2764:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -52502,11 +57789,11 @@ step2650:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2650
+	JL           step2764
 
-skip2649:
+skip2763:
 	CMPQ         BX, DX
-	JEQ          skip2651
+	JEQ          skip2765
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -52533,34 +57820,34 @@ skip2649:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2652
+	JEQ          skip2766
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2652:
+skip2766:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2653
+	JEQ     skip2767
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2653:
+skip2767:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2654
+	JEQ     skip2768
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2654:
+skip2768:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2655
+	JEQ    skip2769
 	VMOVSS X0, (AX)
 
-skip2655:
-skip2651:
+skip2769:
+skip2765:
 	VZEROUPPER
 	RET
 
@@ -52648,7 +57935,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2656
+	JEQ          skip2770
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -52660,9 +57947,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2657
+	JEQ          skip2771
 
-step2658:
+step2772:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -52751,13 +58038,13 @@ step2658:
 	VMOVUPS      Y4, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2658
+	JL           step2772
 
-skip2657:
+skip2771:
 	CMPQ SI, BX
-	JEQ  skip2659
+	JEQ  skip2773
 
-step2660:
+step2774:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -52784,11 +58071,11 @@ step2660:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2660
+	JL           step2774
 
-skip2659:
+skip2773:
 	CMPQ         BX, DX
-	JEQ          skip2661
+	JEQ          skip2775
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -52816,38 +58103,38 @@ skip2659:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2662
+	JEQ          skip2776
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2662:
+skip2776:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2663
+	JEQ     skip2777
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2663:
+skip2777:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2664
+	JEQ     skip2778
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2664:
+skip2778:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2665
+	JEQ    skip2779
 	VMOVSS X0, (AX)
 
-skip2665:
-skip2661:
+skip2779:
+skip2775:
 	VZEROUPPER
 	RET
 
-skip2656:
+skip2770:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -52859,9 +58146,9 @@ skip2656:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2666
+	JEQ          skip2780
 
-step2667:
+step2781:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -52950,13 +58237,13 @@ step2667:
 	VMOVUPS      Y4, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2667
+	JL           step2781
 
-skip2666:
+skip2780:
 	CMPQ SI, BX
-	JEQ  skip2668
+	JEQ  skip2782
 
-step2669:
+step2783:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -52983,11 +58270,11 @@ step2669:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2669
+	JL           step2783
 
-skip2668:
+skip2782:
 	CMPQ         BX, DX
-	JEQ          skip2670
+	JEQ          skip2784
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -53015,34 +58302,34 @@ skip2668:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2671
+	JEQ          skip2785
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2671:
+skip2785:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2672
+	JEQ     skip2786
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2672:
+skip2786:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2673
+	JEQ     skip2787
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2673:
+skip2787:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2674
+	JEQ    skip2788
 	VMOVSS X0, (AX)
 
-skip2674:
-skip2670:
+skip2788:
+skip2784:
 	VZEROUPPER
 	RET
 
@@ -53091,16 +58378,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2675
+	JEQ          skip2789
 	CMPQ         SI, $0x08
-	JGE          skip2676
+	JGE          skip2790
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2677:
+repeat2791:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -53109,19 +58396,19 @@ repeat2677:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2677
+	JNZ        repeat2791
 	VZEROUPPER
 	RET
 
-skip2676:
+skip2790:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip2678
+	JGT     skip2792
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	MOVQ    rows+24(FP), DX
 
-repeat2679:
+repeat2793:
 	PREFETCHT0 2048(CX)
 	VCMPPS     $0x11, (CX), Y0, Y2
 	VCMPPS     $0x11, (CX)(SI*4), Y1, Y3
@@ -53131,50 +58418,50 @@ repeat2679:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2679
+	JNZ        repeat2793
 	VZEROUPPER
 	RET
 
-skip2678:
+skip2792:
 	MOVQ rows+24(FP), DI
 
-repeat2680:
+repeat2794:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y0
 	VCMPPS     $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2681
+	JLE        skip2795
 
-step2682:
+step2796:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step2682
+	JL         step2796
 
-skip2681:
+skip2795:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2680
+	JNZ     repeat2794
 	VZEROUPPER
 	RET
 
-skip2675:
+skip2789:
 	CMPQ         SI, $0x08
-	JGE          skip2683
+	JGE          skip2797
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2684:
+repeat2798:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -53182,19 +58469,19 @@ repeat2684:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2684
+	JNZ        repeat2798
 	VZEROUPPER
 	RET
 
-skip2683:
+skip2797:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip2685
+	JGT     skip2799
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	MOVQ    rows+24(FP), DX
 
-repeat2686:
+repeat2800:
 	VCMPPS  $0x11, (CX), Y0, Y2
 	VCMPPS  $0x11, (CX)(SI*4), Y1, Y3
 	VORPS   Y3, Y2, Y2
@@ -53203,35 +58490,35 @@ repeat2686:
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DX
-	JNZ     repeat2686
+	JNZ     repeat2800
 	VZEROUPPER
 	RET
 
-skip2685:
+skip2799:
 	MOVQ rows+24(FP), DI
 
-repeat2687:
+repeat2801:
 	VMOVUPS (CX)(SI*4), Y0
 	VCMPPS  $0x1e, (DX)(SI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2688
+	JLE     skip2802
 
-step2689:
+step2803:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step2689
+	JL      step2803
 
-skip2688:
+skip2802:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2687
+	JNZ     repeat2801
 	VZEROUPPER
 	RET
 
@@ -53241,7 +58528,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2690
+	JEQ          skip2804
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53254,9 +58541,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2691
+	JEQ          skip2805
 
-step2692:
+step2806:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53313,13 +58600,13 @@ step2692:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2692
+	JL           step2806
 
-skip2691:
+skip2805:
 	CMPQ SI, BX
-	JEQ  skip2693
+	JEQ  skip2807
 
-step2694:
+step2808:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53351,11 +58638,11 @@ step2694:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2694
+	JL           step2808
 
-skip2693:
+skip2807:
 	CMPQ         BX, DX
-	JEQ          skip2695
+	JEQ          skip2809
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53388,31 +58675,31 @@ skip2693:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2696
+	JEQ          skip2810
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2696:
+skip2810:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2697
+	JEQ     skip2811
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2697:
+skip2811:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2698
+	JEQ     skip2812
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2698:
-skip2695:
+skip2812:
+skip2809:
 	VZEROUPPER
 	RET
 
-skip2690:
+skip2804:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53425,9 +58712,9 @@ skip2690:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2699
+	JEQ          skip2813
 
-step2700:
+step2814:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53484,13 +58771,13 @@ step2700:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2700
+	JL           step2814
 
-skip2699:
+skip2813:
 	CMPQ SI, BX
-	JEQ  skip2701
+	JEQ  skip2815
 
-step2702:
+step2816:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53522,11 +58809,11 @@ step2702:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2702
+	JL           step2816
 
-skip2701:
+skip2815:
 	CMPQ         BX, DX
-	JEQ          skip2703
+	JEQ          skip2817
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -53559,27 +58846,27 @@ skip2701:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2704
+	JEQ          skip2818
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2704:
+skip2818:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2705
+	JEQ     skip2819
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2705:
+skip2819:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2706
+	JEQ     skip2820
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2706:
-skip2703:
+skip2820:
+skip2817:
 	VZEROUPPER
 	RET
 
@@ -53697,7 +58984,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2707
+	JEQ          skip2821
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53710,9 +58997,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2708
+	JEQ          skip2822
 
-step2709:
+step2823:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53765,13 +59052,13 @@ step2709:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2709
+	JL           step2823
 
-skip2708:
+skip2822:
 	CMPQ SI, BX
-	JEQ  skip2710
+	JEQ  skip2824
 
-step2711:
+step2825:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53801,11 +59088,11 @@ step2711:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2711
+	JL           step2825
 
-skip2710:
+skip2824:
 	CMPQ         BX, DX
-	JEQ          skip2712
+	JEQ          skip2826
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53836,31 +59123,31 @@ skip2710:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2713
+	JEQ          skip2827
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2713:
+skip2827:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2714
+	JEQ     skip2828
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2714:
+skip2828:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2715
+	JEQ     skip2829
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2715:
-skip2712:
+skip2829:
+skip2826:
 	VZEROUPPER
 	RET
 
-skip2707:
+skip2821:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -53873,9 +59160,9 @@ skip2707:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2716
+	JEQ          skip2830
 
-step2717:
+step2831:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -53928,13 +59215,13 @@ step2717:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2717
+	JL           step2831
 
-skip2716:
+skip2830:
 	CMPQ SI, BX
-	JEQ  skip2718
+	JEQ  skip2832
 
-step2719:
+step2833:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53964,11 +59251,11 @@ step2719:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2719
+	JL           step2833
 
-skip2718:
+skip2832:
 	CMPQ         BX, DX
-	JEQ          skip2720
+	JEQ          skip2834
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -53999,27 +59286,27 @@ skip2718:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2721
+	JEQ          skip2835
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2721:
+skip2835:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2722
+	JEQ     skip2836
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2722:
+skip2836:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2723
+	JEQ     skip2837
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2723:
-skip2720:
+skip2837:
+skip2834:
 	VZEROUPPER
 	RET
 
@@ -54092,9 +59379,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         stride+40(FP), BX
 	MOVQ         cols+32(FP), SI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2724
+	JEQ          skip2838
 	CMPQ         SI, $0x04
-	JGE          skip2725
+	JGE          skip2839
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -54102,7 +59389,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2726:
+repeat2840:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -54111,19 +59398,19 @@ repeat2726:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2726
+	JNZ        repeat2840
 	VZEROUPPER
 	RET
 
-skip2725:
+skip2839:
 	SUBQ    $0x04, SI
 	CMPQ    SI, $0x04
-	JGT     skip2727
+	JGT     skip2841
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	MOVQ    rows+24(FP), DX
 
-repeat2728:
+repeat2842:
 	PREFETCHT0 2048(CX)
 	VCMPPD     $0x11, (CX), Y0, Y2
 	VCMPPD     $0x11, (CX)(SI*8), Y1, Y3
@@ -54133,43 +59420,43 @@ repeat2728:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2728
+	JNZ        repeat2842
 	VZEROUPPER
 	RET
 
-skip2727:
+skip2841:
 	MOVQ rows+24(FP), DI
 
-repeat2729:
+repeat2843:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Y0
 	VCMPPD     $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip2730
+	JLE        skip2844
 
-step2731:
+step2845:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, SI
-	JL         step2731
+	JL         step2845
 
-skip2730:
+skip2844:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2729
+	JNZ     repeat2843
 	VZEROUPPER
 	RET
 
-skip2724:
+skip2838:
 	CMPQ         SI, $0x04
-	JGE          skip2732
+	JGE          skip2846
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -54177,7 +59464,7 @@ skip2724:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         rows+24(FP), DX
 
-repeat2733:
+repeat2847:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -54185,19 +59472,19 @@ repeat2733:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2733
+	JNZ        repeat2847
 	VZEROUPPER
 	RET
 
-skip2732:
+skip2846:
 	SUBQ    $0x04, SI
 	CMPQ    SI, $0x04
-	JGT     skip2734
+	JGT     skip2848
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	MOVQ    rows+24(FP), DX
 
-repeat2735:
+repeat2849:
 	VCMPPD  $0x11, (CX), Y0, Y2
 	VCMPPD  $0x11, (CX)(SI*8), Y1, Y3
 	VORPS   Y3, Y2, Y2
@@ -54206,35 +59493,35 @@ repeat2735:
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DX
-	JNZ     repeat2735
+	JNZ     repeat2849
 	VZEROUPPER
 	RET
 
-skip2734:
+skip2848:
 	MOVQ rows+24(FP), DI
 
-repeat2736:
+repeat2850:
 	VMOVUPS (CX)(SI*8), Y0
 	VCMPPD  $0x1e, (DX)(SI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip2737
+	JLE     skip2851
 
-step2738:
+step2852:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2738
+	JL      step2852
 
-skip2737:
+skip2851:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DI
-	JNZ     repeat2736
+	JNZ     repeat2850
 	VZEROUPPER
 	RET
 
@@ -54247,12 +59534,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2739
+	JEQ       skip2853
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2740
+	JLE       skip2854
 
-step2741:
+step2855:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y1
@@ -54280,9 +59567,9 @@ step2741:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2741
+	JL           step2855
 
-skip2740:
+skip2854:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54308,12 +59595,12 @@ skip2740:
 	VZEROUPPER
 	RET
 
-skip2739:
+skip2853:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2742
+	JLE   skip2856
 
-step2743:
+step2857:
 	VCVTPH2PS    (CX)(BX*2), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y3
@@ -54339,9 +59626,9 @@ step2743:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2743
+	JL           step2857
 
-skip2742:
+skip2856:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54377,12 +59664,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2744
+	JEQ       skip2858
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2745
+	JLE       skip2859
 
-step2746:
+step2860:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y1
@@ -54420,9 +59707,9 @@ step2746:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2746
+	JL           step2860
 
-skip2745:
+skip2859:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54457,12 +59744,12 @@ skip2745:
 	VZEROUPPER
 	RET
 
-skip2744:
+skip2858:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2747
+	JLE   skip2861
 
-step2748:
+step2862:
 	VPMOVZXWD    (CX)(BX*2), Y1
 	VPSLLD       $0x10, Y1, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -54498,9 +59785,9 @@ step2748:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2748
+	JL           step2862
 
-skip2747:
+skip2861:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -54554,7 +59841,7 @@ TEXT ·runSoftmaxFloat32AVX2(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat2749:
+repeat2863:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	VMOVUPS    (CX), Y1
@@ -54564,22 +59851,22 @@ repeat2749:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+32, R9
-	JLT        skip2751
+	JLT        skip2865
 
-overlap2750:
+overlap2864:
 	VMAXPS (CX)(R8*4), Y1, Y1
 	VMAXPS 32(CX)(R8*4), Y2, Y2
 	VMAXPS 64(CX)(R8*4), Y3, Y3
 	VMAXPS 96(CX)(R8*4), Y4, Y4
 	ADDQ   $+32, R8
 	CMPQ   R8, R9
-	JLE    overlap2750
+	JLE    overlap2864
 	SUBQ   $+32, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap2750
+	JL     overlap2864
 
-skip2751:
+skip2865:
 	VMAXPS     Y2, Y1, Y1
 	VMAXPS     Y4, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
@@ -54596,9 +59883,9 @@ skip2751:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-32, R10
-	JEQ        skip2752
+	JEQ        skip2866
 
-step2753:
+step2867:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   64(R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
@@ -54696,13 +59983,13 @@ step2753:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+32, R9
 	CMPQ         R9, R10
-	JL           step2753
+	JL           step2867
 
-skip2752:
+skip2866:
 	CMPQ R9, BX
-	JEQ  skip2754
+	JEQ  skip2868
 
-step2755:
+step2869:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
 	VMOVUPS      (CX)(R9*4), Y3
@@ -54734,11 +60021,11 @@ step2755:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, R9
 	CMPQ         R9, BX
-	JL           step2755
+	JL           step2869
 
-skip2754:
+skip2868:
 	CMPQ         BX, DX
-	JEQ          skip2756
+	JEQ          skip2870
 	PREFETCHT1   (R8)(BX*4)
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
@@ -54769,39 +60056,39 @@ skip2754:
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X4, X1
 	TESTQ        $0x00000008, R8
-	JEQ          skip2757
+	JEQ          skip2871
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y4, X1
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2757:
+skip2871:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2758
+	JEQ     skip2872
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2758:
+skip2872:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2759
+	JEQ     skip2873
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2759:
+skip2873:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2760
+	JEQ    skip2874
 	VMOVSS X1, (R9)
 
-skip2760:
+skip2874:
 	VEXTRACTF128 $0x01, Y4, X1
 	VADDPS       X4, X1, X1
 	VCVTPS2PD    X1, Y1
 	VADDPD       Y1, Y2, Y2
 
-skip2756:
+skip2870:
 	VPERM2F128   $0x01, Y2, Y2, Y1
 	VADDPD       Y1, Y2, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -54813,9 +60100,9 @@ skip2756:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-32, R9
-	JEQ          skip2761
+	JEQ          skip2875
 
-step2762:
+step2876:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
@@ -54830,61 +60117,61 @@ step2762:
 	VMOVUPS Y2, 96(AX)(R8*4)
 	ADDQ    $+32, R8
 	CMPQ    R8, R9
-	JL      step2762
+	JL      step2876
 
-skip2761:
+skip2875:
 	CMPQ R8, BX
-	JEQ  skip2763
+	JEQ  skip2877
 
-step2764:
+step2878:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, BX
-	JL      step2764
+	JL      step2878
 
-skip2763:
+skip2877:
 	CMPQ         BX, DX
-	JEQ          skip2765
+	JEQ          skip2879
 	VMASKMOVPS   (AX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R8
-	JEQ          skip2766
+	JEQ          skip2880
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2766:
+skip2880:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2767
+	JEQ     skip2881
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2767:
+skip2881:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2768
+	JEQ     skip2882
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2768:
+skip2882:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2769
+	JEQ    skip2883
 	VMOVSS X2, (R9)
 
-skip2769:
-skip2765:
+skip2883:
+skip2879:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat2749
+	JNZ  repeat2863
 	VZEROUPPER
 	RET
 
@@ -54904,24 +60191,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2770
+	JLE          skip2884
 
-step2771:
+step2885:
 	VMOVUPS (CX)(SI*4), Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2772:
+repeat2886:
 	VMOVUPS (CX)(DI*4), Y4
 	VMAXPS  Y4, Y2, Y2
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2772
+	JNZ     repeat2886
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2773:
+repeat2887:
 	VMOVUPS      (CX)(DI*4), Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -54947,40 +60234,40 @@ repeat2773:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2773
+	JNZ          repeat2887
 	VDIVPS       Y3, Y0, Y2
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2774:
+repeat2888:
 	VMOVUPS (AX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2774
+	JNZ     repeat2888
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2771
+	JL      step2885
 
-skip2770:
+skip2884:
 	CMPQ       BX, DX
-	JEQ        skip2775
+	JEQ        skip2889
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2776:
+repeat2890:
 	VMASKMOVPS (CX)(SI*4), Y1, Y4
 	VMAXPS     Y4, Y2, Y2
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat2776
+	JNZ        repeat2890
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2777:
+repeat2891:
 	VMASKMOVPS   (CX)(SI*4), Y1, Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -55007,79 +60294,79 @@ repeat2777:
 	LEAQ         (AX)(SI*4), R9
 	VMOVAPS      X6, X4
 	TESTQ        $0x00000008, R8
-	JEQ          skip2778
+	JEQ          skip2892
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y6, X4
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2778:
+skip2892:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2779
+	JEQ     skip2893
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2779:
+skip2893:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2780
+	JEQ     skip2894
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2780:
+skip2894:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2781
+	JEQ    skip2895
 	VMOVSS X4, (R9)
 
-skip2781:
+skip2895:
 	ADDQ   DX, SI
 	DECQ   DI
-	JNZ    repeat2777
+	JNZ    repeat2891
 	VDIVPS Y3, Y0, Y0
 	MOVQ   BX, CX
 	MOVQ   rows+16(FP), BX
 
-repeat2782:
+repeat2896:
 	VMASKMOVPS   (AX)(CX*4), Y1, Y2
 	VMULPS       Y0, Y2, Y2
 	VMOVMSKPS    Y1, SI
 	LEAQ         (AX)(CX*4), DI
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, SI
-	JEQ          skip2783
+	JEQ          skip2897
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, SI
 	ADDQ         $0x10, DI
 
-skip2783:
+skip2897:
 	TESTQ   $0x00000008, SI
-	JEQ     skip2784
+	JEQ     skip2898
 	VMOVUPS X3, (DI)
 	SHRQ    $0x04, SI
 	ADDQ    $0x10, DI
 
-skip2784:
+skip2898:
 	TESTQ   $0x00000002, SI
-	JEQ     skip2785
+	JEQ     skip2899
 	VMOVQ   X3, (DI)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, SI
 	ADDQ    $0x08, DI
 
-skip2785:
+skip2899:
 	TESTQ  $0x00000001, SI
-	JEQ    skip2786
+	JEQ    skip2900
 	VMOVSS X3, (DI)
 
-skip2786:
+skip2900:
 	ADDQ DX, CX
 	DECQ BX
-	JNZ  repeat2782
+	JNZ  repeat2896
 
-skip2775:
+skip2889:
 	VZEROUPPER
 	RET
 
@@ -55097,33 +60384,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2787
+	JEQ          skip2901
 	MOVQ         rows+16(FP), SI
 
-repeat2788:
+repeat2902:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2789
+	JLE     skip2903
 
-step2790:
+step2904:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2790
+	JL         step2904
 
-skip2789:
+skip2903:
 	CMPQ       BX, DX
-	JEQ        skip2791
+	JEQ        skip2905
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2791:
+skip2905:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -55132,85 +60419,85 @@ skip2791:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2792
+	JLE        skip2906
 
-step2793:
+step2907:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2793
+	JL      step2907
 
-skip2792:
+skip2906:
 	CMPQ         BX, DX
-	JEQ          skip2794
+	JEQ          skip2908
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VSUBPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2795
+	JEQ          skip2909
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2795:
+skip2909:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2796
+	JEQ     skip2910
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2796:
+skip2910:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2797
+	JEQ     skip2911
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2797:
+skip2911:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2798
+	JEQ    skip2912
 	VMOVSS X2, (R8)
 
-skip2798:
-skip2794:
+skip2912:
+skip2908:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2788
+	JNZ  repeat2902
 	VZEROUPPER
 	RET
 
-skip2787:
+skip2901:
 	MOVQ rows+16(FP), SI
 
-repeat2799:
+repeat2913:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2800
+	JLE     skip2914
 
-step2801:
+step2915:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2801
+	JL      step2915
 
-skip2800:
+skip2914:
 	CMPQ       BX, DX
-	JEQ        skip2802
+	JEQ        skip2916
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2802:
+skip2916:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -55219,57 +60506,57 @@ skip2802:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2803
+	JLE        skip2917
 
-step2804:
+step2918:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2804
+	JL      step2918
 
-skip2803:
+skip2917:
 	CMPQ         BX, DX
-	JEQ          skip2805
+	JEQ          skip2919
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VSUBPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2806
+	JEQ          skip2920
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2806:
+skip2920:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2807
+	JEQ     skip2921
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2807:
+skip2921:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2808
+	JEQ     skip2922
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2808:
+skip2922:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2809
+	JEQ    skip2923
 	VMOVSS X2, (R8)
 
-skip2809:
-skip2805:
+skip2923:
+skip2919:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2799
+	JNZ  repeat2913
 	VZEROUPPER
 	RET
 
@@ -55288,13 +60575,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat2810:
+repeat2924:
 	VXORPS Y1, Y1, Y1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2811
+	JLE    skip2925
 
-step2812:
+step2926:
 	VMOVUPS      (CX)(DI*4), Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
@@ -55302,18 +60589,18 @@ step2812:
 	VADDPD       Y2, Y1, Y1
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step2812
+	JL           step2926
 
-skip2811:
+skip2925:
 	CMPQ         BX, DX
-	JEQ          skip2813
+	JEQ          skip2927
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
 	VCVTPS2PD    X3, Y2
 	VADDPD       Y2, Y1, Y1
 
-skip2813:
+skip2927:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPD       Y2, Y1, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -55324,57 +60611,57 @@ skip2813:
 	VPBROADCASTD X1, Y1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2814
+	JLE          skip2928
 
-step2815:
+step2929:
 	VMOVUPS (CX)(DI*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2815
+	JL      step2929
 
-skip2814:
+skip2928:
 	CMPQ         BX, DX
-	JEQ          skip2816
+	JEQ          skip2930
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2817
+	JEQ          skip2931
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2817:
+skip2931:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2818
+	JEQ     skip2932
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2818:
+skip2932:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2819
+	JEQ     skip2933
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2819:
+skip2933:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2820
+	JEQ    skip2934
 	VMOVSS X2, (R8)
 
-skip2820:
-skip2816:
+skip2934:
+skip2930:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2810
+	JNZ  repeat2924
 	VZEROUPPER
 	RET
 
@@ -55396,56 +60683,56 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat2821:
+repeat2935:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2822
+	JLE          skip2936
 
-step2823:
+step2937:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2823
+	JL      step2937
 
-skip2822:
+skip2936:
 	CMPQ         SI, BX
-	JEQ          skip2824
+	JEQ          skip2938
 	VMASKMOVPS   (CX)(SI*8), Y0, Y3
 	VMULPD       Y2, Y3, Y2
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(SI*8), R9
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R8
-	JEQ          skip2825
+	JEQ          skip2939
 	VMOVUPS      X3, (R9)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2825:
+skip2939:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2826
+	JEQ     skip2940
 	VMOVUPS X3, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2826:
+skip2940:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2827
+	JEQ     skip2941
 	VMOVQ   X3, (R9)
 	VPSRLDQ $0x08, X3, X3
 
-skip2827:
-skip2824:
+skip2941:
+skip2938:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2821
+	JNZ  repeat2935
 	VZEROUPPER
 	RET
 
@@ -55465,17 +60752,17 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2828
+	JEQ          skip2942
 	MOVQ         rows+16(FP), R8
 
-count2829:
+count2943:
 	CMPQ  R8, $+4
-	JLT   skip2830
+	JLT   skip2944
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2831
+	JLE   skip2945
 
-step2832:
+step2946:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -55501,11 +60788,11 @@ step2832:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2832
+	JL         step2946
 
-skip2831:
+skip2945:
 	CMPQ         DI, SI
-	JEQ          skip2833
+	JEQ          skip2947
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -55532,47 +60819,47 @@ skip2831:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2834
+	JEQ          skip2948
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2834:
+skip2948:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2835
+	JEQ     skip2949
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2835:
+skip2949:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2836
+	JEQ     skip2950
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2836:
+skip2950:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2837
+	JEQ    skip2951
 	VMOVSS X2, (R10)
 
-skip2837:
-skip2833:
+skip2951:
+skip2947:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2829
+	JMP  count2943
 
-skip2830:
-count2838:
+skip2944:
+count2952:
 	CMPQ  R8, $+1
-	JLT   skip2839
+	JLT   skip2953
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2840
+	JLE   skip2954
 
-step2841:
+step2955:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -55583,11 +60870,11 @@ step2841:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2841
+	JL         step2955
 
-skip2840:
+skip2954:
 	CMPQ         DI, SI
-	JEQ          skip2842
+	JEQ          skip2956
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -55599,53 +60886,53 @@ skip2840:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2843
+	JEQ          skip2957
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2843:
+skip2957:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2844
+	JEQ     skip2958
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2844:
+skip2958:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2845
+	JEQ     skip2959
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2845:
+skip2959:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2846
+	JEQ    skip2960
 	VMOVSS X2, (R9)
 
-skip2846:
-skip2842:
+skip2960:
+skip2956:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2838
+	JMP  count2952
 
-skip2839:
+skip2953:
 	VZEROUPPER
 	RET
 
-skip2828:
+skip2942:
 	MOVQ rows+16(FP), R8
 
-count2847:
+count2961:
 	CMPQ  R8, $+4
-	JLT   skip2848
+	JLT   skip2962
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2849
+	JLE   skip2963
 
-step2850:
+step2964:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -55671,11 +60958,11 @@ step2850:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2850
+	JL         step2964
 
-skip2849:
+skip2963:
 	CMPQ         DI, SI
-	JEQ          skip2851
+	JEQ          skip2965
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -55702,47 +60989,47 @@ skip2849:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2852
+	JEQ          skip2966
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2852:
+skip2966:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2853
+	JEQ     skip2967
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2853:
+skip2967:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2854
+	JEQ     skip2968
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2854:
+skip2968:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2855
+	JEQ    skip2969
 	VMOVSS X2, (R10)
 
-skip2855:
-skip2851:
+skip2969:
+skip2965:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2847
+	JMP  count2961
 
-skip2848:
-count2856:
+skip2962:
+count2970:
 	CMPQ  R8, $+1
-	JLT   skip2857
+	JLT   skip2971
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2858
+	JLE   skip2972
 
-step2859:
+step2973:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -55753,11 +61040,11 @@ step2859:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2859
+	JL         step2973
 
-skip2858:
+skip2972:
 	CMPQ         DI, SI
-	JEQ          skip2860
+	JEQ          skip2974
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -55769,39 +61056,39 @@ skip2858:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2861
+	JEQ          skip2975
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2861:
+skip2975:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2862
+	JEQ     skip2976
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2862:
+skip2976:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2863
+	JEQ     skip2977
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2863:
+skip2977:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2864
+	JEQ    skip2978
 	VMOVSS X2, (R9)
 
-skip2864:
-skip2860:
+skip2978:
+skip2974:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2856
+	JMP  count2970
 
-skip2857:
+skip2971:
 	VZEROUPPER
 	RET
 
@@ -55809,9 +61096,9 @@ skip2857:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2865
+	JLT          skip2979
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2866
+	JEQ          skip2980
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55827,7 +61114,7 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2867:
+repeat2981:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55839,9 +61126,9 @@ repeat2867:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2868
+	JLE          skip2982
 
-step2869:
+step2983:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -55852,11 +61139,11 @@ step2869:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2869
+	JL         step2983
 
-skip2868:
+skip2982:
 	CMPQ         DX, CX
-	JEQ          skip2870
+	JEQ          skip2984
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
@@ -55868,42 +61155,42 @@ skip2868:
 	LEAQ         (R8)(DX*4), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2871
+	JEQ          skip2985
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip2871:
+skip2985:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2872
+	JEQ     skip2986
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip2872:
+skip2986:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2873
+	JEQ     skip2987
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip2873:
+skip2987:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2874
+	JEQ    skip2988
 	VMOVSS X3, (R8)
 
-skip2874:
-skip2870:
+skip2988:
+skip2984:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2867
+	JNZ  repeat2981
 	VZEROUPPER
 	RET
 
-skip2866:
+skip2980:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -55919,7 +61206,7 @@ skip2866:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2875:
+repeat2989:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -55931,9 +61218,9 @@ repeat2875:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2876
+	JLE          skip2990
 
-step2877:
+step2991:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -55944,11 +61231,11 @@ step2877:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2877
+	JL         step2991
 
-skip2876:
+skip2990:
 	CMPQ         DX, CX
-	JEQ          skip2878
+	JEQ          skip2992
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
@@ -55960,46 +61247,46 @@ skip2876:
 	LEAQ         (R8)(DX*4), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2879
+	JEQ          skip2993
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip2879:
+skip2993:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2880
+	JEQ     skip2994
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip2880:
+skip2994:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2881
+	JEQ     skip2995
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip2881:
+skip2995:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2882
+	JEQ    skip2996
 	VMOVSS X3, (R8)
 
-skip2882:
-skip2878:
+skip2996:
+skip2992:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2875
+	JNZ  repeat2989
 	VZEROUPPER
 	RET
 
-skip2865:
+skip2979:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip2883
+	JNE          skip2997
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56018,7 +61305,7 @@ skip2865:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2884:
+repeat2998:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -56039,13 +61326,13 @@ repeat2884:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2884
+	JNZ          repeat2998
 	VZEROUPPER
 	RET
 
-skip2883:
+skip2997:
 	CMPQ         CX, $0x02
-	JNE          skip2885
+	JNE          skip2999
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56064,7 +61351,7 @@ skip2883:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2886:
+repeat3000:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -56085,13 +61372,13 @@ repeat2886:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2886
+	JNZ          repeat3000
 	VZEROUPPER
 	RET
 
-skip2885:
+skip2999:
 	CMPQ         CX, $0x04
-	JGE          skip2887
+	JGE          skip3001
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56111,7 +61398,7 @@ skip2885:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2888:
+repeat3002:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -56139,13 +61426,13 @@ repeat2888:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2888
+	JNZ          repeat3002
 	VZEROUPPER
 	RET
 
-skip2887:
+skip3001:
 	CMPQ         CX, $0x04
-	JNE          skip2889
+	JNE          skip3003
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56164,7 +61451,7 @@ skip2887:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2890:
+repeat3004:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -56185,13 +61472,13 @@ repeat2890:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat2890
+	JNZ            repeat3004
 	VZEROUPPER
 	RET
 
-skip2889:
+skip3003:
 	CMPQ         CX, $0x08
-	JGE          skip2891
+	JGE          skip3005
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56211,7 +61498,7 @@ skip2889:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2892:
+repeat3006:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -56239,13 +61526,13 @@ repeat2892:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat2892
+	JNZ            repeat3006
 	VZEROUPPER
 	RET
 
-skip2891:
+skip3005:
 	CMPQ         CX, $0x08
-	JNE          skip2893
+	JNE          skip3007
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56264,7 +61551,7 @@ skip2891:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2894:
+repeat3008:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -56285,15 +61572,15 @@ repeat2894:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2894
+	JNZ          repeat3008
 	VZEROUPPER
 	RET
 
-skip2893:
+skip3007:
 strips:
 	LEAQ         16(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2895
+	JLT          skip3009
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56313,7 +61600,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2896:
+repeat3010:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -56341,14 +61628,14 @@ repeat2896:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2896
+	JNZ          repeat3010
 	VZEROUPPER
 	RET
 
-skip2895:
+skip3009:
 	LEAQ         24(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2897
+	JLT          skip3011
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -56369,7 +61656,7 @@ skip2895:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2898:
+repeat3012:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -56405,11 +61692,11 @@ repeat2898:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2898
+	JNZ          repeat3012
 	VZEROUPPER
 	RET
 
-skip2897:
+skip3011:
 	LEAQ         8(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -56429,7 +61716,7 @@ skip2897:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat2899:
+repeat3013:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -56457,7 +61744,7 @@ repeat2899:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat2899
+	JNZ          repeat3013
 	ADDQ         $0x10, AX
 	JMP          strips
 
@@ -56477,17 +61764,17 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2900
+	JEQ          skip3014
 	MOVQ         rows+16(FP), R8
 
-count2901:
+count3015:
 	CMPQ  R8, $+4
-	JLT   skip2902
+	JLT   skip3016
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2903
+	JLE   skip3017
 
-step2904:
+step3018:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -56513,11 +61800,11 @@ step2904:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2904
+	JL         step3018
 
-skip2903:
+skip3017:
 	CMPQ         DI, SI
-	JEQ          skip2905
+	JEQ          skip3019
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -56544,47 +61831,47 @@ skip2903:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2906
+	JEQ          skip3020
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2906:
+skip3020:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2907
+	JEQ     skip3021
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2907:
+skip3021:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2908
+	JEQ     skip3022
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2908:
+skip3022:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2909
+	JEQ    skip3023
 	VMOVSS X2, (R10)
 
-skip2909:
-skip2905:
+skip3023:
+skip3019:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2901
+	JMP  count3015
 
-skip2902:
-count2910:
+skip3016:
+count3024:
 	CMPQ  R8, $+1
-	JLT   skip2911
+	JLT   skip3025
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2912
+	JLE   skip3026
 
-step2913:
+step3027:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -56595,11 +61882,11 @@ step2913:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2913
+	JL         step3027
 
-skip2912:
+skip3026:
 	CMPQ         DI, SI
-	JEQ          skip2914
+	JEQ          skip3028
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -56611,53 +61898,53 @@ skip2912:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2915
+	JEQ          skip3029
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2915:
+skip3029:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2916
+	JEQ     skip3030
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2916:
+skip3030:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2917
+	JEQ     skip3031
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2917:
+skip3031:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2918
+	JEQ    skip3032
 	VMOVSS X2, (R9)
 
-skip2918:
-skip2914:
+skip3032:
+skip3028:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2910
+	JMP  count3024
 
-skip2911:
+skip3025:
 	VZEROUPPER
 	RET
 
-skip2900:
+skip3014:
 	MOVQ rows+16(FP), R8
 
-count2919:
+count3033:
 	CMPQ  R8, $+4
-	JLT   skip2920
+	JLT   skip3034
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2921
+	JLE   skip3035
 
-step2922:
+step3036:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -56683,11 +61970,11 @@ step2922:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2922
+	JL         step3036
 
-skip2921:
+skip3035:
 	CMPQ         DI, SI
-	JEQ          skip2923
+	JEQ          skip3037
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -56714,47 +62001,47 @@ skip2921:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2924
+	JEQ          skip3038
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2924:
+skip3038:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2925
+	JEQ     skip3039
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2925:
+skip3039:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2926
+	JEQ     skip3040
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2926:
+skip3040:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2927
+	JEQ    skip3041
 	VMOVSS X2, (R10)
 
-skip2927:
-skip2923:
+skip3041:
+skip3037:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2919
+	JMP  count3033
 
-skip2920:
-count2928:
+skip3034:
+count3042:
 	CMPQ  R8, $+1
-	JLT   skip2929
+	JLT   skip3043
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2930
+	JLE   skip3044
 
-step2931:
+step3045:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -56765,11 +62052,11 @@ step2931:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step2931
+	JL         step3045
 
-skip2930:
+skip3044:
 	CMPQ         DI, SI
-	JEQ          skip2932
+	JEQ          skip3046
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -56781,39 +62068,39 @@ skip2930:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2933
+	JEQ          skip3047
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2933:
+skip3047:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2934
+	JEQ     skip3048
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2934:
+skip3048:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2935
+	JEQ     skip3049
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip2935:
+skip3049:
 	TESTQ  $0x00000001, BX
-	JEQ    skip2936
+	JEQ    skip3050
 	VMOVSS X2, (R9)
 
-skip2936:
-skip2932:
+skip3050:
+skip3046:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2928
+	JMP  count3042
 
-skip2929:
+skip3043:
 	VZEROUPPER
 	RET
 
@@ -56821,9 +62108,9 @@ skip2929:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip2937
+	JLT          skip3051
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2938
+	JEQ          skip3052
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -56839,7 +62126,7 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2939:
+repeat3053:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56851,9 +62138,9 @@ repeat2939:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2940
+	JLE          skip3054
 
-step2941:
+step3055:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -56864,11 +62151,11 @@ step2941:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2941
+	JL         step3055
 
-skip2940:
+skip3054:
 	CMPQ         DX, CX
-	JEQ          skip2942
+	JEQ          skip3056
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
@@ -56880,42 +62167,42 @@ skip2940:
 	LEAQ         (R8)(DX*4), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2943
+	JEQ          skip3057
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip2943:
+skip3057:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2944
+	JEQ     skip3058
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip2944:
+skip3058:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2945
+	JEQ     skip3059
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip2945:
+skip3059:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2946
+	JEQ    skip3060
 	VMOVSS X3, (R8)
 
-skip2946:
-skip2942:
+skip3060:
+skip3056:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2939
+	JNZ  repeat3053
 	VZEROUPPER
 	RET
 
-skip2938:
+skip3052:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -56931,7 +62218,7 @@ skip2938:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat2947:
+repeat3061:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -56943,9 +62230,9 @@ repeat2947:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip2948
+	JLE          skip3062
 
-step2949:
+step3063:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Y2
 	VMOVUPS    (AX)(R9*4), Y4
@@ -56956,11 +62243,11 @@ step2949:
 	VMOVUPS    Y2, (R8)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step2949
+	JL         step3063
 
-skip2948:
+skip3062:
 	CMPQ         DX, CX
-	JEQ          skip2950
+	JEQ          skip3064
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*4), Y0, Y2
 	VMASKMOVPS   (AX)(DX*4), Y0, Y4
@@ -56972,46 +62259,46 @@ skip2948:
 	LEAQ         (R8)(DX*4), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2951
+	JEQ          skip3065
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip2951:
+skip3065:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2952
+	JEQ     skip3066
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip2952:
+skip3066:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2953
+	JEQ     skip3067
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip2953:
+skip3067:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2954
+	JEQ    skip3068
 	VMOVSS X3, (R8)
 
-skip2954:
-skip2950:
+skip3068:
+skip3064:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat2947
+	JNZ  repeat3061
 	VZEROUPPER
 	RET
 
-skip2937:
+skip3051:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip2955
+	JNE          skip3069
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57030,7 +62317,7 @@ skip2937:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2956:
+repeat3070:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57051,13 +62338,13 @@ repeat2956:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2956
+	JNZ          repeat3070
 	VZEROUPPER
 	RET
 
-skip2955:
+skip3069:
 	CMPQ         CX, $0x02
-	JNE          skip2957
+	JNE          skip3071
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57076,7 +62363,7 @@ skip2955:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2958:
+repeat3072:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57097,13 +62384,13 @@ repeat2958:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2958
+	JNZ          repeat3072
 	VZEROUPPER
 	RET
 
-skip2957:
+skip3071:
 	CMPQ         CX, $0x04
-	JGE          skip2959
+	JGE          skip3073
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57123,7 +62410,7 @@ skip2957:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2960:
+repeat3074:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -57151,13 +62438,13 @@ repeat2960:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2960
+	JNZ          repeat3074
 	VZEROUPPER
 	RET
 
-skip2959:
+skip3073:
 	CMPQ         CX, $0x04
-	JNE          skip2961
+	JNE          skip3075
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57176,7 +62463,7 @@ skip2959:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2962:
+repeat3076:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -57197,13 +62484,13 @@ repeat2962:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat2962
+	JNZ            repeat3076
 	VZEROUPPER
 	RET
 
-skip2961:
+skip3075:
 	CMPQ         CX, $0x08
-	JGE          skip2963
+	JGE          skip3077
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57223,7 +62510,7 @@ skip2961:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2964:
+repeat3078:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -57251,13 +62538,13 @@ repeat2964:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat2964
+	JNZ            repeat3078
 	VZEROUPPER
 	RET
 
-skip2963:
+skip3077:
 	CMPQ         CX, $0x08
-	JNE          skip2965
+	JNE          skip3079
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57276,7 +62563,7 @@ skip2963:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat2966:
+repeat3080:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57297,15 +62584,15 @@ repeat2966:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat2966
+	JNZ          repeat3080
 	VZEROUPPER
 	RET
 
-skip2965:
+skip3079:
 strips:
 	LEAQ         16(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2967
+	JLT          skip3081
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57325,7 +62612,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2968:
+repeat3082:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -57353,14 +62640,14 @@ repeat2968:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2968
+	JNZ          repeat3082
 	VZEROUPPER
 	RET
 
-skip2967:
+skip3081:
 	LEAQ         24(AX), DX
 	CMPQ         DX, CX
-	JLT          skip2969
+	JLT          skip3083
 	SUBQ         $0x08, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57381,7 +62668,7 @@ skip2967:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat2970:
+repeat3084:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -57417,11 +62704,11 @@ repeat2970:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat2970
+	JNZ          repeat3084
 	VZEROUPPER
 	RET
 
-skip2969:
+skip3083:
 	LEAQ         8(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -57441,7 +62728,7 @@ skip2969:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat2971:
+repeat3085:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -57469,7 +62756,7 @@ repeat2971:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat2971
+	JNZ          repeat3085
 	ADDQ         $0x10, AX
 	JMP          strips
 
@@ -57490,17 +62777,17 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2972
+	JEQ          skip3086
 	MOVQ         rows+16(FP), R8
 
-count2973:
+count3087:
 	CMPQ  R8, $+4
-	JLT   skip2974
+	JLT   skip3088
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2975
+	JLE   skip3089
 
-step2976:
+step3090:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT0 2048(R10)
@@ -57518,11 +62805,11 @@ step2976:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step2976
+	JL         step3090
 
-skip2975:
+skip3089:
 	CMPQ         DI, SI
-	JEQ          skip2977
+	JEQ          skip3091
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(R9)
@@ -57545,40 +62832,40 @@ skip2975:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2978
+	JEQ          skip3092
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2978:
+skip3092:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2979
+	JEQ     skip3093
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2979:
+skip3093:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2980
+	JEQ     skip3094
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip2980:
-skip2977:
+skip3094:
+skip3091:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2973
+	JMP  count3087
 
-skip2974:
-count2981:
+skip3088:
+count3095:
 	CMPQ  R8, $+1
-	JLT   skip2982
+	JLT   skip3096
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2983
+	JLE   skip3097
 
-step2984:
+step3098:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT0 2048(R9)
@@ -57587,11 +62874,11 @@ step2984:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step2984
+	JL         step3098
 
-skip2983:
+skip3097:
 	CMPQ         DI, SI
-	JEQ          skip2985
+	JEQ          skip3099
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(BX)
@@ -57602,46 +62889,46 @@ skip2983:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip2986
+	JEQ          skip3100
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip2986:
+skip3100:
 	TESTQ   $0x00000008, BX
-	JEQ     skip2987
+	JEQ     skip3101
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip2987:
+skip3101:
 	TESTQ   $0x00000002, BX
-	JEQ     skip2988
+	JEQ     skip3102
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip2988:
-skip2985:
+skip3102:
+skip3099:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2981
+	JMP  count3095
 
-skip2982:
+skip3096:
 	VZEROUPPER
 	RET
 
-skip2972:
+skip3086:
 	MOVQ rows+16(FP), R8
 
-count2989:
+count3103:
 	CMPQ  R8, $+4
-	JLT   skip2990
+	JLT   skip3104
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2991
+	JLE   skip3105
 
-step2992:
+step3106:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT1 16384(R10)
@@ -57659,11 +62946,11 @@ step2992:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step2992
+	JL         step3106
 
-skip2991:
+skip3105:
 	CMPQ         DI, SI
-	JEQ          skip2993
+	JEQ          skip3107
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(R9)
@@ -57686,40 +62973,40 @@ skip2991:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip2994
+	JEQ          skip3108
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2994:
+skip3108:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2995
+	JEQ     skip3109
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2995:
+skip3109:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2996
+	JEQ     skip3110
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip2996:
-skip2993:
+skip3110:
+skip3107:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2989
+	JMP  count3103
 
-skip2990:
-count2997:
+skip3104:
+count3111:
 	CMPQ  R8, $+1
-	JLT   skip2998
+	JLT   skip3112
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip2999
+	JLE   skip3113
 
-step3000:
+step3114:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT1 16384(R9)
@@ -57728,11 +63015,11 @@ step3000:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3000
+	JL         step3114
 
-skip2999:
+skip3113:
 	CMPQ         DI, SI
-	JEQ          skip3001
+	JEQ          skip3115
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(BX)
@@ -57743,32 +63030,32 @@ skip2999:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3002
+	JEQ          skip3116
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3002:
+skip3116:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3003
+	JEQ     skip3117
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3003:
+skip3117:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3004
+	JEQ     skip3118
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3004:
-skip3001:
+skip3118:
+skip3115:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2997
+	JMP  count3111
 
-skip2998:
+skip3112:
 	VZEROUPPER
 	RET
 
@@ -57776,9 +63063,9 @@ skip2998:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3005
+	JLT          skip3119
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3006
+	JEQ          skip3120
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -57795,7 +63082,7 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3007:
+repeat3121:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -57807,9 +63094,9 @@ repeat3007:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3008
+	JLE          skip3122
 
-step3009:
+step3123:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -57818,11 +63105,11 @@ step3009:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3009
+	JL         step3123
 
-skip3008:
+skip3122:
 	CMPQ         DX, CX
-	JEQ          skip3010
+	JEQ          skip3124
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -57833,35 +63120,35 @@ skip3008:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R9
-	JEQ          skip3011
+	JEQ          skip3125
 	VMOVUPS      X4, (R8)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3011:
+skip3125:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3012
+	JEQ     skip3126
 	VMOVUPS X4, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3012:
+skip3126:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3013
+	JEQ     skip3127
 	VMOVQ   X4, (R8)
 	VPSRLDQ $0x08, X4, X4
 
-skip3013:
-skip3010:
+skip3127:
+skip3124:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3007
+	JNZ  repeat3121
 	VZEROUPPER
 	RET
 
-skip3006:
+skip3120:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -57878,7 +63165,7 @@ skip3006:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3014:
+repeat3128:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -57890,9 +63177,9 @@ repeat3014:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3015
+	JLE          skip3129
 
-step3016:
+step3130:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Y3
 	VCVTPS2PD  (AX)(R9*4), Y5
@@ -57901,11 +63188,11 @@ step3016:
 	VMOVUPS    Y3, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3016
+	JL         step3130
 
-skip3015:
+skip3129:
 	CMPQ         DX, CX
-	JEQ          skip3017
+	JEQ          skip3131
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -57916,39 +63203,39 @@ skip3015:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R9
-	JEQ          skip3018
+	JEQ          skip3132
 	VMOVUPS      X4, (R8)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3018:
+skip3132:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3019
+	JEQ     skip3133
 	VMOVUPS X4, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3019:
+skip3133:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3020
+	JEQ     skip3134
 	VMOVQ   X4, (R8)
 	VPSRLDQ $0x08, X4, X4
 
-skip3020:
-skip3017:
+skip3134:
+skip3131:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3014
+	JNZ  repeat3128
 	VZEROUPPER
 	RET
 
-skip3005:
+skip3119:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3021
+	JNE          skip3135
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -57967,7 +63254,7 @@ skip3005:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3022:
+repeat3136:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -57987,13 +63274,13 @@ repeat3022:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3022
+	JNZ          repeat3136
 	VZEROUPPER
 	RET
 
-skip3021:
+skip3135:
 	CMPQ         CX, $0x02
-	JNE          skip3023
+	JNE          skip3137
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58012,7 +63299,7 @@ skip3021:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3024:
+repeat3138:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58032,13 +63319,13 @@ repeat3024:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3024
+	JNZ          repeat3138
 	VZEROUPPER
 	RET
 
-skip3023:
+skip3137:
 	CMPQ         CX, $0x04
-	JGE          skip3025
+	JGE          skip3139
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58058,7 +63345,7 @@ skip3023:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3026:
+repeat3140:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58084,13 +63371,13 @@ repeat3026:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3026
+	JNZ          repeat3140
 	VZEROUPPER
 	RET
 
-skip3025:
+skip3139:
 	CMPQ         CX, $0x04
-	JNE          skip3027
+	JNE          skip3141
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58109,7 +63396,7 @@ skip3025:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3028:
+repeat3142:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58128,15 +63415,15 @@ repeat3028:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3028
+	JNZ          repeat3142
 	VZEROUPPER
 	RET
 
-skip3027:
+skip3141:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3029
+	JLT          skip3143
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58156,7 +63443,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3030:
+repeat3144:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58180,14 +63467,14 @@ repeat3030:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3030
+	JNZ          repeat3144
 	VZEROUPPER
 	RET
 
-skip3029:
+skip3143:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3031
+	JLT          skip3145
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58208,7 +63495,7 @@ skip3029:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3032:
+repeat3146:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -58237,11 +63524,11 @@ repeat3032:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3032
+	JNZ          repeat3146
 	VZEROUPPER
 	RET
 
-skip3031:
+skip3145:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -58261,7 +63548,7 @@ skip3031:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3033:
+repeat3147:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -58285,7 +63572,7 @@ repeat3033:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3033
+	JNZ          repeat3147
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -58306,17 +63593,17 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3034
+	JEQ          skip3148
 	MOVQ         rows+16(FP), R8
 
-count3035:
+count3149:
 	CMPQ  R8, $+4
-	JLT   skip3036
+	JLT   skip3150
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3037
+	JLE   skip3151
 
-step3038:
+step3152:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -58342,11 +63629,11 @@ step3038:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3038
+	JL         step3152
 
-skip3037:
+skip3151:
 	CMPQ         DI, SI
-	JEQ          skip3039
+	JEQ          skip3153
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -58373,40 +63660,40 @@ skip3037:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3040
+	JEQ          skip3154
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3040:
+skip3154:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3041
+	JEQ     skip3155
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3041:
+skip3155:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3042
+	JEQ     skip3156
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3042:
-skip3039:
+skip3156:
+skip3153:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3035
+	JMP  count3149
 
-skip3036:
-count3043:
+skip3150:
+count3157:
 	CMPQ  R8, $+1
-	JLT   skip3044
+	JLT   skip3158
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3045
+	JLE   skip3159
 
-step3046:
+step3160:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -58417,11 +63704,11 @@ step3046:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3046
+	JL         step3160
 
-skip3045:
+skip3159:
 	CMPQ         DI, SI
-	JEQ          skip3047
+	JEQ          skip3161
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -58433,46 +63720,46 @@ skip3045:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3048
+	JEQ          skip3162
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3048:
+skip3162:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3049
+	JEQ     skip3163
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3049:
+skip3163:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3050
+	JEQ     skip3164
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3050:
-skip3047:
+skip3164:
+skip3161:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3043
+	JMP  count3157
 
-skip3044:
+skip3158:
 	VZEROUPPER
 	RET
 
-skip3034:
+skip3148:
 	MOVQ rows+16(FP), R8
 
-count3051:
+count3165:
 	CMPQ  R8, $+4
-	JLT   skip3052
+	JLT   skip3166
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3053
+	JLE   skip3167
 
-step3054:
+step3168:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -58498,11 +63785,11 @@ step3054:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3054
+	JL         step3168
 
-skip3053:
+skip3167:
 	CMPQ         DI, SI
-	JEQ          skip3055
+	JEQ          skip3169
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -58529,40 +63816,40 @@ skip3053:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3056
+	JEQ          skip3170
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3056:
+skip3170:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3057
+	JEQ     skip3171
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3057:
+skip3171:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3058
+	JEQ     skip3172
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3058:
-skip3055:
+skip3172:
+skip3169:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3051
+	JMP  count3165
 
-skip3052:
-count3059:
+skip3166:
+count3173:
 	CMPQ  R8, $+1
-	JLT   skip3060
+	JLT   skip3174
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3061
+	JLE   skip3175
 
-step3062:
+step3176:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -58573,11 +63860,11 @@ step3062:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3062
+	JL         step3176
 
-skip3061:
+skip3175:
 	CMPQ         DI, SI
-	JEQ          skip3063
+	JEQ          skip3177
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -58589,32 +63876,32 @@ skip3061:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3064
+	JEQ          skip3178
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3064:
+skip3178:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3065
+	JEQ     skip3179
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3065:
+skip3179:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3066
+	JEQ     skip3180
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3066:
-skip3063:
+skip3180:
+skip3177:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3059
+	JMP  count3173
 
-skip3060:
+skip3174:
 	VZEROUPPER
 	RET
 
@@ -58622,9 +63909,9 @@ skip3060:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3067
+	JLT          skip3181
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3068
+	JEQ          skip3182
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -58641,7 +63928,7 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3069:
+repeat3183:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -58653,9 +63940,9 @@ repeat3069:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3070
+	JLE          skip3184
 
-step3071:
+step3185:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -58666,11 +63953,11 @@ step3071:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3071
+	JL         step3185
 
-skip3070:
+skip3184:
 	CMPQ         DX, CX
-	JEQ          skip3072
+	JEQ          skip3186
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -58682,35 +63969,35 @@ skip3070:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3073
+	JEQ          skip3187
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3073:
+skip3187:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3074
+	JEQ     skip3188
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3074:
+skip3188:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3075
+	JEQ     skip3189
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3075:
-skip3072:
+skip3189:
+skip3186:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3069
+	JNZ  repeat3183
 	VZEROUPPER
 	RET
 
-skip3068:
+skip3182:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -58727,7 +64014,7 @@ skip3068:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3076:
+repeat3190:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -58739,9 +64026,9 @@ repeat3076:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3077
+	JLE          skip3191
 
-step3078:
+step3192:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -58752,11 +64039,11 @@ step3078:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3078
+	JL         step3192
 
-skip3077:
+skip3191:
 	CMPQ         DX, CX
-	JEQ          skip3079
+	JEQ          skip3193
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -58768,39 +64055,39 @@ skip3077:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3080
+	JEQ          skip3194
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3080:
+skip3194:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3081
+	JEQ     skip3195
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3081:
+skip3195:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3082
+	JEQ     skip3196
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3082:
-skip3079:
+skip3196:
+skip3193:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3076
+	JNZ  repeat3190
 	VZEROUPPER
 	RET
 
-skip3067:
+skip3181:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3083
+	JNE          skip3197
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58819,7 +64106,7 @@ skip3067:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3084:
+repeat3198:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58840,13 +64127,13 @@ repeat3084:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3084
+	JNZ          repeat3198
 	VZEROUPPER
 	RET
 
-skip3083:
+skip3197:
 	CMPQ         CX, $0x02
-	JNE          skip3085
+	JNE          skip3199
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58865,7 +64152,7 @@ skip3083:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3086:
+repeat3200:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -58886,13 +64173,13 @@ repeat3086:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3086
+	JNZ            repeat3200
 	VZEROUPPER
 	RET
 
-skip3085:
+skip3199:
 	CMPQ         CX, $0x04
-	JGE          skip3087
+	JGE          skip3201
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58912,7 +64199,7 @@ skip3085:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3088:
+repeat3202:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -58940,13 +64227,13 @@ repeat3088:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3088
+	JNZ            repeat3202
 	VZEROUPPER
 	RET
 
-skip3087:
+skip3201:
 	CMPQ         CX, $0x04
-	JNE          skip3089
+	JNE          skip3203
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -58965,7 +64252,7 @@ skip3087:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3090:
+repeat3204:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -58986,15 +64273,15 @@ repeat3090:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3090
+	JNZ          repeat3204
 	VZEROUPPER
 	RET
 
-skip3089:
+skip3203:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3091
+	JLT          skip3205
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59014,7 +64301,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3092:
+repeat3206:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59042,14 +64329,14 @@ repeat3092:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3092
+	JNZ          repeat3206
 	VZEROUPPER
 	RET
 
-skip3091:
+skip3205:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3093
+	JLT          skip3207
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59070,7 +64357,7 @@ skip3091:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3094:
+repeat3208:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59106,11 +64393,11 @@ repeat3094:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3094
+	JNZ          repeat3208
 	VZEROUPPER
 	RET
 
-skip3093:
+skip3207:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -59130,7 +64417,7 @@ skip3093:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3095:
+repeat3209:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -59158,7 +64445,7 @@ repeat3095:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3095
+	JNZ          repeat3209
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -59179,17 +64466,17 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3096
+	JEQ          skip3210
 	MOVQ         rows+16(FP), R8
 
-count3097:
+count3211:
 	CMPQ  R8, $+4
-	JLT   skip3098
+	JLT   skip3212
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3099
+	JLE   skip3213
 
-step3100:
+step3214:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -59215,11 +64502,11 @@ step3100:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3100
+	JL         step3214
 
-skip3099:
+skip3213:
 	CMPQ         DI, SI
-	JEQ          skip3101
+	JEQ          skip3215
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -59246,40 +64533,40 @@ skip3099:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3102
+	JEQ          skip3216
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3102:
+skip3216:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3103
+	JEQ     skip3217
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3103:
+skip3217:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3104
+	JEQ     skip3218
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3104:
-skip3101:
+skip3218:
+skip3215:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3097
+	JMP  count3211
 
-skip3098:
-count3105:
+skip3212:
+count3219:
 	CMPQ  R8, $+1
-	JLT   skip3106
+	JLT   skip3220
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3107
+	JLE   skip3221
 
-step3108:
+step3222:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -59290,11 +64577,11 @@ step3108:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3108
+	JL         step3222
 
-skip3107:
+skip3221:
 	CMPQ         DI, SI
-	JEQ          skip3109
+	JEQ          skip3223
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -59306,46 +64593,46 @@ skip3107:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3110
+	JEQ          skip3224
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3110:
+skip3224:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3111
+	JEQ     skip3225
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3111:
+skip3225:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3112
+	JEQ     skip3226
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3112:
-skip3109:
+skip3226:
+skip3223:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3105
+	JMP  count3219
 
-skip3106:
+skip3220:
 	VZEROUPPER
 	RET
 
-skip3096:
+skip3210:
 	MOVQ rows+16(FP), R8
 
-count3113:
+count3227:
 	CMPQ  R8, $+4
-	JLT   skip3114
+	JLT   skip3228
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3115
+	JLE   skip3229
 
-step3116:
+step3230:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -59371,11 +64658,11 @@ step3116:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3116
+	JL         step3230
 
-skip3115:
+skip3229:
 	CMPQ         DI, SI
-	JEQ          skip3117
+	JEQ          skip3231
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -59402,40 +64689,40 @@ skip3115:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3118
+	JEQ          skip3232
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3118:
+skip3232:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3119
+	JEQ     skip3233
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3119:
+skip3233:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3120
+	JEQ     skip3234
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3120:
-skip3117:
+skip3234:
+skip3231:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3113
+	JMP  count3227
 
-skip3114:
-count3121:
+skip3228:
+count3235:
 	CMPQ  R8, $+1
-	JLT   skip3122
+	JLT   skip3236
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3123
+	JLE   skip3237
 
-step3124:
+step3238:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -59446,11 +64733,11 @@ step3124:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3124
+	JL         step3238
 
-skip3123:
+skip3237:
 	CMPQ         DI, SI
-	JEQ          skip3125
+	JEQ          skip3239
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -59462,32 +64749,32 @@ skip3123:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3126
+	JEQ          skip3240
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3126:
+skip3240:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3127
+	JEQ     skip3241
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3127:
+skip3241:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3128
+	JEQ     skip3242
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3128:
-skip3125:
+skip3242:
+skip3239:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3121
+	JMP  count3235
 
-skip3122:
+skip3236:
 	VZEROUPPER
 	RET
 
@@ -59495,9 +64782,9 @@ skip3122:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3129
+	JLT          skip3243
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3130
+	JEQ          skip3244
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -59514,7 +64801,7 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3131:
+repeat3245:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -59526,9 +64813,9 @@ repeat3131:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3132
+	JLE          skip3246
 
-step3133:
+step3247:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -59539,11 +64826,11 @@ step3133:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3133
+	JL         step3247
 
-skip3132:
+skip3246:
 	CMPQ         DX, CX
-	JEQ          skip3134
+	JEQ          skip3248
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -59555,35 +64842,35 @@ skip3132:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3135
+	JEQ          skip3249
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3135:
+skip3249:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3136
+	JEQ     skip3250
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3136:
+skip3250:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3137
+	JEQ     skip3251
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3137:
-skip3134:
+skip3251:
+skip3248:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3131
+	JNZ  repeat3245
 	VZEROUPPER
 	RET
 
-skip3130:
+skip3244:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -59600,7 +64887,7 @@ skip3130:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3138:
+repeat3252:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -59612,9 +64899,9 @@ repeat3138:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3139
+	JLE          skip3253
 
-step3140:
+step3254:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -59625,11 +64912,11 @@ step3140:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3140
+	JL         step3254
 
-skip3139:
+skip3253:
 	CMPQ         DX, CX
-	JEQ          skip3141
+	JEQ          skip3255
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -59641,39 +64928,39 @@ skip3139:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3142
+	JEQ          skip3256
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3142:
+skip3256:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3143
+	JEQ     skip3257
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3143:
+skip3257:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3144
+	JEQ     skip3258
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3144:
-skip3141:
+skip3258:
+skip3255:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3138
+	JNZ  repeat3252
 	VZEROUPPER
 	RET
 
-skip3129:
+skip3243:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3145
+	JNE          skip3259
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59692,7 +64979,7 @@ skip3129:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3146:
+repeat3260:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -59713,13 +65000,13 @@ repeat3146:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3146
+	JNZ          repeat3260
 	VZEROUPPER
 	RET
 
-skip3145:
+skip3259:
 	CMPQ         CX, $0x02
-	JNE          skip3147
+	JNE          skip3261
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59738,7 +65025,7 @@ skip3145:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3148:
+repeat3262:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -59759,13 +65046,13 @@ repeat3148:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3148
+	JNZ            repeat3262
 	VZEROUPPER
 	RET
 
-skip3147:
+skip3261:
 	CMPQ         CX, $0x04
-	JGE          skip3149
+	JGE          skip3263
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59785,7 +65072,7 @@ skip3147:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3150:
+repeat3264:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -59813,13 +65100,13 @@ repeat3150:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3150
+	JNZ            repeat3264
 	VZEROUPPER
 	RET
 
-skip3149:
+skip3263:
 	CMPQ         CX, $0x04
-	JNE          skip3151
+	JNE          skip3265
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59838,7 +65125,7 @@ skip3149:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3152:
+repeat3266:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -59859,15 +65146,15 @@ repeat3152:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3152
+	JNZ          repeat3266
 	VZEROUPPER
 	RET
 
-skip3151:
+skip3265:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3153
+	JLT          skip3267
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59887,7 +65174,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3154:
+repeat3268:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59915,14 +65202,14 @@ repeat3154:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3154
+	JNZ          repeat3268
 	VZEROUPPER
 	RET
 
-skip3153:
+skip3267:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3155
+	JLT          skip3269
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -59943,7 +65230,7 @@ skip3153:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3156:
+repeat3270:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -59979,11 +65266,11 @@ repeat3156:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3156
+	JNZ          repeat3270
 	VZEROUPPER
 	RET
 
-skip3155:
+skip3269:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -60003,7 +65290,7 @@ skip3155:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3157:
+repeat3271:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -60031,7 +65318,7 @@ repeat3157:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3157
+	JNZ          repeat3271
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -60052,17 +65339,17 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3158
+	JEQ          skip3272
 	MOVQ         rows+16(FP), R8
 
-count3159:
+count3273:
 	CMPQ  R8, $+4
-	JLT   skip3160
+	JLT   skip3274
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3161
+	JLE   skip3275
 
-step3162:
+step3276:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -60080,11 +65367,11 @@ step3162:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3162
+	JL         step3276
 
-skip3161:
+skip3275:
 	CMPQ         DI, SI
-	JEQ          skip3163
+	JEQ          skip3277
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -60103,40 +65390,40 @@ skip3161:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3164
+	JEQ          skip3278
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3164:
+skip3278:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3165
+	JEQ     skip3279
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3165:
+skip3279:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3166
+	JEQ     skip3280
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3166:
-skip3163:
+skip3280:
+skip3277:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3159
+	JMP  count3273
 
-skip3160:
-count3167:
+skip3274:
+count3281:
 	CMPQ  R8, $+1
-	JLT   skip3168
+	JLT   skip3282
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3169
+	JLE   skip3283
 
-step3170:
+step3284:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -60145,11 +65432,11 @@ step3170:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3170
+	JL         step3284
 
-skip3169:
+skip3283:
 	CMPQ         DI, SI
-	JEQ          skip3171
+	JEQ          skip3285
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -60159,46 +65446,46 @@ skip3169:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3172
+	JEQ          skip3286
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3172:
+skip3286:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3173
+	JEQ     skip3287
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3173:
+skip3287:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3174
+	JEQ     skip3288
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3174:
-skip3171:
+skip3288:
+skip3285:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3167
+	JMP  count3281
 
-skip3168:
+skip3282:
 	VZEROUPPER
 	RET
 
-skip3158:
+skip3272:
 	MOVQ rows+16(FP), R8
 
-count3175:
+count3289:
 	CMPQ  R8, $+4
-	JLT   skip3176
+	JLT   skip3290
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3177
+	JLE   skip3291
 
-step3178:
+step3292:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -60216,11 +65503,11 @@ step3178:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3178
+	JL         step3292
 
-skip3177:
+skip3291:
 	CMPQ         DI, SI
-	JEQ          skip3179
+	JEQ          skip3293
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -60239,40 +65526,40 @@ skip3177:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3180
+	JEQ          skip3294
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3180:
+skip3294:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3181
+	JEQ     skip3295
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3181:
+skip3295:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3182
+	JEQ     skip3296
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3182:
-skip3179:
+skip3296:
+skip3293:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3175
+	JMP  count3289
 
-skip3176:
-count3183:
+skip3290:
+count3297:
 	CMPQ  R8, $+1
-	JLT   skip3184
+	JLT   skip3298
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3185
+	JLE   skip3299
 
-step3186:
+step3300:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -60281,11 +65568,11 @@ step3186:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3186
+	JL         step3300
 
-skip3185:
+skip3299:
 	CMPQ         DI, SI
-	JEQ          skip3187
+	JEQ          skip3301
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -60295,32 +65582,32 @@ skip3185:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3188
+	JEQ          skip3302
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3188:
+skip3302:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3189
+	JEQ     skip3303
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3189:
+skip3303:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3190
+	JEQ     skip3304
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3190:
-skip3187:
+skip3304:
+skip3301:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3183
+	JMP  count3297
 
-skip3184:
+skip3298:
 	VZEROUPPER
 	RET
 
@@ -60328,9 +65615,9 @@ skip3184:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3191
+	JLT          skip3305
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3192
+	JEQ          skip3306
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60347,7 +65634,7 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3193:
+repeat3307:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60359,9 +65646,9 @@ repeat3193:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3194
+	JLE          skip3308
 
-step3195:
+step3309:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -60370,11 +65657,11 @@ step3195:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3195
+	JL         step3309
 
-skip3194:
+skip3308:
 	CMPQ         DX, CX
-	JEQ          skip3196
+	JEQ          skip3310
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -60384,35 +65671,35 @@ skip3194:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3197
+	JEQ          skip3311
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3197:
+skip3311:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3198
+	JEQ     skip3312
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3198:
+skip3312:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3199
+	JEQ     skip3313
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3199:
-skip3196:
+skip3313:
+skip3310:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3193
+	JNZ  repeat3307
 	VZEROUPPER
 	RET
 
-skip3192:
+skip3306:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60429,7 +65716,7 @@ skip3192:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3200:
+repeat3314:
 	VPBROADCASTD (BX), Y2
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60441,9 +65728,9 @@ repeat3200:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip3201
+	JLE          skip3315
 
-step3202:
+step3316:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Y2
 	VMOVUPS    (AX)(R9*8), Y4
@@ -60452,11 +65739,11 @@ step3202:
 	VMOVUPS    Y2, (R8)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DX
-	JL         step3202
+	JL         step3316
 
-skip3201:
+skip3315:
 	CMPQ         DX, CX
-	JEQ          skip3203
+	JEQ          skip3317
 	PREFETCHT1   16384(AX)(DX*8)
 	VMASKMOVPS   (R8)(DX*8), Y0, Y2
 	VMASKMOVPS   (AX)(DX*8), Y0, Y4
@@ -60466,39 +65753,39 @@ skip3201:
 	LEAQ         (R8)(DX*8), R8
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3204
+	JEQ          skip3318
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R8
 
-skip3204:
+skip3318:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3205
+	JEQ     skip3319
 	VMOVUPS X3, (R8)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R8
 
-skip3205:
+skip3319:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3206
+	JEQ     skip3320
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 
-skip3206:
-skip3203:
+skip3320:
+skip3317:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3200
+	JNZ  repeat3314
 	VZEROUPPER
 	RET
 
-skip3191:
+skip3305:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3207
+	JNE          skip3321
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60517,7 +65804,7 @@ skip3191:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3208:
+repeat3322:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -60536,13 +65823,13 @@ repeat3208:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3208
+	JNZ          repeat3322
 	VZEROUPPER
 	RET
 
-skip3207:
+skip3321:
 	CMPQ         CX, $0x02
-	JNE          skip3209
+	JNE          skip3323
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60561,7 +65848,7 @@ skip3207:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3210:
+repeat3324:
 	VPBROADCASTD   (AX), Y2
 	MOVL           (AX), R12
 	SUBL           DI, R12
@@ -60580,13 +65867,13 @@ repeat3210:
 	ADDQ           CX, BX
 	ADDQ           R10, AX
 	DECQ           R11
-	JNZ            repeat3210
+	JNZ            repeat3324
 	VZEROUPPER
 	RET
 
-skip3209:
+skip3323:
 	CMPQ         CX, $0x04
-	JGE          skip3211
+	JGE          skip3325
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60606,7 +65893,7 @@ skip3209:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3212:
+repeat3326:
 	VPBROADCASTD   (AX), Y3
 	MOVL           (AX), R13
 	SUBL           R8, R13
@@ -60630,13 +65917,13 @@ repeat3212:
 	ADDQ           DI, BX
 	ADDQ           R11, AX
 	DECQ           R12
-	JNZ            repeat3212
+	JNZ            repeat3326
 	VZEROUPPER
 	RET
 
-skip3211:
+skip3325:
 	CMPQ         CX, $0x04
-	JNE          skip3213
+	JNE          skip3327
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60655,7 +65942,7 @@ skip3211:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3214:
+repeat3328:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -60674,15 +65961,15 @@ repeat3214:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3214
+	JNZ          repeat3328
 	VZEROUPPER
 	RET
 
-skip3213:
+skip3327:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3215
+	JLT          skip3329
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60702,7 +65989,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3216:
+repeat3330:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -60726,14 +66013,14 @@ repeat3216:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3216
+	JNZ          repeat3330
 	VZEROUPPER
 	RET
 
-skip3215:
+skip3329:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3217
+	JLT          skip3331
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -60754,7 +66041,7 @@ skip3215:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3218:
+repeat3332:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -60784,11 +66071,11 @@ repeat3218:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3218
+	JNZ          repeat3332
 	VZEROUPPER
 	RET
 
-skip3217:
+skip3331:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -60808,7 +66095,7 @@ skip3217:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3219:
+repeat3333:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -60832,7 +66119,7 @@ repeat3219:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3219
+	JNZ          repeat3333
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -60840,9 +66127,9 @@ repeat3219:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip3220
+	JLT          skip3334
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3221
+	JEQ          skip3335
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60859,7 +66146,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3222:
+repeat3336:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60872,9 +66159,9 @@ repeat3222:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3223
+	JLE          skip3337
 
-step3224:
+step3338:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -60885,11 +66172,11 @@ step3224:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step3224
+	JL         step3338
 
-skip3223:
+skip3337:
 	CMPQ         DX, CX
-	JEQ          skip3225
+	JEQ          skip3339
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (R9)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -60900,59 +66187,59 @@ skip3223:
 	LEAQ         (R9)(DX*8), R9
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R10
-	JEQ          skip3226
+	JEQ          skip3340
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R10
 	ADDQ         $0x10, R9
 
-skip3226:
+skip3340:
 	TESTQ   $0x00000008, R10
-	JEQ     skip3227
+	JEQ     skip3341
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R10
 	ADDQ    $0x10, R9
 
-skip3227:
+skip3341:
 	TESTQ   $0x00000002, R10
-	JEQ     skip3228
+	JEQ     skip3342
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 
-skip3228:
+skip3342:
 	VCVTPD2PSY Y3, X3
 	VMOVMSKPS  X1, R9
 	LEAQ       (R8)(DX*4), R8
 	VMOVAPS    X3, X3
 	TESTQ      $0x00000008, R9
-	JEQ        skip3229
+	JEQ        skip3343
 	VMOVUPS    X3, (R8)
 	SHRQ       $0x04, R9
 	ADDQ       $0x10, R8
 
-skip3229:
+skip3343:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3230
+	JEQ     skip3344
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip3230:
+skip3344:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3231
+	JEQ    skip3345
 	VMOVSS X3, (R8)
 
-skip3231:
-skip3225:
+skip3345:
+skip3339:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3222
+	JNZ  repeat3336
 	VZEROUPPER
 	RET
 
-skip3221:
+skip3335:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -60969,7 +66256,7 @@ skip3221:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), DI
 
-repeat3232:
+repeat3346:
 	VPBROADCASTD (BX), Y3
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -60982,9 +66269,9 @@ repeat3232:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip3233
+	JLE          skip3347
 
-step3234:
+step3348:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Y3
 	VCVTPS2PD  (AX)(R10*4), Y5
@@ -60995,11 +66282,11 @@ step3234:
 	VMOVUPS    X3, (R8)(R10*4)
 	ADDQ       $+4, R10
 	CMPQ       R10, DX
-	JL         step3234
+	JL         step3348
 
-skip3233:
+skip3347:
 	CMPQ         DX, CX
-	JEQ          skip3235
+	JEQ          skip3349
 	PREFETCHT1   16384(AX)(DX*4)
 	VMASKMOVPS   (R9)(DX*8), Y0, Y3
 	VMASKMOVPS   (AX)(DX*4), X1, X5
@@ -61010,63 +66297,63 @@ skip3233:
 	LEAQ         (R9)(DX*8), R9
 	VMOVAPS      X3, X4
 	TESTQ        $0x00000008, R10
-	JEQ          skip3236
+	JEQ          skip3350
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y3, X4
 	SHRQ         $0x04, R10
 	ADDQ         $0x10, R9
 
-skip3236:
+skip3350:
 	TESTQ   $0x00000008, R10
-	JEQ     skip3237
+	JEQ     skip3351
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R10
 	ADDQ    $0x10, R9
 
-skip3237:
+skip3351:
 	TESTQ   $0x00000002, R10
-	JEQ     skip3238
+	JEQ     skip3352
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 
-skip3238:
+skip3352:
 	VCVTPD2PSY Y3, X3
 	VMOVMSKPS  X1, R9
 	LEAQ       (R8)(DX*4), R8
 	VMOVAPS    X3, X3
 	TESTQ      $0x00000008, R9
-	JEQ        skip3239
+	JEQ        skip3353
 	VMOVUPS    X3, (R8)
 	SHRQ       $0x04, R9
 	ADDQ       $0x10, R8
 
-skip3239:
+skip3353:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3240
+	JEQ     skip3354
 	VMOVQ   X3, (R8)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R8
 
-skip3240:
+skip3354:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3241
+	JEQ    skip3355
 	VMOVSS X3, (R8)
 
-skip3241:
-skip3235:
+skip3355:
+skip3349:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat3232
+	JNZ  repeat3346
 	VZEROUPPER
 	RET
 
-skip3220:
+skip3334:
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3242
+	JNE          skip3356
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61085,7 +66372,7 @@ skip3220:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3243:
+repeat3357:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61106,13 +66393,13 @@ repeat3243:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3243
+	JNZ          repeat3357
 	VZEROUPPER
 	RET
 
-skip3242:
+skip3356:
 	CMPQ         CX, $0x02
-	JNE          skip3244
+	JNE          skip3358
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61131,7 +66418,7 @@ skip3242:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3245:
+repeat3359:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61152,13 +66439,13 @@ repeat3245:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3245
+	JNZ          repeat3359
 	VZEROUPPER
 	RET
 
-skip3244:
+skip3358:
 	CMPQ         CX, $0x04
-	JGE          skip3246
+	JGE          skip3360
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61178,7 +66465,7 @@ skip3244:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3247:
+repeat3361:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61206,13 +66493,13 @@ repeat3247:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3247
+	JNZ          repeat3361
 	VZEROUPPER
 	RET
 
-skip3246:
+skip3360:
 	CMPQ         CX, $0x04
-	JNE          skip3248
+	JNE          skip3362
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61231,7 +66518,7 @@ skip3246:
 	VXORPS       repeat0000000100000001<>+0(SB), Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3249:
+repeat3363:
 	VPBROADCASTD (AX), Y2
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61251,15 +66538,15 @@ repeat3249:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3249
+	JNZ          repeat3363
 	VZEROUPPER
 	RET
 
-skip3248:
+skip3362:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3250
+	JLT          skip3364
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61279,7 +66566,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3251:
+repeat3365:
 	VPBROADCASTD (AX), Y3
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61305,14 +66592,14 @@ repeat3251:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3251
+	JNZ          repeat3365
 	VZEROUPPER
 	RET
 
-skip3250:
+skip3364:
 	LEAQ         12(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3252
+	JLT          skip3366
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61333,7 +66620,7 @@ skip3250:
 	VXORPS       repeat0000000100000001<>+0(SB), Y3, Y3
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3253:
+repeat3367:
 	VPBROADCASTD (AX), Y4
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61365,11 +66652,11 @@ repeat3253:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3253
+	JNZ          repeat3367
 	VZEROUPPER
 	RET
 
-skip3252:
+skip3366:
 	LEAQ         4(AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -61389,7 +66676,7 @@ skip3252:
 	VXORPS       repeat0000000100000001<>+0(SB), Y2, Y2
 	MOVQ         p_Rows+32(FP), R14
 
-repeat3254:
+repeat3368:
 	VPBROADCASTD (R8), Y3
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -61415,7 +66702,7 @@ repeat3254:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat3254
+	JNZ          repeat3368
 	ADDQ         $0x08, AX
 	JMP          strips
 
@@ -61425,7 +66712,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+40(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3255
+	JNE          skip3369
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61447,7 +66734,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-96
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3256:
+repeat3370:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61474,13 +66761,13 @@ repeat3256:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3256
+	JNZ          repeat3370
 	VZEROUPPER
 	RET
 
-skip3255:
+skip3369:
 	CMPQ         CX, $0x02
-	JNE          skip3257
+	JNE          skip3371
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61502,7 +66789,7 @@ skip3255:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3258:
+repeat3372:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61529,13 +66816,13 @@ repeat3258:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3258
+	JNZ          repeat3372
 	VZEROUPPER
 	RET
 
-skip3257:
+skip3371:
 	CMPQ         CX, $0x04
-	JGE          skip3259
+	JGE          skip3373
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61561,7 +66848,7 @@ skip3257:
 	VXORPS       repeat0000000100000001<>+0(SB), Y8, Y8
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3260:
+repeat3374:
 	VPBROADCASTD (AX), Y9
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61601,13 +66888,13 @@ repeat3260:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3260
+	JNZ          repeat3374
 	VZEROUPPER
 	RET
 
-skip3259:
+skip3373:
 	CMPQ         CX, $0x04
-	JNE          skip3261
+	JNE          skip3375
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61629,7 +66916,7 @@ skip3259:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R11
 
-repeat3262:
+repeat3376:
 	VPBROADCASTD (AX), Y5
 	MOVL         (AX), R12
 	SUBL         DI, R12
@@ -61655,15 +66942,15 @@ repeat3262:
 	ADDQ         CX, BX
 	ADDQ         R10, AX
 	DECQ         R11
-	JNZ          repeat3262
+	JNZ          repeat3376
 	VZEROUPPER
 	RET
 
-skip3261:
+skip3375:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3263
+	JLT          skip3377
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -61689,7 +66976,7 @@ strips:
 	VXORPS       repeat0000000100000001<>+0(SB), Y8, Y8
 	MOVQ         p_Rows+32(FP), R12
 
-repeat3264:
+repeat3378:
 	VPBROADCASTD (AX), Y9
 	MOVL         (AX), R13
 	SUBL         R8, R13
@@ -61727,11 +67014,11 @@ repeat3264:
 	ADDQ         DI, BX
 	ADDQ         R11, AX
 	DECQ         R12
-	JNZ          repeat3264
+	JNZ          repeat3378
 	VZEROUPPER
 	RET
 
-skip3263:
+skip3377:
 	LEAQ         (AX), DX
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
@@ -61753,7 +67040,7 @@ skip3263:
 	VXORPS       repeat0000000100000001<>+0(SB), Y4, Y4
 	MOVQ         p_Rows+32(FP), R13
 
-repeat3265:
+repeat3379:
 	VPBROADCASTD (DX), Y5
 	MOVL         (DX), R14
 	SUBL         R9, R14
@@ -61779,7 +67066,7 @@ repeat3265:
 	ADDQ         R8, SI
 	ADDQ         R12, DX
 	DECQ         R13
-	JNZ          repeat3265
+	JNZ          repeat3379
 	ADDQ         $0x04, AX
 	JMP          strips
 
@@ -61793,7 +67080,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3266
+	JEQ          skip3380
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -61806,9 +67093,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3267:
+count3381:
 	CMPQ   BX, $+8
-	JLT    skip3268
+	JLT    skip3382
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -61817,12 +67104,12 @@ count3267:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3269:
+repeat3383:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3271
+	JEQ   skip3385
 
-pick3270:
+pick3384:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -61831,24 +67118,24 @@ pick3270:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3270
+	JNZ        pick3384
 
-skip3271:
+skip3385:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3269
+	JNZ     repeat3383
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3267
+	JMP     count3381
 
-skip3268:
+skip3382:
 	TESTQ  BX, BX
-	JEQ    skip3272
+	JEQ    skip3386
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -61857,12 +67144,12 @@ skip3268:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3273:
+repeat3387:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3275
+	JEQ   skip3389
 
-pick3274:
+pick3388:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -61872,46 +67159,46 @@ pick3274:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3274
+	JNZ        pick3388
 
-skip3275:
+skip3389:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3273
+	JNZ          repeat3387
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3276
+	JEQ          skip3390
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3276:
+skip3390:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3277
+	JEQ     skip3391
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3277:
+skip3391:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3278
+	JEQ     skip3392
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3278:
+skip3392:
 	VZEROUPPER
 	RET
 
-skip3272:
+skip3386:
 	CMPQ   DX, CX
-	JEQ    skip3279
+	JEQ    skip3393
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -61919,12 +67206,12 @@ skip3272:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3280:
+repeat3394:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3282
+	JEQ   skip3396
 
-pick3281:
+pick3395:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -61932,44 +67219,44 @@ pick3281:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3281
+	JNZ        pick3395
 
-skip3282:
+skip3396:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3280
+	JNZ          repeat3394
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3283
+	JEQ          skip3397
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3283:
+skip3397:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3284
+	JEQ     skip3398
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3284:
+skip3398:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3285
+	JEQ     skip3399
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3285:
-skip3279:
+skip3399:
+skip3393:
 	VZEROUPPER
 	RET
 
-skip3266:
+skip3380:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -61982,9 +67269,9 @@ skip3266:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3286:
+count3400:
 	CMPQ   BX, $+8
-	JLT    skip3287
+	JLT    skip3401
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -61993,12 +67280,12 @@ count3286:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3288:
+repeat3402:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3290
+	JEQ   skip3404
 
-pick3289:
+pick3403:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -62007,24 +67294,24 @@ pick3289:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3289
+	JNZ        pick3403
 
-skip3290:
+skip3404:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3288
+	JNZ     repeat3402
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3286
+	JMP     count3400
 
-skip3287:
+skip3401:
 	TESTQ  BX, BX
-	JEQ    skip3291
+	JEQ    skip3405
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -62033,12 +67320,12 @@ skip3287:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3292:
+repeat3406:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3294
+	JEQ   skip3408
 
-pick3293:
+pick3407:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -62048,46 +67335,46 @@ pick3293:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3293
+	JNZ        pick3407
 
-skip3294:
+skip3408:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3292
+	JNZ          repeat3406
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3295
+	JEQ          skip3409
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3295:
+skip3409:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3296
+	JEQ     skip3410
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3296:
+skip3410:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3297
+	JEQ     skip3411
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3297:
+skip3411:
 	VZEROUPPER
 	RET
 
-skip3291:
+skip3405:
 	CMPQ   DX, CX
-	JEQ    skip3298
+	JEQ    skip3412
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -62095,12 +67382,12 @@ skip3291:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3299:
+repeat3413:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3301
+	JEQ   skip3415
 
-pick3300:
+pick3414:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -62108,40 +67395,40 @@ pick3300:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3300
+	JNZ        pick3414
 
-skip3301:
+skip3415:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3299
+	JNZ          repeat3413
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3302
+	JEQ          skip3416
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3302:
+skip3416:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3303
+	JEQ     skip3417
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3303:
+skip3417:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3304
+	JEQ     skip3418
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3304:
-skip3298:
+skip3418:
+skip3412:
 	VZEROUPPER
 	RET
 
@@ -62156,9 +67443,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3306
+	JLT  skip3420
 
-overlap3305:
+overlap3419:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -62178,12 +67465,12 @@ overlap3305:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3308
+	JLT     skip3422
 
-overlap3307:
+overlap3421:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3309
+	JNE        skip3423
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62205,7 +67492,7 @@ overlap3307:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3309:
+skip3423:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -62272,22 +67559,22 @@ skip3309:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3307
+	JLE          overlap3421
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3307
+	JL           overlap3421
 
-skip3308:
+skip3422:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3305
+	JLE  overlap3419
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3305
+	JL   overlap3419
 
-skip3306:
+skip3420:
 	VZEROUPPER
 	RET
 
@@ -62302,9 +67589,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip3311
+	JLT  skip3425
 
-overlap3310:
+overlap3424:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -62324,12 +67611,12 @@ overlap3310:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3313
+	JLT     skip3427
 
-overlap3312:
+overlap3426:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3314
+	JNE        skip3428
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62371,7 +67658,7 @@ overlap3312:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3314:
+skip3428:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -62474,79 +67761,22 @@ skip3314:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3312
+	JLE          overlap3426
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3312
+	JL           overlap3426
 
-skip3313:
+skip3427:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap3310
+	JLE  overlap3424
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3310
+	JL   overlap3424
 
-skip3311:
-	VZEROUPPER
-	RET
-
-// func interleave8AVX2(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·interleave8AVX2(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3315
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+16, BX
-	JLT  skip3317
-
-overlap3316:
-	PREFETCHT0 2048(CX)(SI*1)
-	PREFETCHT0 2048(DX)(SI*1)
-	VPMOVZXBW  (DX)(SI*1), Y0
-	VPSLLW     $0x08, Y0, Y0
-	VPMOVZXBW  (CX)(SI*1), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(SI*2)
-	ADDQ       $+16, SI
-	CMPQ       SI, BX
-	JLE        overlap3316
-	SUBQ       $+16, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap3316
-
-skip3317:
-	VZEROUPPER
-	RET
-
-skip3315:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+16, BX
-	JLT  skip3319
-
-overlap3318:
-	VPMOVZXBW (DX)(SI*1), Y0
-	VPSLLW    $0x08, Y0, Y0
-	VPMOVZXBW (CX)(SI*1), Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*2)
-	ADDQ      $+16, SI
-	CMPQ      SI, BX
-	JLE       overlap3318
-	SUBQ      $+16, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap3318
-
-skip3319:
+skip3425:
 	VZEROUPPER
 	RET
 
@@ -62557,13 +67787,13 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3320
+	JEQ  skip3429
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3322
+	JLT  skip3431
 
-overlap3321:
+overlap3430:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -62582,23 +67812,23 @@ overlap3321:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3321
+	JLE            overlap3430
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3321
+	JL             overlap3430
 
-skip3322:
+skip3431:
 	VZEROUPPER
 	RET
 
-skip3320:
+skip3429:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3324
+	JLT  skip3433
 
-overlap3323:
+overlap3432:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -62616,13 +67846,13 @@ overlap3323:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3323
+	JLE            overlap3432
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3323
+	JL             overlap3432
 
-skip3324:
+skip3433:
 	VZEROUPPER
 	RET
 
@@ -62634,86 +67864,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3325
+	JGT  skip3434
 	MOVQ rows+16(FP), SI
 
-repeat3326:
+repeat3435:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3326
+	JNZ          repeat3435
 	VZEROUPPER
 	RET
 
-skip3325:
+skip3434:
 	CMPQ DX, $0x20
-	JGT  skip3327
+	JGT  skip3436
 	MOVQ rows+16(FP), SI
 
-repeat3328:
+repeat3437:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3328
+	JNZ          repeat3437
 	VZEROUPPER
 	RET
 
-skip3327:
+skip3436:
 	CMPQ DX, $0x30
-	JGT  skip3329
+	JGT  skip3438
 	MOVQ rows+16(FP), SI
 
-repeat3330:
+repeat3439:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3330
+	JNZ          repeat3439
 	VZEROUPPER
 	RET
 
-skip3329:
+skip3438:
 	CMPQ DX, $0x40
-	JGT  skip3331
+	JGT  skip3440
 	MOVQ rows+16(FP), SI
 
-repeat3332:
+repeat3441:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3332
+	JNZ          repeat3441
 	VZEROUPPER
 	RET
 
-skip3331:
+skip3440:
 	MOVQ rows+16(FP), SI
 
-repeat3333:
+repeat3442:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3334
+	JLE          skip3443
 
-step3335:
+step3444:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3335
+	JL      step3444
 
-skip3334:
+skip3443:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3333
+	JNZ  repeat3442
 	VZEROUPPER
 	RET
 
@@ -62728,9 +67958,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3337
+	JLT  skip3446
 
-overlap3336:
+overlap3445:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -62750,12 +67980,12 @@ overlap3336:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3339
+	JLT     skip3448
 
-overlap3338:
+overlap3447:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3340
+	JNE        skip3449
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62767,7 +67997,7 @@ overlap3338:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3340:
+skip3449:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -62816,22 +68046,22 @@ skip3340:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap3338
+	JLE        overlap3447
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3338
+	JL         overlap3447
 
-skip3339:
+skip3448:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3336
+	JLE  overlap3445
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3336
+	JL   overlap3445
 
-skip3337:
+skip3446:
 	VZEROUPPER
 	RET
 
@@ -62846,9 +68076,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3342
+	JLT  skip3451
 
-overlap3341:
+overlap3450:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -62868,12 +68098,12 @@ overlap3341:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3344
+	JLT     skip3453
 
-overlap3343:
+overlap3452:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3345
+	JNE        skip3454
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -62895,7 +68125,7 @@ overlap3343:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3345:
+skip3454:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -62954,79 +68184,22 @@ skip3345:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap3343
+	JLE            overlap3452
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3343
+	JL             overlap3452
 
-skip3344:
+skip3453:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3341
+	JLE  overlap3450
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3341
+	JL   overlap3450
 
-skip3342:
-	VZEROUPPER
-	RET
-
-// func interleave16AVX2(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·interleave16AVX2(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3346
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+8, BX
-	JLT  skip3348
-
-overlap3347:
-	PREFETCHT0 2048(CX)(SI*2)
-	PREFETCHT0 2048(DX)(SI*2)
-	VPMOVZXWD  (DX)(SI*2), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VPMOVZXWD  (CX)(SI*2), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(SI*4)
-	ADDQ       $+8, SI
-	CMPQ       SI, BX
-	JLE        overlap3347
-	SUBQ       $+8, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap3347
-
-skip3348:
-	VZEROUPPER
-	RET
-
-skip3346:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+8, BX
-	JLT  skip3350
-
-overlap3349:
-	VPMOVZXWD (DX)(SI*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VPMOVZXWD (CX)(SI*2), Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*4)
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JLE       overlap3349
-	SUBQ      $+8, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap3349
-
-skip3350:
+skip3451:
 	VZEROUPPER
 	RET
 
@@ -63037,13 +68210,13 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3351
+	JEQ  skip3455
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3353
+	JLT  skip3457
 
-overlap3352:
+overlap3456:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -63060,23 +68233,23 @@ overlap3352:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3352
+	JLE            overlap3456
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3352
+	JL             overlap3456
 
-skip3353:
+skip3457:
 	VZEROUPPER
 	RET
 
-skip3351:
+skip3455:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3355
+	JLT  skip3459
 
-overlap3354:
+overlap3458:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -63092,13 +68265,13 @@ overlap3354:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3354
+	JLE            overlap3458
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3354
+	JL             overlap3458
 
-skip3355:
+skip3459:
 	VZEROUPPER
 	RET
 
@@ -63110,86 +68283,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3356
+	JGT  skip3460
 	MOVQ rows+16(FP), SI
 
-repeat3357:
+repeat3461:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3357
+	JNZ          repeat3461
 	VZEROUPPER
 	RET
 
-skip3356:
+skip3460:
 	CMPQ DX, $0x20
-	JGT  skip3358
+	JGT  skip3462
 	MOVQ rows+16(FP), SI
 
-repeat3359:
+repeat3463:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3359
+	JNZ          repeat3463
 	VZEROUPPER
 	RET
 
-skip3358:
+skip3462:
 	CMPQ DX, $0x30
-	JGT  skip3360
+	JGT  skip3464
 	MOVQ rows+16(FP), SI
 
-repeat3361:
+repeat3465:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3361
+	JNZ          repeat3465
 	VZEROUPPER
 	RET
 
-skip3360:
+skip3464:
 	CMPQ DX, $0x40
-	JGT  skip3362
+	JGT  skip3466
 	MOVQ rows+16(FP), SI
 
-repeat3363:
+repeat3467:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3363
+	JNZ          repeat3467
 	VZEROUPPER
 	RET
 
-skip3362:
+skip3466:
 	MOVQ rows+16(FP), SI
 
-repeat3364:
+repeat3468:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3365
+	JLE          skip3469
 
-step3366:
+step3470:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3366
+	JL      step3470
 
-skip3365:
+skip3469:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3364
+	JNZ  repeat3468
 	VZEROUPPER
 	RET
 
@@ -63204,9 +68377,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip3368
+	JLT  skip3472
 
-overlap3367:
+overlap3471:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -63226,19 +68399,19 @@ overlap3367:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3370
+	JLT     skip3474
 
-overlap3369:
+overlap3473:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3371
+	JNE        skip3475
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3371:
+skip3475:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -63261,22 +68434,22 @@ skip3371:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap3369
+	JLE        overlap3473
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3369
+	JL         overlap3473
 
-skip3370:
+skip3474:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap3367
+	JLE  overlap3471
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3367
+	JL   overlap3471
 
-skip3368:
+skip3472:
 	VZEROUPPER
 	RET
 
@@ -63291,9 +68464,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3373
+	JLT  skip3477
 
-overlap3372:
+overlap3476:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -63313,12 +68486,12 @@ overlap3372:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3375
+	JLT     skip3479
 
-overlap3374:
+overlap3478:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3376
+	JNE        skip3480
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -63330,7 +68503,7 @@ overlap3374:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3376:
+skip3480:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -63358,79 +68531,22 @@ skip3376:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap3374
+	JLE            overlap3478
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3374
+	JL             overlap3478
 
-skip3375:
+skip3479:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3372
+	JLE  overlap3476
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3372
+	JL   overlap3476
 
-skip3373:
-	VZEROUPPER
-	RET
-
-// func interleave32AVX2(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·interleave32AVX2(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3377
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+4, BX
-	JLT  skip3379
-
-overlap3378:
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(DX)(SI*4)
-	VPMOVZXDQ  (DX)(SI*4), Y0
-	VPSLLQ     $0x20, Y0, Y0
-	VPMOVZXDQ  (CX)(SI*4), Y1
-	VORPS      Y1, Y0, Y0
-	VMOVUPS    Y0, (AX)(SI*8)
-	ADDQ       $+4, SI
-	CMPQ       SI, BX
-	JLE        overlap3378
-	SUBQ       $+4, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap3378
-
-skip3379:
-	VZEROUPPER
-	RET
-
-skip3377:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+4, BX
-	JLT  skip3381
-
-overlap3380:
-	VPMOVZXDQ (DX)(SI*4), Y0
-	VPSLLQ    $0x20, Y0, Y0
-	VPMOVZXDQ (CX)(SI*4), Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $+4, SI
-	CMPQ      SI, BX
-	JLE       overlap3380
-	SUBQ      $+4, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap3380
-
-skip3381:
+skip3477:
 	VZEROUPPER
 	RET
 
@@ -63441,13 +68557,13 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3382
+	JEQ  skip3481
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3384
+	JLT  skip3483
 
-overlap3383:
+overlap3482:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -63462,23 +68578,23 @@ overlap3383:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3383
+	JLE            overlap3482
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3383
+	JL             overlap3482
 
-skip3384:
+skip3483:
 	VZEROUPPER
 	RET
 
-skip3382:
+skip3481:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3386
+	JLT  skip3485
 
-overlap3385:
+overlap3484:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -63492,13 +68608,13 @@ overlap3385:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3385
+	JLE            overlap3484
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3385
+	JL             overlap3484
 
-skip3386:
+skip3485:
 	VZEROUPPER
 	RET
 
@@ -63510,86 +68626,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3387
+	JGT  skip3486
 	MOVQ rows+16(FP), SI
 
-repeat3388:
+repeat3487:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3388
+	JNZ          repeat3487
 	VZEROUPPER
 	RET
 
-skip3387:
+skip3486:
 	CMPQ DX, $0x20
-	JGT  skip3389
+	JGT  skip3488
 	MOVQ rows+16(FP), SI
 
-repeat3390:
+repeat3489:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3390
+	JNZ          repeat3489
 	VZEROUPPER
 	RET
 
-skip3389:
+skip3488:
 	CMPQ DX, $0x30
-	JGT  skip3391
+	JGT  skip3490
 	MOVQ rows+16(FP), SI
 
-repeat3392:
+repeat3491:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3392
+	JNZ          repeat3491
 	VZEROUPPER
 	RET
 
-skip3391:
+skip3490:
 	CMPQ DX, $0x40
-	JGT  skip3393
+	JGT  skip3492
 	MOVQ rows+16(FP), SI
 
-repeat3394:
+repeat3493:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3394
+	JNZ          repeat3493
 	VZEROUPPER
 	RET
 
-skip3393:
+skip3492:
 	MOVQ rows+16(FP), SI
 
-repeat3395:
+repeat3494:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3396
+	JLE          skip3495
 
-step3397:
+step3496:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3397
+	JL      step3496
 
-skip3396:
+skip3495:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3395
+	JNZ  repeat3494
 	VZEROUPPER
 	RET
 
@@ -63604,9 +68720,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip3399
+	JLT  skip3498
 
-overlap3398:
+overlap3497:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -63626,17 +68742,17 @@ overlap3398:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip3401
+	JLT     skip3500
 
-overlap3400:
+overlap3499:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip3402
+	JNE        skip3501
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3402:
+skip3501:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -63649,22 +68765,22 @@ skip3402:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap3400
+	JLE         overlap3499
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap3400
+	JL          overlap3499
 
-skip3401:
+skip3500:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap3398
+	JLE  overlap3497
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap3398
+	JL   overlap3497
 
-skip3399:
+skip3498:
 	VZEROUPPER
 	RET
 
@@ -63679,9 +68795,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip3404
+	JLT  skip3503
 
-overlap3403:
+overlap3502:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -63701,19 +68817,19 @@ overlap3403:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip3406
+	JLT     skip3505
 
-overlap3405:
+overlap3504:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip3407
+	JNE        skip3506
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3407:
+skip3506:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -63728,22 +68844,22 @@ skip3407:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap3405
+	JLE            overlap3504
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap3405
+	JL             overlap3504
 
-skip3406:
+skip3505:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap3403
+	JLE  overlap3502
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap3403
+	JL   overlap3502
 
-skip3404:
+skip3503:
 	VZEROUPPER
 	RET
 
@@ -63754,13 +68870,13 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3408
+	JEQ  skip3507
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3410
+	JLT  skip3509
 
-overlap3409:
+overlap3508:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -63773,23 +68889,23 @@ overlap3409:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3409
+	JLE            overlap3508
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3409
+	JL             overlap3508
 
-skip3410:
+skip3509:
 	VZEROUPPER
 	RET
 
-skip3408:
+skip3507:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3412
+	JLT  skip3511
 
-overlap3411:
+overlap3510:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -63801,13 +68917,13 @@ overlap3411:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3411
+	JLE            overlap3510
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3411
+	JL             overlap3510
 
-skip3412:
+skip3511:
 	VZEROUPPER
 	RET
 
@@ -63819,86 +68935,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3413
+	JGT  skip3512
 	MOVQ rows+16(FP), SI
 
-repeat3414:
+repeat3513:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3414
+	JNZ          repeat3513
 	VZEROUPPER
 	RET
 
-skip3413:
+skip3512:
 	CMPQ DX, $0x20
-	JGT  skip3415
+	JGT  skip3514
 	MOVQ rows+16(FP), SI
 
-repeat3416:
+repeat3515:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3416
+	JNZ          repeat3515
 	VZEROUPPER
 	RET
 
-skip3415:
+skip3514:
 	CMPQ DX, $0x30
-	JGT  skip3417
+	JGT  skip3516
 	MOVQ rows+16(FP), SI
 
-repeat3418:
+repeat3517:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3418
+	JNZ          repeat3517
 	VZEROUPPER
 	RET
 
-skip3417:
+skip3516:
 	CMPQ DX, $0x40
-	JGT  skip3419
+	JGT  skip3518
 	MOVQ rows+16(FP), SI
 
-repeat3420:
+repeat3519:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3420
+	JNZ          repeat3519
 	VZEROUPPER
 	RET
 
-skip3419:
+skip3518:
 	MOVQ rows+16(FP), SI
 
-repeat3421:
+repeat3520:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3422
+	JLE          skip3521
 
-step3423:
+step3522:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3423
+	JL      step3522
 
-skip3422:
+skip3521:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3421
+	JNZ  repeat3520
 	VZEROUPPER
 	RET
 
@@ -63913,9 +69029,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3424
+	JLE            skip3523
 
-step3425:
+step3524:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -63927,9 +69043,9 @@ step3425:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3425
+	JL             step3524
 
-skip3424:
+skip3523:
 	VZEROUPPER
 	RET
 
@@ -63945,9 +69061,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3426
+	JLE            skip3525
 
-step3427:
+step3526:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -63963,9 +69079,9 @@ step3427:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3427
+	JL             step3526
 
-skip3426:
+skip3525:
 	VZEROUPPER
 	RET
 
@@ -63982,9 +69098,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3428
+	JLE            skip3527
 
-step3429:
+step3528:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -64004,9 +69120,9 @@ step3429:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3429
+	JL             step3528
 
-skip3428:
+skip3527:
 	VZEROUPPER
 	RET
 
@@ -64016,44 +69132,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3430
+	JEQ          skip3529
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+32, CX
-	JLT          skip3432
+	JLT          skip3531
 
-overlap3431:
+overlap3530:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Y0, (AX)(DX*1)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JLE        overlap3431
+	JLE        overlap3530
 	SUBQ       $+32, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3431
+	JL         overlap3530
 
-skip3432:
+skip3531:
 	VZEROUPPER
 	RET
 
-skip3430:
+skip3529:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+32, CX
-	JLT  skip3434
+	JLT  skip3533
 
-overlap3433:
+overlap3532:
 	VMOVUPS Y0, (AX)(DX*1)
 	ADDQ    $+32, DX
 	CMPQ    DX, CX
-	JLE     overlap3433
+	JLE     overlap3532
 	SUBQ    $+32, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3433
+	JL      overlap3532
 
-skip3434:
+skip3533:
 	VZEROUPPER
 	RET
 
@@ -64063,13 +69179,13 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3435
+	JEQ  skip3534
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3437
+	JLT  skip3536
 
-overlap3436:
+overlap3535:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -64096,23 +69212,23 @@ overlap3436:
 	VMOVUPS    Y0, 224(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap3436
+	JLE        overlap3535
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap3436
+	JL         overlap3535
 
-skip3437:
+skip3536:
 	VZEROUPPER
 	RET
 
-skip3435:
+skip3534:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3439
+	JLT  skip3538
 
-overlap3438:
+overlap3537:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	VMOVUPS 32(CX)(BX*1), Y0
@@ -64131,13 +69247,13 @@ overlap3438:
 	VMOVUPS Y0, 224(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap3438
+	JLE     overlap3537
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap3438
+	JL      overlap3537
 
-skip3439:
+skip3538:
 	VZEROUPPER
 	RET
 
@@ -64149,9 +69265,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3440
+	JLE   skip3539
 
-step3441:
+step3540:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -64161,9 +69277,9 @@ step3441:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step3441
+	JL        step3540
 
-skip3440:
+skip3539:
 	VZEROUPPER
 	RET
 
@@ -64186,40 +69302,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3442
+	JEQ  skip3541
 
-compare3443:
+compare3542:
 	CMPQ       R8, DI
-	JGE        done3444
+	JGE        done3543
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTD   (AX)(CX*4), Y0, Y0
 	VMOVMSKPS  Y0, R9
 	TESTQ      DX, R9
-	JNE        done3444
+	JNE        done3543
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare3443
+	JMP        compare3542
 
-done3444:
+done3543:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3442:
-compare3445:
+skip3541:
+compare3544:
 	CMPQ      R8, DI
-	JGE       done3446
+	JGE       done3545
 	VMOVUPS   (AX), Y0
 	VPCMPGTD  (AX)(CX*4), Y0, Y0
 	VMOVMSKPS Y0, R9
 	TESTQ     DX, R9
-	JNE       done3446
+	JNE       done3545
 	LEAQ      (AX)(BX*4), AX
 	ADDQ      SI, R8
-	JMP       compare3445
+	JMP       compare3544
 
-done3446:
+done3545:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -64231,26 +69347,26 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3447
+	JEQ     skip3546
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip3449
+	JLT     skip3548
 
-overlap3448:
+overlap3547:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Y2
 	VPMINSD    Y2, Y0, Y0
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap3448
+	JLE        overlap3547
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3448
+	JL         overlap3547
 
-skip3449:
+skip3548:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -64272,25 +69388,25 @@ skip3449:
 	VZEROUPPER
 	RET
 
-skip3447:
+skip3546:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip3451
+	JLT  skip3550
 
-overlap3450:
+overlap3549:
 	VMOVUPS (AX)(DX*4), Y2
 	VPMINSD Y2, Y0, Y0
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap3450
+	JLE     overlap3549
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3450
+	JL      overlap3549
 
-skip3451:
+skip3550:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -64319,7 +69435,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3452
+	JEQ          skip3551
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64330,20 +69446,20 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3453
+	JLE          skip3552
 
-step3454:
+step3553:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3454
+	JL         step3553
 
-skip3453:
+skip3552:
 	CMPQ         DX, CX
-	JEQ          skip3455
+	JEQ          skip3554
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
@@ -64351,38 +69467,38 @@ skip3453:
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3456
+	JEQ          skip3555
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3456:
+skip3555:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3457
+	JEQ     skip3556
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3457:
+skip3556:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3458
+	JEQ     skip3557
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3458:
+skip3557:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3459
+	JEQ    skip3558
 	VMOVSS X1, (AX)
 
-skip3459:
-skip3455:
+skip3558:
+skip3554:
 	VZEROUPPER
 	RET
 
-skip3452:
+skip3551:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64393,53 +69509,53 @@ skip3452:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3460
+	JLE          skip3559
 
-step3461:
+step3560:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3461
+	JL      step3560
 
-skip3460:
+skip3559:
 	CMPQ         DX, CX
-	JEQ          skip3462
+	JEQ          skip3561
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3463
+	JEQ          skip3562
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3463:
+skip3562:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3464
+	JEQ     skip3563
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3464:
+skip3563:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3465
+	JEQ     skip3564
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3465:
+skip3564:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3466
+	JEQ    skip3565
 	VMOVSS X1, (AX)
 
-skip3466:
-skip3462:
+skip3565:
+skip3561:
 	VZEROUPPER
 	RET
 
@@ -64462,40 +69578,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x05, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3467
+	JEQ  skip3566
 
-compare3468:
+compare3567:
 	CMPQ       R8, DI
-	JGE        done3469
+	JGE        done3568
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Y0
 	VPCMPGTQ   (AX)(CX*8), Y0, Y0
 	VMOVMSKPD  Y0, R9
 	TESTQ      DX, R9
-	JNE        done3469
+	JNE        done3568
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare3468
+	JMP        compare3567
 
-done3469:
+done3568:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3467:
-compare3470:
+skip3566:
+compare3569:
 	CMPQ      R8, DI
-	JGE       done3471
+	JGE       done3570
 	VMOVUPS   (AX), Y0
 	VPCMPGTQ  (AX)(CX*8), Y0, Y0
 	VMOVMSKPD Y0, R9
 	TESTQ     DX, R9
-	JNE       done3471
+	JNE       done3570
 	LEAQ      (AX)(BX*8), AX
 	ADDQ      SI, R8
-	JMP       compare3470
+	JMP       compare3569
 
-done3471:
+done3570:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -64507,13 +69623,13 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3472
+	JEQ     skip3571
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+4, CX
-	JLT     skip3474
+	JLT     skip3573
 
-overlap3473:
+overlap3572:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Y2
 	VPCMPGTQ   Y0, Y2, Y3
@@ -64522,13 +69638,13 @@ overlap3473:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JLE        overlap3473
+	JLE        overlap3572
 	SUBQ       $+4, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3473
+	JL         overlap3572
 
-skip3474:
+skip3573:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -64548,13 +69664,13 @@ skip3474:
 	VZEROUPPER
 	RET
 
-skip3472:
+skip3571:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+4, CX
-	JLT  skip3476
+	JLT  skip3575
 
-overlap3475:
+overlap3574:
 	VMOVUPS   (AX)(DX*8), Y2
 	VPCMPGTQ  Y0, Y2, Y3
 	VBLENDVPD Y3, Y0, Y2, Y0
@@ -64562,13 +69678,13 @@ overlap3475:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, DX
 	CMPQ      DX, CX
-	JLE       overlap3475
+	JLE       overlap3574
 	SUBQ      $+4, DX
 	CMPQ      DX, CX
 	MOVQ      CX, DX
-	JL        overlap3475
+	JL        overlap3574
 
-skip3476:
+skip3575:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -64595,7 +69711,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3477
+	JEQ          skip3576
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64607,20 +69723,20 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3478
+	JLE          skip3577
 
-step3479:
+step3578:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step3479
+	JL         step3578
 
-skip3478:
+skip3577:
 	CMPQ         DX, CX
-	JEQ          skip3480
+	JEQ          skip3579
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
@@ -64628,31 +69744,31 @@ skip3478:
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3481
+	JEQ          skip3580
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3481:
+skip3580:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3482
+	JEQ     skip3581
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3482:
+skip3581:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3483
+	JEQ     skip3582
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3483:
-skip3480:
+skip3582:
+skip3579:
 	VZEROUPPER
 	RET
 
-skip3477:
+skip3576:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -64664,46 +69780,46 @@ skip3477:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3484
+	JLE          skip3583
 
-step3485:
+step3584:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3485
+	JL      step3584
 
-skip3484:
+skip3583:
 	CMPQ         DX, CX
-	JEQ          skip3486
+	JEQ          skip3585
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3487
+	JEQ          skip3586
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3487:
+skip3586:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3488
+	JEQ     skip3587
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3488:
+skip3587:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3489
+	JEQ     skip3588
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3489:
-skip3486:
+skip3588:
+skip3585:
 	VZEROUPPER
 	RET
 
@@ -64718,11 +69834,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3490
+	JLE          skip3589
 
-step3491:
+step3590:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3492
+	JEQ       skip3591
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -64805,13 +69921,13 @@ step3491:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip3492:
+skip3591:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3491
+	JL     step3590
 
-skip3490:
+skip3589:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -65098,160 +70214,160 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip3493
+	JNE   skip3592
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3495
+	JLE   skip3594
 
-step3496:
+step3595:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3494
+	JCC     outside3593
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3496
+	JL      step3595
 
-skip3495:
-outside3494:
+skip3594:
+outside3593:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3493:
+skip3592:
 	CMPQ  SI, $+2
-	JNE   skip3497
+	JNE   skip3596
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3499
+	JLE   skip3598
 
-step3500:
+step3599:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3498
+	JCC     outside3597
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
 	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3500
+	JL      step3599
 
-skip3499:
-outside3498:
+skip3598:
+outside3597:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3497:
+skip3596:
 	CMPQ  SI, $+4
-	JNE   skip3501
+	JNE   skip3600
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3503
+	JLE   skip3602
 
-step3504:
+step3603:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3502
+	JCC     outside3601
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3504
+	JL      step3603
 
-skip3503:
-outside3502:
+skip3602:
+outside3601:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3501:
+skip3600:
 	CMPQ  SI, $+8
-	JNE   skip3505
+	JNE   skip3604
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3507
+	JLE   skip3606
 
-step3508:
+step3607:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3506
+	JCC     outside3605
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3508
+	JL      step3607
 
-skip3507:
-outside3506:
+skip3606:
+outside3605:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3505:
+skip3604:
 	CMPQ  SI, $+16
-	JNE   skip3509
+	JNE   skip3608
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3511
+	JLE   skip3610
 
-step3512:
+step3611:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3510
+	JCC     outside3609
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3512
+	JL      step3611
 
-skip3511:
-outside3510:
+skip3610:
+outside3609:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3509:
+skip3608:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3513
+	JEQ   skip3612
 	CMPQ  SI, $+4
-	JGE   skip3514
+	JGE   skip3613
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3516
+	JLE   skip3615
 
-step3517:
+step3616:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3515
+	JCC        outside3614
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65271,28 +70387,28 @@ step3517:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3517
+	JL         step3616
 
-skip3516:
-outside3515:
+skip3615:
+outside3614:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3514:
+skip3613:
 	CMPQ  SI, $+8
-	JGE   skip3518
+	JGE   skip3617
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3520
+	JLE   skip3619
 
-step3521:
+step3620:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3519
+	JCC        outside3618
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65312,28 +70428,28 @@ step3521:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3521
+	JL         step3620
 
-skip3520:
-outside3519:
+skip3619:
+outside3618:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3518:
+skip3617:
 	CMPQ  SI, $+16
-	JGE   skip3522
+	JGE   skip3621
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3524
+	JLE   skip3623
 
-step3525:
+step3624:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3523
+	JCC        outside3622
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65353,28 +70469,28 @@ step3525:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3525
+	JL         step3624
 
-skip3524:
-outside3523:
+skip3623:
+outside3622:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3522:
+skip3621:
 	CMPQ  SI, $+32
-	JGE   skip3526
+	JGE   skip3625
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3528
+	JLE   skip3627
 
-step3529:
+step3628:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3527
+	JCC        outside3626
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65396,28 +70512,28 @@ step3529:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3529
+	JL         step3628
 
-skip3528:
-outside3527:
+skip3627:
+outside3626:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3526:
+skip3625:
 	CMPQ  SI, $+64
-	JGE   skip3530
+	JGE   skip3629
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3532
+	JLE   skip3631
 
-step3533:
+step3632:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3531
+	JCC        outside3630
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65439,26 +70555,26 @@ step3533:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3533
+	JL         step3632
 
-skip3532:
-outside3531:
+skip3631:
+outside3630:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3530:
+skip3629:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3535
+	JLE   skip3634
 
-step3536:
+step3635:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3534
+	JCC        outside3633
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -65474,47 +70590,47 @@ step3536:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3538
+	JLT        skip3637
 
-overlap3537:
+overlap3636:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3537
+	JLE        overlap3636
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3537
+	JL         overlap3636
 
-skip3538:
+skip3637:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3536
+	JL   step3635
 
-skip3535:
-outside3534:
+skip3634:
+outside3633:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3513:
+skip3612:
 	CMPQ  SI, $+4
-	JGE   skip3539
+	JGE   skip3638
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3541
+	JLE   skip3640
 
-step3542:
+step3641:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3540
+	JCC        outside3639
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65534,28 +70650,28 @@ step3542:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3542
+	JL         step3641
 
-skip3541:
-outside3540:
+skip3640:
+outside3639:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3539:
+skip3638:
 	CMPQ  SI, $+8
-	JGE   skip3543
+	JGE   skip3642
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3545
+	JLE   skip3644
 
-step3546:
+step3645:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3544
+	JCC        outside3643
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65575,28 +70691,28 @@ step3546:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3546
+	JL         step3645
 
-skip3545:
-outside3544:
+skip3644:
+outside3643:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3543:
+skip3642:
 	CMPQ  SI, $+16
-	JGE   skip3547
+	JGE   skip3646
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3549
+	JLE   skip3648
 
-step3550:
+step3649:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3548
+	JCC        outside3647
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65616,28 +70732,28 @@ step3550:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3550
+	JL         step3649
 
-skip3549:
-outside3548:
+skip3648:
+outside3647:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3547:
+skip3646:
 	CMPQ  SI, $+32
-	JGE   skip3551
+	JGE   skip3650
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3553
+	JLE   skip3652
 
-step3554:
+step3653:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3552
+	JCC        outside3651
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65659,28 +70775,28 @@ step3554:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3554
+	JL         step3653
 
-skip3553:
-outside3552:
+skip3652:
+outside3651:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3551:
+skip3650:
 	CMPQ  SI, $+64
-	JGE   skip3555
+	JGE   skip3654
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3557
+	JLE   skip3656
 
-step3558:
+step3657:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3556
+	JCC        outside3655
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -65702,26 +70818,26 @@ step3558:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3558
+	JL         step3657
 
-skip3557:
-outside3556:
+skip3656:
+outside3655:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3555:
+skip3654:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3560
+	JLE   skip3659
 
-step3561:
+step3660:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3559
+	JCC        outside3658
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -65737,28 +70853,28 @@ step3561:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3563
+	JLT        skip3662
 
-overlap3562:
+overlap3661:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3562
+	JLE        overlap3661
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3562
+	JL         overlap3661
 
-skip3563:
+skip3662:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3561
+	JL   step3660
 
-skip3560:
-outside3559:
+skip3659:
+outside3658:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -65775,12 +70891,12 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip3564
+	JNE   skip3663
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3566
+	JLE   skip3665
 
-step3567:
+step3666:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -65788,21 +70904,21 @@ step3567:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3567
+	JL      step3666
 
-skip3566:
+skip3665:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3564:
+skip3663:
 	CMPQ  SI, $+2
-	JNE   skip3568
+	JNE   skip3667
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3570
+	JLE   skip3669
 
-step3571:
+step3670:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -65810,21 +70926,21 @@ step3571:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3571
+	JL      step3670
 
-skip3570:
+skip3669:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3568:
+skip3667:
 	CMPQ  SI, $+4
-	JNE   skip3572
+	JNE   skip3671
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3574
+	JLE   skip3673
 
-step3575:
+step3674:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -65832,21 +70948,21 @@ step3575:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3575
+	JL    step3674
 
-skip3574:
+skip3673:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3572:
+skip3671:
 	CMPQ  SI, $+8
-	JNE   skip3576
+	JNE   skip3675
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3578
+	JLE   skip3677
 
-step3579:
+step3678:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -65854,21 +70970,21 @@ step3579:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3579
+	JL    step3678
 
-skip3578:
+skip3677:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3576:
+skip3675:
 	CMPQ  SI, $+16
-	JNE   skip3580
+	JNE   skip3679
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip3582
+	JLE   skip3681
 
-step3583:
+step3682:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -65876,23 +70992,23 @@ step3583:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3583
+	JL      step3682
 
-skip3582:
+skip3681:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3580:
+skip3679:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3584
+	JEQ   skip3683
 	CMPQ  SI, $+4
-	JGE   skip3585
+	JGE   skip3684
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3587
+	JLE   skip3686
 
-step3588:
+step3687:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65904,21 +71020,21 @@ step3588:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3588
+	JL         step3687
 
-skip3587:
+skip3686:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3585:
+skip3684:
 	CMPQ  SI, $+8
-	JGE   skip3589
+	JGE   skip3688
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3591
+	JLE   skip3690
 
-step3592:
+step3691:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65930,21 +71046,21 @@ step3592:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3592
+	JL         step3691
 
-skip3591:
+skip3690:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3589:
+skip3688:
 	CMPQ  SI, $+16
-	JGE   skip3593
+	JGE   skip3692
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3595
+	JLE   skip3694
 
-step3596:
+step3695:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65956,21 +71072,21 @@ step3596:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3596
+	JL         step3695
 
-skip3595:
+skip3694:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3593:
+skip3692:
 	CMPQ  SI, $+32
-	JGE   skip3597
+	JGE   skip3696
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3599
+	JLE   skip3698
 
-step3600:
+step3699:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -65983,21 +71099,21 @@ step3600:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3600
+	JL         step3699
 
-skip3599:
+skip3698:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3597:
+skip3696:
 	CMPQ  SI, $+64
-	JGE   skip3601
+	JGE   skip3700
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3603
+	JLE   skip3702
 
-step3604:
+step3703:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -66010,19 +71126,19 @@ step3604:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3604
+	JL         step3703
 
-skip3603:
+skip3702:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3601:
+skip3700:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3606
+	JLE   skip3705
 
-step3607:
+step3706:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -66036,40 +71152,40 @@ step3607:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3609
+	JLT        skip3708
 
-overlap3608:
+overlap3707:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3608
+	JLE        overlap3707
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3608
+	JL         overlap3707
 
-skip3609:
+skip3708:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3607
+	JL   step3706
 
-skip3606:
+skip3705:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3584:
+skip3683:
 	CMPQ  SI, $+4
-	JGE   skip3610
+	JGE   skip3709
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3612
+	JLE   skip3711
 
-step3613:
+step3712:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -66080,21 +71196,21 @@ step3613:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step3613
+	JL      step3712
 
-skip3612:
+skip3711:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3610:
+skip3709:
 	CMPQ  SI, $+8
-	JGE   skip3614
+	JGE   skip3713
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3616
+	JLE   skip3715
 
-step3617:
+step3716:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -66105,21 +71221,21 @@ step3617:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3617
+	JL    step3716
 
-skip3616:
+skip3715:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3614:
+skip3713:
 	CMPQ  SI, $+16
-	JGE   skip3618
+	JGE   skip3717
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3620
+	JLE   skip3719
 
-step3621:
+step3720:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -66130,21 +71246,21 @@ step3621:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3621
+	JL    step3720
 
-skip3620:
+skip3719:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3618:
+skip3717:
 	CMPQ  SI, $+32
-	JGE   skip3622
+	JGE   skip3721
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3624
+	JLE   skip3723
 
-step3625:
+step3724:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -66156,21 +71272,21 @@ step3625:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3625
+	JL         step3724
 
-skip3624:
+skip3723:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3622:
+skip3721:
 	CMPQ  SI, $+64
-	JGE   skip3626
+	JGE   skip3725
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3628
+	JLE   skip3727
 
-step3629:
+step3728:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -66182,19 +71298,19 @@ step3629:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3629
+	JL         step3728
 
-skip3628:
+skip3727:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3626:
+skip3725:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip3631
+	JLE   skip3730
 
-step3632:
+step3731:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -66208,27 +71324,27 @@ step3632:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3634
+	JLT        skip3733
 
-overlap3633:
+overlap3732:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3633
+	JLE        overlap3732
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3633
+	JL         overlap3732
 
-skip3634:
+skip3733:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3632
+	JL   step3731
 
-skip3631:
+skip3730:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -66246,15 +71362,15 @@ TEXT ·runStreamRowsAVX2(SB), NOSPLIT, $0-72
 	MOVQ  rows+32(FP), R9
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip3636
+	JLE   skip3735
 
-step3637:
+step3736:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside3635
+	JCC     outside3734
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -66268,9 +71384,9 @@ step3637:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3638
+	JLE     skip3737
 
-step3639:
+step3738:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVNTPS   Y0, (AX)(R13*1)
@@ -66278,16 +71394,16 @@ step3639:
 	VMOVNTPS   Y0, 32(AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step3639
+	JL         step3738
 
-skip3638:
+skip3737:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3637
+	JL   step3736
 
-skip3636:
-outside3635:
+skip3735:
+outside3734:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -66296,86 +71412,86 @@ outside3635:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3640
+	JEQ  skip3739
 	CMPQ width+56(FP), $0x08
-	JGT  skip3641
+	JGT  skip3740
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3643:
+repeat3742:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3642
+	JHI   stop3741
 	SUBQ  DI, R8
-	JCS   stop3642
+	JCS   stop3741
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3642
+	JHI   stop3741
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3642
+	JHI   stop3741
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3644
+	JLE   skip3743
 
-step3645:
+step3744:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3645
+	JL         step3744
 
-skip3644:
+skip3743:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3643
+	JNZ  repeat3742
 
-stop3642:
+stop3741:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3641:
+skip3740:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3647:
+repeat3746:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3646
+	JHI   stop3745
 	SUBQ  DI, R8
-	JCS   stop3646
+	JCS   stop3745
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3646
+	JHI   stop3745
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3646
+	JHI   stop3745
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3648
+	JLE   skip3747
 
-step3649:
+step3748:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -66390,100 +71506,100 @@ step3649:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3649
+	JL         step3748
 
-skip3648:
+skip3747:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3647
+	JNZ  repeat3746
 
-stop3646:
+stop3745:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3640:
+skip3739:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3650
+	JGT  skip3749
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3652:
+repeat3751:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3651
+	JHI   stop3750
 	SUBQ  DI, R8
-	JCS   stop3651
+	JCS   stop3750
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3651
+	JHI   stop3750
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3651
+	JHI   stop3750
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3653
+	JLE   skip3752
 
-step3654:
+step3753:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3654
+	JL      step3753
 
-skip3653:
+skip3752:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3652
+	JNZ  repeat3751
 
-stop3651:
+stop3750:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3650:
+skip3749:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3656:
+repeat3755:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3655
+	JHI   stop3754
 	SUBQ  DI, R8
-	JCS   stop3655
+	JCS   stop3754
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3655
+	JHI   stop3754
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3655
+	JHI   stop3754
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3657
+	JLE   skip3756
 
-step3658:
+step3757:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -66494,16 +71610,16 @@ step3658:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3658
+	JL      step3757
 
-skip3657:
+skip3756:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3656
+	JNZ  repeat3755
 
-stop3655:
+stop3754:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -66518,7 +71634,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3659
+	JEQ          skip3758
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66530,9 +71646,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3660
+	JEQ          skip3759
 
-step3661:
+step3760:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66571,13 +71687,13 @@ step3661:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3661
+	JL         step3760
 
-skip3660:
+skip3759:
 	CMPQ SI, BX
-	JEQ  skip3662
+	JEQ  skip3761
 
-step3663:
+step3762:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66590,11 +71706,11 @@ step3663:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3663
+	JL         step3762
 
-skip3662:
+skip3761:
 	CMPQ         BX, DX
-	JEQ          skip3664
+	JEQ          skip3763
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66608,38 +71724,38 @@ skip3662:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3665
+	JEQ          skip3764
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3665:
+skip3764:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3666
+	JEQ     skip3765
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3666:
+skip3765:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3667
+	JEQ     skip3766
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3667:
+skip3766:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3668
+	JEQ    skip3767
 	VMOVSS X1, (AX)
 
-skip3668:
-skip3664:
+skip3767:
+skip3763:
 	VZEROUPPER
 	RET
 
-skip3659:
+skip3758:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66651,9 +71767,9 @@ skip3659:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3669
+	JEQ          skip3768
 
-step3670:
+step3769:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -66692,13 +71808,13 @@ step3670:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3670
+	JL         step3769
 
-skip3669:
+skip3768:
 	CMPQ SI, BX
-	JEQ  skip3671
+	JEQ  skip3770
 
-step3672:
+step3771:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -66711,11 +71827,11 @@ step3672:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3672
+	JL         step3771
 
-skip3671:
+skip3770:
 	CMPQ         BX, DX
-	JEQ          skip3673
+	JEQ          skip3772
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -66729,34 +71845,34 @@ skip3671:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3674
+	JEQ          skip3773
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3674:
+skip3773:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3675
+	JEQ     skip3774
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3675:
+skip3774:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3676
+	JEQ     skip3775
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3676:
+skip3775:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3677
+	JEQ    skip3776
 	VMOVSS X1, (AX)
 
-skip3677:
-skip3673:
+skip3776:
+skip3772:
 	VZEROUPPER
 	RET
 
@@ -66778,15 +71894,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat3678:
+repeat3777:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3679
+	JLE     skip3778
 
-step3680:
+step3779:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -66795,11 +71911,11 @@ step3680:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3680
+	JL        step3779
 
-skip3679:
+skip3778:
 	CMPQ       SI, BX
-	JEQ        skip3681
+	JEQ        skip3780
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -66809,7 +71925,7 @@ skip3679:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip3681:
+skip3780:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -66829,18 +71945,18 @@ skip3681:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3678
+	JNZ        repeat3777
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3682:
+repeat3781:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3682
+	JNZ  repeat3781
 	VZEROUPPER
 	RET
 
@@ -66858,7 +71974,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3683
+	JEQ          skip3782
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66869,9 +71985,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3684
+	JLE          skip3783
 
-step3685:
+step3784:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -66880,11 +71996,11 @@ step3685:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3685
+	JL         step3784
 
-skip3684:
+skip3783:
 	CMPQ       BX, DX
-	JEQ        skip3686
+	JEQ        skip3785
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -66894,11 +72010,11 @@ skip3684:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3686:
+skip3785:
 	VZEROUPPER
 	RET
 
-skip3683:
+skip3782:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -66909,9 +72025,9 @@ skip3683:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3687
+	JLE          skip3786
 
-step3688:
+step3787:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -66919,11 +72035,11 @@ step3688:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3688
+	JL        step3787
 
-skip3687:
+skip3786:
 	CMPQ       BX, DX
-	JEQ        skip3689
+	JEQ        skip3788
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -66932,7 +72048,7 @@ skip3687:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3689:
+skip3788:
 	VZEROUPPER
 	RET
 
@@ -66948,7 +72064,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3690:
+step3789:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -66961,7 +72077,7 @@ step3690:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3690
+	JL        step3789
 	VZEROUPPER
 	RET
 
@@ -66977,7 +72093,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3691:
+step3790:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -67000,7 +72116,7 @@ step3691:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3691
+	JL        step3790
 	VZEROUPPER
 	RET
 
@@ -67016,7 +72132,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3692:
+step3791:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -67039,7 +72155,7 @@ step3692:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3692
+	JL        step3791
 	VZEROUPPER
 	RET
 
@@ -67055,7 +72171,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3693:
+step3792:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -67078,7 +72194,44 @@ step3693:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3693
+	JL        step3792
+	VZEROUPPER
+	RET
+
+// func runGreaterFloat32AVX2(dst uintptr, src uintptr, n int, limit float32)
+// Requires: AVX, AVX2
+TEXT ·runGreaterFloat32AVX2(SB), NOSPLIT, $0-28
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VPBROADCASTD limit+24(FP), Y0
+	VMOVUPS      repeat0101010101010101<>+0(SB), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         n+16(FP), DX
+	MOVQ         $+0, BX
+	SUBQ         $+32, DX
+	JLT          skip3794
+
+overlap3793:
+	VCMPPS    $0x11, (CX)(BX*4), Y0, Y3
+	VCMPPS    $0x11, 32(CX)(BX*4), Y0, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VCMPPS    $0x11, 64(CX)(BX*4), Y0, Y4
+	VCMPPS    $0x11, 96(CX)(BX*4), Y0, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VMOVUPS   lanesInTurn<>+0(SB), Y4
+	VPERMD    Y3, Y4, Y3
+	VPBLENDVB Y3, Y1, Y2, Y3
+	VMOVUPS   Y3, (AX)(BX*1)
+	ADDQ      $+32, BX
+	CMPQ      BX, DX
+	JLE       overlap3793
+	SUBQ      $+32, BX
+	CMPQ      BX, DX
+	MOVQ      DX, BX
+	JL        overlap3793
+
+skip3794:
 	VZEROUPPER
 	RET
 
@@ -67092,7 +72245,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3694:
+step3795:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67107,7 +72260,7 @@ step3694:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3694
+	JL      step3795
 	VZEROUPPER
 	RET
 
@@ -67121,7 +72274,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3695:
+step3796:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67136,7 +72289,7 @@ step3695:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3695
+	JL      step3796
 	VZEROUPPER
 	RET
 
@@ -67150,7 +72303,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3696:
+step3797:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67165,7 +72318,7 @@ step3696:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3696
+	JL      step3797
 	VZEROUPPER
 	RET
 
@@ -67179,7 +72332,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3697:
+step3798:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -67194,7 +72347,7 @@ step3697:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3697
+	JL      step3798
 	VZEROUPPER
 	RET
 
@@ -67208,7 +72361,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3698:
+step3799:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -67216,7 +72369,7 @@ step3698:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3698
+	JL        step3799
 	VZEROUPPER
 	RET
 
@@ -67230,7 +72383,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3699:
+step3800:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -67238,7 +72391,7 @@ step3699:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3699
+	JL        step3800
 	VZEROUPPER
 	RET
 
@@ -67252,13 +72405,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3700:
+step3801:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3700
+	JL      step3801
 	VZEROUPPER
 	RET
 
@@ -67272,13 +72425,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3701:
+step3802:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3701
+	JL      step3802
 	VZEROUPPER
 	RET
 
@@ -67292,13 +72445,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3702:
+step3803:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3702
+	JL      step3803
 	VZEROUPPER
 	RET
 
@@ -67312,13 +72465,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3703:
+step3804:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3703
+	JL       step3804
 	VZEROUPPER
 	RET
 
@@ -67332,13 +72485,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3704:
+step3805:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3704
+	JL       step3805
 	VZEROUPPER
 	RET
 
@@ -67352,13 +72505,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3705:
+step3806:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3705
+	JL       step3806
 	VZEROUPPER
 	RET
 
@@ -67372,7 +72525,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3706:
+step3807:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -67404,7 +72557,7 @@ step3706:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3706
+	JL           step3807
 	VZEROUPPER
 	RET
 
@@ -67430,7 +72583,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3707:
+step3808:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -67471,7 +72624,7 @@ step3707:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3707
+	JL           step3808
 	VZEROUPPER
 	RET
 
@@ -67545,7 +72698,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3708:
+step3809:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -67593,7 +72746,7 @@ step3708:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3708
+	JL           step3809
 	VZEROUPPER
 	RET
 
@@ -67607,7 +72760,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3709:
+step3810:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -67641,7 +72794,7 @@ step3709:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3709
+	JL           step3810
 	VZEROUPPER
 	RET
 
@@ -67669,26 +72822,25 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3710:
+step3811:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
 	VCMPPS    $0x00, 32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VCMPPS    $0x00, 64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VCMPPS    $0x00, 96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3710
+	JL        step3811
 	VZEROUPPER
 	RET
 
@@ -67704,26 +72856,25 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3711:
+step3812:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
 	VCMPPS    $0x04, 32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VCMPPS    $0x04, 64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VCMPPS    $0x04, 96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3711
+	JL        step3812
 	VZEROUPPER
 	RET
 
@@ -67739,26 +72890,25 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3712:
+step3813:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
 	VCMPPS    $0x11, 32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VCMPPS    $0x11, 64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VCMPPS    $0x11, 96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3712
+	JL        step3813
 	VZEROUPPER
 	RET
 
@@ -67774,26 +72924,25 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3713:
+step3814:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
 	VCMPPS    $0x12, 32(DX)(SI*4), Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
 	VMOVUPS   64(CX)(SI*4), Y3
 	VCMPPS    $0x12, 64(DX)(SI*4), Y3, Y3
 	VMOVUPS   96(CX)(SI*4), Y4
 	VCMPPS    $0x12, 96(DX)(SI*4), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
 	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   lanesInTurn<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3713
+	JL        step3814
 	VZEROUPPER
 	RET
 
@@ -67807,7 +72956,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3714:
+step3815:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67820,12 +72969,12 @@ step3714:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3715
+	JEQ       skip3816
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3715:
+skip3816:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -67843,7 +72992,7 @@ skip3715:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3714
+	JL           step3815
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67865,7 +73014,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3716:
+step3817:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -67878,12 +73027,12 @@ step3716:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3717
+	JEQ       skip3818
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3717:
+skip3818:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -67900,7 +73049,7 @@ skip3717:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3716
+	JL           step3817
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -67916,47 +73065,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3718:
+step3819:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3720
+	JNE       skip3821
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3719
+	JMP       done3820
 
-skip3720:
+skip3821:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3721
+	JNE       skip3822
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3719
+	JMP       done3820
 
-skip3721:
+skip3822:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3722
+	JNE       skip3823
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3719
+	JMP       done3820
 
-skip3722:
+skip3823:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3723
+	JNE       skip3824
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -67964,9 +73113,9 @@ skip3722:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3719
+	JMP       done3820
 
-skip3723:
+skip3824:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -68122,39 +73271,39 @@ skip3723:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3724
+	JEQ          skip3825
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3724:
+skip3825:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3725
+	JEQ       skip3826
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3725:
+skip3826:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3726
+	JEQ       skip3827
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3726:
+skip3827:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3727
+	JEQ       skip3828
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -68164,13 +73313,13 @@ skip3726:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3727:
+skip3828:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done3719:
+done3820:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3718
+	JL   step3819
 	VZEROUPPER
 	RET
 
@@ -68214,7 +73363,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3728:
+step3829:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68229,7 +73378,7 @@ step3728:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3728
+	JL      step3829
 	VZEROUPPER
 	RET
 
@@ -68243,7 +73392,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3729:
+step3830:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68258,7 +73407,7 @@ step3729:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3729
+	JL      step3830
 	VZEROUPPER
 	RET
 
@@ -68272,7 +73421,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3730:
+step3831:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68287,7 +73436,7 @@ step3730:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3730
+	JL      step3831
 	VZEROUPPER
 	RET
 
@@ -68301,7 +73450,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3731:
+step3832:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -68316,7 +73465,7 @@ step3731:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3731
+	JL      step3832
 	VZEROUPPER
 	RET
 
@@ -68330,7 +73479,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3732:
+step3833:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -68338,7 +73487,7 @@ step3732:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3732
+	JL        step3833
 	VZEROUPPER
 	RET
 
@@ -68352,7 +73501,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3733:
+step3834:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -68360,7 +73509,7 @@ step3733:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3733
+	JL        step3834
 	VZEROUPPER
 	RET
 
@@ -68374,13 +73523,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3734:
+step3835:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3734
+	JL      step3835
 	VZEROUPPER
 	RET
 
@@ -68394,13 +73543,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3735:
+step3836:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3735
+	JL      step3836
 	VZEROUPPER
 	RET
 
@@ -68414,13 +73563,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3736:
+step3837:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3736
+	JL      step3837
 	VZEROUPPER
 	RET
 
@@ -68434,13 +73583,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3737:
+step3838:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3737
+	JL       step3838
 	VZEROUPPER
 	RET
 
@@ -68454,13 +73603,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3738:
+step3839:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3738
+	JL       step3839
 	VZEROUPPER
 	RET
 
@@ -68474,13 +73623,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3739:
+step3840:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3739
+	JL       step3840
 	VZEROUPPER
 	RET
 
@@ -68494,7 +73643,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3740:
+step3841:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -68532,7 +73681,7 @@ step3740:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3740
+	JL           step3841
 	VZEROUPPER
 	RET
 
@@ -68570,7 +73719,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3741:
+step3842:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -68617,7 +73766,7 @@ step3741:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3741
+	JL           step3842
 	VZEROUPPER
 	RET
 
@@ -68727,7 +73876,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3742:
+step3843:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -68781,7 +73930,7 @@ step3742:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3742
+	JL           step3843
 	VZEROUPPER
 	RET
 
@@ -68795,7 +73944,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3743:
+step3844:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -68834,7 +73983,7 @@ step3743:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3743
+	JL           step3844
 	VZEROUPPER
 	RET
 
@@ -68856,7 +74005,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3744:
+step3845:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68891,7 +74040,7 @@ step3744:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3744
+	JL        step3845
 	VZEROUPPER
 	RET
 
@@ -68907,7 +74056,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3745:
+step3846:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68942,7 +74091,7 @@ step3745:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3745
+	JL        step3846
 	VZEROUPPER
 	RET
 
@@ -68958,7 +74107,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3746:
+step3847:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -68993,7 +74142,7 @@ step3746:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3746
+	JL        step3847
 	VZEROUPPER
 	RET
 
@@ -69009,7 +74158,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3747:
+step3848:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -69044,7 +74193,7 @@ step3747:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3747
+	JL        step3848
 	VZEROUPPER
 	RET
 
@@ -69058,7 +74207,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3748:
+step3849:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -69071,12 +74220,12 @@ step3748:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3749
+	JEQ       skip3850
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3749:
+skip3850:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -69094,7 +74243,7 @@ skip3749:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3748
+	JL           step3849
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -69116,7 +74265,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3750:
+step3851:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -69129,12 +74278,12 @@ step3750:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3751
+	JEQ       skip3852
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3751:
+skip3852:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -69151,7 +74300,7 @@ skip3751:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3750
+	JL           step3851
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -69167,47 +74316,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3752:
+step3853:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3754
+	JNE       skip3855
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3753
+	JMP       done3854
 
-skip3754:
+skip3855:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3755
+	JNE       skip3856
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3753
+	JMP       done3854
 
-skip3755:
+skip3856:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3756
+	JNE       skip3857
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3753
+	JMP       done3854
 
-skip3756:
+skip3857:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3757
+	JNE       skip3858
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -69215,9 +74364,9 @@ skip3756:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3753
+	JMP       done3854
 
-skip3757:
+skip3858:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -69385,39 +74534,39 @@ skip3757:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3758
+	JEQ          skip3859
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3758:
+skip3859:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3759
+	JEQ       skip3860
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3759:
+skip3860:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3760
+	JEQ       skip3861
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3760:
+skip3861:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3761
+	JEQ       skip3862
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -69427,13 +74576,13 @@ skip3760:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3761:
+skip3862:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done3753:
+done3854:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step3752
+	JL   step3853
 	VZEROUPPER
 	RET
 
@@ -69479,12 +74628,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3762
+	JEQ     skip3863
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3763:
+step3864:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -69494,16 +74643,16 @@ step3763:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3763
+	JL           step3864
 	VZEROUPPER
 	RET
 
-skip3762:
+skip3863:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3764:
+step3865:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -69511,7 +74660,7 @@ step3764:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3764
+	JL           step3865
 	VZEROUPPER
 	RET
 
@@ -69521,12 +74670,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3765
+	JEQ     skip3866
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3766:
+step3867:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -69536,16 +74685,16 @@ step3766:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3766
+	JL         step3867
 	VZEROUPPER
 	RET
 
-skip3765:
+skip3866:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3767:
+step3868:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -69553,7 +74702,7 @@ step3767:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3767
+	JL         step3868
 	VZEROUPPER
 	RET
 
@@ -69567,12 +74716,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3768
+	JEQ     skip3869
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3769:
+step3870:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -69580,22 +74729,22 @@ step3769:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3769
+	JL         step3870
 	VZEROUPPER
 	RET
 
-skip3768:
+skip3869:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3770:
+step3871:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3770
+	JL        step3871
 	VZEROUPPER
 	RET
 
@@ -69605,12 +74754,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3771
+	JEQ     skip3872
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3772:
+step3873:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69625,16 +74774,16 @@ step3772:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3772
+	JL           step3873
 	VZEROUPPER
 	RET
 
-skip3771:
+skip3872:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3773:
+step3874:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69647,7 +74796,7 @@ step3773:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3773
+	JL           step3874
 	VZEROUPPER
 	RET
 
@@ -69657,12 +74806,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3774
+	JEQ     skip3875
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3775:
+step3876:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -69670,22 +74819,22 @@ step3775:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3775
+	JL         step3876
 	VZEROUPPER
 	RET
 
-skip3774:
+skip3875:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3776:
+step3877:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3776
+	JL        step3877
 	VZEROUPPER
 	RET
 
@@ -69695,12 +74844,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3777
+	JEQ     skip3878
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3778:
+step3879:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69715,16 +74864,16 @@ step3778:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3778
+	JL           step3879
 	VZEROUPPER
 	RET
 
-skip3777:
+skip3878:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3779:
+step3880:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69737,7 +74886,7 @@ step3779:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3779
+	JL           step3880
 	VZEROUPPER
 	RET
 
@@ -69747,12 +74896,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3780
+	JEQ     skip3881
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3781:
+step3882:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -69760,22 +74909,22 @@ step3781:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3781
+	JL         step3882
 	VZEROUPPER
 	RET
 
-skip3780:
+skip3881:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3782:
+step3883:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3782
+	JL        step3883
 	VZEROUPPER
 	RET
 
@@ -69785,12 +74934,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3783
+	JEQ     skip3884
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3784:
+step3885:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69805,16 +74954,16 @@ step3784:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3784
+	JL           step3885
 	VZEROUPPER
 	RET
 
-skip3783:
+skip3884:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3785:
+step3886:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69827,7 +74976,7 @@ step3785:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3785
+	JL           step3886
 	VZEROUPPER
 	RET
 
@@ -69837,12 +74986,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3786
+	JEQ     skip3887
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3787:
+step3888:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -69850,22 +74999,22 @@ step3787:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3787
+	JL         step3888
 	VZEROUPPER
 	RET
 
-skip3786:
+skip3887:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3788:
+step3889:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3788
+	JL        step3889
 	VZEROUPPER
 	RET
 
@@ -69875,12 +75024,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3789
+	JEQ     skip3890
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3790:
+step3891:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69895,16 +75044,16 @@ step3790:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3790
+	JL           step3891
 	VZEROUPPER
 	RET
 
-skip3789:
+skip3890:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3791:
+step3892:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -69917,7 +75066,7 @@ step3791:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3791
+	JL           step3892
 	VZEROUPPER
 	RET
 
@@ -69927,33 +75076,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3792
+	JEQ     skip3893
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3793:
+step3894:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3793
+	JL         step3894
 	VZEROUPPER
 	RET
 
-skip3792:
+skip3893:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3794:
+step3895:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3794
+	JL        step3895
 	VZEROUPPER
 	RET
 
@@ -69963,12 +75112,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3795
+	JEQ     skip3896
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3796:
+step3897:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -69983,16 +75132,16 @@ step3796:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3796
+	JL           step3897
 	VZEROUPPER
 	RET
 
-skip3795:
+skip3896:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3797:
+step3898:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -70005,7 +75154,7 @@ step3797:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3797
+	JL           step3898
 	VZEROUPPER
 	RET
 
@@ -70015,33 +75164,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3798
+	JEQ     skip3899
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3799:
+step3900:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3799
+	JL         step3900
 	VZEROUPPER
 	RET
 
-skip3798:
+skip3899:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3800:
+step3901:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3800
+	JL        step3901
 	VZEROUPPER
 	RET
 
@@ -70051,12 +75200,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3801
+	JEQ     skip3902
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3802:
+step3903:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -70064,22 +75213,22 @@ step3802:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3802
+	JL         step3903
 	VZEROUPPER
 	RET
 
-skip3801:
+skip3902:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3803:
+step3904:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3803
+	JL        step3904
 	VZEROUPPER
 	RET
 
@@ -70089,12 +75238,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3804
+	JEQ     skip3905
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3805:
+step3906:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -70102,22 +75251,22 @@ step3805:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3805
+	JL         step3906
 	VZEROUPPER
 	RET
 
-skip3804:
+skip3905:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3806:
+step3907:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3806
+	JL        step3907
 	VZEROUPPER
 	RET
 
@@ -70127,12 +75276,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3807
+	JEQ     skip3908
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3808:
+step3909:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -70150,16 +75299,16 @@ step3808:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3808
+	JL           step3909
 	VZEROUPPER
 	RET
 
-skip3807:
+skip3908:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3809:
+step3910:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -70175,7 +75324,7 @@ step3809:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3809
+	JL           step3910
 	VZEROUPPER
 	RET
 
@@ -70185,12 +75334,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3810
+	JEQ     skip3911
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3811:
+step3912:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -70200,23 +75349,23 @@ step3811:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3811
+	JL           step3912
 	VZEROUPPER
 	RET
 
-skip3810:
+skip3911:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3812:
+step3913:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3812
+	JL           step3913
 	VZEROUPPER
 	RET
 
@@ -70226,12 +75375,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3813
+	JEQ     skip3914
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3814:
+step3915:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -70243,16 +75392,16 @@ step3814:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3814
+	JL            step3915
 	VZEROUPPER
 	RET
 
-skip3813:
+skip3914:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3815:
+step3916:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -70261,7 +75410,7 @@ step3815:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3815
+	JL            step3916
 	VZEROUPPER
 	RET
 
@@ -70271,12 +75420,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3816
+	JEQ     skip3917
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3817:
+step3918:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70303,16 +75452,16 @@ step3817:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3817
+	JL           step3918
 	VZEROUPPER
 	RET
 
-skip3816:
+skip3917:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3818:
+step3919:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70336,7 +75485,7 @@ step3818:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3818
+	JL           step3919
 	VZEROUPPER
 	RET
 
@@ -70346,12 +75495,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3819
+	JEQ     skip3920
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3820:
+step3921:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -70388,16 +75537,16 @@ step3820:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3820
+	JL           step3921
 	VZEROUPPER
 	RET
 
-skip3819:
+skip3920:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3821:
+step3922:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -70431,7 +75580,7 @@ step3821:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3821
+	JL           step3922
 	VZEROUPPER
 	RET
 
@@ -70441,12 +75590,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3822
+	JEQ     skip3923
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3823:
+step3924:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -70466,16 +75615,16 @@ step3823:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3823
+	JL           step3924
 	VZEROUPPER
 	RET
 
-skip3822:
+skip3923:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3824:
+step3925:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -70492,7 +75641,7 @@ step3824:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3824
+	JL           step3925
 	VZEROUPPER
 	RET
 
@@ -70502,12 +75651,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3825
+	JEQ     skip3926
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3826:
+step3927:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -70522,16 +75671,16 @@ step3826:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3826
+	JL           step3927
 	VZEROUPPER
 	RET
 
-skip3825:
+skip3926:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3827:
+step3928:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70544,7 +75693,7 @@ step3827:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3827
+	JL           step3928
 	VZEROUPPER
 	RET
 
@@ -70560,12 +75709,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3828
+	JEQ     skip3929
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3829:
+step3930:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -70580,16 +75729,16 @@ step3829:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3829
+	JL           step3930
 	VZEROUPPER
 	RET
 
-skip3828:
+skip3929:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3830:
+step3931:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -70602,7 +75751,7 @@ step3830:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3830
+	JL           step3931
 	VZEROUPPER
 	RET
 
@@ -70612,33 +75761,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3831
+	JEQ     skip3932
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3832:
+step3933:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3832
+	JL         step3933
 	VZEROUPPER
 	RET
 
-skip3831:
+skip3932:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3833:
+step3934:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step3833
+	JL        step3934
 	VZEROUPPER
 	RET
 
@@ -70662,7 +75811,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3834
+	JEQ          skip3935
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -70674,9 +75823,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3835
+	JEQ          skip3936
 
-step3836:
+step3937:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -70765,13 +75914,13 @@ step3836:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3836
+	JL           step3937
 
-skip3835:
+skip3936:
 	CMPQ SI, BX
-	JEQ  skip3837
+	JEQ  skip3938
 
-step3838:
+step3939:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70797,11 +75946,11 @@ step3838:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3838
+	JL           step3939
 
-skip3837:
+skip3938:
 	CMPQ         BX, DX
-	JEQ          skip3839
+	JEQ          skip3940
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70826,11 +75975,11 @@ skip3837:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3839:
+skip3940:
 	VZEROUPPER
 	RET
 
-skip3834:
+skip3935:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -70842,9 +75991,9 @@ skip3834:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3840
+	JEQ   skip3941
 
-step3841:
+step3942:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -70933,13 +76082,13 @@ step3841:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3841
+	JL           step3942
 
-skip3840:
+skip3941:
 	CMPQ SI, BX
-	JEQ  skip3842
+	JEQ  skip3943
 
-step3843:
+step3944:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -70965,11 +76114,11 @@ step3843:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3843
+	JL           step3944
 
-skip3842:
+skip3943:
 	CMPQ         BX, DX
-	JEQ          skip3844
+	JEQ          skip3945
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -70994,7 +76143,7 @@ skip3842:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3844:
+skip3945:
 	VZEROUPPER
 	RET
 
@@ -71014,7 +76163,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3845
+	JEQ          skip3946
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71026,9 +76175,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3846
+	JEQ          skip3947
 
-step3847:
+step3948:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -71121,13 +76270,13 @@ step3847:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3847
+	JL           step3948
 
-skip3846:
+skip3947:
 	CMPQ SI, BX
-	JEQ  skip3848
+	JEQ  skip3949
 
-step3849:
+step3950:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71154,11 +76303,11 @@ step3849:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3849
+	JL           step3950
 
-skip3848:
+skip3949:
 	CMPQ         BX, DX
-	JEQ          skip3850
+	JEQ          skip3951
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71184,11 +76333,11 @@ skip3848:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3850:
+skip3951:
 	VZEROUPPER
 	RET
 
-skip3845:
+skip3946:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71200,9 +76349,9 @@ skip3845:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3851
+	JEQ   skip3952
 
-step3852:
+step3953:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -71295,13 +76444,13 @@ step3852:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3852
+	JL           step3953
 
-skip3851:
+skip3952:
 	CMPQ SI, BX
-	JEQ  skip3853
+	JEQ  skip3954
 
-step3854:
+step3955:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -71328,11 +76477,11 @@ step3854:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3854
+	JL           step3955
 
-skip3853:
+skip3954:
 	CMPQ         BX, DX
-	JEQ          skip3855
+	JEQ          skip3956
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -71358,7 +76507,7 @@ skip3853:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3855:
+skip3956:
 	VZEROUPPER
 	RET
 
@@ -71371,18 +76520,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3856
+	JEQ       skip3957
 	CMPQ      SI, $0x10
-	JGE       skip3857
+	JGE       skip3958
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3858
+	JGT       skip3959
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3859:
+repeat3960:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -71391,20 +76540,20 @@ repeat3859:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3859
+	JNZ        repeat3960
 	VZEROUPPER
 	RET
 
-skip3858:
+skip3959:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3860
+	JGT       skip3961
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3861:
+repeat3962:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -71413,18 +76562,18 @@ repeat3861:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3861
+	JNZ        repeat3962
 	VZEROUPPER
 	RET
 
-skip3860:
+skip3961:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3862:
+repeat3963:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -71433,19 +76582,19 @@ repeat3862:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3862
+	JNZ        repeat3963
 	VZEROUPPER
 	RET
 
-skip3857:
+skip3958:
 	SUBQ    $0x10, SI
 	CMPQ    SI, $0x10
-	JGT     skip3863
+	JGT     skip3964
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3864:
+repeat3965:
 	PREFETCHT0 2048(CX)
 	VCMPPS     $0x11, (CX), Z0, K1
 	VCMPPS     $0x11, (CX)(SI*4), Z1, K2
@@ -71455,52 +76604,52 @@ repeat3864:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3864
+	JNZ        repeat3965
 	VZEROUPPER
 	RET
 
-skip3863:
+skip3964:
 	MOVQ rows+24(FP), DI
 
-repeat3865:
+repeat3966:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3866
+	JLE        skip3967
 
-step3867:
+step3968:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step3867
+	JL         step3968
 
-skip3866:
+skip3967:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3865
+	JNZ      repeat3966
 	VZEROUPPER
 	RET
 
-skip3856:
+skip3957:
 	CMPQ      SI, $0x10
-	JGE       skip3868
+	JGE       skip3969
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3869
+	JGT       skip3970
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3870:
+repeat3971:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -71508,20 +76657,20 @@ repeat3870:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3870
+	JNZ       repeat3971
 	VZEROUPPER
 	RET
 
-skip3869:
+skip3970:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3871
+	JGT       skip3972
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3872:
+repeat3973:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -71529,18 +76678,18 @@ repeat3872:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3872
+	JNZ       repeat3973
 	VZEROUPPER
 	RET
 
-skip3871:
+skip3972:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3873:
+repeat3974:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -71548,19 +76697,19 @@ repeat3873:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3873
+	JNZ       repeat3974
 	VZEROUPPER
 	RET
 
-skip3868:
+skip3969:
 	SUBQ    $0x10, SI
 	CMPQ    SI, $0x10
-	JGT     skip3874
+	JGT     skip3975
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3875:
+repeat3976:
 	VCMPPS   $0x11, (CX), Z0, K1
 	VCMPPS   $0x11, (CX)(SI*4), Z1, K2
 	KORW     K2, K1, K1
@@ -71569,35 +76718,35 @@ repeat3875:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat3875
+	JNZ      repeat3976
 	VZEROUPPER
 	RET
 
-skip3874:
+skip3975:
 	MOVQ rows+24(FP), DI
 
-repeat3876:
+repeat3977:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3877
+	JLE     skip3978
 
-step3878:
+step3979:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step3878
+	JL      step3979
 
-skip3877:
+skip3978:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3876
+	JNZ      repeat3977
 	VZEROUPPER
 	RET
 
@@ -71627,7 +76776,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3879
+	JEQ          skip3980
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71639,9 +76788,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3880
+	JEQ          skip3981
 
-step3881:
+step3982:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71700,13 +76849,13 @@ step3881:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3881
+	JL           step3982
 
-skip3880:
+skip3981:
 	CMPQ SI, BX
-	JEQ  skip3882
+	JEQ  skip3983
 
-step3883:
+step3984:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71738,11 +76887,11 @@ step3883:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3883
+	JL           step3984
 
-skip3882:
+skip3983:
 	CMPQ         BX, DX
-	JEQ          skip3884
+	JEQ          skip3985
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71773,11 +76922,11 @@ skip3882:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3884:
+skip3985:
 	VZEROUPPER
 	RET
 
-skip3879:
+skip3980:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -71789,9 +76938,9 @@ skip3879:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3885
+	JEQ   skip3986
 
-step3886:
+step3987:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -71850,13 +76999,13 @@ step3886:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3886
+	JL           step3987
 
-skip3885:
+skip3986:
 	CMPQ SI, BX
-	JEQ  skip3887
+	JEQ  skip3988
 
-step3888:
+step3989:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -71888,11 +77037,11 @@ step3888:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3888
+	JL           step3989
 
-skip3887:
+skip3988:
 	CMPQ         BX, DX
-	JEQ          skip3889
+	JEQ          skip3990
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -71923,7 +77072,7 @@ skip3887:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3889:
+skip3990:
 	VZEROUPPER
 	RET
 
@@ -71946,7 +77095,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3890
+	JEQ          skip3991
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71958,9 +77107,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3891
+	JEQ          skip3992
 
-step3892:
+step3993:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -72015,13 +77164,13 @@ step3892:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3892
+	JL           step3993
 
-skip3891:
+skip3992:
 	CMPQ SI, BX
-	JEQ  skip3893
+	JEQ  skip3994
 
-step3894:
+step3995:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -72051,11 +77200,11 @@ step3894:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3894
+	JL           step3995
 
-skip3893:
+skip3994:
 	CMPQ         BX, DX
-	JEQ          skip3895
+	JEQ          skip3996
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -72084,11 +77233,11 @@ skip3893:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3895:
+skip3996:
 	VZEROUPPER
 	RET
 
-skip3890:
+skip3991:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -72100,9 +77249,9 @@ skip3890:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3896
+	JEQ   skip3997
 
-step3897:
+step3998:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -72157,13 +77306,13 @@ step3897:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3897
+	JL           step3998
 
-skip3896:
+skip3997:
 	CMPQ SI, BX
-	JEQ  skip3898
+	JEQ  skip3999
 
-step3899:
+step4000:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -72193,11 +77342,11 @@ step3899:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3899
+	JL           step4000
 
-skip3898:
+skip3999:
 	CMPQ         BX, DX
-	JEQ          skip3900
+	JEQ          skip4001
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -72226,7 +77375,7 @@ skip3898:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3900:
+skip4001:
 	VZEROUPPER
 	RET
 
@@ -72239,18 +77388,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3901
+	JEQ       skip4002
 	CMPQ      SI, $0x08
-	JGE       skip3902
+	JGE       skip4003
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3903
+	JGT       skip4004
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3904:
+repeat4005:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -72259,20 +77408,20 @@ repeat3904:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3904
+	JNZ        repeat4005
 	VZEROUPPER
 	RET
 
-skip3903:
+skip4004:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3905
+	JGT       skip4006
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3906:
+repeat4007:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -72281,18 +77430,18 @@ repeat3906:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3906
+	JNZ        repeat4007
 	VZEROUPPER
 	RET
 
-skip3905:
+skip4006:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3907:
+repeat4008:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -72301,19 +77450,19 @@ repeat3907:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3907
+	JNZ        repeat4008
 	VZEROUPPER
 	RET
 
-skip3902:
+skip4003:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip3908
+	JGT     skip4009
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3909:
+repeat4010:
 	PREFETCHT0 2048(CX)
 	VCMPPD     $0x11, (CX), Z0, K1
 	VCMPPD     $0x11, (CX)(SI*8), Z1, K2
@@ -72323,52 +77472,52 @@ repeat3909:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3909
+	JNZ        repeat4010
 	VZEROUPPER
 	RET
 
-skip3908:
+skip4009:
 	MOVQ rows+24(FP), DI
 
-repeat3910:
+repeat4011:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3911
+	JLE        skip4012
 
-step3912:
+step4013:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step3912
+	JL         step4013
 
-skip3911:
+skip4012:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3910
+	JNZ      repeat4011
 	VZEROUPPER
 	RET
 
-skip3901:
+skip4002:
 	CMPQ      SI, $0x08
-	JGE       skip3913
+	JGE       skip4014
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip3914
+	JGT       skip4015
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3915:
+repeat4016:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -72376,20 +77525,20 @@ repeat3915:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3915
+	JNZ       repeat4016
 	VZEROUPPER
 	RET
 
-skip3914:
+skip4015:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3916
+	JGT       skip4017
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3917:
+repeat4018:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -72397,18 +77546,18 @@ repeat3917:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3917
+	JNZ       repeat4018
 	VZEROUPPER
 	RET
 
-skip3916:
+skip4017:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3918:
+repeat4019:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -72416,19 +77565,19 @@ repeat3918:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3918
+	JNZ       repeat4019
 	VZEROUPPER
 	RET
 
-skip3913:
+skip4014:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip3919
+	JGT     skip4020
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3920:
+repeat4021:
 	VCMPPD   $0x11, (CX), Z0, K1
 	VCMPPD   $0x11, (CX)(SI*8), Z1, K2
 	KORW     K2, K1, K1
@@ -72437,35 +77586,35 @@ repeat3920:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat3920
+	JNZ      repeat4021
 	VZEROUPPER
 	RET
 
-skip3919:
+skip4020:
 	MOVQ rows+24(FP), DI
 
-repeat3921:
+repeat4022:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3922
+	JLE     skip4023
 
-step3923:
+step4024:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3923
+	JL      step4024
 
-skip3922:
+skip4023:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3921
+	JNZ      repeat4022
 	VZEROUPPER
 	RET
 
@@ -72488,12 +77637,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3924
+	JEQ          skip4025
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3925
+	JLE          skip4026
 
-step3926:
+step4027:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -72521,9 +77670,9 @@ step3926:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3926
+	JL           step4027
 
-skip3925:
+skip4026:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72549,12 +77698,12 @@ skip3925:
 	VZEROUPPER
 	RET
 
-skip3924:
+skip4025:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3927
+	JLE   skip4028
 
-step3928:
+step4029:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMOVUPS      Z1, Z12
 	VMOVUPS      Z2, Z13
@@ -72580,9 +77729,9 @@ step3928:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3928
+	JL           step4029
 
-skip3927:
+skip4028:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72628,12 +77777,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3929
+	JEQ          skip4030
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3930
+	JLE          skip4031
 
-step3931:
+step4032:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -72672,9 +77821,9 @@ step3931:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3931
+	JL           step4032
 
-skip3930:
+skip4031:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72710,12 +77859,12 @@ skip3930:
 	VZEROUPPER
 	RET
 
-skip3929:
+skip4030:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3932
+	JLE   skip4033
 
-step3933:
+step4034:
 	VPMOVZXWD    (CX)(BX*2), Z11
 	VPSLLD       $0x10, Z11, Z11
 	VMOVUPS      Z1, Z14
@@ -72752,9 +77901,9 @@ step3933:
 	VPMOVDW      Z11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3933
+	JL           step4034
 
-skip3932:
+skip4033:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -72823,7 +77972,7 @@ TEXT ·runSoftmaxFloat32AVX512(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat3934:
+repeat4035:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	PREFETCHT1 16512(CX)
@@ -72835,22 +77984,22 @@ repeat3934:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+64, R9
-	JLT        skip3936
+	JLT        skip4037
 
-overlap3935:
+overlap4036:
 	VMAXPS (CX)(R8*4), Z14, Z14
 	VMAXPS 64(CX)(R8*4), Z15, Z15
 	VMAXPS 128(CX)(R8*4), Z16, Z16
 	VMAXPS 192(CX)(R8*4), Z17, Z17
 	ADDQ   $+64, R8
 	CMPQ   R8, R9
-	JLE    overlap3935
+	JLE    overlap4036
 	SUBQ   $+64, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap3935
+	JL     overlap4036
 
-skip3936:
+skip4037:
 	VMAXPS     Z15, Z14, Z14
 	VMAXPS     Z17, Z16, Z15
 	VMAXPS     Z15, Z14, Z14
@@ -72869,9 +78018,9 @@ skip3936:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-64, R10
-	JEQ        skip3937
+	JEQ        skip4038
 
-step3938:
+step4039:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    64(R8)(R9*4)
 	PREFETCHT1    128(R8)(R9*4)
@@ -72979,13 +78128,13 @@ step3938:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+64, R9
 	CMPQ          R9, R10
-	JL            step3938
+	JL            step4039
 
-skip3937:
+skip4038:
 	CMPQ R9, BX
-	JEQ  skip3939
+	JEQ  skip4040
 
-step3940:
+step4041:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    16384(CX)(R9*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -73018,11 +78167,11 @@ step3940:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+16, R9
 	CMPQ          R9, BX
-	JL            step3940
+	JL            step4041
 
-skip3939:
+skip4040:
 	CMPQ          BX, DX
-	JEQ           skip3941
+	JEQ           skip4042
 	PREFETCHT1    (R8)(BX*4)
 	PREFETCHT1    16384(CX)(BX*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -73056,7 +78205,7 @@ skip3939:
 	VCVTPS2PD     Y14, Z14
 	VADDPD        Z14, Z15, Z15
 
-skip3941:
+skip4042:
 	VSHUFF64X2   $0x4e, Z15, Z15, Z14
 	VADDPD       Z14, Z15, Z14
 	VSHUFF64X2   $0xb1, Z14, Z14, Z15
@@ -73071,9 +78220,9 @@ skip3941:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-64, R9
-	JEQ          skip3942
+	JEQ          skip4043
 
-step3943:
+step4044:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
@@ -73088,32 +78237,32 @@ step3943:
 	VMOVUPS Z15, 192(AX)(R8*4)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JL      step3943
+	JL      step4044
 
-skip3942:
+skip4043:
 	CMPQ R8, BX
-	JEQ  skip3944
+	JEQ  skip4045
 
-step3945:
+step4046:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, BX
-	JL      step3945
+	JL      step4046
 
-skip3944:
+skip4045:
 	CMPQ      BX, DX
-	JEQ       skip3946
+	JEQ       skip4047
 	VMOVUPS.Z (AX)(BX*4), K1, Z15
 	VMULPS    Z14, Z15, Z14
 	VMOVUPS   Z14, K1, (AX)(BX*4)
 
-skip3946:
+skip4047:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat3934
+	JNZ  repeat4035
 	VZEROUPPER
 	RET
 
@@ -73148,24 +78297,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3947
+	JLE          skip4048
 
-step3948:
+step4049:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3949:
+repeat4050:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3949
+	JNZ     repeat4050
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat3950:
+repeat4051:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -73191,40 +78340,40 @@ repeat3950:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat3950
+	JNZ          repeat4051
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat3951:
+repeat4052:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat3951
+	JNZ     repeat4052
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3948
+	JL      step4049
 
-skip3947:
+skip4048:
 	CMPQ      BX, DX
-	JEQ       skip3952
+	JEQ       skip4053
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3953:
+repeat4054:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat3953
+	JNZ       repeat4054
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat3954:
+repeat4055:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -73250,20 +78399,20 @@ repeat3954:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat3954
+	JNZ          repeat4055
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat3955:
+repeat4056:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat3955
+	JNZ       repeat4056
 
-skip3952:
+skip4053:
 	VZEROUPPER
 	RET
 
@@ -73282,33 +78431,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3956
+	JEQ          skip4057
 	MOVQ         rows+16(FP), SI
 
-repeat3957:
+repeat4058:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3958
+	JLE     skip4059
 
-step3959:
+step4060:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step3959
+	JL         step4060
 
-skip3958:
+skip4059:
 	CMPQ       BX, DX
-	JEQ        skip3960
+	JEQ        skip4061
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip3960:
+skip4061:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73319,56 +78468,56 @@ skip3960:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3961
+	JLE        skip4062
 
-step3962:
+step4063:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3962
+	JL      step4063
 
-skip3961:
+skip4062:
 	CMPQ      BX, DX
-	JEQ       skip3963
+	JEQ       skip4064
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3963:
+skip4064:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3957
+	JNZ  repeat4058
 	VZEROUPPER
 	RET
 
-skip3956:
+skip4057:
 	MOVQ rows+16(FP), SI
 
-repeat3964:
+repeat4065:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip3965
+	JLE     skip4066
 
-step3966:
+step4067:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3966
+	JL      step4067
 
-skip3965:
+skip4066:
 	CMPQ      BX, DX
-	JEQ       skip3967
+	JEQ       skip4068
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip3967:
+skip4068:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -73379,28 +78528,28 @@ skip3967:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip3968
+	JLE        skip4069
 
-step3969:
+step4070:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3969
+	JL      step4070
 
-skip3968:
+skip4069:
 	CMPQ      BX, DX
-	JEQ       skip3970
+	JEQ       skip4071
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip3970:
+skip4071:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3964
+	JNZ  repeat4065
 	VZEROUPPER
 	RET
 
@@ -73419,13 +78568,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW DI, K1
 	MOVQ  rows+16(FP), SI
 
-repeat3971:
+repeat4072:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip3972
+	JLE    skip4073
 
-step3973:
+step4074:
 	VMOVUPS       (CX)(DI*4), Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
@@ -73433,18 +78582,18 @@ step3973:
 	VADDPD        Z1, Z0, Z0
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step3973
+	JL            step4074
 
-skip3972:
+skip4073:
 	CMPQ          BX, DX
-	JEQ           skip3974
+	JEQ           skip4075
 	VMOVUPS.Z     (CX)(BX*4), K1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
 	VCVTPS2PD     Y2, Z1
 	VADDPD        Z1, Z0, Z0
 
-skip3974:
+skip4075:
 	VSHUFF64X2   $0x4e, Z0, Z0, Z1
 	VADDPD       Z1, Z0, Z0
 	VSHUFF64X2   $0xb1, Z0, Z0, Z1
@@ -73458,28 +78607,28 @@ skip3974:
 	VPBROADCASTD X0, Z0
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip3975
+	JLE          skip4076
 
-step3976:
+step4077:
 	VMOVUPS (CX)(DI*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step3976
+	JL      step4077
 
-skip3975:
+skip4076:
 	CMPQ      BX, DX
-	JEQ       skip3977
+	JEQ       skip4078
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip3977:
+skip4078:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat3971
+	JNZ  repeat4072
 	VZEROUPPER
 	RET
 
@@ -73501,34 +78650,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat3978:
+repeat4079:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip3979
+	JLE          skip4080
 
-step3980:
+step4081:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step3980
+	JL      step4081
 
-skip3979:
+skip4080:
 	CMPQ      SI, BX
-	JEQ       skip3981
+	JEQ       skip4082
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip3981:
+skip4082:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat3978
+	JNZ  repeat4079
 	VZEROUPPER
 	RET
 
@@ -73548,17 +78697,17 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3982
+	JEQ   skip4083
 	MOVQ  rows+16(FP), R8
 
-count3983:
+count4084:
 	CMPQ  R8, $+4
-	JLT   skip3984
+	JLT   skip4085
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3985
+	JLE   skip4086
 
-step3986:
+step4087:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -73580,11 +78729,11 @@ step3986:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3986
+	JL         step4087
 
-skip3985:
+skip4086:
 	CMPQ       DI, SI
-	JEQ        skip3987
+	JEQ        skip4088
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -73605,20 +78754,20 @@ skip3985:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3987:
+skip4088:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3983
+	JMP  count4084
 
-skip3984:
-count3988:
+skip4085:
+count4089:
 	CMPQ  R8, $+1
-	JLT   skip3989
+	JLT   skip4090
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3990
+	JLE   skip4091
 
-step3991:
+step4092:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -73628,11 +78777,11 @@ step3991:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step3991
+	JL         step4092
 
-skip3990:
+skip4091:
 	CMPQ       DI, SI
-	JEQ        skip3992
+	JEQ        skip4093
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -73641,26 +78790,26 @@ skip3990:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip3992:
+skip4093:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3988
+	JMP  count4089
 
-skip3989:
+skip4090:
 	VZEROUPPER
 	RET
 
-skip3982:
+skip4083:
 	MOVQ rows+16(FP), R8
 
-count3993:
+count4094:
 	CMPQ  R8, $+4
-	JLT   skip3994
+	JLT   skip4095
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3995
+	JLE   skip4096
 
-step3996:
+step4097:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -73682,11 +78831,11 @@ step3996:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step3996
+	JL         step4097
 
-skip3995:
+skip4096:
 	CMPQ       DI, SI
-	JEQ        skip3997
+	JEQ        skip4098
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -73707,20 +78856,20 @@ skip3995:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip3997:
+skip4098:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3993
+	JMP  count4094
 
-skip3994:
-count3998:
+skip4095:
+count4099:
 	CMPQ  R8, $+1
-	JLT   skip3999
+	JLT   skip4100
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4000
+	JLE   skip4101
 
-step4001:
+step4102:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -73730,11 +78879,11 @@ step4001:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4001
+	JL         step4102
 
-skip4000:
+skip4101:
 	CMPQ       DI, SI
-	JEQ        skip4002
+	JEQ        skip4103
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -73743,12 +78892,12 @@ skip4000:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4002:
+skip4103:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3998
+	JMP  count4099
 
-skip3999:
+skip4100:
 	VZEROUPPER
 	RET
 
@@ -73756,9 +78905,9 @@ skip3999:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4003
+	JLT          skip4104
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4004
+	JEQ          skip4105
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73775,7 +78924,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4005:
+repeat4106:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73787,9 +78936,9 @@ repeat4005:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4006
+	JLE          skip4107
 
-step4007:
+step4108:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73798,11 +78947,11 @@ step4007:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4007
+	JL         step4108
 
-skip4006:
+skip4107:
 	CMPQ       DX, CX
-	JEQ        skip4008
+	JEQ        skip4109
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73810,15 +78959,15 @@ skip4006:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4008:
+skip4109:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4005
+	JNZ  repeat4106
 	VZEROUPPER
 	RET
 
-skip4004:
+skip4105:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -73835,7 +78984,7 @@ skip4004:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4009:
+repeat4110:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -73847,9 +78996,9 @@ repeat4009:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4010
+	JLE          skip4111
 
-step4011:
+step4112:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -73858,11 +79007,11 @@ step4011:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4011
+	JL         step4112
 
-skip4010:
+skip4111:
 	CMPQ       DX, CX
-	JEQ        skip4012
+	JEQ        skip4113
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -73870,17 +79019,17 @@ skip4010:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4012:
+skip4113:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4009
+	JNZ  repeat4110
 	VZEROUPPER
 	RET
 
-skip4003:
+skip4104:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4013
+	JGT   skip4114
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73891,9 +79040,9 @@ skip4003:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4014
+	JLE   skip4115
 
-step4015:
+step4116:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -73913,7 +79062,7 @@ step4015:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4016:
+repeat4117:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -73932,14 +79081,14 @@ repeat4016:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4016
+	JNZ          repeat4117
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4015
+	JL           step4116
 
-skip4014:
+skip4115:
 	CMPQ         CX, AX
-	JEQ          skip4017
+	JEQ          skip4118
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -73959,7 +79108,7 @@ skip4014:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4018:
+repeat4119:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -73978,15 +79127,15 @@ repeat4018:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4018
+	JNZ          repeat4119
 
-skip4017:
+skip4118:
 	VZEROUPPER
 	RET
 
-skip4013:
+skip4114:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4019
+	JGT   skip4120
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -73997,9 +79146,9 @@ skip4013:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4020
+	JLE   skip4121
 
-step4021:
+step4122:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74019,7 +79168,7 @@ step4021:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4022:
+repeat4123:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74038,14 +79187,14 @@ repeat4022:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4022
+	JNZ          repeat4123
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4021
+	JL           step4122
 
-skip4020:
+skip4121:
 	CMPQ         CX, AX
-	JEQ          skip4023
+	JEQ          skip4124
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74065,7 +79214,7 @@ skip4020:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4024:
+repeat4125:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74084,13 +79233,13 @@ repeat4024:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4024
+	JNZ          repeat4125
 
-skip4023:
+skip4124:
 	VZEROUPPER
 	RET
 
-skip4019:
+skip4120:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74101,9 +79250,9 @@ skip4019:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4025
+	JLE   skip4126
 
-step4026:
+step4127:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74123,7 +79272,7 @@ step4026:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4027:
+repeat4128:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74142,14 +79291,14 @@ repeat4027:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4027
+	JNZ          repeat4128
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4026
+	JL           step4127
 
-skip4025:
+skip4126:
 	CMPQ         CX, AX
-	JEQ          skip4028
+	JEQ          skip4129
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74169,7 +79318,7 @@ skip4025:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4029:
+repeat4130:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74188,9 +79337,9 @@ repeat4029:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4029
+	JNZ          repeat4130
 
-skip4028:
+skip4129:
 	VZEROUPPER
 	RET
 
@@ -74210,17 +79359,17 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4030
+	JEQ   skip4131
 	MOVQ  rows+16(FP), R8
 
-count4031:
+count4132:
 	CMPQ  R8, $+4
-	JLT   skip4032
+	JLT   skip4133
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4033
+	JLE   skip4134
 
-step4034:
+step4135:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -74242,11 +79391,11 @@ step4034:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4034
+	JL         step4135
 
-skip4033:
+skip4134:
 	CMPQ       DI, SI
-	JEQ        skip4035
+	JEQ        skip4136
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -74267,20 +79416,20 @@ skip4033:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4035:
+skip4136:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4031
+	JMP  count4132
 
-skip4032:
-count4036:
+skip4133:
+count4137:
 	CMPQ  R8, $+1
-	JLT   skip4037
+	JLT   skip4138
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4038
+	JLE   skip4139
 
-step4039:
+step4140:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -74290,11 +79439,11 @@ step4039:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4039
+	JL         step4140
 
-skip4038:
+skip4139:
 	CMPQ       DI, SI
-	JEQ        skip4040
+	JEQ        skip4141
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -74303,26 +79452,26 @@ skip4038:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4040:
+skip4141:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4036
+	JMP  count4137
 
-skip4037:
+skip4138:
 	VZEROUPPER
 	RET
 
-skip4030:
+skip4131:
 	MOVQ rows+16(FP), R8
 
-count4041:
+count4142:
 	CMPQ  R8, $+4
-	JLT   skip4042
+	JLT   skip4143
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4043
+	JLE   skip4144
 
-step4044:
+step4145:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -74344,11 +79493,11 @@ step4044:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4044
+	JL         step4145
 
-skip4043:
+skip4144:
 	CMPQ       DI, SI
-	JEQ        skip4045
+	JEQ        skip4146
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -74369,20 +79518,20 @@ skip4043:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4045:
+skip4146:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4041
+	JMP  count4142
 
-skip4042:
-count4046:
+skip4143:
+count4147:
 	CMPQ  R8, $+1
-	JLT   skip4047
+	JLT   skip4148
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4048
+	JLE   skip4149
 
-step4049:
+step4150:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -74392,11 +79541,11 @@ step4049:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4049
+	JL         step4150
 
-skip4048:
+skip4149:
 	CMPQ       DI, SI
-	JEQ        skip4050
+	JEQ        skip4151
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -74405,12 +79554,12 @@ skip4048:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4050:
+skip4151:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4046
+	JMP  count4147
 
-skip4047:
+skip4148:
 	VZEROUPPER
 	RET
 
@@ -74418,9 +79567,9 @@ skip4047:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4051
+	JLT          skip4152
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4052
+	JEQ          skip4153
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74437,7 +79586,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4053:
+repeat4154:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74449,9 +79598,9 @@ repeat4053:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4054
+	JLE          skip4155
 
-step4055:
+step4156:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74460,11 +79609,11 @@ step4055:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4055
+	JL         step4156
 
-skip4054:
+skip4155:
 	CMPQ       DX, CX
-	JEQ        skip4056
+	JEQ        skip4157
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74472,15 +79621,15 @@ skip4054:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4056:
+skip4157:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4053
+	JNZ  repeat4154
 	VZEROUPPER
 	RET
 
-skip4052:
+skip4153:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -74497,7 +79646,7 @@ skip4052:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4057:
+repeat4158:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -74509,9 +79658,9 @@ repeat4057:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4058
+	JLE          skip4159
 
-step4059:
+step4160:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -74520,11 +79669,11 @@ step4059:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4059
+	JL         step4160
 
-skip4058:
+skip4159:
 	CMPQ       DX, CX
-	JEQ        skip4060
+	JEQ        skip4161
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -74532,17 +79681,17 @@ skip4058:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4060:
+skip4161:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4057
+	JNZ  repeat4158
 	VZEROUPPER
 	RET
 
-skip4051:
+skip4152:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4061
+	JGT   skip4162
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74553,9 +79702,9 @@ skip4051:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4062
+	JLE   skip4163
 
-step4063:
+step4164:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74575,7 +79724,7 @@ step4063:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4064:
+repeat4165:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74594,14 +79743,14 @@ repeat4064:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4064
+	JNZ          repeat4165
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4063
+	JL           step4164
 
-skip4062:
+skip4163:
 	CMPQ         CX, AX
-	JEQ          skip4065
+	JEQ          skip4166
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74621,7 +79770,7 @@ skip4062:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4066:
+repeat4167:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74640,15 +79789,15 @@ repeat4066:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4066
+	JNZ          repeat4167
 
-skip4065:
+skip4166:
 	VZEROUPPER
 	RET
 
-skip4061:
+skip4162:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4067
+	JGT   skip4168
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74659,9 +79808,9 @@ skip4061:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4068
+	JLE   skip4169
 
-step4069:
+step4170:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74681,7 +79830,7 @@ step4069:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4070:
+repeat4171:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74700,14 +79849,14 @@ repeat4070:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4070
+	JNZ          repeat4171
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4069
+	JL           step4170
 
-skip4068:
+skip4169:
 	CMPQ         CX, AX
-	JEQ          skip4071
+	JEQ          skip4172
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74727,7 +79876,7 @@ skip4068:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4072:
+repeat4173:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74746,13 +79895,13 @@ repeat4072:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4072
+	JNZ          repeat4173
 
-skip4071:
+skip4172:
 	VZEROUPPER
 	RET
 
-skip4067:
+skip4168:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -74763,9 +79912,9 @@ skip4067:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4073
+	JLE   skip4174
 
-step4074:
+step4175:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -74785,7 +79934,7 @@ step4074:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4075:
+repeat4176:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -74804,14 +79953,14 @@ repeat4075:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4075
+	JNZ          repeat4176
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4074
+	JL           step4175
 
-skip4073:
+skip4174:
 	CMPQ         CX, AX
-	JEQ          skip4076
+	JEQ          skip4177
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -74831,7 +79980,7 @@ skip4073:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4077:
+repeat4178:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -74850,9 +79999,9 @@ repeat4077:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4077
+	JNZ          repeat4178
 
-skip4076:
+skip4177:
 	VZEROUPPER
 	RET
 
@@ -74872,17 +80021,17 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4078
+	JEQ   skip4179
 	MOVQ  rows+16(FP), R8
 
-count4079:
+count4180:
 	CMPQ  R8, $+4
-	JLT   skip4080
+	JLT   skip4181
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4081
+	JLE   skip4182
 
-step4082:
+step4183:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -74900,11 +80049,11 @@ step4082:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4082
+	JL         step4183
 
-skip4081:
+skip4182:
 	CMPQ        DI, SI
-	JEQ         skip4083
+	JEQ         skip4184
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(R9)
@@ -74921,20 +80070,20 @@ skip4081:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4083:
+skip4184:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4079
+	JMP  count4180
 
-skip4080:
-count4084:
+skip4181:
+count4185:
 	CMPQ  R8, $+1
-	JLT   skip4085
+	JLT   skip4186
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4086
+	JLE   skip4187
 
-step4087:
+step4188:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -74943,11 +80092,11 @@ step4087:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4087
+	JL         step4188
 
-skip4086:
+skip4187:
 	CMPQ        DI, SI
-	JEQ         skip4088
+	JEQ         skip4189
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(BX)
@@ -74955,26 +80104,26 @@ skip4086:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4088:
+skip4189:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4084
+	JMP  count4185
 
-skip4085:
+skip4186:
 	VZEROUPPER
 	RET
 
-skip4078:
+skip4179:
 	MOVQ rows+16(FP), R8
 
-count4089:
+count4190:
 	CMPQ  R8, $+4
-	JLT   skip4090
+	JLT   skip4191
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4091
+	JLE   skip4192
 
-step4092:
+step4193:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -74992,11 +80141,11 @@ step4092:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4092
+	JL         step4193
 
-skip4091:
+skip4192:
 	CMPQ        DI, SI
-	JEQ         skip4093
+	JEQ         skip4194
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(R9)
@@ -75013,20 +80162,20 @@ skip4091:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4093:
+skip4194:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4089
+	JMP  count4190
 
-skip4090:
-count4094:
+skip4191:
+count4195:
 	CMPQ  R8, $+1
-	JLT   skip4095
+	JLT   skip4196
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4096
+	JLE   skip4197
 
-step4097:
+step4198:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -75035,11 +80184,11 @@ step4097:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4097
+	JL         step4198
 
-skip4096:
+skip4197:
 	CMPQ        DI, SI
-	JEQ         skip4098
+	JEQ         skip4199
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(BX)
@@ -75047,12 +80196,12 @@ skip4096:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4098:
+skip4199:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4094
+	JMP  count4195
 
-skip4095:
+skip4196:
 	VZEROUPPER
 	RET
 
@@ -75060,9 +80209,9 @@ skip4095:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4099
+	JLT          skip4200
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4100
+	JEQ          skip4201
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75079,7 +80228,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4101:
+repeat4202:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75091,9 +80240,9 @@ repeat4101:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4102
+	JLE          skip4203
 
-step4103:
+step4204:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -75101,26 +80250,26 @@ step4103:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4103
+	JL         step4204
 
-skip4102:
+skip4203:
 	CMPQ        DX, CX
-	JEQ         skip4104
+	JEQ         skip4205
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4104:
+skip4205:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4101
+	JNZ  repeat4202
 	VZEROUPPER
 	RET
 
-skip4100:
+skip4201:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75137,7 +80286,7 @@ skip4100:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4105:
+repeat4206:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75149,9 +80298,9 @@ repeat4105:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4106
+	JLE          skip4207
 
-step4107:
+step4208:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -75159,28 +80308,28 @@ step4107:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4107
+	JL         step4208
 
-skip4106:
+skip4207:
 	CMPQ        DX, CX
-	JEQ         skip4108
+	JEQ         skip4209
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4108:
+skip4209:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4105
+	JNZ  repeat4206
 	VZEROUPPER
 	RET
 
-skip4099:
+skip4200:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4109
+	JGT   skip4210
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75191,9 +80340,9 @@ skip4099:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4110
+	JLE   skip4211
 
-step4111:
+step4212:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75213,7 +80362,7 @@ step4111:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4112:
+repeat4213:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75231,14 +80380,14 @@ repeat4112:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4112
+	JNZ          repeat4213
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4111
+	JL           step4212
 
-skip4110:
+skip4211:
 	CMPQ         CX, AX
-	JEQ          skip4113
+	JEQ          skip4214
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75258,7 +80407,7 @@ skip4110:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4114:
+repeat4215:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75276,15 +80425,15 @@ repeat4114:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4114
+	JNZ          repeat4215
 
-skip4113:
+skip4214:
 	VZEROUPPER
 	RET
 
-skip4109:
+skip4210:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4115
+	JGT   skip4216
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75295,9 +80444,9 @@ skip4109:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4116
+	JLE   skip4217
 
-step4117:
+step4218:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75317,7 +80466,7 @@ step4117:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4118:
+repeat4219:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75335,14 +80484,14 @@ repeat4118:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4118
+	JNZ          repeat4219
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4117
+	JL           step4218
 
-skip4116:
+skip4217:
 	CMPQ         CX, AX
-	JEQ          skip4119
+	JEQ          skip4220
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75362,7 +80511,7 @@ skip4116:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4120:
+repeat4221:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75380,13 +80529,13 @@ repeat4120:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4120
+	JNZ          repeat4221
 
-skip4119:
+skip4220:
 	VZEROUPPER
 	RET
 
-skip4115:
+skip4216:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75397,9 +80546,9 @@ skip4115:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4121
+	JLE   skip4222
 
-step4122:
+step4223:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75419,7 +80568,7 @@ step4122:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4123:
+repeat4224:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75437,14 +80586,14 @@ repeat4123:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4123
+	JNZ          repeat4224
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4122
+	JL           step4223
 
-skip4121:
+skip4222:
 	CMPQ         CX, AX
-	JEQ          skip4124
+	JEQ          skip4225
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75464,7 +80613,7 @@ skip4121:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4125:
+repeat4226:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75482,9 +80631,9 @@ repeat4125:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4125
+	JNZ          repeat4226
 
-skip4124:
+skip4225:
 	VZEROUPPER
 	RET
 
@@ -75504,17 +80653,17 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4126
+	JEQ   skip4227
 	MOVQ  rows+16(FP), R8
 
-count4127:
+count4228:
 	CMPQ  R8, $+4
-	JLT   skip4128
+	JLT   skip4229
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4129
+	JLE   skip4230
 
-step4130:
+step4231:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -75536,11 +80685,11 @@ step4130:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4130
+	JL         step4231
 
-skip4129:
+skip4230:
 	CMPQ       DI, SI
-	JEQ        skip4131
+	JEQ        skip4232
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -75561,20 +80710,20 @@ skip4129:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4131:
+skip4232:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4127
+	JMP  count4228
 
-skip4128:
-count4132:
+skip4229:
+count4233:
 	CMPQ  R8, $+1
-	JLT   skip4133
+	JLT   skip4234
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4134
+	JLE   skip4235
 
-step4135:
+step4236:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -75584,11 +80733,11 @@ step4135:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4135
+	JL         step4236
 
-skip4134:
+skip4235:
 	CMPQ       DI, SI
-	JEQ        skip4136
+	JEQ        skip4237
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -75597,26 +80746,26 @@ skip4134:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4136:
+skip4237:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4132
+	JMP  count4233
 
-skip4133:
+skip4234:
 	VZEROUPPER
 	RET
 
-skip4126:
+skip4227:
 	MOVQ rows+16(FP), R8
 
-count4137:
+count4238:
 	CMPQ  R8, $+4
-	JLT   skip4138
+	JLT   skip4239
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4139
+	JLE   skip4240
 
-step4140:
+step4241:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -75638,11 +80787,11 @@ step4140:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4140
+	JL         step4241
 
-skip4139:
+skip4240:
 	CMPQ       DI, SI
-	JEQ        skip4141
+	JEQ        skip4242
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -75663,20 +80812,20 @@ skip4139:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4141:
+skip4242:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4137
+	JMP  count4238
 
-skip4138:
-count4142:
+skip4239:
+count4243:
 	CMPQ  R8, $+1
-	JLT   skip4143
+	JLT   skip4244
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4144
+	JLE   skip4245
 
-step4145:
+step4246:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -75686,11 +80835,11 @@ step4145:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4145
+	JL         step4246
 
-skip4144:
+skip4245:
 	CMPQ       DI, SI
-	JEQ        skip4146
+	JEQ        skip4247
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -75699,12 +80848,12 @@ skip4144:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4146:
+skip4247:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4142
+	JMP  count4243
 
-skip4143:
+skip4244:
 	VZEROUPPER
 	RET
 
@@ -75712,9 +80861,9 @@ skip4143:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4147
+	JLT          skip4248
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4148
+	JEQ          skip4249
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75731,7 +80880,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4149:
+repeat4250:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75743,9 +80892,9 @@ repeat4149:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4150
+	JLE          skip4251
 
-step4151:
+step4252:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75754,11 +80903,11 @@ step4151:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4151
+	JL         step4252
 
-skip4150:
+skip4251:
 	CMPQ       DX, CX
-	JEQ        skip4152
+	JEQ        skip4253
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75766,15 +80915,15 @@ skip4150:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4152:
+skip4253:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4149
+	JNZ  repeat4250
 	VZEROUPPER
 	RET
 
-skip4148:
+skip4249:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -75791,7 +80940,7 @@ skip4148:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4153:
+repeat4254:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -75803,9 +80952,9 @@ repeat4153:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4154
+	JLE          skip4255
 
-step4155:
+step4256:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -75814,11 +80963,11 @@ step4155:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4155
+	JL         step4256
 
-skip4154:
+skip4255:
 	CMPQ       DX, CX
-	JEQ        skip4156
+	JEQ        skip4257
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -75826,17 +80975,17 @@ skip4154:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4156:
+skip4257:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4153
+	JNZ  repeat4254
 	VZEROUPPER
 	RET
 
-skip4147:
+skip4248:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4157
+	JGT   skip4258
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75847,9 +80996,9 @@ skip4147:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4158
+	JLE   skip4259
 
-step4159:
+step4260:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75869,7 +81018,7 @@ step4159:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4160:
+repeat4261:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75888,14 +81037,14 @@ repeat4160:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4160
+	JNZ          repeat4261
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4159
+	JL           step4260
 
-skip4158:
+skip4259:
 	CMPQ         CX, AX
-	JEQ          skip4161
+	JEQ          skip4262
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -75915,7 +81064,7 @@ skip4158:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4162:
+repeat4263:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -75934,15 +81083,15 @@ repeat4162:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4162
+	JNZ          repeat4263
 
-skip4161:
+skip4262:
 	VZEROUPPER
 	RET
 
-skip4157:
+skip4258:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4163
+	JGT   skip4264
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -75953,9 +81102,9 @@ skip4157:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4164
+	JLE   skip4265
 
-step4165:
+step4266:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -75975,7 +81124,7 @@ step4165:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4166:
+repeat4267:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -75994,14 +81143,14 @@ repeat4166:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4166
+	JNZ          repeat4267
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4165
+	JL           step4266
 
-skip4164:
+skip4265:
 	CMPQ         CX, AX
-	JEQ          skip4167
+	JEQ          skip4268
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76021,7 +81170,7 @@ skip4164:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4168:
+repeat4269:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76040,13 +81189,13 @@ repeat4168:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4168
+	JNZ          repeat4269
 
-skip4167:
+skip4268:
 	VZEROUPPER
 	RET
 
-skip4163:
+skip4264:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76057,9 +81206,9 @@ skip4163:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4169
+	JLE   skip4270
 
-step4170:
+step4271:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76079,7 +81228,7 @@ step4170:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4171:
+repeat4272:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76098,14 +81247,14 @@ repeat4171:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4171
+	JNZ          repeat4272
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4170
+	JL           step4271
 
-skip4169:
+skip4270:
 	CMPQ         CX, AX
-	JEQ          skip4172
+	JEQ          skip4273
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76125,7 +81274,7 @@ skip4169:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4173:
+repeat4274:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76144,9 +81293,9 @@ repeat4173:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4173
+	JNZ          repeat4274
 
-skip4172:
+skip4273:
 	VZEROUPPER
 	RET
 
@@ -76166,17 +81315,17 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4174
+	JEQ   skip4275
 	MOVQ  rows+16(FP), R8
 
-count4175:
+count4276:
 	CMPQ  R8, $+4
-	JLT   skip4176
+	JLT   skip4277
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4177
+	JLE   skip4278
 
-step4178:
+step4279:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -76198,11 +81347,11 @@ step4178:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4178
+	JL         step4279
 
-skip4177:
+skip4278:
 	CMPQ       DI, SI
-	JEQ        skip4179
+	JEQ        skip4280
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76223,20 +81372,20 @@ skip4177:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4179:
+skip4280:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4175
+	JMP  count4276
 
-skip4176:
-count4180:
+skip4277:
+count4281:
 	CMPQ  R8, $+1
-	JLT   skip4181
+	JLT   skip4282
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4182
+	JLE   skip4283
 
-step4183:
+step4284:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76246,11 +81395,11 @@ step4183:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4183
+	JL         step4284
 
-skip4182:
+skip4283:
 	CMPQ       DI, SI
-	JEQ        skip4184
+	JEQ        skip4285
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76259,26 +81408,26 @@ skip4182:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4184:
+skip4285:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4180
+	JMP  count4281
 
-skip4181:
+skip4282:
 	VZEROUPPER
 	RET
 
-skip4174:
+skip4275:
 	MOVQ rows+16(FP), R8
 
-count4185:
+count4286:
 	CMPQ  R8, $+4
-	JLT   skip4186
+	JLT   skip4287
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4187
+	JLE   skip4288
 
-step4188:
+step4289:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76300,11 +81449,11 @@ step4188:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4188
+	JL         step4289
 
-skip4187:
+skip4288:
 	CMPQ       DI, SI
-	JEQ        skip4189
+	JEQ        skip4290
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76325,20 +81474,20 @@ skip4187:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4189:
+skip4290:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4185
+	JMP  count4286
 
-skip4186:
-count4190:
+skip4287:
+count4291:
 	CMPQ  R8, $+1
-	JLT   skip4191
+	JLT   skip4292
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4192
+	JLE   skip4293
 
-step4193:
+step4294:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76348,11 +81497,11 @@ step4193:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4193
+	JL         step4294
 
-skip4192:
+skip4293:
 	CMPQ       DI, SI
-	JEQ        skip4194
+	JEQ        skip4295
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -76361,12 +81510,12 @@ skip4192:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4194:
+skip4295:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4190
+	JMP  count4291
 
-skip4191:
+skip4292:
 	VZEROUPPER
 	RET
 
@@ -76374,9 +81523,9 @@ skip4191:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4195
+	JLT          skip4296
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4196
+	JEQ          skip4297
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76393,7 +81542,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4197:
+repeat4298:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76405,9 +81554,9 @@ repeat4197:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4198
+	JLE          skip4299
 
-step4199:
+step4300:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76416,11 +81565,11 @@ step4199:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4199
+	JL         step4300
 
-skip4198:
+skip4299:
 	CMPQ       DX, CX
-	JEQ        skip4200
+	JEQ        skip4301
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76428,15 +81577,15 @@ skip4198:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4200:
+skip4301:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4197
+	JNZ  repeat4298
 	VZEROUPPER
 	RET
 
-skip4196:
+skip4297:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -76453,7 +81602,7 @@ skip4196:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4201:
+repeat4302:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -76465,9 +81614,9 @@ repeat4201:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4202
+	JLE          skip4303
 
-step4203:
+step4304:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -76476,11 +81625,11 @@ step4203:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4203
+	JL         step4304
 
-skip4202:
+skip4303:
 	CMPQ       DX, CX
-	JEQ        skip4204
+	JEQ        skip4305
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -76488,17 +81637,17 @@ skip4202:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4204:
+skip4305:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4201
+	JNZ  repeat4302
 	VZEROUPPER
 	RET
 
-skip4195:
+skip4296:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4205
+	JGT   skip4306
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76509,9 +81658,9 @@ skip4195:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4206
+	JLE   skip4307
 
-step4207:
+step4308:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76531,7 +81680,7 @@ step4207:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4208:
+repeat4309:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76550,14 +81699,14 @@ repeat4208:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4208
+	JNZ          repeat4309
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4207
+	JL           step4308
 
-skip4206:
+skip4307:
 	CMPQ         CX, AX
-	JEQ          skip4209
+	JEQ          skip4310
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76577,7 +81726,7 @@ skip4206:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4210:
+repeat4311:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76596,15 +81745,15 @@ repeat4210:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4210
+	JNZ          repeat4311
 
-skip4209:
+skip4310:
 	VZEROUPPER
 	RET
 
-skip4205:
+skip4306:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4211
+	JGT   skip4312
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76615,9 +81764,9 @@ skip4205:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4212
+	JLE   skip4313
 
-step4213:
+step4314:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76637,7 +81786,7 @@ step4213:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4214:
+repeat4315:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76656,14 +81805,14 @@ repeat4214:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4214
+	JNZ          repeat4315
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4213
+	JL           step4314
 
-skip4212:
+skip4313:
 	CMPQ         CX, AX
-	JEQ          skip4215
+	JEQ          skip4316
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76683,7 +81832,7 @@ skip4212:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4216:
+repeat4317:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76702,13 +81851,13 @@ repeat4216:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4216
+	JNZ          repeat4317
 
-skip4215:
+skip4316:
 	VZEROUPPER
 	RET
 
-skip4211:
+skip4312:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -76719,9 +81868,9 @@ skip4211:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4217
+	JLE   skip4318
 
-step4218:
+step4319:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -76741,7 +81890,7 @@ step4218:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4219:
+repeat4320:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -76760,14 +81909,14 @@ repeat4219:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4219
+	JNZ          repeat4320
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4218
+	JL           step4319
 
-skip4217:
+skip4318:
 	CMPQ         CX, AX
-	JEQ          skip4220
+	JEQ          skip4321
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -76787,7 +81936,7 @@ skip4217:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4221:
+repeat4322:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -76806,9 +81955,9 @@ repeat4221:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4221
+	JNZ          repeat4322
 
-skip4220:
+skip4321:
 	VZEROUPPER
 	RET
 
@@ -76828,17 +81977,17 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4222
+	JEQ   skip4323
 	MOVQ  rows+16(FP), R8
 
-count4223:
+count4324:
 	CMPQ  R8, $+4
-	JLT   skip4224
+	JLT   skip4325
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4225
+	JLE   skip4326
 
-step4226:
+step4327:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -76856,11 +82005,11 @@ step4226:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4226
+	JL         step4327
 
-skip4225:
+skip4326:
 	CMPQ       DI, SI
-	JEQ        skip4227
+	JEQ        skip4328
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -76877,20 +82026,20 @@ skip4225:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4227:
+skip4328:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4223
+	JMP  count4324
 
-skip4224:
-count4228:
+skip4325:
+count4329:
 	CMPQ  R8, $+1
-	JLT   skip4229
+	JLT   skip4330
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4230
+	JLE   skip4331
 
-step4231:
+step4332:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -76899,11 +82048,11 @@ step4231:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4231
+	JL         step4332
 
-skip4230:
+skip4331:
 	CMPQ       DI, SI
-	JEQ        skip4232
+	JEQ        skip4333
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -76911,26 +82060,26 @@ skip4230:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4232:
+skip4333:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4228
+	JMP  count4329
 
-skip4229:
+skip4330:
 	VZEROUPPER
 	RET
 
-skip4222:
+skip4323:
 	MOVQ rows+16(FP), R8
 
-count4233:
+count4334:
 	CMPQ  R8, $+4
-	JLT   skip4234
+	JLT   skip4335
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4235
+	JLE   skip4336
 
-step4236:
+step4337:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -76948,11 +82097,11 @@ step4236:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4236
+	JL         step4337
 
-skip4235:
+skip4336:
 	CMPQ       DI, SI
-	JEQ        skip4237
+	JEQ        skip4338
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -76969,20 +82118,20 @@ skip4235:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4237:
+skip4338:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4233
+	JMP  count4334
 
-skip4234:
-count4238:
+skip4335:
+count4339:
 	CMPQ  R8, $+1
-	JLT   skip4239
+	JLT   skip4340
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4240
+	JLE   skip4341
 
-step4241:
+step4342:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -76991,11 +82140,11 @@ step4241:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4241
+	JL         step4342
 
-skip4240:
+skip4341:
 	CMPQ       DI, SI
-	JEQ        skip4242
+	JEQ        skip4343
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -77003,12 +82152,12 @@ skip4240:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4242:
+skip4343:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4238
+	JMP  count4339
 
-skip4239:
+skip4340:
 	VZEROUPPER
 	RET
 
@@ -77016,9 +82165,9 @@ skip4239:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4243
+	JLT          skip4344
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4244
+	JEQ          skip4345
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77035,7 +82184,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4245:
+repeat4346:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77047,9 +82196,9 @@ repeat4245:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4246
+	JLE          skip4347
 
-step4247:
+step4348:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -77057,26 +82206,26 @@ step4247:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4247
+	JL         step4348
 
-skip4246:
+skip4347:
 	CMPQ       DX, CX
-	JEQ        skip4248
+	JEQ        skip4349
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4248:
+skip4349:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4245
+	JNZ  repeat4346
 	VZEROUPPER
 	RET
 
-skip4244:
+skip4345:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77093,7 +82242,7 @@ skip4244:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4249:
+repeat4350:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77105,9 +82254,9 @@ repeat4249:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4250
+	JLE          skip4351
 
-step4251:
+step4352:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -77115,28 +82264,28 @@ step4251:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4251
+	JL         step4352
 
-skip4250:
+skip4351:
 	CMPQ       DX, CX
-	JEQ        skip4252
+	JEQ        skip4353
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4252:
+skip4353:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4249
+	JNZ  repeat4350
 	VZEROUPPER
 	RET
 
-skip4243:
+skip4344:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4253
+	JGT   skip4354
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77147,9 +82296,9 @@ skip4243:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4254
+	JLE   skip4355
 
-step4255:
+step4356:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77169,7 +82318,7 @@ step4255:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4256:
+repeat4357:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77187,14 +82336,14 @@ repeat4256:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4256
+	JNZ          repeat4357
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4255
+	JL           step4356
 
-skip4254:
+skip4355:
 	CMPQ         CX, AX
-	JEQ          skip4257
+	JEQ          skip4358
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77214,7 +82363,7 @@ skip4254:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4258:
+repeat4359:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77232,15 +82381,15 @@ repeat4258:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4258
+	JNZ          repeat4359
 
-skip4257:
+skip4358:
 	VZEROUPPER
 	RET
 
-skip4253:
+skip4354:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4259
+	JGT   skip4360
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77251,9 +82400,9 @@ skip4253:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4260
+	JLE   skip4361
 
-step4261:
+step4362:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77273,7 +82422,7 @@ step4261:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4262:
+repeat4363:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77291,14 +82440,14 @@ repeat4262:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4262
+	JNZ          repeat4363
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4261
+	JL           step4362
 
-skip4260:
+skip4361:
 	CMPQ         CX, AX
-	JEQ          skip4263
+	JEQ          skip4364
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77318,7 +82467,7 @@ skip4260:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4264:
+repeat4365:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77336,13 +82485,13 @@ repeat4264:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4264
+	JNZ          repeat4365
 
-skip4263:
+skip4364:
 	VZEROUPPER
 	RET
 
-skip4259:
+skip4360:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77353,9 +82502,9 @@ skip4259:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4265
+	JLE   skip4366
 
-step4266:
+step4367:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77375,7 +82524,7 @@ step4266:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4267:
+repeat4368:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77393,14 +82542,14 @@ repeat4267:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4267
+	JNZ          repeat4368
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4266
+	JL           step4367
 
-skip4265:
+skip4366:
 	CMPQ         CX, AX
-	JEQ          skip4268
+	JEQ          skip4369
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77420,7 +82569,7 @@ skip4265:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4269:
+repeat4370:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77438,9 +82587,9 @@ repeat4269:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4269
+	JNZ          repeat4370
 
-skip4268:
+skip4369:
 	VZEROUPPER
 	RET
 
@@ -77448,9 +82597,9 @@ skip4268:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4270
+	JLT          skip4371
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4271
+	JEQ          skip4372
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77467,7 +82616,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4272:
+repeat4373:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77480,9 +82629,9 @@ repeat4272:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4273
+	JLE          skip4374
 
-step4274:
+step4375:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77492,11 +82641,11 @@ step4274:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4274
+	JL         step4375
 
-skip4273:
+skip4374:
 	CMPQ        DX, CX
-	JEQ         skip4275
+	JEQ         skip4376
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77505,15 +82654,15 @@ skip4273:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4275:
+skip4376:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4272
+	JNZ  repeat4373
 	VZEROUPPER
 	RET
 
-skip4271:
+skip4372:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -77530,7 +82679,7 @@ skip4271:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4276:
+repeat4377:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -77543,9 +82692,9 @@ repeat4276:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4277
+	JLE          skip4378
 
-step4278:
+step4379:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -77555,11 +82704,11 @@ step4278:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4278
+	JL         step4379
 
-skip4277:
+skip4378:
 	CMPQ        DX, CX
-	JEQ         skip4279
+	JEQ         skip4380
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -77568,17 +82717,17 @@ skip4277:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4279:
+skip4380:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4276
+	JNZ  repeat4377
 	VZEROUPPER
 	RET
 
-skip4270:
+skip4371:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4280
+	JGT   skip4381
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77589,9 +82738,9 @@ skip4270:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4281
+	JLE   skip4382
 
-step4282:
+step4383:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77611,7 +82760,7 @@ step4282:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4283:
+repeat4384:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77630,14 +82779,14 @@ repeat4283:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4283
+	JNZ          repeat4384
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4282
+	JL           step4383
 
-skip4281:
+skip4382:
 	CMPQ         CX, AX
-	JEQ          skip4284
+	JEQ          skip4385
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77657,7 +82806,7 @@ skip4281:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4285:
+repeat4386:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77676,15 +82825,15 @@ repeat4285:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4285
+	JNZ          repeat4386
 
-skip4284:
+skip4385:
 	VZEROUPPER
 	RET
 
-skip4280:
+skip4381:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4286
+	JGT   skip4387
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77695,9 +82844,9 @@ skip4280:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4287
+	JLE   skip4388
 
-step4288:
+step4389:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77717,7 +82866,7 @@ step4288:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4289:
+repeat4390:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77736,14 +82885,14 @@ repeat4289:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4289
+	JNZ          repeat4390
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4288
+	JL           step4389
 
-skip4287:
+skip4388:
 	CMPQ         CX, AX
-	JEQ          skip4290
+	JEQ          skip4391
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77763,7 +82912,7 @@ skip4287:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4291:
+repeat4392:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77782,13 +82931,13 @@ repeat4291:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4291
+	JNZ          repeat4392
 
-skip4290:
+skip4391:
 	VZEROUPPER
 	RET
 
-skip4286:
+skip4387:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77799,9 +82948,9 @@ skip4286:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4292
+	JLE   skip4393
 
-step4293:
+step4394:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77821,7 +82970,7 @@ step4293:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4294:
+repeat4395:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77840,14 +82989,14 @@ repeat4294:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4294
+	JNZ          repeat4395
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4293
+	JL           step4394
 
-skip4292:
+skip4393:
 	CMPQ         CX, AX
-	JEQ          skip4295
+	JEQ          skip4396
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77867,7 +83016,7 @@ skip4292:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4296:
+repeat4397:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -77886,9 +83035,9 @@ repeat4296:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4296
+	JNZ          repeat4397
 
-skip4295:
+skip4396:
 	VZEROUPPER
 	RET
 
@@ -77896,7 +83045,7 @@ skip4295:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4297
+	JGT   skip4398
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -77907,9 +83056,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4298
+	JLE   skip4399
 
-step4299:
+step4400:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -77935,7 +83084,7 @@ step4299:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4300:
+repeat4401:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -77960,14 +83109,14 @@ repeat4300:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4300
+	JNZ          repeat4401
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4299
+	JL           step4400
 
-skip4298:
+skip4399:
 	CMPQ         CX, AX
-	JEQ          skip4301
+	JEQ          skip4402
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -77993,7 +83142,7 @@ skip4298:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4302:
+repeat4403:
 	VPBROADCASTD (CX), X10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -78018,15 +83167,15 @@ repeat4302:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4302
+	JNZ          repeat4403
 
-skip4301:
+skip4402:
 	VZEROUPPER
 	RET
 
-skip4297:
+skip4398:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4303
+	JGT   skip4404
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -78037,9 +83186,9 @@ skip4297:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4304
+	JLE   skip4405
 
-step4305:
+step4406:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -78065,7 +83214,7 @@ step4305:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4306:
+repeat4407:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -78090,14 +83239,14 @@ repeat4306:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4306
+	JNZ          repeat4407
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4305
+	JL           step4406
 
-skip4304:
+skip4405:
 	CMPQ         CX, AX
-	JEQ          skip4307
+	JEQ          skip4408
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -78123,7 +83272,7 @@ skip4304:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4308:
+repeat4409:
 	VPBROADCASTD (CX), Y10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -78148,13 +83297,13 @@ repeat4308:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4308
+	JNZ          repeat4409
 
-skip4307:
+skip4408:
 	VZEROUPPER
 	RET
 
-skip4303:
+skip4404:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -78165,9 +83314,9 @@ skip4303:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4309
+	JLE   skip4410
 
-step4310:
+step4411:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -78193,7 +83342,7 @@ step4310:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4311:
+repeat4412:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -78218,14 +83367,14 @@ repeat4311:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4311
+	JNZ          repeat4412
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4310
+	JL           step4411
 
-skip4309:
+skip4410:
 	CMPQ         CX, AX
-	JEQ          skip4312
+	JEQ          skip4413
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -78251,7 +83400,7 @@ skip4309:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4313:
+repeat4414:
 	VPBROADCASTD (CX), Z10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -78276,9 +83425,9 @@ repeat4313:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4313
+	JNZ          repeat4414
 
-skip4312:
+skip4413:
 	VZEROUPPER
 	RET
 
@@ -78286,9 +83435,9 @@ skip4312:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4314
+	JEQ   skip4415
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4315
+	JGT   skip4416
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78300,9 +83449,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4316:
+count4417:
 	CMPQ   BX, $+4
-	JLT    skip4317
+	JLT    skip4418
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -78311,12 +83460,12 @@ count4316:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4318:
+repeat4419:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4320
+	JEQ   skip4421
 
-pick4319:
+pick4420:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78325,24 +83474,24 @@ pick4319:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4319
+	JNZ        pick4420
 
-skip4320:
+skip4421:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4318
+	JNZ     repeat4419
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4316
+	JMP     count4417
 
-skip4317:
+skip4418:
 	TESTQ  BX, BX
-	JEQ    skip4321
+	JEQ    skip4422
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -78351,12 +83500,12 @@ skip4317:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4322:
+repeat4423:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4324
+	JEQ   skip4425
 
-pick4323:
+pick4424:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78365,23 +83514,23 @@ pick4323:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4323
+	JNZ         pick4424
 
-skip4324:
+skip4425:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4322
+	JNZ     repeat4423
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4321:
+skip4422:
 	CMPQ   DX, CX
-	JEQ    skip4325
+	JEQ    skip4426
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78389,36 +83538,36 @@ skip4321:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4326:
+repeat4427:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4328
+	JEQ   skip4429
 
-pick4327:
+pick4428:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4327
+	JNZ         pick4428
 
-skip4328:
+skip4429:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4326
+	JNZ     repeat4427
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4325:
+skip4426:
 	VZEROUPPER
 	RET
 
-skip4315:
+skip4416:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4329
+	JGT   skip4430
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78430,9 +83579,9 @@ skip4315:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4330:
+count4431:
 	CMPQ   BX, $+8
-	JLT    skip4331
+	JLT    skip4432
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -78441,12 +83590,12 @@ count4330:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4332:
+repeat4433:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4334
+	JEQ   skip4435
 
-pick4333:
+pick4434:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78455,24 +83604,24 @@ pick4333:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4333
+	JNZ        pick4434
 
-skip4334:
+skip4435:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4332
+	JNZ     repeat4433
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4330
+	JMP     count4431
 
-skip4331:
+skip4432:
 	TESTQ  BX, BX
-	JEQ    skip4335
+	JEQ    skip4436
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -78481,12 +83630,12 @@ skip4331:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4336:
+repeat4437:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4338
+	JEQ   skip4439
 
-pick4337:
+pick4438:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78495,23 +83644,23 @@ pick4337:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4337
+	JNZ         pick4438
 
-skip4338:
+skip4439:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4336
+	JNZ     repeat4437
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4335:
+skip4436:
 	CMPQ   DX, CX
-	JEQ    skip4339
+	JEQ    skip4440
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78519,34 +83668,34 @@ skip4335:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4340:
+repeat4441:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4342
+	JEQ   skip4443
 
-pick4341:
+pick4442:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4341
+	JNZ         pick4442
 
-skip4342:
+skip4443:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4340
+	JNZ     repeat4441
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4339:
+skip4440:
 	VZEROUPPER
 	RET
 
-skip4329:
+skip4430:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78558,9 +83707,9 @@ skip4329:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4343:
+count4444:
 	CMPQ   BX, $+16
-	JLT    skip4344
+	JLT    skip4445
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -78569,12 +83718,12 @@ count4343:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4345:
+repeat4446:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4347
+	JEQ   skip4448
 
-pick4346:
+pick4447:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -78583,24 +83732,24 @@ pick4346:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4346
+	JNZ        pick4447
 
-skip4347:
+skip4448:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4345
+	JNZ     repeat4446
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4343
+	JMP     count4444
 
-skip4344:
+skip4445:
 	TESTQ  BX, BX
-	JEQ    skip4348
+	JEQ    skip4449
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -78609,12 +83758,12 @@ skip4344:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4349:
+repeat4450:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4351
+	JEQ   skip4452
 
-pick4350:
+pick4451:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -78623,23 +83772,23 @@ pick4350:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4350
+	JNZ         pick4451
 
-skip4351:
+skip4452:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4349
+	JNZ     repeat4450
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4348:
+skip4449:
 	CMPQ   DX, CX
-	JEQ    skip4352
+	JEQ    skip4453
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78647,36 +83796,36 @@ skip4348:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4353:
+repeat4454:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4355
+	JEQ   skip4456
 
-pick4354:
+pick4455:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4354
+	JNZ         pick4455
 
-skip4355:
+skip4456:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4353
+	JNZ     repeat4454
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4352:
+skip4453:
 	VZEROUPPER
 	RET
 
-skip4314:
+skip4415:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4356
+	JGT   skip4457
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78688,9 +83837,9 @@ skip4314:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4357:
+count4458:
 	CMPQ   BX, $+4
-	JLT    skip4358
+	JLT    skip4459
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -78699,12 +83848,12 @@ count4357:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4359:
+repeat4460:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4361
+	JEQ   skip4462
 
-pick4360:
+pick4461:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -78713,24 +83862,24 @@ pick4360:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4360
+	JNZ        pick4461
 
-skip4361:
+skip4462:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4359
+	JNZ     repeat4460
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4357
+	JMP     count4458
 
-skip4358:
+skip4459:
 	TESTQ  BX, BX
-	JEQ    skip4362
+	JEQ    skip4463
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -78739,12 +83888,12 @@ skip4358:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4363:
+repeat4464:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4365
+	JEQ   skip4466
 
-pick4364:
+pick4465:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -78753,23 +83902,23 @@ pick4364:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4364
+	JNZ         pick4465
 
-skip4365:
+skip4466:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4363
+	JNZ     repeat4464
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4362:
+skip4463:
 	CMPQ   DX, CX
-	JEQ    skip4366
+	JEQ    skip4467
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78777,36 +83926,36 @@ skip4362:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4367:
+repeat4468:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4369
+	JEQ   skip4470
 
-pick4368:
+pick4469:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4368
+	JNZ         pick4469
 
-skip4369:
+skip4470:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4367
+	JNZ     repeat4468
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4366:
+skip4467:
 	VZEROUPPER
 	RET
 
-skip4356:
+skip4457:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4370
+	JGT   skip4471
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78818,9 +83967,9 @@ skip4356:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4371:
+count4472:
 	CMPQ   BX, $+8
-	JLT    skip4372
+	JLT    skip4473
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -78829,12 +83978,12 @@ count4371:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4373:
+repeat4474:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4375
+	JEQ   skip4476
 
-pick4374:
+pick4475:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -78843,24 +83992,24 @@ pick4374:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4374
+	JNZ        pick4475
 
-skip4375:
+skip4476:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4373
+	JNZ     repeat4474
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4371
+	JMP     count4472
 
-skip4372:
+skip4473:
 	TESTQ  BX, BX
-	JEQ    skip4376
+	JEQ    skip4477
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -78869,12 +84018,12 @@ skip4372:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4377:
+repeat4478:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4379
+	JEQ   skip4480
 
-pick4378:
+pick4479:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -78883,23 +84032,23 @@ pick4378:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4378
+	JNZ         pick4479
 
-skip4379:
+skip4480:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4377
+	JNZ     repeat4478
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4376:
+skip4477:
 	CMPQ   DX, CX
-	JEQ    skip4380
+	JEQ    skip4481
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -78907,34 +84056,34 @@ skip4376:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4381:
+repeat4482:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4383
+	JEQ   skip4484
 
-pick4382:
+pick4483:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4382
+	JNZ         pick4483
 
-skip4383:
+skip4484:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4381
+	JNZ     repeat4482
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4380:
+skip4481:
 	VZEROUPPER
 	RET
 
-skip4370:
+skip4471:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -78946,9 +84095,9 @@ skip4370:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4384:
+count4485:
 	CMPQ   BX, $+16
-	JLT    skip4385
+	JLT    skip4486
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -78957,12 +84106,12 @@ count4384:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4386:
+repeat4487:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4388
+	JEQ   skip4489
 
-pick4387:
+pick4488:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -78971,24 +84120,24 @@ pick4387:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4387
+	JNZ        pick4488
 
-skip4388:
+skip4489:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4386
+	JNZ     repeat4487
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4384
+	JMP     count4485
 
-skip4385:
+skip4486:
 	TESTQ  BX, BX
-	JEQ    skip4389
+	JEQ    skip4490
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -78997,12 +84146,12 @@ skip4385:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4390:
+repeat4491:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4392
+	JEQ   skip4493
 
-pick4391:
+pick4492:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -79011,23 +84160,23 @@ pick4391:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4391
+	JNZ         pick4492
 
-skip4392:
+skip4493:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4390
+	JNZ     repeat4491
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4389:
+skip4490:
 	CMPQ   DX, CX
-	JEQ    skip4393
+	JEQ    skip4494
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -79035,30 +84184,30 @@ skip4389:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4394:
+repeat4495:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4396
+	JEQ   skip4497
 
-pick4395:
+pick4496:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4395
+	JNZ         pick4496
 
-skip4396:
+skip4497:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4394
+	JNZ     repeat4495
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4393:
+skip4494:
 	VZEROUPPER
 	RET
 
@@ -79073,9 +84222,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4398
+	JLT  skip4499
 
-overlap4397:
+overlap4498:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -79095,12 +84244,12 @@ overlap4397:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+16, R13
-	JLT     skip4400
+	JLT     skip4501
 
-overlap4399:
+overlap4500:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip4401
+	JNE        skip4502
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79122,7 +84271,7 @@ overlap4399:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4401:
+skip4502:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79231,79 +84380,22 @@ skip4401:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R12
 	CMPQ       R12, R13
-	JLE        overlap4399
+	JLE        overlap4500
 	SUBQ       $+16, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4399
+	JL         overlap4500
 
-skip4400:
+skip4501:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4397
+	JLE  overlap4498
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4397
+	JL   overlap4498
 
-skip4398:
-	VZEROUPPER
-	RET
-
-// func interleave8AVX512(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·interleave8AVX512(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4402
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+32, BX
-	JLT  skip4404
-
-overlap4403:
-	PREFETCHT0 2048(CX)(SI*1)
-	PREFETCHT0 2048(DX)(SI*1)
-	VPMOVZXBW  (DX)(SI*1), Z0
-	VPSLLW     $0x08, Z0, Z0
-	VPMOVZXBW  (CX)(SI*1), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(SI*2)
-	ADDQ       $+32, SI
-	CMPQ       SI, BX
-	JLE        overlap4403
-	SUBQ       $+32, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap4403
-
-skip4404:
-	VZEROUPPER
-	RET
-
-skip4402:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+32, BX
-	JLT  skip4406
-
-overlap4405:
-	VPMOVZXBW (DX)(SI*1), Z0
-	VPSLLW    $0x08, Z0, Z0
-	VPMOVZXBW (CX)(SI*1), Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)(SI*2)
-	ADDQ      $+32, SI
-	CMPQ      SI, BX
-	JLE       overlap4405
-	SUBQ      $+32, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap4405
-
-skip4406:
+skip4499:
 	VZEROUPPER
 	RET
 
@@ -79314,13 +84406,13 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4407
+	JEQ  skip4503
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4409
+	JLT  skip4505
 
-overlap4408:
+overlap4504:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -79339,23 +84431,23 @@ overlap4408:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4408
+	JLE            overlap4504
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4408
+	JL             overlap4504
 
-skip4409:
+skip4505:
 	VZEROUPPER
 	RET
 
-skip4407:
+skip4503:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4411
+	JLT  skip4507
 
-overlap4410:
+overlap4506:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -79373,13 +84465,13 @@ overlap4410:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4410
+	JLE            overlap4506
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4410
+	JL             overlap4506
 
-skip4411:
+skip4507:
 	VZEROUPPER
 	RET
 
@@ -79391,86 +84483,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4412
+	JGT  skip4508
 	MOVQ rows+16(FP), SI
 
-repeat4413:
+repeat4509:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4413
+	JNZ          repeat4509
 	VZEROUPPER
 	RET
 
-skip4412:
+skip4508:
 	CMPQ DX, $0x20
-	JGT  skip4414
+	JGT  skip4510
 	MOVQ rows+16(FP), SI
 
-repeat4415:
+repeat4511:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4415
+	JNZ          repeat4511
 	VZEROUPPER
 	RET
 
-skip4414:
+skip4510:
 	CMPQ DX, $0x30
-	JGT  skip4416
+	JGT  skip4512
 	MOVQ rows+16(FP), SI
 
-repeat4417:
+repeat4513:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4417
+	JNZ          repeat4513
 	VZEROUPPER
 	RET
 
-skip4416:
+skip4512:
 	CMPQ DX, $0x40
-	JGT  skip4418
+	JGT  skip4514
 	MOVQ rows+16(FP), SI
 
-repeat4419:
+repeat4515:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4419
+	JNZ          repeat4515
 	VZEROUPPER
 	RET
 
-skip4418:
+skip4514:
 	MOVQ rows+16(FP), SI
 
-repeat4420:
+repeat4516:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4421
+	JLE          skip4517
 
-step4422:
+step4518:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4422
+	JL      step4518
 
-skip4421:
+skip4517:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4420
+	JNZ  repeat4516
 	VZEROUPPER
 	RET
 
@@ -79485,9 +84577,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4424
+	JLT  skip4520
 
-overlap4423:
+overlap4519:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -79507,12 +84599,12 @@ overlap4423:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4426
+	JLT     skip4522
 
-overlap4425:
+overlap4521:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4427
+	JNE        skip4523
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79524,7 +84616,7 @@ overlap4425:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4427:
+skip4523:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -79573,22 +84665,22 @@ skip4427:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap4425
+	JLE        overlap4521
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4425
+	JL         overlap4521
 
-skip4426:
+skip4522:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4423
+	JLE  overlap4519
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4423
+	JL   overlap4519
 
-skip4424:
+skip4520:
 	VZEROUPPER
 	RET
 
@@ -79603,9 +84695,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4429
+	JLT  skip4525
 
-overlap4428:
+overlap4524:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -79625,12 +84717,12 @@ overlap4428:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4431
+	JLT     skip4527
 
-overlap4430:
+overlap4526:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4432
+	JNE        skip4528
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79652,7 +84744,7 @@ overlap4430:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4432:
+skip4528:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -79711,22 +84803,22 @@ skip4432:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap4430
+	JLE            overlap4526
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4430
+	JL             overlap4526
 
-skip4431:
+skip4527:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4428
+	JLE  overlap4524
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4428
+	JL   overlap4524
 
-skip4429:
+skip4525:
 	VZEROUPPER
 	RET
 
@@ -79741,9 +84833,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip4434
+	JLT  skip4530
 
-overlap4433:
+overlap4529:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -79763,12 +84855,12 @@ overlap4433:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4436
+	JLT     skip4532
 
-overlap4435:
+overlap4531:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4437
+	JNE        skip4533
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -79810,7 +84902,7 @@ overlap4435:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4437:
+skip4533:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -79896,79 +84988,22 @@ skip4437:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R12
 	CMPQ            R12, R13
-	JLE             overlap4435
+	JLE             overlap4531
 	SUBQ            $+8, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4435
+	JL              overlap4531
 
-skip4436:
+skip4532:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap4433
+	JLE  overlap4529
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4433
+	JL   overlap4529
 
-skip4434:
-	VZEROUPPER
-	RET
-
-// func interleave16AVX512(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·interleave16AVX512(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4438
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+16, BX
-	JLT  skip4440
-
-overlap4439:
-	PREFETCHT0 2048(CX)(SI*2)
-	PREFETCHT0 2048(DX)(SI*2)
-	VPMOVZXWD  (DX)(SI*2), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VPMOVZXWD  (CX)(SI*2), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(SI*4)
-	ADDQ       $+16, SI
-	CMPQ       SI, BX
-	JLE        overlap4439
-	SUBQ       $+16, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap4439
-
-skip4440:
-	VZEROUPPER
-	RET
-
-skip4438:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+16, BX
-	JLT  skip4442
-
-overlap4441:
-	VPMOVZXWD (DX)(SI*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VPMOVZXWD (CX)(SI*2), Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)(SI*4)
-	ADDQ      $+16, SI
-	CMPQ      SI, BX
-	JLE       overlap4441
-	SUBQ      $+16, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap4441
-
-skip4442:
+skip4530:
 	VZEROUPPER
 	RET
 
@@ -79979,13 +85014,13 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4443
+	JEQ  skip4534
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4445
+	JLT  skip4536
 
-overlap4444:
+overlap4535:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -80002,23 +85037,23 @@ overlap4444:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4444
+	JLE            overlap4535
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4444
+	JL             overlap4535
 
-skip4445:
+skip4536:
 	VZEROUPPER
 	RET
 
-skip4443:
+skip4534:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4447
+	JLT  skip4538
 
-overlap4446:
+overlap4537:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -80034,13 +85069,13 @@ overlap4446:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4446
+	JLE            overlap4537
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4446
+	JL             overlap4537
 
-skip4447:
+skip4538:
 	VZEROUPPER
 	RET
 
@@ -80052,86 +85087,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4448
+	JGT  skip4539
 	MOVQ rows+16(FP), SI
 
-repeat4449:
+repeat4540:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4449
+	JNZ          repeat4540
 	VZEROUPPER
 	RET
 
-skip4448:
+skip4539:
 	CMPQ DX, $0x20
-	JGT  skip4450
+	JGT  skip4541
 	MOVQ rows+16(FP), SI
 
-repeat4451:
+repeat4542:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4451
+	JNZ          repeat4542
 	VZEROUPPER
 	RET
 
-skip4450:
+skip4541:
 	CMPQ DX, $0x30
-	JGT  skip4452
+	JGT  skip4543
 	MOVQ rows+16(FP), SI
 
-repeat4453:
+repeat4544:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4453
+	JNZ          repeat4544
 	VZEROUPPER
 	RET
 
-skip4452:
+skip4543:
 	CMPQ DX, $0x40
-	JGT  skip4454
+	JGT  skip4545
 	MOVQ rows+16(FP), SI
 
-repeat4455:
+repeat4546:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4455
+	JNZ          repeat4546
 	VZEROUPPER
 	RET
 
-skip4454:
+skip4545:
 	MOVQ rows+16(FP), SI
 
-repeat4456:
+repeat4547:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4457
+	JLE          skip4548
 
-step4458:
+step4549:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4458
+	JL      step4549
 
-skip4457:
+skip4548:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4456
+	JNZ  repeat4547
 	VZEROUPPER
 	RET
 
@@ -80146,9 +85181,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip4460
+	JLT  skip4551
 
-overlap4459:
+overlap4550:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -80168,19 +85203,19 @@ overlap4459:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4462
+	JLT     skip4553
 
-overlap4461:
+overlap4552:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4463
+	JNE        skip4554
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4463:
+skip4554:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -80203,22 +85238,22 @@ skip4463:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap4461
+	JLE        overlap4552
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4461
+	JL         overlap4552
 
-skip4462:
+skip4553:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap4459
+	JLE  overlap4550
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4459
+	JL   overlap4550
 
-skip4460:
+skip4551:
 	VZEROUPPER
 	RET
 
@@ -80233,9 +85268,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4465
+	JLT  skip4556
 
-overlap4464:
+overlap4555:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -80255,12 +85290,12 @@ overlap4464:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4467
+	JLT     skip4558
 
-overlap4466:
+overlap4557:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4468
+	JNE        skip4559
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80272,7 +85307,7 @@ overlap4466:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4468:
+skip4559:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -80300,22 +85335,22 @@ skip4468:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap4466
+	JLE            overlap4557
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4466
+	JL             overlap4557
 
-skip4467:
+skip4558:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4464
+	JLE  overlap4555
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4464
+	JL   overlap4555
 
-skip4465:
+skip4556:
 	VZEROUPPER
 	RET
 
@@ -80330,9 +85365,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4470
+	JLT  skip4561
 
-overlap4469:
+overlap4560:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -80352,12 +85387,12 @@ overlap4469:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4472
+	JLT     skip4563
 
-overlap4471:
+overlap4562:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4473
+	JNE        skip4564
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -80379,7 +85414,7 @@ overlap4471:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4473:
+skip4564:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -80420,22 +85455,22 @@ skip4473:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R12
 	CMPQ            R12, R13
-	JLE             overlap4471
+	JLE             overlap4562
 	SUBQ            $+4, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4471
+	JL              overlap4562
 
-skip4472:
+skip4563:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4469
+	JLE  overlap4560
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4469
+	JL   overlap4560
 
-skip4470:
+skip4561:
 	VZEROUPPER
 	RET
 
@@ -80450,7 +85485,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip4474
+	JGE     skip4565
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -80458,9 +85493,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+16, DI
-	JLT     skip4476
+	JLT     skip4567
 
-overlap4475:
+overlap4566:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80631,28 +85666,28 @@ overlap4475:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4475
+	JLE        overlap4566
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4475
+	JL         overlap4566
 
-skip4476:
+skip4567:
 	VZEROUPPER
 	RET
 
-skip4474:
+skip4565:
 	MOVQ $+0, SI
 	SUBQ $+16, DX
-	JLT  skip4478
+	JLT  skip4569
 
-overlap4477:
+overlap4568:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4480
+	JLT  skip4571
 
-overlap4479:
+overlap4570:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -80807,79 +85842,22 @@ overlap4479:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4479
+	JLE        overlap4570
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4479
+	JL         overlap4570
 
-skip4480:
+skip4571:
 	ADDQ $+16, SI
 	CMPQ SI, DX
-	JLE  overlap4477
+	JLE  overlap4568
 	SUBQ $+16, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4477
+	JL   overlap4568
 
-skip4478:
-	VZEROUPPER
-	RET
-
-// func interleave32AVX512(dst uintptr, first uintptr, second uintptr, n int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·interleave32AVX512(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ first+8(FP), CX
-	MOVQ second+16(FP), DX
-	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4481
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+8, BX
-	JLT  skip4483
-
-overlap4482:
-	PREFETCHT0 2048(CX)(SI*4)
-	PREFETCHT0 2048(DX)(SI*4)
-	VPMOVZXDQ  (DX)(SI*4), Z0
-	VPSLLQ     $0x20, Z0, Z0
-	VPMOVZXDQ  (CX)(SI*4), Z1
-	VORPS      Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(SI*8)
-	ADDQ       $+8, SI
-	CMPQ       SI, BX
-	JLE        overlap4482
-	SUBQ       $+8, SI
-	CMPQ       SI, BX
-	MOVQ       BX, SI
-	JL         overlap4482
-
-skip4483:
-	VZEROUPPER
-	RET
-
-skip4481:
-	MOVQ n+24(FP), BX
-	MOVQ $+0, SI
-	SUBQ $+8, BX
-	JLT  skip4485
-
-overlap4484:
-	VPMOVZXDQ (DX)(SI*4), Z0
-	VPSLLQ    $0x20, Z0, Z0
-	VPMOVZXDQ (CX)(SI*4), Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)(SI*8)
-	ADDQ      $+8, SI
-	CMPQ      SI, BX
-	JLE       overlap4484
-	SUBQ      $+8, SI
-	CMPQ      SI, BX
-	MOVQ      BX, SI
-	JL        overlap4484
-
-skip4485:
+skip4569:
 	VZEROUPPER
 	RET
 
@@ -80890,13 +85868,13 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4486
+	JEQ  skip4572
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4488
+	JLT  skip4574
 
-overlap4487:
+overlap4573:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -80911,23 +85889,23 @@ overlap4487:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4487
+	JLE            overlap4573
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4487
+	JL             overlap4573
 
-skip4488:
+skip4574:
 	VZEROUPPER
 	RET
 
-skip4486:
+skip4572:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4490
+	JLT  skip4576
 
-overlap4489:
+overlap4575:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -80941,13 +85919,13 @@ overlap4489:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4489
+	JLE            overlap4575
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4489
+	JL             overlap4575
 
-skip4490:
+skip4576:
 	VZEROUPPER
 	RET
 
@@ -80959,86 +85937,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4491
+	JGT  skip4577
 	MOVQ rows+16(FP), SI
 
-repeat4492:
+repeat4578:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4492
+	JNZ          repeat4578
 	VZEROUPPER
 	RET
 
-skip4491:
+skip4577:
 	CMPQ DX, $0x20
-	JGT  skip4493
+	JGT  skip4579
 	MOVQ rows+16(FP), SI
 
-repeat4494:
+repeat4580:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4494
+	JNZ          repeat4580
 	VZEROUPPER
 	RET
 
-skip4493:
+skip4579:
 	CMPQ DX, $0x30
-	JGT  skip4495
+	JGT  skip4581
 	MOVQ rows+16(FP), SI
 
-repeat4496:
+repeat4582:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4496
+	JNZ          repeat4582
 	VZEROUPPER
 	RET
 
-skip4495:
+skip4581:
 	CMPQ DX, $0x40
-	JGT  skip4497
+	JGT  skip4583
 	MOVQ rows+16(FP), SI
 
-repeat4498:
+repeat4584:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4498
+	JNZ          repeat4584
 	VZEROUPPER
 	RET
 
-skip4497:
+skip4583:
 	MOVQ rows+16(FP), SI
 
-repeat4499:
+repeat4585:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4500
+	JLE          skip4586
 
-step4501:
+step4587:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4501
+	JL      step4587
 
-skip4500:
+skip4586:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4499
+	JNZ  repeat4585
 	VZEROUPPER
 	RET
 
@@ -81053,9 +86031,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip4503
+	JLT  skip4589
 
-overlap4502:
+overlap4588:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -81075,17 +86053,17 @@ overlap4502:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip4505
+	JLT     skip4591
 
-overlap4504:
+overlap4590:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip4506
+	JNE        skip4592
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip4506:
+skip4592:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -81098,22 +86076,22 @@ skip4506:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap4504
+	JLE         overlap4590
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap4504
+	JL          overlap4590
 
-skip4505:
+skip4591:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap4502
+	JLE  overlap4588
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap4502
+	JL   overlap4588
 
-skip4503:
+skip4589:
 	VZEROUPPER
 	RET
 
@@ -81128,9 +86106,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip4508
+	JLT  skip4594
 
-overlap4507:
+overlap4593:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -81150,19 +86128,19 @@ overlap4507:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4510
+	JLT     skip4596
 
-overlap4509:
+overlap4595:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4511
+	JNE        skip4597
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4511:
+skip4597:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -81177,22 +86155,22 @@ skip4511:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap4509
+	JLE            overlap4595
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap4509
+	JL             overlap4595
 
-skip4510:
+skip4596:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap4507
+	JLE  overlap4593
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4507
+	JL   overlap4593
 
-skip4508:
+skip4594:
 	VZEROUPPER
 	RET
 
@@ -81207,9 +86185,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip4513
+	JLT  skip4599
 
-overlap4512:
+overlap4598:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R8
@@ -81229,12 +86207,12 @@ overlap4512:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4515
+	JLT     skip4601
 
-overlap4514:
+overlap4600:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4516
+	JNE        skip4602
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -81246,7 +86224,7 @@ overlap4514:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4516:
+skip4602:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -81267,22 +86245,22 @@ skip4516:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R11
 	CMPQ            R11, R12
-	JLE             overlap4514
+	JLE             overlap4600
 	SUBQ            $+2, R11
 	CMPQ            R11, R12
 	MOVQ            R12, R11
-	JL              overlap4514
+	JL              overlap4600
 
-skip4515:
+skip4601:
 	ADDQ $+8, DI
 	CMPQ DI, SI
-	JLE  overlap4512
+	JLE  overlap4598
 	SUBQ $+8, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4512
+	JL   overlap4598
 
-skip4513:
+skip4599:
 	VZEROUPPER
 	RET
 
@@ -81297,7 +86275,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip4517
+	JGE     skip4603
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -81305,9 +86283,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+8, DI
-	JLT     skip4519
+	JLT     skip4605
 
-overlap4518:
+overlap4604:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81390,28 +86368,28 @@ overlap4518:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4518
+	JLE         overlap4604
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4518
+	JL          overlap4604
 
-skip4519:
+skip4605:
 	VZEROUPPER
 	RET
 
-skip4517:
+skip4603:
 	MOVQ $+0, SI
 	SUBQ $+8, DX
-	JLT  skip4521
+	JLT  skip4607
 
-overlap4520:
+overlap4606:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4523
+	JLT  skip4609
 
-overlap4522:
+overlap4608:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -81486,22 +86464,22 @@ overlap4522:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4522
+	JLE         overlap4608
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4522
+	JL          overlap4608
 
-skip4523:
+skip4609:
 	ADDQ $+8, SI
 	CMPQ SI, DX
-	JLE  overlap4520
+	JLE  overlap4606
 	SUBQ $+8, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4520
+	JL   overlap4606
 
-skip4521:
+skip4607:
 	VZEROUPPER
 	RET
 
@@ -81512,13 +86490,13 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4524
+	JEQ  skip4610
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4526
+	JLT  skip4612
 
-overlap4525:
+overlap4611:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -81531,23 +86509,23 @@ overlap4525:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4525
+	JLE            overlap4611
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4525
+	JL             overlap4611
 
-skip4526:
+skip4612:
 	VZEROUPPER
 	RET
 
-skip4524:
+skip4610:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4528
+	JLT  skip4614
 
-overlap4527:
+overlap4613:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -81559,13 +86537,13 @@ overlap4527:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4527
+	JLE            overlap4613
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4527
+	JL             overlap4613
 
-skip4528:
+skip4614:
 	VZEROUPPER
 	RET
 
@@ -81577,86 +86555,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4529
+	JGT  skip4615
 	MOVQ rows+16(FP), SI
 
-repeat4530:
+repeat4616:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4530
+	JNZ          repeat4616
 	VZEROUPPER
 	RET
 
-skip4529:
+skip4615:
 	CMPQ DX, $0x20
-	JGT  skip4531
+	JGT  skip4617
 	MOVQ rows+16(FP), SI
 
-repeat4532:
+repeat4618:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4532
+	JNZ          repeat4618
 	VZEROUPPER
 	RET
 
-skip4531:
+skip4617:
 	CMPQ DX, $0x30
-	JGT  skip4533
+	JGT  skip4619
 	MOVQ rows+16(FP), SI
 
-repeat4534:
+repeat4620:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4534
+	JNZ          repeat4620
 	VZEROUPPER
 	RET
 
-skip4533:
+skip4619:
 	CMPQ DX, $0x40
-	JGT  skip4535
+	JGT  skip4621
 	MOVQ rows+16(FP), SI
 
-repeat4536:
+repeat4622:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4536
+	JNZ          repeat4622
 	VZEROUPPER
 	RET
 
-skip4535:
+skip4621:
 	MOVQ rows+16(FP), SI
 
-repeat4537:
+repeat4623:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4538
+	JLE          skip4624
 
-step4539:
+step4625:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4539
+	JL      step4625
 
-skip4538:
+skip4624:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4537
+	JNZ  repeat4623
 	VZEROUPPER
 	RET
 
@@ -81671,9 +86649,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4540
+	JLE            skip4626
 
-step4541:
+step4627:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -81685,9 +86663,9 @@ step4541:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4541
+	JL             step4627
 
-skip4540:
+skip4626:
 	VZEROUPPER
 	RET
 
@@ -81703,9 +86681,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4542
+	JLE            skip4628
 
-step4543:
+step4629:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -81721,9 +86699,9 @@ step4543:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4543
+	JL             step4629
 
-skip4542:
+skip4628:
 	VZEROUPPER
 	RET
 
@@ -81740,9 +86718,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4544
+	JLE            skip4630
 
-step4545:
+step4631:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -81762,9 +86740,9 @@ step4545:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4545
+	JL             step4631
 
-skip4544:
+skip4630:
 	VZEROUPPER
 	RET
 
@@ -81774,44 +86752,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4546
+	JEQ          skip4632
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+64, CX
-	JLT          skip4548
+	JLT          skip4634
 
-overlap4547:
+overlap4633:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Z0, (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JLE        overlap4547
+	JLE        overlap4633
 	SUBQ       $+64, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4547
+	JL         overlap4633
 
-skip4548:
+skip4634:
 	VZEROUPPER
 	RET
 
-skip4546:
+skip4632:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+64, CX
-	JLT  skip4550
+	JLT  skip4636
 
-overlap4549:
+overlap4635:
 	VMOVUPS Z0, (AX)(DX*1)
 	ADDQ    $+64, DX
 	CMPQ    DX, CX
-	JLE     overlap4549
+	JLE     overlap4635
 	SUBQ    $+64, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4549
+	JL      overlap4635
 
-skip4550:
+skip4636:
 	VZEROUPPER
 	RET
 
@@ -81821,13 +86799,13 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4551
+	JEQ  skip4637
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4553
+	JLT  skip4639
 
-overlap4552:
+overlap4638:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -81846,23 +86824,23 @@ overlap4552:
 	VMOVUPS    Z0, 192(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap4552
+	JLE        overlap4638
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap4552
+	JL         overlap4638
 
-skip4553:
+skip4639:
 	VZEROUPPER
 	RET
 
-skip4551:
+skip4637:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4555
+	JLT  skip4641
 
-overlap4554:
+overlap4640:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	VMOVUPS 64(CX)(BX*1), Z0
@@ -81873,13 +86851,13 @@ overlap4554:
 	VMOVUPS Z0, 192(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap4554
+	JLE     overlap4640
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap4554
+	JL      overlap4640
 
-skip4555:
+skip4641:
 	VZEROUPPER
 	RET
 
@@ -81891,9 +86869,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4556
+	JLE   skip4642
 
-step4557:
+step4643:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -81901,9 +86879,9 @@ step4557:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step4557
+	JL       step4643
 
-skip4556:
+skip4642:
 	VZEROUPPER
 	RET
 
@@ -81926,40 +86904,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4558
+	JEQ  skip4644
 
-compare4559:
+compare4645:
 	CMPQ       R8, DI
-	JGE        done4560
+	JGE        done4646
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4560
+	JNE        done4646
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare4559
+	JMP        compare4645
 
-done4560:
+done4646:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4558:
-compare4561:
+skip4644:
+compare4647:
 	CMPQ     R8, DI
-	JGE      done4562
+	JGE      done4648
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4562
+	JNE      done4648
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare4561
+	JMP      compare4647
 
-done4562:
+done4648:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -81971,26 +86949,26 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4563
+	JEQ     skip4649
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+16, CX
-	JLT     skip4565
+	JLT     skip4651
 
-overlap4564:
+overlap4650:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Z2
 	VPMINSD    Z2, Z0, Z0
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JLE        overlap4564
+	JLE        overlap4650
 	SUBQ       $+16, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4564
+	JL         overlap4650
 
-skip4565:
+skip4651:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82016,25 +86994,25 @@ skip4565:
 	VZEROUPPER
 	RET
 
-skip4563:
+skip4649:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+16, CX
-	JLT  skip4567
+	JLT  skip4653
 
-overlap4566:
+overlap4652:
 	VMOVUPS (AX)(DX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, DX
 	CMPQ    DX, CX
-	JLE     overlap4566
+	JLE     overlap4652
 	SUBQ    $+16, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4566
+	JL      overlap4652
 
-skip4567:
+skip4653:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82067,7 +87045,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4568
+	JEQ          skip4654
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -82078,30 +87056,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4569
+	JLE          skip4655
 
-step4570:
+step4656:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4570
+	JL         step4656
 
-skip4569:
+skip4655:
 	CMPQ       DX, CX
-	JEQ        skip4571
+	JEQ        skip4657
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip4571:
+skip4657:
 	VZEROUPPER
 	RET
 
-skip4568:
+skip4654:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -82112,24 +87090,24 @@ skip4568:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4572
+	JLE   skip4658
 
-step4573:
+step4659:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4573
+	JL      step4659
 
-skip4572:
+skip4658:
 	CMPQ      DX, CX
-	JEQ       skip4574
+	JEQ       skip4660
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip4574:
+skip4660:
 	VZEROUPPER
 	RET
 
@@ -82152,40 +87130,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4575
+	JEQ  skip4661
 
-compare4576:
+compare4662:
 	CMPQ       R8, DI
-	JGE        done4577
+	JGE        done4663
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4577
+	JNE        done4663
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare4576
+	JMP        compare4662
 
-done4577:
+done4663:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4575:
-compare4578:
+skip4661:
+compare4664:
 	CMPQ     R8, DI
-	JGE      done4579
+	JGE      done4665
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4579
+	JNE      done4665
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare4578
+	JMP      compare4664
 
-done4579:
+done4665:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -82197,26 +87175,26 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4580
+	JEQ     skip4666
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip4582
+	JLT     skip4668
 
-overlap4581:
+overlap4667:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Z2
 	VPMINSQ    Z2, Z0, Z0
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap4581
+	JLE        overlap4667
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4581
+	JL         overlap4667
 
-skip4582:
+skip4668:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82236,25 +87214,25 @@ skip4582:
 	VZEROUPPER
 	RET
 
-skip4580:
+skip4666:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip4584
+	JLT  skip4670
 
-overlap4583:
+overlap4669:
 	VMOVUPS (AX)(DX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap4583
+	JLE     overlap4669
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4583
+	JL      overlap4669
 
-skip4584:
+skip4670:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -82281,7 +87259,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4585
+	JEQ          skip4671
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -82292,30 +87270,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4586
+	JLE          skip4672
 
-step4587:
+step4673:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4587
+	JL         step4673
 
-skip4586:
+skip4672:
 	CMPQ       DX, CX
-	JEQ        skip4588
+	JEQ        skip4674
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip4588:
+skip4674:
 	VZEROUPPER
 	RET
 
-skip4585:
+skip4671:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -82326,24 +87304,24 @@ skip4585:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4589
+	JLE   skip4675
 
-step4590:
+step4676:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4590
+	JL      step4676
 
-skip4589:
+skip4675:
 	CMPQ      DX, CX
-	JEQ       skip4591
+	JEQ       skip4677
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip4591:
+skip4677:
 	VZEROUPPER
 	RET
 
@@ -82360,11 +87338,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip4592
+	JLE          skip4678
 
-step4593:
+step4679:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip4594
+	JEQ       skip4680
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -82423,13 +87401,13 @@ step4593:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip4594:
+skip4680:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step4593
+	JL     step4679
 
-skip4592:
+skip4678:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -82446,160 +87424,160 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4595
+	JNE   skip4681
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4597
+	JLE   skip4683
 
-step4598:
+step4684:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4596
+	JCC     outside4682
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4598
+	JL      step4684
 
-skip4597:
-outside4596:
+skip4683:
+outside4682:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4595:
+skip4681:
 	CMPQ  SI, $+2
-	JNE   skip4599
+	JNE   skip4685
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4601
+	JLE   skip4687
 
-step4602:
+step4688:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4600
+	JCC     outside4686
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
 	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4602
+	JL      step4688
 
-skip4601:
-outside4600:
+skip4687:
+outside4686:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4599:
+skip4685:
 	CMPQ  SI, $+4
-	JNE   skip4603
+	JNE   skip4689
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4605
+	JLE   skip4691
 
-step4606:
+step4692:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4604
+	JCC     outside4690
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4606
+	JL      step4692
 
-skip4605:
-outside4604:
+skip4691:
+outside4690:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4603:
+skip4689:
 	CMPQ  SI, $+8
-	JNE   skip4607
+	JNE   skip4693
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4609
+	JLE   skip4695
 
-step4610:
+step4696:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4608
+	JCC     outside4694
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4610
+	JL      step4696
 
-skip4609:
-outside4608:
+skip4695:
+outside4694:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4607:
+skip4693:
 	CMPQ  SI, $+16
-	JNE   skip4611
+	JNE   skip4697
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4613
+	JLE   skip4699
 
-step4614:
+step4700:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4612
+	JCC     outside4698
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4614
+	JL      step4700
 
-skip4613:
-outside4612:
+skip4699:
+outside4698:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4611:
+skip4697:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4615
+	JEQ   skip4701
 	CMPQ  SI, $+4
-	JGE   skip4616
+	JGE   skip4702
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4618
+	JLE   skip4704
 
-step4619:
+step4705:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4617
+	JCC        outside4703
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82619,28 +87597,28 @@ step4619:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4619
+	JL         step4705
 
-skip4618:
-outside4617:
+skip4704:
+outside4703:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4616:
+skip4702:
 	CMPQ  SI, $+8
-	JGE   skip4620
+	JGE   skip4706
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4622
+	JLE   skip4708
 
-step4623:
+step4709:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4621
+	JCC        outside4707
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82660,28 +87638,28 @@ step4623:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4623
+	JL         step4709
 
-skip4622:
-outside4621:
+skip4708:
+outside4707:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4620:
+skip4706:
 	CMPQ  SI, $+16
-	JGE   skip4624
+	JGE   skip4710
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4626
+	JLE   skip4712
 
-step4627:
+step4713:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4625
+	JCC        outside4711
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82701,28 +87679,28 @@ step4627:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4627
+	JL         step4713
 
-skip4626:
-outside4625:
+skip4712:
+outside4711:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4624:
+skip4710:
 	CMPQ  SI, $+32
-	JGE   skip4628
+	JGE   skip4714
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4630
+	JLE   skip4716
 
-step4631:
+step4717:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4629
+	JCC        outside4715
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82744,28 +87722,28 @@ step4631:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4631
+	JL         step4717
 
-skip4630:
-outside4629:
+skip4716:
+outside4715:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4628:
+skip4714:
 	CMPQ  SI, $+64
-	JGE   skip4632
+	JGE   skip4718
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4634
+	JLE   skip4720
 
-step4635:
+step4721:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4633
+	JCC        outside4719
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82787,28 +87765,28 @@ step4635:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4635
+	JL         step4721
 
-skip4634:
-outside4633:
+skip4720:
+outside4719:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4632:
+skip4718:
 	CMPQ  SI, $+128
-	JGE   skip4636
+	JGE   skip4722
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4638
+	JLE   skip4724
 
-step4639:
+step4725:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4637
+	JCC        outside4723
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82830,26 +87808,26 @@ step4639:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4639
+	JL         step4725
 
-skip4638:
-outside4637:
+skip4724:
+outside4723:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4636:
+skip4722:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4641
+	JLE   skip4727
 
-step4642:
+step4728:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4640
+	JCC        outside4726
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -82865,47 +87843,47 @@ step4642:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4644
+	JLT        skip4730
 
-overlap4643:
+overlap4729:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4643
+	JLE        overlap4729
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4643
+	JL         overlap4729
 
-skip4644:
+skip4730:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4642
+	JL   step4728
 
-skip4641:
-outside4640:
+skip4727:
+outside4726:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4615:
+skip4701:
 	CMPQ  SI, $+4
-	JGE   skip4645
+	JGE   skip4731
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4647
+	JLE   skip4733
 
-step4648:
+step4734:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4646
+	JCC        outside4732
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82925,28 +87903,28 @@ step4648:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4648
+	JL         step4734
 
-skip4647:
-outside4646:
+skip4733:
+outside4732:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4645:
+skip4731:
 	CMPQ  SI, $+8
-	JGE   skip4649
+	JGE   skip4735
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4651
+	JLE   skip4737
 
-step4652:
+step4738:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4650
+	JCC        outside4736
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -82966,28 +87944,28 @@ step4652:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4652
+	JL         step4738
 
-skip4651:
-outside4650:
+skip4737:
+outside4736:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4649:
+skip4735:
 	CMPQ  SI, $+16
-	JGE   skip4653
+	JGE   skip4739
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4655
+	JLE   skip4741
 
-step4656:
+step4742:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4654
+	JCC        outside4740
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -83007,28 +87985,28 @@ step4656:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4656
+	JL         step4742
 
-skip4655:
-outside4654:
+skip4741:
+outside4740:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4653:
+skip4739:
 	CMPQ  SI, $+32
-	JGE   skip4657
+	JGE   skip4743
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4659
+	JLE   skip4745
 
-step4660:
+step4746:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4658
+	JCC        outside4744
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -83050,28 +88028,28 @@ step4660:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4660
+	JL         step4746
 
-skip4659:
-outside4658:
+skip4745:
+outside4744:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4657:
+skip4743:
 	CMPQ  SI, $+64
-	JGE   skip4661
+	JGE   skip4747
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4663
+	JLE   skip4749
 
-step4664:
+step4750:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4662
+	JCC        outside4748
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -83093,28 +88071,28 @@ step4664:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4664
+	JL         step4750
 
-skip4663:
-outside4662:
+skip4749:
+outside4748:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4661:
+skip4747:
 	CMPQ  SI, $+128
-	JGE   skip4665
+	JGE   skip4751
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4667
+	JLE   skip4753
 
-step4668:
+step4754:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4666
+	JCC        outside4752
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -83136,26 +88114,26 @@ step4668:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4668
+	JL         step4754
 
-skip4667:
-outside4666:
+skip4753:
+outside4752:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4665:
+skip4751:
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4670
+	JLE   skip4756
 
-step4671:
+step4757:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4669
+	JCC        outside4755
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -83171,28 +88149,28 @@ step4671:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4673
+	JLT        skip4759
 
-overlap4672:
+overlap4758:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4672
+	JLE        overlap4758
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4672
+	JL         overlap4758
 
-skip4673:
+skip4759:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4671
+	JL   step4757
 
-skip4670:
-outside4669:
+skip4756:
+outside4755:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83209,12 +88187,12 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ  dstStride+48(FP), R8
 	MOVQ  rows+32(FP), R9
 	CMPQ  SI, $+1
-	JNE   skip4674
+	JNE   skip4760
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4676
+	JLE   skip4762
 
-step4677:
+step4763:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -83222,21 +88200,21 @@ step4677:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4677
+	JL      step4763
 
-skip4676:
+skip4762:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4674:
+skip4760:
 	CMPQ  SI, $+2
-	JNE   skip4678
+	JNE   skip4764
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4680
+	JLE   skip4766
 
-step4681:
+step4767:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -83244,21 +88222,21 @@ step4681:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4681
+	JL      step4767
 
-skip4680:
+skip4766:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4678:
+skip4764:
 	CMPQ  SI, $+4
-	JNE   skip4682
+	JNE   skip4768
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4684
+	JLE   skip4770
 
-step4685:
+step4771:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -83266,21 +88244,21 @@ step4685:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4685
+	JL    step4771
 
-skip4684:
+skip4770:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4682:
+skip4768:
 	CMPQ  SI, $+8
-	JNE   skip4686
+	JNE   skip4772
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4688
+	JLE   skip4774
 
-step4689:
+step4775:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -83288,21 +88266,21 @@ step4689:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4689
+	JL    step4775
 
-skip4688:
+skip4774:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4686:
+skip4772:
 	CMPQ  SI, $+16
-	JNE   skip4690
+	JNE   skip4776
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4692
+	JLE   skip4778
 
-step4693:
+step4779:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -83310,23 +88288,23 @@ step4693:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4693
+	JL      step4779
 
-skip4692:
+skip4778:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4690:
+skip4776:
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4694
+	JEQ   skip4780
 	CMPQ  SI, $+4
-	JGE   skip4695
+	JGE   skip4781
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4697
+	JLE   skip4783
 
-step4698:
+step4784:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83338,21 +88316,21 @@ step4698:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4698
+	JL         step4784
 
-skip4697:
+skip4783:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4695:
+skip4781:
 	CMPQ  SI, $+8
-	JGE   skip4699
+	JGE   skip4785
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4701
+	JLE   skip4787
 
-step4702:
+step4788:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83364,21 +88342,21 @@ step4702:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4702
+	JL         step4788
 
-skip4701:
+skip4787:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4699:
+skip4785:
 	CMPQ  SI, $+16
-	JGE   skip4703
+	JGE   skip4789
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4705
+	JLE   skip4791
 
-step4706:
+step4792:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83390,21 +88368,21 @@ step4706:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4706
+	JL         step4792
 
-skip4705:
+skip4791:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4703:
+skip4789:
 	CMPQ  SI, $+32
-	JGE   skip4707
+	JGE   skip4793
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4709
+	JLE   skip4795
 
-step4710:
+step4796:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83417,21 +88395,21 @@ step4710:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4710
+	JL         step4796
 
-skip4709:
+skip4795:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4707:
+skip4793:
 	CMPQ  SI, $+64
-	JGE   skip4711
+	JGE   skip4797
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4713
+	JLE   skip4799
 
-step4714:
+step4800:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83444,21 +88422,21 @@ step4714:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4714
+	JL         step4800
 
-skip4713:
+skip4799:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4711:
+skip4797:
 	CMPQ  SI, $+128
-	JGE   skip4715
+	JGE   skip4801
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4717
+	JLE   skip4803
 
-step4718:
+step4804:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83471,19 +88449,19 @@ step4718:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4718
+	JL         step4804
 
-skip4717:
+skip4803:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4715:
+skip4801:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4720
+	JLE   skip4806
 
-step4721:
+step4807:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83497,40 +88475,40 @@ step4721:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4723
+	JLT        skip4809
 
-overlap4722:
+overlap4808:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4722
+	JLE        overlap4808
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4722
+	JL         overlap4808
 
-skip4723:
+skip4809:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4721
+	JL   step4807
 
-skip4720:
+skip4806:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4694:
+skip4780:
 	CMPQ  SI, $+4
-	JGE   skip4724
+	JGE   skip4810
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4726
+	JLE   skip4812
 
-step4727:
+step4813:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -83541,21 +88519,21 @@ step4727:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step4727
+	JL      step4813
 
-skip4726:
+skip4812:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4724:
+skip4810:
 	CMPQ  SI, $+8
-	JGE   skip4728
+	JGE   skip4814
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4730
+	JLE   skip4816
 
-step4731:
+step4817:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83566,21 +88544,21 @@ step4731:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4731
+	JL    step4817
 
-skip4730:
+skip4816:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4728:
+skip4814:
 	CMPQ  SI, $+16
-	JGE   skip4732
+	JGE   skip4818
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4734
+	JLE   skip4820
 
-step4735:
+step4821:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -83591,21 +88569,21 @@ step4735:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4735
+	JL    step4821
 
-skip4734:
+skip4820:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4732:
+skip4818:
 	CMPQ  SI, $+32
-	JGE   skip4736
+	JGE   skip4822
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4738
+	JLE   skip4824
 
-step4739:
+step4825:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83617,21 +88595,21 @@ step4739:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4739
+	JL         step4825
 
-skip4738:
+skip4824:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4736:
+skip4822:
 	CMPQ  SI, $+64
-	JGE   skip4740
+	JGE   skip4826
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4742
+	JLE   skip4828
 
-step4743:
+step4829:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83643,21 +88621,21 @@ step4743:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4743
+	JL         step4829
 
-skip4742:
+skip4828:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4740:
+skip4826:
 	CMPQ  SI, $+128
-	JGE   skip4744
+	JGE   skip4830
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4746
+	JLE   skip4832
 
-step4747:
+step4833:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -83669,19 +88647,19 @@ step4747:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4747
+	JL         step4833
 
-skip4746:
+skip4832:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4744:
+skip4830:
 	MOVQ  $+0, R9
 	TESTQ BX, BX
-	JLE   skip4749
+	JLE   skip4835
 
-step4750:
+step4836:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -83695,27 +88673,27 @@ step4750:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4752
+	JLT        skip4838
 
-overlap4751:
+overlap4837:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4751
+	JLE        overlap4837
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4751
+	JL         overlap4837
 
-skip4752:
+skip4838:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4750
+	JL   step4836
 
-skip4749:
+skip4835:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83733,15 +88711,15 @@ TEXT ·runStreamRowsAVX512(SB), NOSPLIT, $0-72
 	MOVQ  rows+32(FP), R9
 	MOVQ  $+0, R10
 	TESTQ BX, BX
-	JLE   skip4754
+	JLE   skip4840
 
-step4755:
+step4841:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside4753
+	JCC     outside4839
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -83755,24 +88733,24 @@ step4755:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip4756
+	JLE     skip4842
 
-step4757:
+step4843:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVNTPS   Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step4757
+	JL         step4843
 
-skip4756:
+skip4842:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4755
+	JL   step4841
 
-skip4754:
-outside4753:
+skip4840:
+outside4839:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -83781,86 +88759,86 @@ outside4753:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4758
+	JEQ  skip4844
 	CMPQ width+56(FP), $0x08
-	JGT  skip4759
+	JGT  skip4845
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4761:
+repeat4847:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4760
+	JHI   stop4846
 	SUBQ  DI, R8
-	JCS   stop4760
+	JCS   stop4846
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4760
+	JHI   stop4846
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4760
+	JHI   stop4846
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4762
+	JLE   skip4848
 
-step4763:
+step4849:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step4763
+	JL         step4849
 
-skip4762:
+skip4848:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4761
+	JNZ  repeat4847
 
-stop4760:
+stop4846:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4759:
+skip4845:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4765:
+repeat4851:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4764
+	JHI   stop4850
 	SUBQ  DI, R8
-	JCS   stop4764
+	JCS   stop4850
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4764
+	JHI   stop4850
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4764
+	JHI   stop4850
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4766
+	JLE   skip4852
 
-step4767:
+step4853:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -83871,116 +88849,116 @@ step4767:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step4767
+	JL         step4853
 
-skip4766:
+skip4852:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4765
+	JNZ  repeat4851
 
-stop4764:
+stop4850:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4758:
+skip4844:
 	CMPQ width+56(FP), $0x08
-	JGT  skip4768
+	JGT  skip4854
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4770:
+repeat4856:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4769
+	JHI   stop4855
 	SUBQ  DI, R8
-	JCS   stop4769
+	JCS   stop4855
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4769
+	JHI   stop4855
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4769
+	JHI   stop4855
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4771
+	JLE   skip4857
 
-step4772:
+step4858:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step4772
+	JL      step4858
 
-skip4771:
+skip4857:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4770
+	JNZ  repeat4856
 
-stop4769:
+stop4855:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4768:
+skip4854:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4774:
+repeat4860:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4773
+	JHI   stop4859
 	SUBQ  DI, R8
-	JCS   stop4773
+	JCS   stop4859
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4773
+	JHI   stop4859
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4773
+	JHI   stop4859
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4775
+	JLE   skip4861
 
-step4776:
+step4862:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step4776
+	JL      step4862
 
-skip4775:
+skip4861:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4774
+	JNZ  repeat4860
 
-stop4773:
+stop4859:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -83996,7 +88974,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4777
+	JEQ          skip4863
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -84008,9 +88986,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4778
+	JEQ          skip4864
 
-step4779:
+step4865:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	PREFETCHT0 2176(CX)(SI*4)
@@ -84053,13 +89031,13 @@ step4779:
 	VMOVUPS    Z8, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4779
+	JL         step4865
 
-skip4778:
+skip4864:
 	CMPQ SI, BX
-	JEQ  skip4780
+	JEQ  skip4866
 
-step4781:
+step4867:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -84072,11 +89050,11 @@ step4781:
 	VMOVUPS    Z10, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4781
+	JL         step4867
 
-skip4780:
+skip4866:
 	CMPQ       BX, DX
-	JEQ        skip4782
+	JEQ        skip4868
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -84088,11 +89066,11 @@ skip4780:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    Z12, K1, (AX)(BX*4)
 
-skip4782:
+skip4868:
 	VZEROUPPER
 	RET
 
-skip4777:
+skip4863:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -84104,9 +89082,9 @@ skip4777:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4783
+	JEQ   skip4869
 
-step4784:
+step4870:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	PREFETCHT1 16512(CX)(SI*4)
@@ -84149,13 +89127,13 @@ step4784:
 	VMOVUPS    Z15, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4784
+	JL         step4870
 
-skip4783:
+skip4869:
 	CMPQ SI, BX
-	JEQ  skip4785
+	JEQ  skip4871
 
-step4786:
+step4872:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -84168,11 +89146,11 @@ step4786:
 	VMOVUPS    Z17, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4786
+	JL         step4872
 
-skip4785:
+skip4871:
 	CMPQ       BX, DX
-	JEQ        skip4787
+	JEQ        skip4873
 	PREFETCHT1 16384(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -84184,7 +89162,7 @@ skip4785:
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS    Z19, K1, (AX)(BX*4)
 
-skip4787:
+skip4873:
 	VZEROUPPER
 	RET
 
@@ -84192,7 +89170,7 @@ skip4787:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip4788
+	JGT          skip4874
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84210,15 +89188,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat4789:
+repeat4875:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4790
+	JLE     skip4876
 
-step4791:
+step4877:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -84227,11 +89205,11 @@ step4791:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step4791
+	JL        step4877
 
-skip4790:
+skip4876:
 	CMPQ      SI, BX
-	JEQ       skip4792
+	JEQ       skip4878
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -84241,7 +89219,7 @@ skip4790:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip4792:
+skip4878:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -84257,24 +89235,24 @@ skip4792:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat4789
+	JNZ       repeat4875
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat4793:
+repeat4879:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4793
+	JNZ  repeat4879
 	VZEROUPPER
 	RET
 
-skip4788:
+skip4874:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip4794
+	JGT          skip4880
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84292,15 +89270,15 @@ skip4788:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat4795:
+repeat4881:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4796
+	JLE     skip4882
 
-step4797:
+step4883:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -84309,11 +89287,11 @@ step4797:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step4797
+	JL        step4883
 
-skip4796:
+skip4882:
 	CMPQ      SI, BX
-	JEQ       skip4798
+	JEQ       skip4884
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -84323,7 +89301,7 @@ skip4796:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip4798:
+skip4884:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -84343,22 +89321,22 @@ skip4798:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4795
+	JNZ        repeat4881
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4799:
+repeat4885:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4799
+	JNZ  repeat4885
 	VZEROUPPER
 	RET
 
-skip4794:
+skip4880:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -84376,15 +89354,15 @@ skip4794:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat4800:
+repeat4886:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4801
+	JLE     skip4887
 
-step4802:
+step4888:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -84393,11 +89371,11 @@ step4802:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step4802
+	JL        step4888
 
-skip4801:
+skip4887:
 	CMPQ      SI, BX
-	JEQ       skip4803
+	JEQ       skip4889
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -84407,7 +89385,7 @@ skip4801:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip4803:
+skip4889:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -84431,18 +89409,18 @@ skip4803:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4800
+	JNZ        repeat4886
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4804:
+repeat4890:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4804
+	JNZ  repeat4890
 	VZEROUPPER
 	RET
 
@@ -84466,7 +89444,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4805
+	JEQ          skip4891
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -84477,9 +89455,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4806
+	JLE          skip4892
 
-step4807:
+step4893:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -84488,11 +89466,11 @@ step4807:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4807
+	JL         step4893
 
-skip4806:
+skip4892:
 	CMPQ       BX, DX
-	JEQ        skip4808
+	JEQ        skip4894
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -84502,11 +89480,11 @@ skip4806:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip4808:
+skip4894:
 	VZEROUPPER
 	RET
 
-skip4805:
+skip4891:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -84517,9 +89495,9 @@ skip4805:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4809
+	JLE   skip4895
 
-step4810:
+step4896:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -84527,11 +89505,11 @@ step4810:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4810
+	JL      step4896
 
-skip4809:
+skip4895:
 	CMPQ      BX, DX
-	JEQ       skip4811
+	JEQ       skip4897
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -84540,7 +89518,7 @@ skip4809:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip4811:
+skip4897:
 	VZEROUPPER
 	RET
 
@@ -84556,7 +89534,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4812:
+step4898:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -84564,7 +89542,7 @@ step4812:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4812
+	JL        step4898
 	VZEROUPPER
 	RET
 
@@ -84580,7 +89558,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4813:
+step4899:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -84593,7 +89571,7 @@ step4813:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4813
+	JL        step4899
 	VZEROUPPER
 	RET
 
@@ -84609,7 +89587,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4814:
+step4900:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -84622,7 +89600,7 @@ step4814:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step4814
+	JL        step4900
 	VZEROUPPER
 	RET
 
@@ -84638,7 +89616,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4815:
+step4901:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -84651,7 +89629,43 @@ step4815:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step4815
+	JL        step4901
+	VZEROUPPER
+	RET
+
+// func runGreaterFloat32AVX512(dst uintptr, src uintptr, n int, limit float32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·runGreaterFloat32AVX512(SB), NOSPLIT, $0-28
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VPBROADCASTD limit+24(FP), Z0
+	VPBROADCASTQ repeat0101010101010101<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VXORPS       Z3, Z3, Z3
+	MOVQ         n+16(FP), DX
+	MOVQ         $+0, BX
+	SUBQ         $+64, DX
+	JLT          skip4903
+
+overlap4902:
+	VCMPPS    $0x11, (CX)(BX*4), Z0, K1
+	VCMPPS    $0x11, 64(CX)(BX*4), Z0, K2
+	KUNPCKWD  K1, K2, K1
+	VCMPPS    $0x11, 128(CX)(BX*4), Z0, K2
+	VCMPPS    $0x11, 192(CX)(BX*4), Z0, K3
+	KUNPCKWD  K2, K3, K2
+	KUNPCKDQ  K1, K2, K1
+	VPBLENDMB Z1, Z3, K1, Z2
+	VMOVUPS   Z2, (AX)(BX*1)
+	ADDQ      $+64, BX
+	CMPQ      BX, DX
+	JLE       overlap4902
+	SUBQ      $+64, BX
+	CMPQ      BX, DX
+	MOVQ      DX, BX
+	JL        overlap4902
+
+skip4903:
 	VZEROUPPER
 	RET
 
@@ -84665,7 +89679,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4816:
+step4904:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84674,7 +89688,7 @@ step4816:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4816
+	JL      step4904
 	VZEROUPPER
 	RET
 
@@ -84688,7 +89702,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4817:
+step4905:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84697,7 +89711,7 @@ step4817:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4817
+	JL      step4905
 	VZEROUPPER
 	RET
 
@@ -84711,7 +89725,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4818:
+step4906:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84720,7 +89734,7 @@ step4818:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4818
+	JL      step4906
 	VZEROUPPER
 	RET
 
@@ -84734,7 +89748,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4819:
+step4907:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -84743,7 +89757,7 @@ step4819:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4819
+	JL      step4907
 	VZEROUPPER
 	RET
 
@@ -84757,7 +89771,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4820:
+step4908:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -84765,7 +89779,7 @@ step4820:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4820
+	JL        step4908
 	VZEROUPPER
 	RET
 
@@ -84779,7 +89793,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4821:
+step4909:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -84787,7 +89801,7 @@ step4821:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4821
+	JL        step4909
 	VZEROUPPER
 	RET
 
@@ -84801,14 +89815,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4822:
+step4910:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4822
+	JL           step4910
 	VZEROUPPER
 	RET
 
@@ -84822,14 +89836,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4823:
+step4911:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4823
+	JL           step4911
 	VZEROUPPER
 	RET
 
@@ -84843,13 +89857,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4824:
+step4912:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4824
+	JL      step4912
 	VZEROUPPER
 	RET
 
@@ -84863,13 +89877,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4825:
+step4913:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4825
+	JL          step4913
 	VZEROUPPER
 	RET
 
@@ -84883,13 +89897,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4826:
+step4914:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4826
+	JL          step4914
 	VZEROUPPER
 	RET
 
@@ -84903,13 +89917,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4827:
+step4915:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4827
+	JL          step4915
 	VZEROUPPER
 	RET
 
@@ -84923,7 +89937,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4828:
+step4916:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -84957,7 +89971,7 @@ step4828:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4828
+	JL           step4916
 	VZEROUPPER
 	RET
 
@@ -84971,7 +89985,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4829:
+step4917:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -85030,7 +90044,7 @@ step4829:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4829
+	JL           step4917
 	VZEROUPPER
 	RET
 
@@ -85044,7 +90058,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4830:
+step4918:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -85113,7 +90127,7 @@ step4830:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4830
+	JL           step4918
 	VZEROUPPER
 	RET
 
@@ -85127,7 +90141,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4831:
+step4919:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -85175,7 +90189,7 @@ step4831:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4831
+	JL           step4919
 	VZEROUPPER
 	RET
 
@@ -85192,7 +90206,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4832:
+step4920:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85208,7 +90222,7 @@ step4832:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4832
+	JL        step4920
 	VZEROUPPER
 	RET
 
@@ -85225,7 +90239,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4833:
+step4921:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85241,7 +90255,7 @@ step4833:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4833
+	JL        step4921
 	VZEROUPPER
 	RET
 
@@ -85258,7 +90272,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4834:
+step4922:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85274,7 +90288,7 @@ step4834:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4834
+	JL        step4922
 	VZEROUPPER
 	RET
 
@@ -85291,7 +90305,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4835:
+step4923:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -85307,7 +90321,7 @@ step4835:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4835
+	JL        step4923
 	VZEROUPPER
 	RET
 
@@ -85321,7 +90335,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4836:
+step4924:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85337,12 +90351,12 @@ step4836:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4837
+	JEQ          skip4925
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4837:
+skip4925:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85363,7 +90377,7 @@ skip4837:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4836
+	JL           step4924
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85379,7 +90393,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4838:
+step4926:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -85395,12 +90409,12 @@ step4838:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4839
+	JEQ          skip4927
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4839:
+skip4927:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -85419,7 +90433,7 @@ skip4839:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4838
+	JL           step4926
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -85435,47 +90449,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4840:
+step4928:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4842
+	JNE          skip4930
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4841
+	JMP          done4929
 
-skip4842:
+skip4930:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4843
+	JNE          skip4931
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4841
+	JMP          done4929
 
-skip4843:
+skip4931:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4844
+	JNE          skip4932
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4841
+	JMP          done4929
 
-skip4844:
+skip4932:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4845
+	JNE          skip4933
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -85485,9 +90499,9 @@ skip4844:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done4841
+	JMP          done4929
 
-skip4845:
+skip4933:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -85675,39 +90689,39 @@ skip4845:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4846
+	JEQ          skip4934
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4846:
+skip4934:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4847
+	JEQ          skip4935
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4847:
+skip4935:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4848
+	JEQ          skip4936
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4848:
+skip4936:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4849
+	JEQ          skip4937
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -85719,13 +90733,13 @@ skip4848:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4849:
+skip4937:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done4841:
+done4929:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step4840
+	JL   step4928
 	VZEROUPPER
 	RET
 
@@ -85739,7 +90753,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4850:
+step4938:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85748,7 +90762,7 @@ step4850:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4850
+	JL      step4938
 	VZEROUPPER
 	RET
 
@@ -85762,7 +90776,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4851:
+step4939:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85771,7 +90785,7 @@ step4851:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4851
+	JL      step4939
 	VZEROUPPER
 	RET
 
@@ -85785,7 +90799,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4852:
+step4940:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85794,7 +90808,7 @@ step4852:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4852
+	JL      step4940
 	VZEROUPPER
 	RET
 
@@ -85808,7 +90822,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4853:
+step4941:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -85817,7 +90831,7 @@ step4853:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4853
+	JL      step4941
 	VZEROUPPER
 	RET
 
@@ -85831,7 +90845,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4854:
+step4942:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -85839,7 +90853,7 @@ step4854:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4854
+	JL        step4942
 	VZEROUPPER
 	RET
 
@@ -85853,7 +90867,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4855:
+step4943:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -85861,7 +90875,7 @@ step4855:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4855
+	JL        step4943
 	VZEROUPPER
 	RET
 
@@ -85875,14 +90889,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4856:
+step4944:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4856
+	JL           step4944
 	VZEROUPPER
 	RET
 
@@ -85896,14 +90910,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4857:
+step4945:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4857
+	JL           step4945
 	VZEROUPPER
 	RET
 
@@ -85917,13 +90931,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4858:
+step4946:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4858
+	JL      step4946
 	VZEROUPPER
 	RET
 
@@ -85937,13 +90951,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4859:
+step4947:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4859
+	JL          step4947
 	VZEROUPPER
 	RET
 
@@ -85957,13 +90971,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4860:
+step4948:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4860
+	JL          step4948
 	VZEROUPPER
 	RET
 
@@ -85977,13 +90991,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4861:
+step4949:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4861
+	JL          step4949
 	VZEROUPPER
 	RET
 
@@ -85997,7 +91011,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4862:
+step4950:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -86043,7 +91057,7 @@ step4862:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4862
+	JL           step4950
 	VZEROUPPER
 	RET
 
@@ -86057,7 +91071,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4863:
+step4951:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -86128,7 +91142,7 @@ step4863:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4863
+	JL           step4951
 	VZEROUPPER
 	RET
 
@@ -86142,7 +91156,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4864:
+step4952:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -86223,7 +91237,7 @@ step4864:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4864
+	JL           step4952
 	VZEROUPPER
 	RET
 
@@ -86237,7 +91251,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4865:
+step4953:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -86295,7 +91309,7 @@ step4865:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4865
+	JL           step4953
 	VZEROUPPER
 	RET
 
@@ -86312,7 +91326,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4866:
+step4954:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86340,7 +91354,7 @@ step4866:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4866
+	JL        step4954
 	VZEROUPPER
 	RET
 
@@ -86357,7 +91371,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4867:
+step4955:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86385,7 +91399,7 @@ step4867:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4867
+	JL        step4955
 	VZEROUPPER
 	RET
 
@@ -86402,7 +91416,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4868:
+step4956:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86430,7 +91444,7 @@ step4868:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4868
+	JL        step4956
 	VZEROUPPER
 	RET
 
@@ -86447,7 +91461,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4869:
+step4957:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -86475,7 +91489,7 @@ step4869:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4869
+	JL        step4957
 	VZEROUPPER
 	RET
 
@@ -86489,7 +91503,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4870:
+step4958:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86505,12 +91519,12 @@ step4870:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4871
+	JEQ          skip4959
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4871:
+skip4959:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86531,7 +91545,7 @@ skip4871:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4870
+	JL           step4958
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86547,7 +91561,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4872:
+step4960:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -86563,12 +91577,12 @@ step4872:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4873
+	JEQ          skip4961
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4873:
+skip4961:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -86587,7 +91601,7 @@ skip4873:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4872
+	JL           step4960
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -86603,47 +91617,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4874:
+step4962:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4876
+	JNE          skip4964
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4875
+	JMP          done4963
 
-skip4876:
+skip4964:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4877
+	JNE          skip4965
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4875
+	JMP          done4963
 
-skip4877:
+skip4965:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4878
+	JNE          skip4966
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4875
+	JMP          done4963
 
-skip4878:
+skip4966:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4879
+	JNE          skip4967
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -86653,9 +91667,9 @@ skip4878:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done4875
+	JMP          done4963
 
-skip4879:
+skip4967:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -86867,39 +91881,39 @@ skip4879:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4880
+	JEQ          skip4968
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4880:
+skip4968:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4881
+	JEQ          skip4969
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4881:
+skip4969:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4882
+	JEQ          skip4970
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4882:
+skip4970:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4883
+	JEQ          skip4971
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -86911,13 +91925,13 @@ skip4882:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4883:
+skip4971:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done4875:
+done4963:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step4874
+	JL   step4962
 	VZEROUPPER
 	RET
 

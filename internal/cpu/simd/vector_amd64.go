@@ -12,7 +12,7 @@ const longMove = 2048
 // drive is [Run] for steps that all have entry points. A call from Go would take as long as a short step.
 //
 //go:noescape
-func drive(instructions *Instruction, count int, values *Value, n, strip int)
+func drive(instructions *Instruction, count int, values *Value, n, strip, tracks int)
 
 // Fence waits until other threads can see what [Sized.Stream] has written.
 func Fence()

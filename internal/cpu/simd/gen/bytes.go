@@ -44,6 +44,25 @@ func (s isa) move() {
 	})
 }
 
+func (s isa) streamLines() {
+	s.kernel("streamLines", "(dst, src addr, rows, width, dstStride, srcStride int)", "k.StreamLines = %s")
+	dst, src, width := argument("dst"), argument("src"), argument("width")
+	dstStride, srcStride := argument("dstStride"), argument("srcStride")
+	repeat(argument("rows"), func() {
+		head := copyOf(dst)
+		NEGQ(head)
+		ANDQ(U8(63), head)
+		stepFrom(head, width, 64, func(i scalar) {
+			for offset := 0; offset < 64; offset += s.bytes {
+				VMOVNTPS(s.loadAll(element(src, i, 1).Offset(offset)), element(dst, i, 1).Offset(offset))
+			}
+		})
+		ADDQ(dstStride, dst)
+		ADDQ(srcStride, src)
+	})
+	finish()
+}
+
 // trueBits gives a bit for each byte of a vector that is not 0.
 func (s isa) trueBits(v vector) scalar {
 	r := GP64()

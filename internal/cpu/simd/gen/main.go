@@ -66,6 +66,8 @@ func generate(dir string) {
 	avx2.segmentFolders()
 	avx2.commonPrefix()
 	avx2.sharedSteps()
+	avx2.interleavers()
+	avx2.streamLines()
 	avx2.integerCasts()
 	avx2.vectorKernels()
 	installers.WriteString("}\n")

@@ -17,6 +17,7 @@ func (s isa) steps() {
 	for size := 1; size <= 8; size *= 2 {
 		lanes{s, size}.whereStep()
 	}
+	lanes{s, 4}.greater()
 	floats{lanes{s, 4}}.steps()
 	floats{lanes{s, 8}}.steps()
 }
@@ -100,6 +101,24 @@ func (l lanes) testAll(condition reg.Register) {
 // comparison writes a whole vector of bools at once, so that the next step can load it straight from the store.
 func (l lanes) comparison(function string, types []elementType, negated bool, test func(a, b Mem) reg.Register) {
 	l.startStep(function, types)
+	bools := l.boolsOf(negated, test)
+	eachStride(l.bytes, 1, l.size, func(dst, a, b Mem) { VMOVUPS(bools(a, b), dst) })
+	finish()
+}
+
+// greater spares a small threshold the setting up of a program.
+func (l lanes) greater() {
+	l.floatKernel("Greater", "(dst, src addr, n int, limit float32)")
+	dst, src, limit := argument("dst"), argument("src"), l.broadcast(parameter("limit"))
+	bools := l.boolsOf(false, func(x, _ Mem) reg.Register { return l.compare(less, limit, x) })
+	stepOverlapping(argument("n"), l.bytes, func(i scalar) {
+		VMOVUPS(bools(element(src, i, l.size), Mem{}), element(dst, i, 1))
+	})
+	finish()
+}
+
+// boolsOf gives the code that tests as many elements as a vector has bytes.
+func (l lanes) boolsOf(negated bool, test func(a, b Mem) reg.Register) func(a, b Mem) vector {
 	var gather func(a, b Mem, vectors int) reg.Register
 	gather = func(a, b Mem, vectors int) reg.Register {
 		if vectors == 1 {
@@ -111,7 +130,12 @@ func (l lanes) comparison(function string, types []elementType, negated bool, te
 			map[int]func(k1, k2, k3 Op){8: KUNPCKBW, 16: KUNPCKWD, 32: KUNPCKDQ}[half*l.count()](low, high, low)
 		} else {
 			VPACKSSWB(high, low, low)
-			VPERMQ(U8(0xd8), low, low)
+			switch {
+			case l.size != 4:
+				VPERMQ(U8(0xd8), low, low)
+			case vectors == 4: // one permutation puts both rounds of packing in order
+				VPERMD(low, l.loadAll(table("lanesInTurn", 4<<32, 1|5<<32, 2|6<<32, 3|7<<32)), low)
+			}
 		}
 		return low
 	}
@@ -120,8 +144,7 @@ func (l lanes) comparison(function string, types []elementType, negated bool, te
 	if negated {
 		yes, no = no, yes
 	}
-	eachStride(l.bytes, 1, l.size, func(dst, a, b Mem) { VMOVUPS(bools.choose(gather(a, b, l.size), yes, no), dst) })
-	finish()
+	return func(a, b Mem) vector { return bools.choose(gather(a, b, l.size), yes, no) }
 }
 
 // sized generates a step that cares only for the size of an element.

@@ -17,9 +17,6 @@ func (s isa) transposers() {
 		if size >= 4 && s.hasMasks {
 			lanes{s, size}.squareTransposer()
 		}
-		if size < 8 {
-			s.interleave(size)
-		}
 		s.deinterleave(size)
 		s.spread(size)
 	}
@@ -236,22 +233,6 @@ func loadLane(source Mem, width int) vector {
 		VMOVUPS(source, v)
 	}
 	return v
-}
-
-func (s isa) interleave(size int) {
-	s.kernel(fmt.Sprint("interleave", 8*size), "(dst, first, second addr, n int)",
-		fmt.Sprintf("k.Interleave[%d] = %%s", size))
-	widen := map[int]func(...Op){1: VPMOVZXBW, 2: VPMOVZXWD, 4: VPMOVZXDQ}[size]
-	shift := map[int]func(...Op){1: VPSLLW, 2: VPSLLD, 4: VPSLLQ}[size]
-	dst, first, second := argument("dst"), argument("first"), argument("second")
-	streaming(func() {
-		stepOverlapping(argument("n"), s.bytes/2/size, func(i scalar) {
-			prefetch(element(first, i, size), element(second, i, size))
-			high := s.apply(shift, s.convert(widen, element(second, i, size)), U8(8*size))
-			VMOVUPS(s.apply(VORPS, high, s.convert(widen, element(first, i, size))), element(dst, i, 2*size))
-		})
-		finish()
-	})
 }
 
 func (s isa) deinterleave(size int) {
