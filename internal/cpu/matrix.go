@@ -165,7 +165,7 @@ func gridOver(m matrix, size int) grid {
 	cols, least := min(m.Cols, size), 1
 	if m.isByColumn() {
 		cols, least = min(cols, max(wideTile, size/m.Rows)), lineRows
-		if cols > prefetchedColumns && m.Rows >= 4*tileLen {
+		if cols > prefetchedColumns && (m.Rows >= 4*tileLen || m.DType.Size() == 2) {
 			least = 2 * lineRows // so each gets a longer run
 		}
 	}

@@ -17,10 +17,19 @@ func TestSmallCallsEqualSharedOnes(t *testing.T) {
 		copyAs := func(dtype core.DType) error {
 			return q.Copy(core.PlanCopy(core.View{Addr: dst.Addr, DType: dtype, Layout: core.RowMajor(view.Shape, nil)}, view, nil))
 		}
+		picks := make([]int64, rows)
+		for i := range picks {
+			picks[i] = int64(t.random.IntN(rows))
+		}
+		picks[t.random.IntN(rows)] = -1
+		indices := t.vector(core.Int64, picks)
 		calls := []func() error{
 			func() error { return copyAs(x.DType) },
 			func() error { return copyAs(core.BFloat16) },
 			func() error { return q.Concat(dst.Addr, []*core.Array{{View: view}, {View: view}}) },
+			func() error {
+				return q.TakeRows(core.TakePlan{Dst: dst.Addr, X: core.RowSource{Matrix: core.Matrix(x)}, Indices: indices})
+			},
 			func() error { return q.Sigmoid(dst.Addr, core.Matrix(x)) },
 			func() error {
 				return q.Threshold(core.ThresholdPlan{Dst: dst.Addr, X: core.Matrix(x), Limit: core.Limit{Value: 1}, ByRow: cols == 1})

@@ -20,6 +20,12 @@ type takeJob struct {
 }
 
 func (queue) TakeRows(p core.TakePlan) error {
+	if x := (*matrix)(&p.X.Matrix); isQuick(&p) {
+		n, width := p.Indices.Len, x.rowBytes()
+		if simd.Active.Gather(p.Dst, x.Addr, p.Indices.Addr, n, x.Rows, width, width, x.pitch()) == n {
+			return nil
+		}
+	}
 	j := takeJob{
 		dst: compact(p.Dst, p.X.DType, p.Indices.Len, p.X.Width()), indices: asRow(p.Indices),
 		x: sourceOf(p.X), fill: p.Fill, bad: new(atomic.Pointer[core.BadIndex]),
@@ -32,6 +38,13 @@ func (queue) TakeRows(p core.TakePlan) error {
 		return *bad
 	}
 	return err
+}
+
+// isQuick reports whether a small plan needs only one call of a kernel, unless an index is bad.
+func isQuick(p *core.TakePlan) bool {
+	x := (*matrix)(&p.X.Matrix)
+	return p.Fill == 0 && p.Indices.DType == core.Int64 && p.Indices.Stride == 1 && len(p.X.Runs.Shape) == 0 &&
+		x.DType != core.String && x.hasDenseRows() && isSmall(p.Indices.Len, 2*x.rowBytes()+indexCost)
 }
 
 // Run checks each index and uses it with no second read, since another thread may rewrite it in between. In the

@@ -77,6 +77,13 @@ func (j columnThresholdJob) Run(s scratch, from, to int) {
 		found := j.dst.rows(row, min(row+tileLen, stop))
 		fill(found, 0)
 		e.bind(1, found.Addr, 0)
+		if j.limit.PerColumn == 0 && j.x.Rows*j.x.rowBytes() < streamSize && found.Rows%simd.StepBlock == 0 {
+			// Within the cache, one call takes every column as a track.
+			e.cursors[0].gap = j.x.ColStride * j.x.DType.Size()
+			e.bind(0, j.x.at(row, 0), 0)
+			e.runBlocks(found.Addr, 0, 0, found.Rows, j.x.Cols, false)
+			continue
+		}
 		for col := range j.x.Cols {
 			if j.limit.PerColumn != 0 {
 				copyTile(s, limit, compact(j.limit.PerColumn.Add(col*j.x.DType.Size()), j.x.DType, 1, 1))

@@ -70205,75 +70205,130 @@ GLOBL repeat0000000000000040<>(SB), RODATA|NOPTR, $32
 // func runGatherAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	CMPQ  SI, $+1
-	JNE   skip3592
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3594
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	CMPQ SI, $+1
+	JNE  skip3592
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip3594
 
 step3595:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3593
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3593
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3593
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3593
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R10
+	JL      step3595
+
+skip3594:
+stop3593:
+	CMPQ SI, BX
+	JGE  outside3596
+
+step3597:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3593
+	JCC     outside3596
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3595
+	JL      step3597
 
-skip3594:
-outside3593:
+outside3596:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip3592:
-	CMPQ  SI, $+2
-	JNE   skip3596
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3598
+	CMPQ SI, $+2
+	JNE  skip3598
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip3600
 
-step3599:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside3597
-	IMULQ   DI, R10
-	MOVWQZX (CX)(R10*1), R10
-	MOVW    R10, (AX)
+step3601:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3599
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3599
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3599
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3599
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step3599
+	CMPQ    SI, R10
+	JL      step3601
 
-skip3598:
-outside3597:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3596:
-	CMPQ  SI, $+4
-	JNE   skip3600
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3602
+skip3600:
+stop3599:
+	CMPQ SI, BX
+	JGE  outside3602
 
 step3603:
 	MOVQ    (DX)(SI*8), R10
@@ -70281,93 +70336,243 @@ step3603:
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3601
+	JCC     outside3602
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step3603
+
+outside3602:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3598:
+	CMPQ SI, $+4
+	JNE  skip3604
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip3606
+
+step3607:
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3605
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3605
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3605
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3605
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R10
+	JL    step3607
+
+skip3606:
+stop3605:
+	CMPQ SI, BX
+	JGE  outside3608
+
+step3609:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside3608
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3603
+	JL      step3609
 
-skip3602:
-outside3601:
+outside3608:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3600:
-	CMPQ  SI, $+8
-	JNE   skip3604
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3606
+skip3604:
+	CMPQ SI, $+8
+	JNE  skip3610
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip3612
 
-step3607:
+step3613:
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3611
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3611
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3611
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop3611
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R10
+	JL    step3613
+
+skip3612:
+stop3611:
+	CMPQ SI, BX
+	JGE  outside3614
+
+step3615:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3605
+	JCC     outside3614
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3607
+	JL      step3615
 
-skip3606:
-outside3605:
+outside3614:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3604:
-	CMPQ  SI, $+16
-	JNE   skip3608
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3610
+skip3610:
+	CMPQ SI, $+16
+	JNE  skip3616
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip3618
 
-step3611:
+step3619:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3617
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3617
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3617
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop3617
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R10
+	JL      step3619
+
+skip3618:
+stop3617:
+	CMPQ SI, BX
+	JGE  outside3620
+
+step3621:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3609
+	JCC     outside3620
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3611
+	JL      step3621
 
-skip3610:
-outside3609:
+outside3620:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3608:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3612
-	CMPQ  SI, $+4
-	JGE   skip3613
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3615
+skip3616:
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip3622
+	CMPQ SI, $+4
+	JGE  skip3623
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3624
 
-step3616:
+step3625:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3614
+	JCC        outside3624
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70387,28 +70592,27 @@ step3616:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3616
+	JL         step3625
 
-skip3615:
-outside3614:
+outside3624:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3613:
-	CMPQ  SI, $+8
-	JGE   skip3617
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3619
+skip3623:
+	CMPQ SI, $+8
+	JGE  skip3626
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3627
 
-step3620:
+step3628:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3618
+	JCC        outside3627
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70428,28 +70632,27 @@ step3620:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3620
+	JL         step3628
 
-skip3619:
-outside3618:
+outside3627:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3617:
-	CMPQ  SI, $+16
-	JGE   skip3621
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3623
+skip3626:
+	CMPQ SI, $+16
+	JGE  skip3629
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3630
 
-step3624:
+step3631:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3622
+	JCC        outside3630
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70469,28 +70672,27 @@ step3624:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3624
+	JL         step3631
 
-skip3623:
-outside3622:
+outside3630:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3621:
-	CMPQ  SI, $+32
-	JGE   skip3625
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3627
+skip3629:
+	CMPQ SI, $+32
+	JGE  skip3632
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3633
 
-step3628:
+step3634:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3626
+	JCC        outside3633
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70512,28 +70714,27 @@ step3628:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3628
+	JL         step3634
 
-skip3627:
-outside3626:
+outside3633:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3625:
-	CMPQ  SI, $+64
-	JGE   skip3629
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3631
+skip3632:
+	CMPQ SI, $+64
+	JGE  skip3635
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3636
 
-step3632:
+step3637:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3630
+	JCC        outside3636
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70555,26 +70756,25 @@ step3632:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3632
+	JL         step3637
 
-skip3631:
-outside3630:
+outside3636:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3629:
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3634
+skip3635:
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3638
 
-step3635:
+step3639:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3633
+	JCC        outside3638
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -70590,47 +70790,46 @@ step3635:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3637
+	JLT        skip3641
 
-overlap3636:
+overlap3640:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3636
+	JLE        overlap3640
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3636
+	JL         overlap3640
 
-skip3637:
+skip3641:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3635
+	JL   step3639
 
-skip3634:
-outside3633:
+outside3638:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3612:
-	CMPQ  SI, $+4
-	JGE   skip3638
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3640
+skip3622:
+	CMPQ SI, $+4
+	JGE  skip3642
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3643
 
-step3641:
+step3644:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3639
+	JCC        outside3643
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70650,28 +70849,27 @@ step3641:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3641
+	JL         step3644
 
-skip3640:
-outside3639:
+outside3643:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3638:
-	CMPQ  SI, $+8
-	JGE   skip3642
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3644
+skip3642:
+	CMPQ SI, $+8
+	JGE  skip3645
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3646
 
-step3645:
+step3647:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3643
+	JCC        outside3646
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70691,28 +70889,27 @@ step3645:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3645
+	JL         step3647
 
-skip3644:
-outside3643:
+outside3646:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3642:
-	CMPQ  SI, $+16
-	JGE   skip3646
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3648
+skip3645:
+	CMPQ SI, $+16
+	JGE  skip3648
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3649
 
-step3649:
+step3650:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3647
+	JCC        outside3649
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70732,20 +70929,19 @@ step3649:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3649
+	JL         step3650
 
-skip3648:
-outside3647:
+outside3649:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3646:
-	CMPQ  SI, $+32
-	JGE   skip3650
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3652
+skip3648:
+	CMPQ SI, $+32
+	JGE  skip3651
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3652
 
 step3653:
 	MOVQ       (DX)(R10*8), R11
@@ -70753,7 +70949,7 @@ step3653:
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3651
+	JCC        outside3652
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -70777,20 +70973,19 @@ step3653:
 	CMPQ       R10, BX
 	JL         step3653
 
-skip3652:
-outside3651:
+outside3652:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3650:
-	CMPQ  SI, $+64
-	JGE   skip3654
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3656
+skip3651:
+	CMPQ SI, $+64
+	JGE  skip3654
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3655
 
-step3657:
+step3656:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
@@ -70818,26 +71013,25 @@ step3657:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3657
+	JL         step3656
 
-skip3656:
 outside3655:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip3654:
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3659
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3657
 
-step3660:
+step3658:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3658
+	JCC        outside3657
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -70853,28 +71047,27 @@ step3660:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3662
+	JLT        skip3660
 
-overlap3661:
+overlap3659:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3661
+	JLE        overlap3659
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3661
+	JL         overlap3659
 
-skip3662:
+skip3660:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3660
+	JL   step3658
 
-skip3659:
-outside3658:
+outside3657:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -70882,19 +71075,52 @@ outside3658:
 // func runGatherNearAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	CMPQ  SI, $+1
-	JNE   skip3663
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3665
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	CMPQ SI, $+1
+	JNE  skip3661
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip3663
+
+step3664:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step3664
+
+skip3663:
+	CMPQ SI, BX
+	JGE  outside3665
 
 step3666:
 	MOVQ    (DX)(SI*8), R9
@@ -70906,19 +71132,52 @@ step3666:
 	CMPQ    SI, BX
 	JL      step3666
 
-skip3665:
+outside3665:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3663:
-	CMPQ  SI, $+2
-	JNE   skip3667
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3669
+skip3661:
+	CMPQ SI, $+2
+	JNE  skip3667
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip3669
 
 step3670:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step3670
+
+skip3669:
+	CMPQ SI, BX
+	JGE  outside3671
+
+step3672:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -70926,21 +71185,54 @@ step3670:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3670
+	JL      step3672
 
-skip3669:
+outside3671:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip3667:
-	CMPQ  SI, $+4
-	JNE   skip3671
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3673
+	CMPQ SI, $+4
+	JNE  skip3673
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip3675
 
-step3674:
+step3676:
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R9
+	JL    step3676
+
+skip3675:
+	CMPQ SI, BX
+	JGE  outside3677
+
+step3678:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -70948,21 +71240,54 @@ step3674:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3674
+	JL    step3678
 
-skip3673:
+outside3677:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3671:
-	CMPQ  SI, $+8
-	JNE   skip3675
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3677
+skip3673:
+	CMPQ SI, $+8
+	JNE  skip3679
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip3681
 
-step3678:
+step3682:
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R9
+	JL    step3682
+
+skip3681:
+	CMPQ SI, BX
+	JGE  outside3683
+
+step3684:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -70970,21 +71295,54 @@ step3678:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3678
+	JL    step3684
 
-skip3677:
+outside3683:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3675:
-	CMPQ  SI, $+16
-	JNE   skip3679
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip3681
+skip3679:
+	CMPQ SI, $+16
+	JNE  skip3685
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip3687
 
-step3682:
+step3688:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step3688
+
+skip3687:
+	CMPQ SI, BX
+	JGE  outside3689
+
+step3690:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -70992,23 +71350,23 @@ step3682:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3682
+	JL      step3690
 
-skip3681:
+outside3689:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3679:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip3683
-	CMPQ  SI, $+4
-	JGE   skip3684
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3686
+skip3685:
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip3691
+	CMPQ SI, $+4
+	JGE  skip3692
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3693
 
-step3687:
+step3694:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71020,21 +71378,21 @@ step3687:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3687
+	JL         step3694
 
-skip3686:
+outside3693:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3684:
-	CMPQ  SI, $+8
-	JGE   skip3688
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3690
+skip3692:
+	CMPQ SI, $+8
+	JGE  skip3695
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3696
 
-step3691:
+step3697:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71046,21 +71404,21 @@ step3691:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3691
+	JL         step3697
 
-skip3690:
+outside3696:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3688:
-	CMPQ  SI, $+16
-	JGE   skip3692
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3694
+skip3695:
+	CMPQ SI, $+16
+	JGE  skip3698
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3699
 
-step3695:
+step3700:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71072,21 +71430,21 @@ step3695:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3695
+	JL         step3700
 
-skip3694:
+outside3699:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3692:
-	CMPQ  SI, $+32
-	JGE   skip3696
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3698
+skip3698:
+	CMPQ SI, $+32
+	JGE  skip3701
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3702
 
-step3699:
+step3703:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71099,21 +71457,21 @@ step3699:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3699
+	JL         step3703
 
-skip3698:
+outside3702:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3696:
-	CMPQ  SI, $+64
-	JGE   skip3700
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3702
+skip3701:
+	CMPQ SI, $+64
+	JGE  skip3704
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3705
 
-step3703:
+step3706:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71126,19 +71484,19 @@ step3703:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3703
+	JL         step3706
 
-skip3702:
+outside3705:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3700:
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3705
+skip3704:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3707
 
-step3706:
+step3708:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -71152,40 +71510,40 @@ step3706:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3708
+	JLT        skip3710
 
-overlap3707:
+overlap3709:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3707
+	JLE        overlap3709
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3707
+	JL         overlap3709
 
-skip3708:
+skip3710:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3706
+	JL   step3708
 
-skip3705:
+outside3707:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3683:
-	CMPQ  SI, $+4
-	JGE   skip3709
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3711
+skip3691:
+	CMPQ SI, $+4
+	JGE  skip3711
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3712
 
-step3712:
+step3713:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -71196,19 +71554,19 @@ step3712:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step3712
+	JL      step3713
 
-skip3711:
+outside3712:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3709:
-	CMPQ  SI, $+8
-	JGE   skip3713
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3715
+skip3711:
+	CMPQ SI, $+8
+	JGE  skip3714
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3715
 
 step3716:
 	MOVQ  (DX)(R9*8), R10
@@ -71223,19 +71581,19 @@ step3716:
 	CMPQ  R9, BX
 	JL    step3716
 
-skip3715:
+outside3715:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3713:
-	CMPQ  SI, $+16
-	JGE   skip3717
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3719
+skip3714:
+	CMPQ SI, $+16
+	JGE  skip3717
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3718
 
-step3720:
+step3719:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -71246,21 +71604,21 @@ step3720:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3720
+	JL    step3719
 
-skip3719:
+outside3718:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip3717:
-	CMPQ  SI, $+32
-	JGE   skip3721
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3723
+	CMPQ SI, $+32
+	JGE  skip3720
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3721
 
-step3724:
+step3722:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71272,21 +71630,21 @@ step3724:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3724
+	JL         step3722
 
-skip3723:
+outside3721:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3721:
-	CMPQ  SI, $+64
-	JGE   skip3725
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3727
+skip3720:
+	CMPQ SI, $+64
+	JGE  skip3723
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3724
 
-step3728:
+step3725:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -71298,19 +71656,19 @@ step3728:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3728
+	JL         step3725
 
-skip3727:
+outside3724:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3725:
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip3730
+skip3723:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside3726
 
-step3731:
+step3727:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -71324,27 +71682,27 @@ step3731:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3733
+	JLT        skip3729
 
-overlap3732:
+overlap3728:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3732
+	JLE        overlap3728
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3732
+	JL         overlap3728
 
-skip3733:
+skip3729:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3731
+	JL   step3727
 
-skip3730:
+outside3726:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -71352,25 +71710,25 @@ skip3730:
 // func runStreamRowsAVX2(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·runStreamRowsAVX2(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip3735
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside3730
 
-step3736:
+step3731:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside3734
+	JCC     outside3730
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -71384,9 +71742,9 @@ step3736:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3737
+	JLE     skip3732
 
-step3738:
+step3733:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVNTPS   Y0, (AX)(R13*1)
@@ -71394,16 +71752,15 @@ step3738:
 	VMOVNTPS   Y0, 32(AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step3738
+	JL         step3733
 
-skip3737:
+skip3732:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3736
+	JL   step3731
 
-skip3735:
-outside3734:
+outside3730:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -71412,59 +71769,119 @@ outside3734:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3739
+	JEQ  skip3734
 	CMPQ width+56(FP), $0x08
-	JGT  skip3740
+	JGT  skip3735
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3742:
+repeat3737:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3741
+	JHI   stop3736
 	SUBQ  DI, R8
-	JCS   stop3741
+	JCS   stop3736
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3741
+	JHI   stop3736
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3741
+	JHI   stop3736
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3743
+	JLE   skip3738
 
-step3744:
+step3739:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3744
+	JL         step3739
 
-skip3743:
+skip3738:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3742
+	JNZ  repeat3737
 
-stop3741:
+stop3736:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3740:
+skip3735:
+	MOVQ dst+0(FP), AX
+	MOVQ ranges+32(FP), CX
+	MOVQ width+56(FP), DX
+	MOVQ $+0, BX
+	MOVQ n+40(FP), SI
+
+repeat3741:
+	MOVQ  (CX), DI
+	MOVQ  8(CX), R8
+	CMPQ  R8, rows+48(FP)
+	JHI   stop3740
+	SUBQ  DI, R8
+	JCS   stop3740
+	IMULQ DX, R8
+	IMULQ DX, DI
+	ADDQ  src+16(FP), DI
+	LEAQ  128(AX)(R8*1), R9
+	CMPQ  R9, dstEnd+8(FP)
+	JHI   stop3740
+	LEAQ  128(DI)(R8*1), R9
+	CMPQ  R9, srcEnd+24(FP)
+	JHI   stop3740
+	MOVQ  $+0, R9
+	TESTQ R8, R8
+	JLE   skip3742
+
+step3743:
+	PREFETCHT0 2048(DI)(R9*1)
+	PREFETCHT0 2112(DI)(R9*1)
+	PREFETCHT0 2048(AX)(R9*1)
+	PREFETCHT0 2112(AX)(R9*1)
+	VMOVUPS    (DI)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(DI)(R9*1), Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	VMOVUPS    64(DI)(R9*1), Y0
+	VMOVUPS    Y0, 64(AX)(R9*1)
+	VMOVUPS    96(DI)(R9*1), Y0
+	VMOVUPS    Y0, 96(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R8
+	JL         step3743
+
+skip3742:
+	ADDQ R8, AX
+	ADDQ $0x10, CX
+	INCQ BX
+	DECQ SI
+	JNZ  repeat3741
+
+stop3740:
+	SUBQ dst+0(FP), AX
+	MOVQ AX, bytes+72(FP)
+	MOVQ BX, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip3734:
+	CMPQ width+56(FP), $0x08
+	JGT  skip3744
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
@@ -71481,10 +71898,10 @@ repeat3746:
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
-	LEAQ  128(AX)(R8*1), R9
+	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
 	JHI   stop3745
-	LEAQ  128(DI)(R8*1), R9
+	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
 	JHI   stop3745
 	MOVQ  $+0, R9
@@ -71492,21 +71909,11 @@ repeat3746:
 	JLE   skip3747
 
 step3748:
-	PREFETCHT0 2048(DI)(R9*1)
-	PREFETCHT0 2112(DI)(R9*1)
-	PREFETCHT0 2048(AX)(R9*1)
-	PREFETCHT0 2112(AX)(R9*1)
-	VMOVUPS    (DI)(R9*1), Y0
-	VMOVUPS    Y0, (AX)(R9*1)
-	VMOVUPS    32(DI)(R9*1), Y0
-	VMOVUPS    Y0, 32(AX)(R9*1)
-	VMOVUPS    64(DI)(R9*1), Y0
-	VMOVUPS    Y0, 64(AX)(R9*1)
-	VMOVUPS    96(DI)(R9*1), Y0
-	VMOVUPS    Y0, 96(AX)(R9*1)
-	ADDQ       $+128, R9
-	CMPQ       R9, R8
-	JL         step3748
+	VMOVUPS (DI)(R9*1), Y0
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, R8
+	JL      step3748
 
 skip3747:
 	ADDQ R8, AX
@@ -71522,84 +71929,34 @@ stop3745:
 	VZEROUPPER
 	RET
 
-skip3739:
-	CMPQ width+56(FP), $0x08
-	JGT  skip3749
+skip3744:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3751:
+repeat3750:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3750
+	JHI   stop3749
 	SUBQ  DI, R8
-	JCS   stop3750
-	IMULQ DX, R8
-	IMULQ DX, DI
-	ADDQ  src+16(FP), DI
-	LEAQ  32(AX)(R8*1), R9
-	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3750
-	LEAQ  32(DI)(R8*1), R9
-	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3750
-	MOVQ  $+0, R9
-	TESTQ R8, R8
-	JLE   skip3752
-
-step3753:
-	VMOVUPS (DI)(R9*1), Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    $+32, R9
-	CMPQ    R9, R8
-	JL      step3753
-
-skip3752:
-	ADDQ R8, AX
-	ADDQ $0x10, CX
-	INCQ BX
-	DECQ SI
-	JNZ  repeat3751
-
-stop3750:
-	SUBQ dst+0(FP), AX
-	MOVQ AX, bytes+72(FP)
-	MOVQ BX, done+64(FP)
-	VZEROUPPER
-	RET
-
-skip3749:
-	MOVQ dst+0(FP), AX
-	MOVQ ranges+32(FP), CX
-	MOVQ width+56(FP), DX
-	MOVQ $+0, BX
-	MOVQ n+40(FP), SI
-
-repeat3755:
-	MOVQ  (CX), DI
-	MOVQ  8(CX), R8
-	CMPQ  R8, rows+48(FP)
-	JHI   stop3754
-	SUBQ  DI, R8
-	JCS   stop3754
+	JCS   stop3749
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3754
+	JHI   stop3749
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3754
+	JHI   stop3749
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3756
+	JLE   skip3751
 
-step3757:
+step3752:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -71610,16 +71967,16 @@ step3757:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3757
+	JL      step3752
 
-skip3756:
+skip3751:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3755
+	JNZ  repeat3750
 
-stop3754:
+stop3749:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -71634,7 +71991,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3758
+	JEQ          skip3753
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71646,9 +72003,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3759
+	JEQ          skip3754
 
-step3760:
+step3755:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -71687,13 +72044,13 @@ step3760:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3760
+	JL         step3755
 
-skip3759:
+skip3754:
 	CMPQ SI, BX
-	JEQ  skip3761
+	JEQ  skip3756
 
-step3762:
+step3757:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -71706,11 +72063,11 @@ step3762:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3762
+	JL         step3757
 
-skip3761:
+skip3756:
 	CMPQ         BX, DX
-	JEQ          skip3763
+	JEQ          skip3758
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -71724,38 +72081,38 @@ skip3761:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3764
+	JEQ          skip3759
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3764:
+skip3759:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3765
+	JEQ     skip3760
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3765:
+skip3760:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3766
+	JEQ     skip3761
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3766:
+skip3761:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3767
+	JEQ    skip3762
 	VMOVSS X1, (AX)
 
-skip3767:
-skip3763:
+skip3762:
+skip3758:
 	VZEROUPPER
 	RET
 
-skip3758:
+skip3753:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71767,9 +72124,9 @@ skip3758:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3768
+	JEQ          skip3763
 
-step3769:
+step3764:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -71808,13 +72165,13 @@ step3769:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3769
+	JL         step3764
 
-skip3768:
+skip3763:
 	CMPQ SI, BX
-	JEQ  skip3770
+	JEQ  skip3765
 
-step3771:
+step3766:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -71827,11 +72184,11 @@ step3771:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3771
+	JL         step3766
 
-skip3770:
+skip3765:
 	CMPQ         BX, DX
-	JEQ          skip3772
+	JEQ          skip3767
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -71845,34 +72202,34 @@ skip3770:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3773
+	JEQ          skip3768
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3773:
+skip3768:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3774
+	JEQ     skip3769
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3774:
+skip3769:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3775
+	JEQ     skip3770
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3775:
+skip3770:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3776
+	JEQ    skip3771
 	VMOVSS X1, (AX)
 
-skip3776:
-skip3772:
+skip3771:
+skip3767:
 	VZEROUPPER
 	RET
 
@@ -71894,15 +72251,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat3777:
+repeat3772:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3778
+	JLE     skip3773
 
-step3779:
+step3774:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -71911,11 +72268,11 @@ step3779:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3779
+	JL        step3774
 
-skip3778:
+skip3773:
 	CMPQ       SI, BX
-	JEQ        skip3780
+	JEQ        skip3775
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -71925,7 +72282,7 @@ skip3778:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip3780:
+skip3775:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -71945,18 +72302,18 @@ skip3780:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3777
+	JNZ        repeat3772
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3781:
+repeat3776:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3781
+	JNZ  repeat3776
 	VZEROUPPER
 	RET
 
@@ -71974,7 +72331,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3782
+	JEQ          skip3777
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -71985,9 +72342,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3783
+	JLE          skip3778
 
-step3784:
+step3779:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -71996,11 +72353,11 @@ step3784:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3784
+	JL         step3779
 
-skip3783:
+skip3778:
 	CMPQ       BX, DX
-	JEQ        skip3785
+	JEQ        skip3780
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -72010,11 +72367,11 @@ skip3783:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3785:
+skip3780:
 	VZEROUPPER
 	RET
 
-skip3782:
+skip3777:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -72025,9 +72382,9 @@ skip3782:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3786
+	JLE          skip3781
 
-step3787:
+step3782:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -72035,11 +72392,11 @@ step3787:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3787
+	JL        step3782
 
-skip3786:
+skip3781:
 	CMPQ       BX, DX
-	JEQ        skip3788
+	JEQ        skip3783
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -72048,7 +72405,7 @@ skip3786:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3788:
+skip3783:
 	VZEROUPPER
 	RET
 
@@ -72064,7 +72421,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3789:
+step3784:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -72077,7 +72434,7 @@ step3789:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3789
+	JL        step3784
 	VZEROUPPER
 	RET
 
@@ -72093,7 +72450,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3790:
+step3785:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -72116,7 +72473,7 @@ step3790:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3790
+	JL        step3785
 	VZEROUPPER
 	RET
 
@@ -72132,7 +72489,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3791:
+step3786:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -72155,7 +72512,7 @@ step3791:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3791
+	JL        step3786
 	VZEROUPPER
 	RET
 
@@ -72171,7 +72528,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3792:
+step3787:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -72194,7 +72551,7 @@ step3792:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3792
+	JL        step3787
 	VZEROUPPER
 	RET
 
@@ -72209,9 +72566,9 @@ TEXT ·runGreaterFloat32AVX2(SB), NOSPLIT, $0-28
 	MOVQ         n+16(FP), DX
 	MOVQ         $+0, BX
 	SUBQ         $+32, DX
-	JLT          skip3794
+	JLT          skip3789
 
-overlap3793:
+overlap3788:
 	VCMPPS    $0x11, (CX)(BX*4), Y0, Y3
 	VCMPPS    $0x11, 32(CX)(BX*4), Y0, Y4
 	VPACKSSWB Y4, Y3, Y3
@@ -72225,13 +72582,13 @@ overlap3793:
 	VMOVUPS   Y3, (AX)(BX*1)
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JLE       overlap3793
+	JLE       overlap3788
 	SUBQ      $+32, BX
 	CMPQ      BX, DX
 	MOVQ      DX, BX
-	JL        overlap3793
+	JL        overlap3788
 
-skip3794:
+skip3789:
 	VZEROUPPER
 	RET
 
@@ -72245,7 +72602,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3795:
+step3790:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -72260,7 +72617,7 @@ step3795:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3795
+	JL      step3790
 	VZEROUPPER
 	RET
 
@@ -72274,7 +72631,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3796:
+step3791:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -72289,7 +72646,7 @@ step3796:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3796
+	JL      step3791
 	VZEROUPPER
 	RET
 
@@ -72303,7 +72660,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3797:
+step3792:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -72318,7 +72675,7 @@ step3797:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3797
+	JL      step3792
 	VZEROUPPER
 	RET
 
@@ -72332,7 +72689,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3798:
+step3793:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -72347,7 +72704,7 @@ step3798:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3798
+	JL      step3793
 	VZEROUPPER
 	RET
 
@@ -72361,7 +72718,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3799:
+step3794:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -72369,7 +72726,7 @@ step3799:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3799
+	JL        step3794
 	VZEROUPPER
 	RET
 
@@ -72383,7 +72740,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3800:
+step3795:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -72391,7 +72748,7 @@ step3800:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3800
+	JL        step3795
 	VZEROUPPER
 	RET
 
@@ -72405,13 +72762,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3801:
+step3796:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3801
+	JL      step3796
 	VZEROUPPER
 	RET
 
@@ -72425,13 +72782,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3802:
+step3797:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3802
+	JL      step3797
 	VZEROUPPER
 	RET
 
@@ -72445,13 +72802,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3803:
+step3798:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3803
+	JL      step3798
 	VZEROUPPER
 	RET
 
@@ -72465,13 +72822,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3804:
+step3799:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3804
+	JL       step3799
 	VZEROUPPER
 	RET
 
@@ -72485,13 +72842,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3805:
+step3800:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3805
+	JL       step3800
 	VZEROUPPER
 	RET
 
@@ -72505,13 +72862,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3806:
+step3801:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3806
+	JL       step3801
 	VZEROUPPER
 	RET
 
@@ -72525,7 +72882,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3807:
+step3802:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -72557,7 +72914,7 @@ step3807:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3807
+	JL           step3802
 	VZEROUPPER
 	RET
 
@@ -72583,7 +72940,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3808:
+step3803:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -72624,7 +72981,7 @@ step3808:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3808
+	JL           step3803
 	VZEROUPPER
 	RET
 
@@ -72698,7 +73055,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3809:
+step3804:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -72746,7 +73103,7 @@ step3809:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3809
+	JL           step3804
 	VZEROUPPER
 	RET
 
@@ -72760,7 +73117,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3810:
+step3805:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -72794,7 +73151,7 @@ step3810:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3810
+	JL           step3805
 	VZEROUPPER
 	RET
 
@@ -72822,7 +73179,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3811:
+step3806:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -72840,7 +73197,7 @@ step3811:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3811
+	JL        step3806
 	VZEROUPPER
 	RET
 
@@ -72856,7 +73213,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3812:
+step3807:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -72874,7 +73231,7 @@ step3812:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3812
+	JL        step3807
 	VZEROUPPER
 	RET
 
@@ -72890,7 +73247,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3813:
+step3808:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -72908,7 +73265,7 @@ step3813:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3813
+	JL        step3808
 	VZEROUPPER
 	RET
 
@@ -72924,7 +73281,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3814:
+step3809:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -72942,7 +73299,7 @@ step3814:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3814
+	JL        step3809
 	VZEROUPPER
 	RET
 
@@ -72956,7 +73313,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3815:
+step3810:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -72969,12 +73326,12 @@ step3815:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3816
+	JEQ       skip3811
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3816:
+skip3811:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -72992,7 +73349,7 @@ skip3816:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3815
+	JL           step3810
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -73014,7 +73371,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3817:
+step3812:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -73027,12 +73384,12 @@ step3817:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3818
+	JEQ       skip3813
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3818:
+skip3813:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -73049,7 +73406,7 @@ skip3818:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3817
+	JL           step3812
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -73065,47 +73422,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3819:
+step3814:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3821
+	JNE       skip3816
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3820
+	JMP       done3815
 
-skip3821:
+skip3816:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3822
+	JNE       skip3817
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3820
+	JMP       done3815
 
-skip3822:
+skip3817:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3823
+	JNE       skip3818
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3820
+	JMP       done3815
 
-skip3823:
+skip3818:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3824
+	JNE       skip3819
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -73113,9 +73470,9 @@ skip3823:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3820
+	JMP       done3815
 
-skip3824:
+skip3819:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -73271,39 +73628,39 @@ skip3824:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3825
+	JEQ          skip3820
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3825:
+skip3820:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3826
+	JEQ       skip3821
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3826:
+skip3821:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3827
+	JEQ       skip3822
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3827:
+skip3822:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3828
+	JEQ       skip3823
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -73313,13 +73670,13 @@ skip3827:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3828:
+skip3823:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done3820:
+done3815:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3819
+	JL   step3814
 	VZEROUPPER
 	RET
 
@@ -73363,7 +73720,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3829:
+step3824:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -73378,7 +73735,7 @@ step3829:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3829
+	JL      step3824
 	VZEROUPPER
 	RET
 
@@ -73392,7 +73749,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3830:
+step3825:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -73407,7 +73764,7 @@ step3830:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3830
+	JL      step3825
 	VZEROUPPER
 	RET
 
@@ -73421,7 +73778,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3831:
+step3826:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -73436,7 +73793,7 @@ step3831:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3831
+	JL      step3826
 	VZEROUPPER
 	RET
 
@@ -73450,7 +73807,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3832:
+step3827:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -73465,7 +73822,7 @@ step3832:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3832
+	JL      step3827
 	VZEROUPPER
 	RET
 
@@ -73479,7 +73836,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3833:
+step3828:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -73487,7 +73844,7 @@ step3833:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3833
+	JL        step3828
 	VZEROUPPER
 	RET
 
@@ -73501,7 +73858,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3834:
+step3829:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -73509,7 +73866,7 @@ step3834:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3834
+	JL        step3829
 	VZEROUPPER
 	RET
 
@@ -73523,13 +73880,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3835:
+step3830:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3835
+	JL      step3830
 	VZEROUPPER
 	RET
 
@@ -73543,13 +73900,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3836:
+step3831:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3836
+	JL      step3831
 	VZEROUPPER
 	RET
 
@@ -73563,13 +73920,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3837:
+step3832:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3837
+	JL      step3832
 	VZEROUPPER
 	RET
 
@@ -73583,13 +73940,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3838:
+step3833:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3838
+	JL       step3833
 	VZEROUPPER
 	RET
 
@@ -73603,13 +73960,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3839:
+step3834:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3839
+	JL       step3834
 	VZEROUPPER
 	RET
 
@@ -73623,13 +73980,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3840:
+step3835:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3840
+	JL       step3835
 	VZEROUPPER
 	RET
 
@@ -73643,7 +74000,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3841:
+step3836:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -73681,7 +74038,7 @@ step3841:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3841
+	JL           step3836
 	VZEROUPPER
 	RET
 
@@ -73719,7 +74076,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3842:
+step3837:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -73766,7 +74123,7 @@ step3842:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3842
+	JL           step3837
 	VZEROUPPER
 	RET
 
@@ -73876,7 +74233,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3843:
+step3838:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -73930,7 +74287,7 @@ step3843:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3843
+	JL           step3838
 	VZEROUPPER
 	RET
 
@@ -73944,7 +74301,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3844:
+step3839:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -73983,7 +74340,7 @@ step3844:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3844
+	JL           step3839
 	VZEROUPPER
 	RET
 
@@ -74005,7 +74362,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3845:
+step3840:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -74040,7 +74397,7 @@ step3845:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3845
+	JL        step3840
 	VZEROUPPER
 	RET
 
@@ -74056,7 +74413,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3846:
+step3841:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -74091,7 +74448,7 @@ step3846:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3846
+	JL        step3841
 	VZEROUPPER
 	RET
 
@@ -74107,7 +74464,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3847:
+step3842:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -74142,7 +74499,7 @@ step3847:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3847
+	JL        step3842
 	VZEROUPPER
 	RET
 
@@ -74158,7 +74515,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3848:
+step3843:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -74193,7 +74550,7 @@ step3848:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3848
+	JL        step3843
 	VZEROUPPER
 	RET
 
@@ -74207,7 +74564,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3849:
+step3844:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -74220,12 +74577,12 @@ step3849:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3850
+	JEQ       skip3845
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3850:
+skip3845:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -74243,7 +74600,7 @@ skip3850:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3849
+	JL           step3844
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -74265,7 +74622,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3851:
+step3846:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -74278,12 +74635,12 @@ step3851:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3852
+	JEQ       skip3847
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3852:
+skip3847:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -74300,7 +74657,7 @@ skip3852:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3851
+	JL           step3846
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -74316,47 +74673,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3853:
+step3848:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3855
+	JNE       skip3850
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3854
+	JMP       done3849
 
-skip3855:
+skip3850:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3856
+	JNE       skip3851
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3854
+	JMP       done3849
 
-skip3856:
+skip3851:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3857
+	JNE       skip3852
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3854
+	JMP       done3849
 
-skip3857:
+skip3852:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3858
+	JNE       skip3853
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -74364,9 +74721,9 @@ skip3857:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3854
+	JMP       done3849
 
-skip3858:
+skip3853:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -74534,39 +74891,39 @@ skip3858:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3859
+	JEQ          skip3854
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3859:
+skip3854:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3860
+	JEQ       skip3855
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3860:
+skip3855:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3861
+	JEQ       skip3856
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3861:
+skip3856:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3862
+	JEQ       skip3857
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -74576,13 +74933,13 @@ skip3861:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3862:
+skip3857:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done3854:
+done3849:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step3853
+	JL   step3848
 	VZEROUPPER
 	RET
 
@@ -74628,12 +74985,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3863
+	JEQ     skip3858
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3864:
+step3859:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -74643,16 +75000,16 @@ step3864:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3864
+	JL           step3859
 	VZEROUPPER
 	RET
 
-skip3863:
+skip3858:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3865:
+step3860:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -74660,7 +75017,7 @@ step3865:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3865
+	JL           step3860
 	VZEROUPPER
 	RET
 
@@ -74670,12 +75027,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3866
+	JEQ     skip3861
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3867:
+step3862:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -74685,16 +75042,16 @@ step3867:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3867
+	JL         step3862
 	VZEROUPPER
 	RET
 
-skip3866:
+skip3861:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3868:
+step3863:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -74702,7 +75059,7 @@ step3868:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3868
+	JL         step3863
 	VZEROUPPER
 	RET
 
@@ -74716,12 +75073,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3869
+	JEQ     skip3864
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3870:
+step3865:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -74729,22 +75086,22 @@ step3870:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3870
+	JL         step3865
 	VZEROUPPER
 	RET
 
-skip3869:
+skip3864:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3871:
+step3866:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3871
+	JL        step3866
 	VZEROUPPER
 	RET
 
@@ -74754,12 +75111,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3872
+	JEQ     skip3867
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3873:
+step3868:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -74774,16 +75131,16 @@ step3873:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3873
+	JL           step3868
 	VZEROUPPER
 	RET
 
-skip3872:
+skip3867:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3874:
+step3869:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -74796,7 +75153,7 @@ step3874:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3874
+	JL           step3869
 	VZEROUPPER
 	RET
 
@@ -74806,12 +75163,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3875
+	JEQ     skip3870
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3876:
+step3871:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -74819,22 +75176,22 @@ step3876:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3876
+	JL         step3871
 	VZEROUPPER
 	RET
 
-skip3875:
+skip3870:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3877:
+step3872:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3877
+	JL        step3872
 	VZEROUPPER
 	RET
 
@@ -74844,12 +75201,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3878
+	JEQ     skip3873
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3879:
+step3874:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -74864,16 +75221,16 @@ step3879:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3879
+	JL           step3874
 	VZEROUPPER
 	RET
 
-skip3878:
+skip3873:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3880:
+step3875:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -74886,7 +75243,7 @@ step3880:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3880
+	JL           step3875
 	VZEROUPPER
 	RET
 
@@ -74896,12 +75253,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3881
+	JEQ     skip3876
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3882:
+step3877:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -74909,22 +75266,22 @@ step3882:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3882
+	JL         step3877
 	VZEROUPPER
 	RET
 
-skip3881:
+skip3876:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3883:
+step3878:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3883
+	JL        step3878
 	VZEROUPPER
 	RET
 
@@ -74934,12 +75291,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3884
+	JEQ     skip3879
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3885:
+step3880:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -74954,16 +75311,16 @@ step3885:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3885
+	JL           step3880
 	VZEROUPPER
 	RET
 
-skip3884:
+skip3879:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3886:
+step3881:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -74976,7 +75333,7 @@ step3886:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3886
+	JL           step3881
 	VZEROUPPER
 	RET
 
@@ -74986,12 +75343,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3887
+	JEQ     skip3882
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3888:
+step3883:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -74999,22 +75356,22 @@ step3888:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3888
+	JL         step3883
 	VZEROUPPER
 	RET
 
-skip3887:
+skip3882:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3889:
+step3884:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3889
+	JL        step3884
 	VZEROUPPER
 	RET
 
@@ -75024,12 +75381,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3890
+	JEQ     skip3885
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3891:
+step3886:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -75044,16 +75401,16 @@ step3891:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3891
+	JL           step3886
 	VZEROUPPER
 	RET
 
-skip3890:
+skip3885:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3892:
+step3887:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -75066,7 +75423,7 @@ step3892:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3892
+	JL           step3887
 	VZEROUPPER
 	RET
 
@@ -75076,33 +75433,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3893
+	JEQ     skip3888
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3894:
+step3889:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3894
+	JL         step3889
 	VZEROUPPER
 	RET
 
-skip3893:
+skip3888:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3895:
+step3890:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3895
+	JL        step3890
 	VZEROUPPER
 	RET
 
@@ -75112,12 +75469,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3896
+	JEQ     skip3891
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3897:
+step3892:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -75132,16 +75489,16 @@ step3897:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3897
+	JL           step3892
 	VZEROUPPER
 	RET
 
-skip3896:
+skip3891:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3898:
+step3893:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -75154,7 +75511,7 @@ step3898:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3898
+	JL           step3893
 	VZEROUPPER
 	RET
 
@@ -75164,33 +75521,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3899
+	JEQ     skip3894
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3900:
+step3895:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3900
+	JL         step3895
 	VZEROUPPER
 	RET
 
-skip3899:
+skip3894:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3901:
+step3896:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3901
+	JL        step3896
 	VZEROUPPER
 	RET
 
@@ -75200,12 +75557,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3902
+	JEQ     skip3897
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3903:
+step3898:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -75213,22 +75570,22 @@ step3903:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3903
+	JL         step3898
 	VZEROUPPER
 	RET
 
-skip3902:
+skip3897:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3904:
+step3899:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3904
+	JL        step3899
 	VZEROUPPER
 	RET
 
@@ -75238,12 +75595,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3905
+	JEQ     skip3900
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3906:
+step3901:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -75251,22 +75608,22 @@ step3906:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3906
+	JL         step3901
 	VZEROUPPER
 	RET
 
-skip3905:
+skip3900:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3907:
+step3902:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3907
+	JL        step3902
 	VZEROUPPER
 	RET
 
@@ -75276,12 +75633,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3908
+	JEQ     skip3903
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3909:
+step3904:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -75299,16 +75656,16 @@ step3909:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3909
+	JL           step3904
 	VZEROUPPER
 	RET
 
-skip3908:
+skip3903:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3910:
+step3905:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -75324,7 +75681,7 @@ step3910:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3910
+	JL           step3905
 	VZEROUPPER
 	RET
 
@@ -75334,12 +75691,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3911
+	JEQ     skip3906
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3912:
+step3907:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -75349,23 +75706,23 @@ step3912:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3912
+	JL           step3907
 	VZEROUPPER
 	RET
 
-skip3911:
+skip3906:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3913:
+step3908:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3913
+	JL           step3908
 	VZEROUPPER
 	RET
 
@@ -75375,12 +75732,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3914
+	JEQ     skip3909
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3915:
+step3910:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -75392,16 +75749,16 @@ step3915:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3915
+	JL            step3910
 	VZEROUPPER
 	RET
 
-skip3914:
+skip3909:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3916:
+step3911:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -75410,7 +75767,7 @@ step3916:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step3916
+	JL            step3911
 	VZEROUPPER
 	RET
 
@@ -75420,12 +75777,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3917
+	JEQ     skip3912
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3918:
+step3913:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -75452,16 +75809,16 @@ step3918:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3918
+	JL           step3913
 	VZEROUPPER
 	RET
 
-skip3917:
+skip3912:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3919:
+step3914:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -75485,7 +75842,7 @@ step3919:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3919
+	JL           step3914
 	VZEROUPPER
 	RET
 
@@ -75495,12 +75852,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3920
+	JEQ     skip3915
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3921:
+step3916:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -75537,16 +75894,16 @@ step3921:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3921
+	JL           step3916
 	VZEROUPPER
 	RET
 
-skip3920:
+skip3915:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3922:
+step3917:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -75580,7 +75937,7 @@ step3922:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3922
+	JL           step3917
 	VZEROUPPER
 	RET
 
@@ -75590,12 +75947,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3923
+	JEQ     skip3918
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3924:
+step3919:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -75615,16 +75972,16 @@ step3924:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3924
+	JL           step3919
 	VZEROUPPER
 	RET
 
-skip3923:
+skip3918:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3925:
+step3920:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -75641,7 +75998,7 @@ step3925:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3925
+	JL           step3920
 	VZEROUPPER
 	RET
 
@@ -75651,12 +76008,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3926
+	JEQ     skip3921
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3927:
+step3922:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -75671,16 +76028,16 @@ step3927:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3927
+	JL           step3922
 	VZEROUPPER
 	RET
 
-skip3926:
+skip3921:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3928:
+step3923:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -75693,7 +76050,7 @@ step3928:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3928
+	JL           step3923
 	VZEROUPPER
 	RET
 
@@ -75709,12 +76066,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3929
+	JEQ     skip3924
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3930:
+step3925:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -75729,16 +76086,16 @@ step3930:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3930
+	JL           step3925
 	VZEROUPPER
 	RET
 
-skip3929:
+skip3924:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3931:
+step3926:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -75751,7 +76108,7 @@ step3931:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3931
+	JL           step3926
 	VZEROUPPER
 	RET
 
@@ -75761,33 +76118,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3932
+	JEQ     skip3927
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3933:
+step3928:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3933
+	JL         step3928
 	VZEROUPPER
 	RET
 
-skip3932:
+skip3927:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3934:
+step3929:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step3934
+	JL        step3929
 	VZEROUPPER
 	RET
 
@@ -75811,7 +76168,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3935
+	JEQ          skip3930
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -75823,9 +76180,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3936
+	JEQ          skip3931
 
-step3937:
+step3932:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -75914,13 +76271,13 @@ step3937:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3937
+	JL           step3932
 
-skip3936:
+skip3931:
 	CMPQ SI, BX
-	JEQ  skip3938
+	JEQ  skip3933
 
-step3939:
+step3934:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -75946,11 +76303,11 @@ step3939:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3939
+	JL           step3934
 
-skip3938:
+skip3933:
 	CMPQ         BX, DX
-	JEQ          skip3940
+	JEQ          skip3935
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -75975,11 +76332,11 @@ skip3938:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3940:
+skip3935:
 	VZEROUPPER
 	RET
 
-skip3935:
+skip3930:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -75991,9 +76348,9 @@ skip3935:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3941
+	JEQ   skip3936
 
-step3942:
+step3937:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -76082,13 +76439,13 @@ step3942:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3942
+	JL           step3937
 
-skip3941:
+skip3936:
 	CMPQ SI, BX
-	JEQ  skip3943
+	JEQ  skip3938
 
-step3944:
+step3939:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -76114,11 +76471,11 @@ step3944:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3944
+	JL           step3939
 
-skip3943:
+skip3938:
 	CMPQ         BX, DX
-	JEQ          skip3945
+	JEQ          skip3940
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -76143,7 +76500,7 @@ skip3943:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip3945:
+skip3940:
 	VZEROUPPER
 	RET
 
@@ -76163,7 +76520,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3946
+	JEQ          skip3941
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -76175,9 +76532,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip3947
+	JEQ          skip3942
 
-step3948:
+step3943:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -76270,13 +76627,13 @@ step3948:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3948
+	JL           step3943
 
-skip3947:
+skip3942:
 	CMPQ SI, BX
-	JEQ  skip3949
+	JEQ  skip3944
 
-step3950:
+step3945:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -76303,11 +76660,11 @@ step3950:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3950
+	JL           step3945
 
-skip3949:
+skip3944:
 	CMPQ         BX, DX
-	JEQ          skip3951
+	JEQ          skip3946
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -76333,11 +76690,11 @@ skip3949:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3951:
+skip3946:
 	VZEROUPPER
 	RET
 
-skip3946:
+skip3941:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -76349,9 +76706,9 @@ skip3946:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip3952
+	JEQ   skip3947
 
-step3953:
+step3948:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -76444,13 +76801,13 @@ step3953:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step3953
+	JL           step3948
 
-skip3952:
+skip3947:
 	CMPQ SI, BX
-	JEQ  skip3954
+	JEQ  skip3949
 
-step3955:
+step3950:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -76477,11 +76834,11 @@ step3955:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step3955
+	JL           step3950
 
-skip3954:
+skip3949:
 	CMPQ         BX, DX
-	JEQ          skip3956
+	JEQ          skip3951
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -76507,7 +76864,7 @@ skip3954:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip3956:
+skip3951:
 	VZEROUPPER
 	RET
 
@@ -76520,18 +76877,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip3957
+	JEQ       skip3952
 	CMPQ      SI, $0x10
-	JGE       skip3958
+	JGE       skip3953
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3959
+	JGT       skip3954
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3960:
+repeat3955:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -76540,20 +76897,20 @@ repeat3960:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3960
+	JNZ        repeat3955
 	VZEROUPPER
 	RET
 
-skip3959:
+skip3954:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3961
+	JGT       skip3956
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3962:
+repeat3957:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -76562,18 +76919,18 @@ repeat3962:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3962
+	JNZ        repeat3957
 	VZEROUPPER
 	RET
 
-skip3961:
+skip3956:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3963:
+repeat3958:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -76582,19 +76939,19 @@ repeat3963:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3963
+	JNZ        repeat3958
 	VZEROUPPER
 	RET
 
-skip3958:
+skip3953:
 	SUBQ    $0x10, SI
 	CMPQ    SI, $0x10
-	JGT     skip3964
+	JGT     skip3959
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3965:
+repeat3960:
 	PREFETCHT0 2048(CX)
 	VCMPPS     $0x11, (CX), Z0, K1
 	VCMPPS     $0x11, (CX)(SI*4), Z1, K2
@@ -76604,52 +76961,52 @@ repeat3965:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat3965
+	JNZ        repeat3960
 	VZEROUPPER
 	RET
 
-skip3964:
+skip3959:
 	MOVQ rows+24(FP), DI
 
-repeat3966:
+repeat3961:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z0
 	VCMPPS     $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip3967
+	JLE        skip3962
 
-step3968:
+step3963:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, SI
-	JL         step3968
+	JL         step3963
 
-skip3967:
+skip3962:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3966
+	JNZ      repeat3961
 	VZEROUPPER
 	RET
 
-skip3957:
+skip3952:
 	CMPQ      SI, $0x10
-	JGE       skip3969
+	JGE       skip3964
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip3970
+	JGT       skip3965
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat3971:
+repeat3966:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -76657,20 +77014,20 @@ repeat3971:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3971
+	JNZ       repeat3966
 	VZEROUPPER
 	RET
 
-skip3970:
+skip3965:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip3972
+	JGT       skip3967
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat3973:
+repeat3968:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -76678,18 +77035,18 @@ repeat3973:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3973
+	JNZ       repeat3968
 	VZEROUPPER
 	RET
 
-skip3972:
+skip3967:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat3974:
+repeat3969:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -76697,19 +77054,19 @@ repeat3974:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat3974
+	JNZ       repeat3969
 	VZEROUPPER
 	RET
 
-skip3969:
+skip3964:
 	SUBQ    $0x10, SI
 	CMPQ    SI, $0x10
-	JGT     skip3975
+	JGT     skip3970
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat3976:
+repeat3971:
 	VCMPPS   $0x11, (CX), Z0, K1
 	VCMPPS   $0x11, (CX)(SI*4), Z1, K2
 	KORW     K2, K1, K1
@@ -76718,35 +77075,35 @@ repeat3976:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat3976
+	JNZ      repeat3971
 	VZEROUPPER
 	RET
 
-skip3975:
+skip3970:
 	MOVQ rows+24(FP), DI
 
-repeat3977:
+repeat3972:
 	VMOVUPS (CX)(SI*4), Z0
 	VCMPPS  $0x1e, (DX)(SI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3978
+	JLE     skip3973
 
-step3979:
+step3974:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, SI
-	JL      step3979
+	JL      step3974
 
-skip3978:
+skip3973:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat3977
+	JNZ      repeat3972
 	VZEROUPPER
 	RET
 
@@ -76776,7 +77133,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3980
+	JEQ          skip3975
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -76788,9 +77145,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3981
+	JEQ          skip3976
 
-step3982:
+step3977:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -76849,13 +77206,13 @@ step3982:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3982
+	JL           step3977
 
-skip3981:
+skip3976:
 	CMPQ SI, BX
-	JEQ  skip3983
+	JEQ  skip3978
 
-step3984:
+step3979:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -76887,11 +77244,11 @@ step3984:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3984
+	JL           step3979
 
-skip3983:
+skip3978:
 	CMPQ         BX, DX
-	JEQ          skip3985
+	JEQ          skip3980
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -76922,11 +77279,11 @@ skip3983:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3985:
+skip3980:
 	VZEROUPPER
 	RET
 
-skip3980:
+skip3975:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -76938,9 +77295,9 @@ skip3980:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3986
+	JEQ   skip3981
 
-step3987:
+step3982:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -76999,13 +77356,13 @@ step3987:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3987
+	JL           step3982
 
-skip3986:
+skip3981:
 	CMPQ SI, BX
-	JEQ  skip3988
+	JEQ  skip3983
 
-step3989:
+step3984:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -77037,11 +77394,11 @@ step3989:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3989
+	JL           step3984
 
-skip3988:
+skip3983:
 	CMPQ         BX, DX
-	JEQ          skip3990
+	JEQ          skip3985
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -77072,7 +77429,7 @@ skip3988:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip3990:
+skip3985:
 	VZEROUPPER
 	RET
 
@@ -77095,7 +77452,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3991
+	JEQ          skip3986
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -77107,9 +77464,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip3992
+	JEQ          skip3987
 
-step3993:
+step3988:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -77164,13 +77521,13 @@ step3993:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3993
+	JL           step3988
 
-skip3992:
+skip3987:
 	CMPQ SI, BX
-	JEQ  skip3994
+	JEQ  skip3989
 
-step3995:
+step3990:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -77200,11 +77557,11 @@ step3995:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3995
+	JL           step3990
 
-skip3994:
+skip3989:
 	CMPQ         BX, DX
-	JEQ          skip3996
+	JEQ          skip3991
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -77233,11 +77590,11 @@ skip3994:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip3996:
+skip3991:
 	VZEROUPPER
 	RET
 
-skip3991:
+skip3986:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -77249,9 +77606,9 @@ skip3991:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip3997
+	JEQ   skip3992
 
-step3998:
+step3993:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -77306,13 +77663,13 @@ step3998:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step3998
+	JL           step3993
 
-skip3997:
+skip3992:
 	CMPQ SI, BX
-	JEQ  skip3999
+	JEQ  skip3994
 
-step4000:
+step3995:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -77342,11 +77699,11 @@ step4000:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4000
+	JL           step3995
 
-skip3999:
+skip3994:
 	CMPQ         BX, DX
-	JEQ          skip4001
+	JEQ          skip3996
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -77375,7 +77732,7 @@ skip3999:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip4001:
+skip3996:
 	VZEROUPPER
 	RET
 
@@ -77388,18 +77745,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      stride+40(FP), BX
 	MOVQ      cols+32(FP), SI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip4002
+	JEQ       skip3997
 	CMPQ      SI, $0x08
-	JGE       skip4003
+	JGE       skip3998
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip4004
+	JGT       skip3999
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat4005:
+repeat4000:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -77408,20 +77765,20 @@ repeat4005:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4005
+	JNZ        repeat4000
 	VZEROUPPER
 	RET
 
-skip4004:
+skip3999:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4006
+	JGT       skip4001
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat4007:
+repeat4002:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -77430,18 +77787,18 @@ repeat4007:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4007
+	JNZ        repeat4002
 	VZEROUPPER
 	RET
 
-skip4006:
+skip4001:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat4008:
+repeat4003:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -77450,19 +77807,19 @@ repeat4008:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4008
+	JNZ        repeat4003
 	VZEROUPPER
 	RET
 
-skip4003:
+skip3998:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip4009
+	JGT     skip4004
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat4010:
+repeat4005:
 	PREFETCHT0 2048(CX)
 	VCMPPD     $0x11, (CX), Z0, K1
 	VCMPPD     $0x11, (CX)(SI*8), Z1, K2
@@ -77472,52 +77829,52 @@ repeat4010:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4010
+	JNZ        repeat4005
 	VZEROUPPER
 	RET
 
-skip4009:
+skip4004:
 	MOVQ rows+24(FP), DI
 
-repeat4011:
+repeat4006:
 	PREFETCHT0 2048(CX)(SI*8)
 	VMOVUPS    (CX)(SI*8), Z0
 	VCMPPD     $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      SI, SI
-	JLE        skip4012
+	JLE        skip4007
 
-step4013:
+step4008:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, SI
-	JL         step4013
+	JL         step4008
 
-skip4012:
+skip4007:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat4011
+	JNZ      repeat4006
 	VZEROUPPER
 	RET
 
-skip4002:
+skip3997:
 	CMPQ      SI, $0x08
-	JGE       skip4014
+	JGE       skip4009
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip4015
+	JGT       skip4010
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      rows+24(FP), DX
 
-repeat4016:
+repeat4011:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -77525,20 +77882,20 @@ repeat4016:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4016
+	JNZ       repeat4011
 	VZEROUPPER
 	RET
 
-skip4015:
+skip4010:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4017
+	JGT       skip4012
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      rows+24(FP), DX
 
-repeat4018:
+repeat4013:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -77546,18 +77903,18 @@ repeat4018:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4018
+	JNZ       repeat4013
 	VZEROUPPER
 	RET
 
-skip4017:
+skip4012:
 	MOVQ      $-1, DI
 	BZHIQ     SI, DI, DI
 	KMOVW     DI, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      rows+24(FP), DX
 
-repeat4019:
+repeat4014:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -77565,19 +77922,19 @@ repeat4019:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4019
+	JNZ       repeat4014
 	VZEROUPPER
 	RET
 
-skip4014:
+skip4009:
 	SUBQ    $0x08, SI
 	CMPQ    SI, $0x08
-	JGT     skip4020
+	JGT     skip4015
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(SI*8), Z1
 	MOVQ    rows+24(FP), DX
 
-repeat4021:
+repeat4016:
 	VCMPPD   $0x11, (CX), Z0, K1
 	VCMPPD   $0x11, (CX)(SI*8), Z1, K2
 	KORW     K2, K1, K1
@@ -77586,35 +77943,35 @@ repeat4021:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat4021
+	JNZ      repeat4016
 	VZEROUPPER
 	RET
 
-skip4020:
+skip4015:
 	MOVQ rows+24(FP), DI
 
-repeat4022:
+repeat4017:
 	VMOVUPS (CX)(SI*8), Z0
 	VCMPPD  $0x1e, (DX)(SI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4023
+	JLE     skip4018
 
-step4024:
+step4019:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step4024
+	JL      step4019
 
-skip4023:
+skip4018:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DI
-	JNZ      repeat4022
+	JNZ      repeat4017
 	VZEROUPPER
 	RET
 
@@ -77637,12 +77994,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4025
+	JEQ          skip4020
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4026
+	JLE          skip4021
 
-step4027:
+step4022:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -77670,9 +78027,9 @@ step4027:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4027
+	JL           step4022
 
-skip4026:
+skip4021:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -77698,12 +78055,12 @@ skip4026:
 	VZEROUPPER
 	RET
 
-skip4025:
+skip4020:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4028
+	JLE   skip4023
 
-step4029:
+step4024:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMOVUPS      Z1, Z12
 	VMOVUPS      Z2, Z13
@@ -77729,9 +78086,9 @@ step4029:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4029
+	JL           step4024
 
-skip4028:
+skip4023:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -77777,12 +78134,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4030
+	JEQ          skip4025
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4031
+	JLE          skip4026
 
-step4032:
+step4027:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -77821,9 +78178,9 @@ step4032:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4032
+	JL           step4027
 
-skip4031:
+skip4026:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -77859,12 +78216,12 @@ skip4031:
 	VZEROUPPER
 	RET
 
-skip4030:
+skip4025:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4033
+	JLE   skip4028
 
-step4034:
+step4029:
 	VPMOVZXWD    (CX)(BX*2), Z11
 	VPSLLD       $0x10, Z11, Z11
 	VMOVUPS      Z1, Z14
@@ -77901,9 +78258,9 @@ step4034:
 	VPMOVDW      Z11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4034
+	JL           step4029
 
-skip4033:
+skip4028:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -77972,7 +78329,7 @@ TEXT ·runSoftmaxFloat32AVX512(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat4035:
+repeat4030:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	PREFETCHT1 16512(CX)
@@ -77984,22 +78341,22 @@ repeat4035:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+64, R9
-	JLT        skip4037
+	JLT        skip4032
 
-overlap4036:
+overlap4031:
 	VMAXPS (CX)(R8*4), Z14, Z14
 	VMAXPS 64(CX)(R8*4), Z15, Z15
 	VMAXPS 128(CX)(R8*4), Z16, Z16
 	VMAXPS 192(CX)(R8*4), Z17, Z17
 	ADDQ   $+64, R8
 	CMPQ   R8, R9
-	JLE    overlap4036
+	JLE    overlap4031
 	SUBQ   $+64, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap4036
+	JL     overlap4031
 
-skip4037:
+skip4032:
 	VMAXPS     Z15, Z14, Z14
 	VMAXPS     Z17, Z16, Z15
 	VMAXPS     Z15, Z14, Z14
@@ -78018,9 +78375,9 @@ skip4037:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-64, R10
-	JEQ        skip4038
+	JEQ        skip4033
 
-step4039:
+step4034:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    64(R8)(R9*4)
 	PREFETCHT1    128(R8)(R9*4)
@@ -78128,13 +78485,13 @@ step4039:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+64, R9
 	CMPQ          R9, R10
-	JL            step4039
+	JL            step4034
 
-skip4038:
+skip4033:
 	CMPQ R9, BX
-	JEQ  skip4040
+	JEQ  skip4035
 
-step4041:
+step4036:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    16384(CX)(R9*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -78167,11 +78524,11 @@ step4041:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+16, R9
 	CMPQ          R9, BX
-	JL            step4041
+	JL            step4036
 
-skip4040:
+skip4035:
 	CMPQ          BX, DX
-	JEQ           skip4042
+	JEQ           skip4037
 	PREFETCHT1    (R8)(BX*4)
 	PREFETCHT1    16384(CX)(BX*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -78205,7 +78562,7 @@ skip4040:
 	VCVTPS2PD     Y14, Z14
 	VADDPD        Z14, Z15, Z15
 
-skip4042:
+skip4037:
 	VSHUFF64X2   $0x4e, Z15, Z15, Z14
 	VADDPD       Z14, Z15, Z14
 	VSHUFF64X2   $0xb1, Z14, Z14, Z15
@@ -78220,9 +78577,9 @@ skip4042:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-64, R9
-	JEQ          skip4043
+	JEQ          skip4038
 
-step4044:
+step4039:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
@@ -78237,32 +78594,32 @@ step4044:
 	VMOVUPS Z15, 192(AX)(R8*4)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JL      step4044
+	JL      step4039
 
-skip4043:
+skip4038:
 	CMPQ R8, BX
-	JEQ  skip4045
+	JEQ  skip4040
 
-step4046:
+step4041:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, BX
-	JL      step4046
+	JL      step4041
 
-skip4045:
+skip4040:
 	CMPQ      BX, DX
-	JEQ       skip4047
+	JEQ       skip4042
 	VMOVUPS.Z (AX)(BX*4), K1, Z15
 	VMULPS    Z14, Z15, Z14
 	VMOVUPS   Z14, K1, (AX)(BX*4)
 
-skip4047:
+skip4042:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat4035
+	JNZ  repeat4030
 	VZEROUPPER
 	RET
 
@@ -78297,24 +78654,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4048
+	JLE          skip4043
 
-step4049:
+step4044:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat4050:
+repeat4045:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat4050
+	JNZ     repeat4045
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat4051:
+repeat4046:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -78340,40 +78697,40 @@ repeat4051:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat4051
+	JNZ          repeat4046
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat4052:
+repeat4047:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat4052
+	JNZ     repeat4047
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4049
+	JL      step4044
 
-skip4048:
+skip4043:
 	CMPQ      BX, DX
-	JEQ       skip4053
+	JEQ       skip4048
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat4054:
+repeat4049:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat4054
+	JNZ       repeat4049
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat4055:
+repeat4050:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -78399,20 +78756,20 @@ repeat4055:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat4055
+	JNZ          repeat4050
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat4056:
+repeat4051:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat4056
+	JNZ       repeat4051
 
-skip4053:
+skip4048:
 	VZEROUPPER
 	RET
 
@@ -78431,33 +78788,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4057
+	JEQ          skip4052
 	MOVQ         rows+16(FP), SI
 
-repeat4058:
+repeat4053:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip4059
+	JLE     skip4054
 
-step4060:
+step4055:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step4060
+	JL         step4055
 
-skip4059:
+skip4054:
 	CMPQ       BX, DX
-	JEQ        skip4061
+	JEQ        skip4056
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip4061:
+skip4056:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -78468,56 +78825,56 @@ skip4061:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip4062
+	JLE        skip4057
 
-step4063:
+step4058:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4063
+	JL      step4058
 
-skip4062:
+skip4057:
 	CMPQ      BX, DX
-	JEQ       skip4064
+	JEQ       skip4059
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip4064:
+skip4059:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4058
+	JNZ  repeat4053
 	VZEROUPPER
 	RET
 
-skip4057:
+skip4052:
 	MOVQ rows+16(FP), SI
 
-repeat4065:
+repeat4060:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip4066
+	JLE     skip4061
 
-step4067:
+step4062:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4067
+	JL      step4062
 
-skip4066:
+skip4061:
 	CMPQ      BX, DX
-	JEQ       skip4068
+	JEQ       skip4063
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip4068:
+skip4063:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -78528,28 +78885,28 @@ skip4068:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip4069
+	JLE        skip4064
 
-step4070:
+step4065:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4070
+	JL      step4065
 
-skip4069:
+skip4064:
 	CMPQ      BX, DX
-	JEQ       skip4071
+	JEQ       skip4066
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip4071:
+skip4066:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4065
+	JNZ  repeat4060
 	VZEROUPPER
 	RET
 
@@ -78568,13 +78925,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW DI, K1
 	MOVQ  rows+16(FP), SI
 
-repeat4072:
+repeat4067:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip4073
+	JLE    skip4068
 
-step4074:
+step4069:
 	VMOVUPS       (CX)(DI*4), Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
@@ -78582,18 +78939,18 @@ step4074:
 	VADDPD        Z1, Z0, Z0
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step4074
+	JL            step4069
 
-skip4073:
+skip4068:
 	CMPQ          BX, DX
-	JEQ           skip4075
+	JEQ           skip4070
 	VMOVUPS.Z     (CX)(BX*4), K1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
 	VCVTPS2PD     Y2, Z1
 	VADDPD        Z1, Z0, Z0
 
-skip4075:
+skip4070:
 	VSHUFF64X2   $0x4e, Z0, Z0, Z1
 	VADDPD       Z1, Z0, Z0
 	VSHUFF64X2   $0xb1, Z0, Z0, Z1
@@ -78607,28 +78964,28 @@ skip4075:
 	VPBROADCASTD X0, Z0
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip4076
+	JLE          skip4071
 
-step4077:
+step4072:
 	VMOVUPS (CX)(DI*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4077
+	JL      step4072
 
-skip4076:
+skip4071:
 	CMPQ      BX, DX
-	JEQ       skip4078
+	JEQ       skip4073
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip4078:
+skip4073:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4072
+	JNZ  repeat4067
 	VZEROUPPER
 	RET
 
@@ -78650,34 +79007,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat4079:
+repeat4074:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip4080
+	JLE          skip4075
 
-step4081:
+step4076:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step4081
+	JL      step4076
 
-skip4080:
+skip4075:
 	CMPQ      SI, BX
-	JEQ       skip4082
+	JEQ       skip4077
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip4082:
+skip4077:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat4079
+	JNZ  repeat4074
 	VZEROUPPER
 	RET
 
@@ -78697,17 +79054,17 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4083
+	JEQ   skip4078
 	MOVQ  rows+16(FP), R8
 
-count4084:
+count4079:
 	CMPQ  R8, $+4
-	JLT   skip4085
+	JLT   skip4080
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4086
+	JLE   skip4081
 
-step4087:
+step4082:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -78729,11 +79086,11 @@ step4087:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4087
+	JL         step4082
 
-skip4086:
+skip4081:
 	CMPQ       DI, SI
-	JEQ        skip4088
+	JEQ        skip4083
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -78754,20 +79111,20 @@ skip4086:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4088:
+skip4083:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4084
+	JMP  count4079
 
-skip4085:
-count4089:
+skip4080:
+count4084:
 	CMPQ  R8, $+1
-	JLT   skip4090
+	JLT   skip4085
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4091
+	JLE   skip4086
 
-step4092:
+step4087:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -78777,11 +79134,11 @@ step4092:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4092
+	JL         step4087
 
-skip4091:
+skip4086:
 	CMPQ       DI, SI
-	JEQ        skip4093
+	JEQ        skip4088
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -78790,26 +79147,26 @@ skip4091:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4093:
+skip4088:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4089
+	JMP  count4084
 
-skip4090:
+skip4085:
 	VZEROUPPER
 	RET
 
-skip4083:
+skip4078:
 	MOVQ rows+16(FP), R8
 
-count4094:
+count4089:
 	CMPQ  R8, $+4
-	JLT   skip4095
+	JLT   skip4090
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4096
+	JLE   skip4091
 
-step4097:
+step4092:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -78831,11 +79188,11 @@ step4097:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4097
+	JL         step4092
 
-skip4096:
+skip4091:
 	CMPQ       DI, SI
-	JEQ        skip4098
+	JEQ        skip4093
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -78856,20 +79213,20 @@ skip4096:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4098:
+skip4093:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4094
+	JMP  count4089
 
-skip4095:
-count4099:
+skip4090:
+count4094:
 	CMPQ  R8, $+1
-	JLT   skip4100
+	JLT   skip4095
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4101
+	JLE   skip4096
 
-step4102:
+step4097:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -78879,11 +79236,11 @@ step4102:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4102
+	JL         step4097
 
-skip4101:
+skip4096:
 	CMPQ       DI, SI
-	JEQ        skip4103
+	JEQ        skip4098
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -78892,12 +79249,12 @@ skip4101:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4103:
+skip4098:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4099
+	JMP  count4094
 
-skip4100:
+skip4095:
 	VZEROUPPER
 	RET
 
@@ -78905,9 +79262,9 @@ skip4100:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4104
+	JLT          skip4099
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4105
+	JEQ          skip4100
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -78924,7 +79281,7 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4106:
+repeat4101:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -78936,9 +79293,9 @@ repeat4106:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4107
+	JLE          skip4102
 
-step4108:
+step4103:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -78947,11 +79304,11 @@ step4108:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4108
+	JL         step4103
 
-skip4107:
+skip4102:
 	CMPQ       DX, CX
-	JEQ        skip4109
+	JEQ        skip4104
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -78959,15 +79316,15 @@ skip4107:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4109:
+skip4104:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4106
+	JNZ  repeat4101
 	VZEROUPPER
 	RET
 
-skip4105:
+skip4100:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -78984,7 +79341,7 @@ skip4105:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4110:
+repeat4105:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -78996,9 +79353,9 @@ repeat4110:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4111
+	JLE          skip4106
 
-step4112:
+step4107:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -79007,11 +79364,11 @@ step4112:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4112
+	JL         step4107
 
-skip4111:
+skip4106:
 	CMPQ       DX, CX
-	JEQ        skip4113
+	JEQ        skip4108
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -79019,17 +79376,17 @@ skip4111:
 	VMAXPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4113:
+skip4108:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4110
+	JNZ  repeat4105
 	VZEROUPPER
 	RET
 
-skip4104:
+skip4099:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4114
+	JGT   skip4109
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79040,9 +79397,9 @@ skip4104:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4115
+	JLE   skip4110
 
-step4116:
+step4111:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79062,7 +79419,7 @@ step4116:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4117:
+repeat4112:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79081,14 +79438,14 @@ repeat4117:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4117
+	JNZ          repeat4112
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4116
+	JL           step4111
 
-skip4115:
+skip4110:
 	CMPQ         CX, AX
-	JEQ          skip4118
+	JEQ          skip4113
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79108,7 +79465,7 @@ skip4115:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4119:
+repeat4114:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79127,15 +79484,15 @@ repeat4119:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4119
+	JNZ          repeat4114
 
-skip4118:
+skip4113:
 	VZEROUPPER
 	RET
 
-skip4114:
+skip4109:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4120
+	JGT   skip4115
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79146,9 +79503,9 @@ skip4114:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4121
+	JLE   skip4116
 
-step4122:
+step4117:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79168,7 +79525,7 @@ step4122:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4123:
+repeat4118:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79187,14 +79544,14 @@ repeat4123:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4123
+	JNZ          repeat4118
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4122
+	JL           step4117
 
-skip4121:
+skip4116:
 	CMPQ         CX, AX
-	JEQ          skip4124
+	JEQ          skip4119
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79214,7 +79571,7 @@ skip4121:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4125:
+repeat4120:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79233,13 +79590,13 @@ repeat4125:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4125
+	JNZ          repeat4120
 
-skip4124:
+skip4119:
 	VZEROUPPER
 	RET
 
-skip4120:
+skip4115:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79250,9 +79607,9 @@ skip4120:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4126
+	JLE   skip4121
 
-step4127:
+step4122:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79272,7 +79629,7 @@ step4127:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4128:
+repeat4123:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79291,14 +79648,14 @@ repeat4128:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4128
+	JNZ          repeat4123
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4127
+	JL           step4122
 
-skip4126:
+skip4121:
 	CMPQ         CX, AX
-	JEQ          skip4129
+	JEQ          skip4124
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79318,7 +79675,7 @@ skip4126:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4130:
+repeat4125:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79337,9 +79694,9 @@ repeat4130:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4130
+	JNZ          repeat4125
 
-skip4129:
+skip4124:
 	VZEROUPPER
 	RET
 
@@ -79359,17 +79716,17 @@ TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4131
+	JEQ   skip4126
 	MOVQ  rows+16(FP), R8
 
-count4132:
+count4127:
 	CMPQ  R8, $+4
-	JLT   skip4133
+	JLT   skip4128
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4134
+	JLE   skip4129
 
-step4135:
+step4130:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -79391,11 +79748,11 @@ step4135:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4135
+	JL         step4130
 
-skip4134:
+skip4129:
 	CMPQ       DI, SI
-	JEQ        skip4136
+	JEQ        skip4131
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -79416,20 +79773,20 @@ skip4134:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4136:
+skip4131:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4132
+	JMP  count4127
 
-skip4133:
-count4137:
+skip4128:
+count4132:
 	CMPQ  R8, $+1
-	JLT   skip4138
+	JLT   skip4133
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4139
+	JLE   skip4134
 
-step4140:
+step4135:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -79439,11 +79796,11 @@ step4140:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4140
+	JL         step4135
 
-skip4139:
+skip4134:
 	CMPQ       DI, SI
-	JEQ        skip4141
+	JEQ        skip4136
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -79452,26 +79809,26 @@ skip4139:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4141:
+skip4136:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4137
+	JMP  count4132
 
-skip4138:
+skip4133:
 	VZEROUPPER
 	RET
 
-skip4131:
+skip4126:
 	MOVQ rows+16(FP), R8
 
-count4142:
+count4137:
 	CMPQ  R8, $+4
-	JLT   skip4143
+	JLT   skip4138
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4144
+	JLE   skip4139
 
-step4145:
+step4140:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -79493,11 +79850,11 @@ step4145:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4145
+	JL         step4140
 
-skip4144:
+skip4139:
 	CMPQ       DI, SI
-	JEQ        skip4146
+	JEQ        skip4141
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -79518,20 +79875,20 @@ skip4144:
 	VMINPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4146:
+skip4141:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4142
+	JMP  count4137
 
-skip4143:
-count4147:
+skip4138:
+count4142:
 	CMPQ  R8, $+1
-	JLT   skip4148
+	JLT   skip4143
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4149
+	JLE   skip4144
 
-step4150:
+step4145:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -79541,11 +79898,11 @@ step4150:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4150
+	JL         step4145
 
-skip4149:
+skip4144:
 	CMPQ       DI, SI
-	JEQ        skip4151
+	JEQ        skip4146
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -79554,12 +79911,12 @@ skip4149:
 	VMINPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4151:
+skip4146:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4147
+	JMP  count4142
 
-skip4148:
+skip4143:
 	VZEROUPPER
 	RET
 
@@ -79567,9 +79924,9 @@ skip4148:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4152
+	JLT          skip4147
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4153
+	JEQ          skip4148
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -79586,7 +79943,7 @@ TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4154:
+repeat4149:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -79598,9 +79955,9 @@ repeat4154:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4155
+	JLE          skip4150
 
-step4156:
+step4151:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -79609,11 +79966,11 @@ step4156:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4156
+	JL         step4151
 
-skip4155:
+skip4150:
 	CMPQ       DX, CX
-	JEQ        skip4157
+	JEQ        skip4152
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -79621,15 +79978,15 @@ skip4155:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4157:
+skip4152:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4154
+	JNZ  repeat4149
 	VZEROUPPER
 	RET
 
-skip4153:
+skip4148:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -79646,7 +80003,7 @@ skip4153:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4158:
+repeat4153:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -79658,9 +80015,9 @@ repeat4158:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4159
+	JLE          skip4154
 
-step4160:
+step4155:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*4), Z1
 	VMOVUPS    (AX)(R9*4), Z2
@@ -79669,11 +80026,11 @@ step4160:
 	VMOVUPS    Z2, (R8)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DX
-	JL         step4160
+	JL         step4155
 
-skip4159:
+skip4154:
 	CMPQ       DX, CX
-	JEQ        skip4161
+	JEQ        skip4156
 	PREFETCHT1 16384(AX)(DX*4)
 	VMOVUPS.Z  (R8)(DX*4), K1, Z1
 	VMOVUPS.Z  (AX)(DX*4), K1, Z2
@@ -79681,17 +80038,17 @@ skip4159:
 	VMINPS     Z1, Z2, K2, Z2
 	VMOVUPS    Z2, K1, (R8)(DX*4)
 
-skip4161:
+skip4156:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4158
+	JNZ  repeat4153
 	VZEROUPPER
 	RET
 
-skip4152:
+skip4147:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4162
+	JGT   skip4157
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79702,9 +80059,9 @@ skip4152:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4163
+	JLE   skip4158
 
-step4164:
+step4159:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79724,7 +80081,7 @@ step4164:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4165:
+repeat4160:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79743,14 +80100,14 @@ repeat4165:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4165
+	JNZ          repeat4160
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4164
+	JL           step4159
 
-skip4163:
+skip4158:
 	CMPQ         CX, AX
-	JEQ          skip4166
+	JEQ          skip4161
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79770,7 +80127,7 @@ skip4163:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4167:
+repeat4162:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79789,15 +80146,15 @@ repeat4167:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4167
+	JNZ          repeat4162
 
-skip4166:
+skip4161:
 	VZEROUPPER
 	RET
 
-skip4162:
+skip4157:
 	CMPQ  p_Cols+40(FP), $0x08
-	JGT   skip4168
+	JGT   skip4163
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79808,9 +80165,9 @@ skip4162:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4169
+	JLE   skip4164
 
-step4170:
+step4165:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79830,7 +80187,7 @@ step4170:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4171:
+repeat4166:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79849,14 +80206,14 @@ repeat4171:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4171
+	JNZ          repeat4166
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4170
+	JL           step4165
 
-skip4169:
+skip4164:
 	CMPQ         CX, AX
-	JEQ          skip4172
+	JEQ          skip4167
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79876,7 +80233,7 @@ skip4169:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4173:
+repeat4168:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79895,13 +80252,13 @@ repeat4173:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4173
+	JNZ          repeat4168
 
-skip4172:
+skip4167:
 	VZEROUPPER
 	RET
 
-skip4168:
+skip4163:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -79912,9 +80269,9 @@ skip4168:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4174
+	JLE   skip4169
 
-step4175:
+step4170:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -79934,7 +80291,7 @@ step4175:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4176:
+repeat4171:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -79953,14 +80310,14 @@ repeat4176:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4176
+	JNZ          repeat4171
 	ADDQ         $+16, DX
 	CMPQ         DX, CX
-	JL           step4175
+	JL           step4170
 
-skip4174:
+skip4169:
 	CMPQ         CX, AX
-	JEQ          skip4177
+	JEQ          skip4172
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -79980,7 +80337,7 @@ skip4174:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4178:
+repeat4173:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -79999,9 +80356,9 @@ repeat4178:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4178
+	JNZ          repeat4173
 
-skip4177:
+skip4172:
 	VZEROUPPER
 	RET
 
@@ -80021,17 +80378,17 @@ TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4179
+	JEQ   skip4174
 	MOVQ  rows+16(FP), R8
 
-count4180:
+count4175:
 	CMPQ  R8, $+4
-	JLT   skip4181
+	JLT   skip4176
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4182
+	JLE   skip4177
 
-step4183:
+step4178:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -80049,11 +80406,11 @@ step4183:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4183
+	JL         step4178
 
-skip4182:
+skip4177:
 	CMPQ        DI, SI
-	JEQ         skip4184
+	JEQ         skip4179
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(R9)
@@ -80070,20 +80427,20 @@ skip4182:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4184:
+skip4179:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4180
+	JMP  count4175
 
-skip4181:
-count4185:
+skip4176:
+count4180:
 	CMPQ  R8, $+1
-	JLT   skip4186
+	JLT   skip4181
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4187
+	JLE   skip4182
 
-step4188:
+step4183:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -80092,11 +80449,11 @@ step4188:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4188
+	JL         step4183
 
-skip4187:
+skip4182:
 	CMPQ        DI, SI
-	JEQ         skip4189
+	JEQ         skip4184
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT0  2048(BX)
@@ -80104,26 +80461,26 @@ skip4187:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4189:
+skip4184:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4185
+	JMP  count4180
 
-skip4186:
+skip4181:
 	VZEROUPPER
 	RET
 
-skip4179:
+skip4174:
 	MOVQ rows+16(FP), R8
 
-count4190:
+count4185:
 	CMPQ  R8, $+4
-	JLT   skip4191
+	JLT   skip4186
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4192
+	JLE   skip4187
 
-step4193:
+step4188:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -80141,11 +80498,11 @@ step4193:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4193
+	JL         step4188
 
-skip4192:
+skip4187:
 	CMPQ        DI, SI
-	JEQ         skip4194
+	JEQ         skip4189
 	LEAQ        (CX)(DI*4), R9
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(R9)
@@ -80162,20 +80519,20 @@ skip4192:
 	VADDPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(DI*8)
 
-skip4194:
+skip4189:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4190
+	JMP  count4185
 
-skip4191:
-count4195:
+skip4186:
+count4190:
 	CMPQ  R8, $+1
-	JLT   skip4196
+	JLT   skip4191
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4197
+	JLE   skip4192
 
-step4198:
+step4193:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -80184,11 +80541,11 @@ step4198:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4198
+	JL         step4193
 
-skip4197:
+skip4192:
 	CMPQ        DI, SI
-	JEQ         skip4199
+	JEQ         skip4194
 	LEAQ        (CX)(DI*4), BX
 	VMOVUPD.Z   (AX)(DI*8), K1, Z0
 	PREFETCHT1  16384(BX)
@@ -80196,12 +80553,12 @@ skip4197:
 	VADDPD      Z0, Z1, Z1
 	VMOVUPD     Z1, K1, (AX)(DI*8)
 
-skip4199:
+skip4194:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4195
+	JMP  count4190
 
-skip4196:
+skip4191:
 	VZEROUPPER
 	RET
 
@@ -80209,9 +80566,9 @@ skip4196:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4200
+	JLT          skip4195
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4201
+	JEQ          skip4196
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -80228,7 +80585,7 @@ TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4202:
+repeat4197:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -80240,9 +80597,9 @@ repeat4202:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4203
+	JLE          skip4198
 
-step4204:
+step4199:
 	PREFETCHT0 2048(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -80250,26 +80607,26 @@ step4204:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4204
+	JL         step4199
 
-skip4203:
+skip4198:
 	CMPQ        DX, CX
-	JEQ         skip4205
+	JEQ         skip4200
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4205:
+skip4200:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4202
+	JNZ  repeat4197
 	VZEROUPPER
 	RET
 
-skip4201:
+skip4196:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -80286,7 +80643,7 @@ skip4201:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4206:
+repeat4201:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -80298,9 +80655,9 @@ repeat4206:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4207
+	JLE          skip4202
 
-step4208:
+step4203:
 	PREFETCHT1 16384(AX)(R9*4)
 	VMOVUPS    (R8)(R9*8), Z1
 	VCVTPS2PD  (AX)(R9*4), Z2
@@ -80308,28 +80665,28 @@ step4208:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4208
+	JL         step4203
 
-skip4207:
+skip4202:
 	CMPQ        DX, CX
-	JEQ         skip4209
+	JEQ         skip4204
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R8)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
 	VADDPD      Z1, Z2, K2, Z2
 	VMOVUPD     Z2, K1, (R8)(DX*8)
 
-skip4209:
+skip4204:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4206
+	JNZ  repeat4201
 	VZEROUPPER
 	RET
 
-skip4200:
+skip4195:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4210
+	JGT   skip4205
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -80340,9 +80697,9 @@ skip4200:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4211
+	JLE   skip4206
 
-step4212:
+step4207:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -80362,7 +80719,7 @@ step4212:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4213:
+repeat4208:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -80380,14 +80737,14 @@ repeat4213:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4213
+	JNZ          repeat4208
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4212
+	JL           step4207
 
-skip4211:
+skip4206:
 	CMPQ         CX, AX
-	JEQ          skip4214
+	JEQ          skip4209
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -80407,7 +80764,7 @@ skip4211:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4215:
+repeat4210:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -80425,15 +80782,15 @@ repeat4215:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4215
+	JNZ          repeat4210
 
-skip4214:
+skip4209:
 	VZEROUPPER
 	RET
 
-skip4210:
+skip4205:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4216
+	JGT   skip4211
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -80444,9 +80801,9 @@ skip4210:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4217
+	JLE   skip4212
 
-step4218:
+step4213:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -80466,7 +80823,7 @@ step4218:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4219:
+repeat4214:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -80484,14 +80841,14 @@ repeat4219:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4219
+	JNZ          repeat4214
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4218
+	JL           step4213
 
-skip4217:
+skip4212:
 	CMPQ         CX, AX
-	JEQ          skip4220
+	JEQ          skip4215
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -80511,7 +80868,7 @@ skip4217:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4221:
+repeat4216:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -80529,13 +80886,13 @@ repeat4221:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4221
+	JNZ          repeat4216
 
-skip4220:
+skip4215:
 	VZEROUPPER
 	RET
 
-skip4216:
+skip4211:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -80546,9 +80903,9 @@ skip4216:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4222
+	JLE   skip4217
 
-step4223:
+step4218:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -80568,7 +80925,7 @@ step4223:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4224:
+repeat4219:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -80586,14 +80943,14 @@ repeat4224:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4224
+	JNZ          repeat4219
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4223
+	JL           step4218
 
-skip4222:
+skip4217:
 	CMPQ         CX, AX
-	JEQ          skip4225
+	JEQ          skip4220
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -80613,7 +80970,7 @@ skip4222:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4226:
+repeat4221:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -80631,9 +80988,9 @@ repeat4226:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4226
+	JNZ          repeat4221
 
-skip4225:
+skip4220:
 	VZEROUPPER
 	RET
 
@@ -80653,17 +81010,17 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4227
+	JEQ   skip4222
 	MOVQ  rows+16(FP), R8
 
-count4228:
+count4223:
 	CMPQ  R8, $+4
-	JLT   skip4229
+	JLT   skip4224
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4230
+	JLE   skip4225
 
-step4231:
+step4226:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -80685,11 +81042,11 @@ step4231:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4231
+	JL         step4226
 
-skip4230:
+skip4225:
 	CMPQ       DI, SI
-	JEQ        skip4232
+	JEQ        skip4227
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -80710,20 +81067,20 @@ skip4230:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4232:
+skip4227:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4228
+	JMP  count4223
 
-skip4229:
-count4233:
+skip4224:
+count4228:
 	CMPQ  R8, $+1
-	JLT   skip4234
+	JLT   skip4229
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4235
+	JLE   skip4230
 
-step4236:
+step4231:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -80733,11 +81090,11 @@ step4236:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4236
+	JL         step4231
 
-skip4235:
+skip4230:
 	CMPQ       DI, SI
-	JEQ        skip4237
+	JEQ        skip4232
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -80746,26 +81103,26 @@ skip4235:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4237:
+skip4232:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4233
+	JMP  count4228
 
-skip4234:
+skip4229:
 	VZEROUPPER
 	RET
 
-skip4227:
+skip4222:
 	MOVQ rows+16(FP), R8
 
-count4238:
+count4233:
 	CMPQ  R8, $+4
-	JLT   skip4239
+	JLT   skip4234
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4240
+	JLE   skip4235
 
-step4241:
+step4236:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -80787,11 +81144,11 @@ step4241:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4241
+	JL         step4236
 
-skip4240:
+skip4235:
 	CMPQ       DI, SI
-	JEQ        skip4242
+	JEQ        skip4237
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -80812,20 +81169,20 @@ skip4240:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4242:
+skip4237:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4238
+	JMP  count4233
 
-skip4239:
-count4243:
+skip4234:
+count4238:
 	CMPQ  R8, $+1
-	JLT   skip4244
+	JLT   skip4239
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4245
+	JLE   skip4240
 
-step4246:
+step4241:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -80835,11 +81192,11 @@ step4246:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4246
+	JL         step4241
 
-skip4245:
+skip4240:
 	CMPQ       DI, SI
-	JEQ        skip4247
+	JEQ        skip4242
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -80848,12 +81205,12 @@ skip4245:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4247:
+skip4242:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4243
+	JMP  count4238
 
-skip4244:
+skip4239:
 	VZEROUPPER
 	RET
 
@@ -80861,9 +81218,9 @@ skip4244:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4248
+	JLT          skip4243
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4249
+	JEQ          skip4244
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -80880,7 +81237,7 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4250:
+repeat4245:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -80892,9 +81249,9 @@ repeat4250:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4251
+	JLE          skip4246
 
-step4252:
+step4247:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -80903,11 +81260,11 @@ step4252:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4252
+	JL         step4247
 
-skip4251:
+skip4246:
 	CMPQ       DX, CX
-	JEQ        skip4253
+	JEQ        skip4248
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -80915,15 +81272,15 @@ skip4251:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4253:
+skip4248:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4250
+	JNZ  repeat4245
 	VZEROUPPER
 	RET
 
-skip4249:
+skip4244:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -80940,7 +81297,7 @@ skip4249:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4254:
+repeat4249:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -80952,9 +81309,9 @@ repeat4254:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4255
+	JLE          skip4250
 
-step4256:
+step4251:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -80963,11 +81320,11 @@ step4256:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4256
+	JL         step4251
 
-skip4255:
+skip4250:
 	CMPQ       DX, CX
-	JEQ        skip4257
+	JEQ        skip4252
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -80975,17 +81332,17 @@ skip4255:
 	VMAXPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4257:
+skip4252:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4254
+	JNZ  repeat4249
 	VZEROUPPER
 	RET
 
-skip4248:
+skip4243:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4258
+	JGT   skip4253
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -80996,9 +81353,9 @@ skip4248:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4259
+	JLE   skip4254
 
-step4260:
+step4255:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81018,7 +81375,7 @@ step4260:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4261:
+repeat4256:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81037,14 +81394,14 @@ repeat4261:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4261
+	JNZ          repeat4256
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4260
+	JL           step4255
 
-skip4259:
+skip4254:
 	CMPQ         CX, AX
-	JEQ          skip4262
+	JEQ          skip4257
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81064,7 +81421,7 @@ skip4259:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4263:
+repeat4258:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81083,15 +81440,15 @@ repeat4263:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4263
+	JNZ          repeat4258
 
-skip4262:
+skip4257:
 	VZEROUPPER
 	RET
 
-skip4258:
+skip4253:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4264
+	JGT   skip4259
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81102,9 +81459,9 @@ skip4258:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4265
+	JLE   skip4260
 
-step4266:
+step4261:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81124,7 +81481,7 @@ step4266:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4267:
+repeat4262:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81143,14 +81500,14 @@ repeat4267:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4267
+	JNZ          repeat4262
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4266
+	JL           step4261
 
-skip4265:
+skip4260:
 	CMPQ         CX, AX
-	JEQ          skip4268
+	JEQ          skip4263
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81170,7 +81527,7 @@ skip4265:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4269:
+repeat4264:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81189,13 +81546,13 @@ repeat4269:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4269
+	JNZ          repeat4264
 
-skip4268:
+skip4263:
 	VZEROUPPER
 	RET
 
-skip4264:
+skip4259:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81206,9 +81563,9 @@ skip4264:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4270
+	JLE   skip4265
 
-step4271:
+step4266:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81228,7 +81585,7 @@ step4271:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4272:
+repeat4267:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81247,14 +81604,14 @@ repeat4272:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4272
+	JNZ          repeat4267
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4271
+	JL           step4266
 
-skip4270:
+skip4265:
 	CMPQ         CX, AX
-	JEQ          skip4273
+	JEQ          skip4268
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81274,7 +81631,7 @@ skip4270:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4274:
+repeat4269:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81293,9 +81650,9 @@ repeat4274:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4274
+	JNZ          repeat4269
 
-skip4273:
+skip4268:
 	VZEROUPPER
 	RET
 
@@ -81315,17 +81672,17 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4275
+	JEQ   skip4270
 	MOVQ  rows+16(FP), R8
 
-count4276:
+count4271:
 	CMPQ  R8, $+4
-	JLT   skip4277
+	JLT   skip4272
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4278
+	JLE   skip4273
 
-step4279:
+step4274:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -81347,11 +81704,11 @@ step4279:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4279
+	JL         step4274
 
-skip4278:
+skip4273:
 	CMPQ       DI, SI
-	JEQ        skip4280
+	JEQ        skip4275
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -81372,20 +81729,20 @@ skip4278:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4280:
+skip4275:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4276
+	JMP  count4271
 
-skip4277:
-count4281:
+skip4272:
+count4276:
 	CMPQ  R8, $+1
-	JLT   skip4282
+	JLT   skip4277
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4283
+	JLE   skip4278
 
-step4284:
+step4279:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -81395,11 +81752,11 @@ step4284:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4284
+	JL         step4279
 
-skip4283:
+skip4278:
 	CMPQ       DI, SI
-	JEQ        skip4285
+	JEQ        skip4280
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -81408,26 +81765,26 @@ skip4283:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4285:
+skip4280:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4281
+	JMP  count4276
 
-skip4282:
+skip4277:
 	VZEROUPPER
 	RET
 
-skip4275:
+skip4270:
 	MOVQ rows+16(FP), R8
 
-count4286:
+count4281:
 	CMPQ  R8, $+4
-	JLT   skip4287
+	JLT   skip4282
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4288
+	JLE   skip4283
 
-step4289:
+step4284:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -81449,11 +81806,11 @@ step4289:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4289
+	JL         step4284
 
-skip4288:
+skip4283:
 	CMPQ       DI, SI
-	JEQ        skip4290
+	JEQ        skip4285
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -81474,20 +81831,20 @@ skip4288:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4290:
+skip4285:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4286
+	JMP  count4281
 
-skip4287:
-count4291:
+skip4282:
+count4286:
 	CMPQ  R8, $+1
-	JLT   skip4292
+	JLT   skip4287
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4293
+	JLE   skip4288
 
-step4294:
+step4289:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -81497,11 +81854,11 @@ step4294:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4294
+	JL         step4289
 
-skip4293:
+skip4288:
 	CMPQ       DI, SI
-	JEQ        skip4295
+	JEQ        skip4290
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -81510,12 +81867,12 @@ skip4293:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4295:
+skip4290:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4291
+	JMP  count4286
 
-skip4292:
+skip4287:
 	VZEROUPPER
 	RET
 
@@ -81523,9 +81880,9 @@ skip4292:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4296
+	JLT          skip4291
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4297
+	JEQ          skip4292
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -81542,7 +81899,7 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4298:
+repeat4293:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -81554,9 +81911,9 @@ repeat4298:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4299
+	JLE          skip4294
 
-step4300:
+step4295:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -81565,11 +81922,11 @@ step4300:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4300
+	JL         step4295
 
-skip4299:
+skip4294:
 	CMPQ       DX, CX
-	JEQ        skip4301
+	JEQ        skip4296
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -81577,15 +81934,15 @@ skip4299:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4301:
+skip4296:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4298
+	JNZ  repeat4293
 	VZEROUPPER
 	RET
 
-skip4297:
+skip4292:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -81602,7 +81959,7 @@ skip4297:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4302:
+repeat4297:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -81614,9 +81971,9 @@ repeat4302:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4303
+	JLE          skip4298
 
-step4304:
+step4299:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -81625,11 +81982,11 @@ step4304:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4304
+	JL         step4299
 
-skip4303:
+skip4298:
 	CMPQ       DX, CX
-	JEQ        skip4305
+	JEQ        skip4300
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
@@ -81637,17 +81994,17 @@ skip4303:
 	VMINPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4305:
+skip4300:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4302
+	JNZ  repeat4297
 	VZEROUPPER
 	RET
 
-skip4296:
+skip4291:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4306
+	JGT   skip4301
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81658,9 +82015,9 @@ skip4296:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4307
+	JLE   skip4302
 
-step4308:
+step4303:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81680,7 +82037,7 @@ step4308:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4309:
+repeat4304:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81699,14 +82056,14 @@ repeat4309:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4309
+	JNZ          repeat4304
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4308
+	JL           step4303
 
-skip4307:
+skip4302:
 	CMPQ         CX, AX
-	JEQ          skip4310
+	JEQ          skip4305
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81726,7 +82083,7 @@ skip4307:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4311:
+repeat4306:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81745,15 +82102,15 @@ repeat4311:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4311
+	JNZ          repeat4306
 
-skip4310:
+skip4305:
 	VZEROUPPER
 	RET
 
-skip4306:
+skip4301:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4312
+	JGT   skip4307
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81764,9 +82121,9 @@ skip4306:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4313
+	JLE   skip4308
 
-step4314:
+step4309:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81786,7 +82143,7 @@ step4314:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4315:
+repeat4310:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81805,14 +82162,14 @@ repeat4315:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4315
+	JNZ          repeat4310
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4314
+	JL           step4309
 
-skip4313:
+skip4308:
 	CMPQ         CX, AX
-	JEQ          skip4316
+	JEQ          skip4311
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81832,7 +82189,7 @@ skip4313:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4317:
+repeat4312:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81851,13 +82208,13 @@ repeat4317:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4317
+	JNZ          repeat4312
 
-skip4316:
+skip4311:
 	VZEROUPPER
 	RET
 
-skip4312:
+skip4307:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81868,9 +82225,9 @@ skip4312:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4318
+	JLE   skip4313
 
-step4319:
+step4314:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -81890,7 +82247,7 @@ step4319:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4320:
+repeat4315:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -81909,14 +82266,14 @@ repeat4320:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4320
+	JNZ          repeat4315
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4319
+	JL           step4314
 
-skip4318:
+skip4313:
 	CMPQ         CX, AX
-	JEQ          skip4321
+	JEQ          skip4316
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -81936,7 +82293,7 @@ skip4318:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4322:
+repeat4317:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -81955,9 +82312,9 @@ repeat4322:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4322
+	JNZ          repeat4317
 
-skip4321:
+skip4316:
 	VZEROUPPER
 	RET
 
@@ -81977,17 +82334,17 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4323
+	JEQ   skip4318
 	MOVQ  rows+16(FP), R8
 
-count4324:
+count4319:
 	CMPQ  R8, $+4
-	JLT   skip4325
+	JLT   skip4320
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4326
+	JLE   skip4321
 
-step4327:
+step4322:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -82005,11 +82362,11 @@ step4327:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4327
+	JL         step4322
 
-skip4326:
+skip4321:
 	CMPQ       DI, SI
-	JEQ        skip4328
+	JEQ        skip4323
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -82026,20 +82383,20 @@ skip4326:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4328:
+skip4323:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4324
+	JMP  count4319
 
-skip4325:
-count4329:
+skip4320:
+count4324:
 	CMPQ  R8, $+1
-	JLT   skip4330
+	JLT   skip4325
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4331
+	JLE   skip4326
 
-step4332:
+step4327:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -82048,11 +82405,11 @@ step4332:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4332
+	JL         step4327
 
-skip4331:
+skip4326:
 	CMPQ       DI, SI
-	JEQ        skip4333
+	JEQ        skip4328
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -82060,26 +82417,26 @@ skip4331:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4333:
+skip4328:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4329
+	JMP  count4324
 
-skip4330:
+skip4325:
 	VZEROUPPER
 	RET
 
-skip4323:
+skip4318:
 	MOVQ rows+16(FP), R8
 
-count4334:
+count4329:
 	CMPQ  R8, $+4
-	JLT   skip4335
+	JLT   skip4330
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4336
+	JLE   skip4331
 
-step4337:
+step4332:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -82097,11 +82454,11 @@ step4337:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4337
+	JL         step4332
 
-skip4336:
+skip4331:
 	CMPQ       DI, SI
-	JEQ        skip4338
+	JEQ        skip4333
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -82118,20 +82475,20 @@ skip4336:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4338:
+skip4333:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4334
+	JMP  count4329
 
-skip4335:
-count4339:
+skip4330:
+count4334:
 	CMPQ  R8, $+1
-	JLT   skip4340
+	JLT   skip4335
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4341
+	JLE   skip4336
 
-step4342:
+step4337:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -82140,11 +82497,11 @@ step4342:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4342
+	JL         step4337
 
-skip4341:
+skip4336:
 	CMPQ       DI, SI
-	JEQ        skip4343
+	JEQ        skip4338
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -82152,12 +82509,12 @@ skip4341:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4343:
+skip4338:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4339
+	JMP  count4334
 
-skip4340:
+skip4335:
 	VZEROUPPER
 	RET
 
@@ -82165,9 +82522,9 @@ skip4340:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4344
+	JLT          skip4339
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4345
+	JEQ          skip4340
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -82184,7 +82541,7 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4346:
+repeat4341:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -82196,9 +82553,9 @@ repeat4346:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4347
+	JLE          skip4342
 
-step4348:
+step4343:
 	PREFETCHT0 2048(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -82206,26 +82563,26 @@ step4348:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4348
+	JL         step4343
 
-skip4347:
+skip4342:
 	CMPQ       DX, CX
-	JEQ        skip4349
+	JEQ        skip4344
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4349:
+skip4344:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4346
+	JNZ  repeat4341
 	VZEROUPPER
 	RET
 
-skip4345:
+skip4340:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -82242,7 +82599,7 @@ skip4345:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4350:
+repeat4345:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -82254,9 +82611,9 @@ repeat4350:
 	ADDQ         p_Dst+0(FP), R8
 	MOVQ         $+0, R9
 	TESTQ        DX, DX
-	JLE          skip4351
+	JLE          skip4346
 
-step4352:
+step4347:
 	PREFETCHT1 16384(AX)(R9*8)
 	VMOVUPS    (R8)(R9*8), Z1
 	VMOVUPS    (AX)(R9*8), Z2
@@ -82264,28 +82621,28 @@ step4352:
 	VMOVUPS    Z2, (R8)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DX
-	JL         step4352
+	JL         step4347
 
-skip4351:
+skip4346:
 	CMPQ       DX, CX
-	JEQ        skip4353
+	JEQ        skip4348
 	PREFETCHT1 16384(AX)(DX*8)
 	VMOVUPD.Z  (R8)(DX*8), K1, Z1
 	VMOVUPD.Z  (AX)(DX*8), K1, Z2
 	VADDPD     Z1, Z2, K2, Z2
 	VMOVUPD    Z2, K1, (R8)(DX*8)
 
-skip4353:
+skip4348:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4350
+	JNZ  repeat4345
 	VZEROUPPER
 	RET
 
-skip4344:
+skip4339:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4354
+	JGT   skip4349
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82296,9 +82653,9 @@ skip4344:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4355
+	JLE   skip4350
 
-step4356:
+step4351:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82318,7 +82675,7 @@ step4356:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4357:
+repeat4352:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82336,14 +82693,14 @@ repeat4357:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4357
+	JNZ          repeat4352
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4356
+	JL           step4351
 
-skip4355:
+skip4350:
 	CMPQ         CX, AX
-	JEQ          skip4358
+	JEQ          skip4353
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -82363,7 +82720,7 @@ skip4355:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4359:
+repeat4354:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -82381,15 +82738,15 @@ repeat4359:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4359
+	JNZ          repeat4354
 
-skip4358:
+skip4353:
 	VZEROUPPER
 	RET
 
-skip4354:
+skip4349:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4360
+	JGT   skip4355
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82400,9 +82757,9 @@ skip4354:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4361
+	JLE   skip4356
 
-step4362:
+step4357:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82422,7 +82779,7 @@ step4362:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4363:
+repeat4358:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82440,14 +82797,14 @@ repeat4363:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4363
+	JNZ          repeat4358
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4362
+	JL           step4357
 
-skip4361:
+skip4356:
 	CMPQ         CX, AX
-	JEQ          skip4364
+	JEQ          skip4359
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -82467,7 +82824,7 @@ skip4361:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4365:
+repeat4360:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -82485,13 +82842,13 @@ repeat4365:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4365
+	JNZ          repeat4360
 
-skip4364:
+skip4359:
 	VZEROUPPER
 	RET
 
-skip4360:
+skip4355:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82502,9 +82859,9 @@ skip4360:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4366
+	JLE   skip4361
 
-step4367:
+step4362:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82524,7 +82881,7 @@ step4367:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4368:
+repeat4363:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82542,14 +82899,14 @@ repeat4368:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4368
+	JNZ          repeat4363
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4367
+	JL           step4362
 
-skip4366:
+skip4361:
 	CMPQ         CX, AX
-	JEQ          skip4369
+	JEQ          skip4364
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -82569,7 +82926,7 @@ skip4366:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4370:
+repeat4365:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -82587,9 +82944,9 @@ repeat4370:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4370
+	JNZ          repeat4365
 
-skip4369:
+skip4364:
 	VZEROUPPER
 	RET
 
@@ -82597,9 +82954,9 @@ skip4369:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	CMPQ         p_Cols+40(FP), $0x40
-	JLT          skip4371
+	JLT          skip4366
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4372
+	JEQ          skip4367
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -82616,7 +82973,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $0-96
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4373:
+repeat4368:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -82629,9 +82986,9 @@ repeat4373:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4374
+	JLE          skip4369
 
-step4375:
+step4370:
 	PREFETCHT0 2048(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -82641,11 +82998,11 @@ step4375:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4375
+	JL         step4370
 
-skip4374:
+skip4369:
 	CMPQ        DX, CX
-	JEQ         skip4376
+	JEQ         skip4371
 	PREFETCHT0  2048(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -82654,15 +83011,15 @@ skip4374:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4376:
+skip4371:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4373
+	JNZ  repeat4368
 	VZEROUPPER
 	RET
 
-skip4372:
+skip4367:
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Cols+40(FP), CX
 	MOVQ         CX, DX
@@ -82679,7 +83036,7 @@ skip4372:
 	VXORPS       Z1, Z0, Z0
 	MOVQ         p_Rows+32(FP), DI
 
-repeat4377:
+repeat4372:
 	VPBROADCASTD (BX), Z1
 	MOVL         (BX), R8
 	SUBL         p_Base+88(FP), R8
@@ -82692,9 +83049,9 @@ repeat4377:
 	MOVQ         p_Carry+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        DX, DX
-	JLE          skip4378
+	JLE          skip4373
 
-step4379:
+step4374:
 	PREFETCHT1 16384(AX)(R10*4)
 	VMOVUPS    (R9)(R10*8), Z1
 	VCVTPS2PD  (AX)(R10*4), Z2
@@ -82704,11 +83061,11 @@ step4379:
 	VMOVUPS    Y1, (R8)(R10*4)
 	ADDQ       $+8, R10
 	CMPQ       R10, DX
-	JL         step4379
+	JL         step4374
 
-skip4378:
+skip4373:
 	CMPQ        DX, CX
-	JEQ         skip4380
+	JEQ         skip4375
 	PREFETCHT1  16384(AX)(DX*4)
 	VMOVUPD.Z   (R9)(DX*8), K1, Z1
 	VCVTPS2PD.Z (AX)(DX*4), K1, Z2
@@ -82717,17 +83074,17 @@ skip4378:
 	VCVTPD2PS   Z2, Y1
 	VMOVUPS     Y1, K1, (R8)(DX*4)
 
-skip4380:
+skip4375:
 	ADDQ SI, AX
 	ADDQ p_IDStride+64(FP), BX
 	DECQ DI
-	JNZ  repeat4377
+	JNZ  repeat4372
 	VZEROUPPER
 	RET
 
-skip4371:
+skip4366:
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4381
+	JGT   skip4376
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82738,9 +83095,9 @@ skip4371:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4382
+	JLE   skip4377
 
-step4383:
+step4378:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82760,7 +83117,7 @@ step4383:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4384:
+repeat4379:
 	VPBROADCASTD (R8), X2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82779,14 +83136,14 @@ repeat4384:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4384
+	JNZ          repeat4379
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4383
+	JL           step4378
 
-skip4382:
+skip4377:
 	CMPQ         CX, AX
-	JEQ          skip4385
+	JEQ          skip4380
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -82806,7 +83163,7 @@ skip4382:
 	VXORPS       X2, X1, X1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4386:
+repeat4381:
 	VPBROADCASTD (CX), X2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -82825,15 +83182,15 @@ repeat4386:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4386
+	JNZ          repeat4381
 
-skip4385:
+skip4380:
 	VZEROUPPER
 	RET
 
-skip4381:
+skip4376:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4387
+	JGT   skip4382
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82844,9 +83201,9 @@ skip4381:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4388
+	JLE   skip4383
 
-step4389:
+step4384:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82866,7 +83223,7 @@ step4389:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4390:
+repeat4385:
 	VPBROADCASTD (R8), Y2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82885,14 +83242,14 @@ repeat4390:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4390
+	JNZ          repeat4385
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4389
+	JL           step4384
 
-skip4388:
+skip4383:
 	CMPQ         CX, AX
-	JEQ          skip4391
+	JEQ          skip4386
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -82912,7 +83269,7 @@ skip4388:
 	VXORPS       Y2, Y1, Y1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4392:
+repeat4387:
 	VPBROADCASTD (CX), Y2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -82931,13 +83288,13 @@ repeat4392:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4392
+	JNZ          repeat4387
 
-skip4391:
+skip4386:
 	VZEROUPPER
 	RET
 
-skip4387:
+skip4382:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82948,9 +83305,9 @@ skip4387:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4393
+	JLE   skip4388
 
-step4394:
+step4389:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -82970,7 +83327,7 @@ step4394:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4395:
+repeat4390:
 	VPBROADCASTD (R8), Z2
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -82989,14 +83346,14 @@ repeat4395:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4395
+	JNZ          repeat4390
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4394
+	JL           step4389
 
-skip4393:
+skip4388:
 	CMPQ         CX, AX
-	JEQ          skip4396
+	JEQ          skip4391
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -83016,7 +83373,7 @@ skip4393:
 	VXORPS       Z2, Z1, Z1
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4397:
+repeat4392:
 	VPBROADCASTD (CX), Z2
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -83035,9 +83392,9 @@ repeat4397:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4397
+	JNZ          repeat4392
 
-skip4396:
+skip4391:
 	VZEROUPPER
 	RET
 
@@ -83045,7 +83402,7 @@ skip4396:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	CMPQ  p_Cols+40(FP), $0x02
-	JGT   skip4398
+	JGT   skip4393
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83056,9 +83413,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $0-96
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4399
+	JLE   skip4394
 
-step4400:
+step4395:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -83084,7 +83441,7 @@ step4400:
 	VXORPS       X13, X12, X12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4401:
+repeat4396:
 	VPBROADCASTD (R8), X13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -83109,14 +83466,14 @@ repeat4401:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4401
+	JNZ          repeat4396
 	ADDQ         $+2, DX
 	CMPQ         DX, CX
-	JL           step4400
+	JL           step4395
 
-skip4399:
+skip4394:
 	CMPQ         CX, AX
-	JEQ          skip4402
+	JEQ          skip4397
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -83142,7 +83499,7 @@ skip4399:
 	VXORPS       X10, X9, X9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4403:
+repeat4398:
 	VPBROADCASTD (CX), X10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -83167,15 +83524,15 @@ repeat4403:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4403
+	JNZ          repeat4398
 
-skip4402:
+skip4397:
 	VZEROUPPER
 	RET
 
-skip4398:
+skip4393:
 	CMPQ  p_Cols+40(FP), $0x04
-	JGT   skip4404
+	JGT   skip4399
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83186,9 +83543,9 @@ skip4398:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4405
+	JLE   skip4400
 
-step4406:
+step4401:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -83214,7 +83571,7 @@ step4406:
 	VXORPS       Y13, Y12, Y12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4407:
+repeat4402:
 	VPBROADCASTD (R8), Y13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -83239,14 +83596,14 @@ repeat4407:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4407
+	JNZ          repeat4402
 	ADDQ         $+4, DX
 	CMPQ         DX, CX
-	JL           step4406
+	JL           step4401
 
-skip4405:
+skip4400:
 	CMPQ         CX, AX
-	JEQ          skip4408
+	JEQ          skip4403
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -83272,7 +83629,7 @@ skip4405:
 	VXORPS       Y10, Y9, Y9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4409:
+repeat4404:
 	VPBROADCASTD (CX), Y10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -83297,13 +83654,13 @@ repeat4409:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4409
+	JNZ          repeat4404
 
-skip4408:
+skip4403:
 	VZEROUPPER
 	RET
 
-skip4404:
+skip4399:
 	MOVQ  p_Cols+40(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83314,9 +83671,9 @@ skip4404:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4410
+	JLE   skip4405
 
-step4411:
+step4406:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead+72(FP), DI
@@ -83342,7 +83699,7 @@ step4411:
 	VXORPS       Z13, Z12, Z12
 	MOVQ         p_Rows+32(FP), R14
 
-repeat4412:
+repeat4407:
 	VPBROADCASTD (R8), Z13
 	MOVL         (R8), R15
 	SUBL         R10, R15
@@ -83367,14 +83724,14 @@ repeat4412:
 	ADDQ         R9, SI
 	ADDQ         R13, R8
 	DECQ         R14
-	JNZ          repeat4412
+	JNZ          repeat4407
 	ADDQ         $+8, DX
 	CMPQ         DX, CX
-	JL           step4411
+	JL           step4406
 
-skip4410:
+skip4405:
 	CMPQ         CX, AX
-	JEQ          skip4413
+	JEQ          skip4408
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead+72(FP), BX
@@ -83400,7 +83757,7 @@ skip4410:
 	VXORPS       Z10, Z9, Z9
 	MOVQ         p_Rows+32(FP), R11
 
-repeat4414:
+repeat4409:
 	VPBROADCASTD (CX), Z10
 	MOVL         (CX), R12
 	SUBL         DI, R12
@@ -83425,9 +83782,9 @@ repeat4414:
 	ADDQ         SI, DX
 	ADDQ         R10, CX
 	DECQ         R11
-	JNZ          repeat4414
+	JNZ          repeat4409
 
-skip4413:
+skip4408:
 	VZEROUPPER
 	RET
 
@@ -83435,9 +83792,9 @@ skip4413:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4415
+	JEQ   skip4410
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4416
+	JGT   skip4411
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -83449,9 +83806,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4417:
+count4412:
 	CMPQ   BX, $+4
-	JLT    skip4418
+	JLT    skip4413
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -83460,12 +83817,12 @@ count4417:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4419:
+repeat4414:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4421
+	JEQ   skip4416
 
-pick4420:
+pick4415:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -83474,24 +83831,24 @@ pick4420:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4420
+	JNZ        pick4415
 
-skip4421:
+skip4416:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4419
+	JNZ     repeat4414
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4417
+	JMP     count4412
 
-skip4418:
+skip4413:
 	TESTQ  BX, BX
-	JEQ    skip4422
+	JEQ    skip4417
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -83500,12 +83857,12 @@ skip4418:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4423:
+repeat4418:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4425
+	JEQ   skip4420
 
-pick4424:
+pick4419:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -83514,23 +83871,23 @@ pick4424:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4424
+	JNZ         pick4419
 
-skip4425:
+skip4420:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4423
+	JNZ     repeat4418
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4422:
+skip4417:
 	CMPQ   DX, CX
-	JEQ    skip4426
+	JEQ    skip4421
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -83538,36 +83895,36 @@ skip4422:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4427:
+repeat4422:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4429
+	JEQ   skip4424
 
-pick4428:
+pick4423:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4428
+	JNZ         pick4423
 
-skip4429:
+skip4424:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4427
+	JNZ     repeat4422
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4426:
+skip4421:
 	VZEROUPPER
 	RET
 
-skip4416:
+skip4411:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4430
+	JGT   skip4425
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -83579,9 +83936,9 @@ skip4416:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4431:
+count4426:
 	CMPQ   BX, $+8
-	JLT    skip4432
+	JLT    skip4427
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -83590,12 +83947,12 @@ count4431:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4433:
+repeat4428:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4435
+	JEQ   skip4430
 
-pick4434:
+pick4429:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -83604,24 +83961,24 @@ pick4434:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4434
+	JNZ        pick4429
 
-skip4435:
+skip4430:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4433
+	JNZ     repeat4428
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4431
+	JMP     count4426
 
-skip4432:
+skip4427:
 	TESTQ  BX, BX
-	JEQ    skip4436
+	JEQ    skip4431
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -83630,12 +83987,12 @@ skip4432:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4437:
+repeat4432:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4439
+	JEQ   skip4434
 
-pick4438:
+pick4433:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -83644,23 +84001,23 @@ pick4438:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4438
+	JNZ         pick4433
 
-skip4439:
+skip4434:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4437
+	JNZ     repeat4432
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4436:
+skip4431:
 	CMPQ   DX, CX
-	JEQ    skip4440
+	JEQ    skip4435
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -83668,62 +84025,62 @@ skip4436:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4441:
+repeat4436:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
+	JEQ   skip4438
+
+pick4437:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick4437
+
+skip4438:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4436
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip4435:
+	VZEROUPPER
+	RET
+
+skip4425:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4439:
+	CMPQ   BX, $+16
+	JLT    skip4440
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4441:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
 	JEQ   skip4443
 
 pick4442:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick4442
-
-skip4443:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4441
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip4440:
-	VZEROUPPER
-	RET
-
-skip4430:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4444:
-	CMPQ   BX, $+16
-	JLT    skip4445
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4446:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4448
-
-pick4447:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -83732,24 +84089,24 @@ pick4447:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4447
+	JNZ        pick4442
 
-skip4448:
+skip4443:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4446
+	JNZ     repeat4441
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4444
+	JMP     count4439
 
-skip4445:
+skip4440:
 	TESTQ  BX, BX
-	JEQ    skip4449
+	JEQ    skip4444
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -83758,12 +84115,12 @@ skip4445:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4450:
+repeat4445:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4452
+	JEQ   skip4447
 
-pick4451:
+pick4446:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
@@ -83772,23 +84129,23 @@ pick4451:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4451
+	JNZ         pick4446
 
-skip4452:
+skip4447:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4450
+	JNZ     repeat4445
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4449:
+skip4444:
 	CMPQ   DX, CX
-	JEQ    skip4453
+	JEQ    skip4448
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -83796,36 +84153,36 @@ skip4449:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4454:
+repeat4449:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4456
+	JEQ   skip4451
 
-pick4455:
+pick4450:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4455
+	JNZ         pick4450
 
-skip4456:
+skip4451:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4454
+	JNZ     repeat4449
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4453:
+skip4448:
 	VZEROUPPER
 	RET
 
-skip4415:
+skip4410:
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4457
+	JGT   skip4452
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -83837,9 +84194,9 @@ skip4415:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4458:
+count4453:
 	CMPQ   BX, $+4
-	JLT    skip4459
+	JLT    skip4454
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -83848,12 +84205,12 @@ count4458:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4460:
+repeat4455:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4462
+	JEQ   skip4457
 
-pick4461:
+pick4456:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -83862,24 +84219,24 @@ pick4461:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4461
+	JNZ        pick4456
 
-skip4462:
+skip4457:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4460
+	JNZ     repeat4455
 	MOVQ    dst+0(FP), SI
 	VMOVUPS X0, (SI)(AX*8)
 	VMOVUPS X1, 16(SI)(AX*8)
 	ADDQ    $+4, AX
 	SUBQ    $+4, BX
-	JMP     count4458
+	JMP     count4453
 
-skip4459:
+skip4454:
 	TESTQ  BX, BX
-	JEQ    skip4463
+	JEQ    skip4458
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -83888,12 +84245,12 @@ skip4459:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4464:
+repeat4459:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4466
+	JEQ   skip4461
 
-pick4465:
+pick4460:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -83902,23 +84259,23 @@ pick4465:
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4465
+	JNZ         pick4460
 
-skip4466:
+skip4461:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4464
+	JNZ     repeat4459
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4463:
+skip4458:
 	CMPQ   DX, CX
-	JEQ    skip4467
+	JEQ    skip4462
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -83926,36 +84283,36 @@ skip4463:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4468:
+repeat4463:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4470
+	JEQ   skip4465
 
-pick4469:
+pick4464:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4469
+	JNZ         pick4464
 
-skip4470:
+skip4465:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4468
+	JNZ     repeat4463
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4467:
+skip4462:
 	VZEROUPPER
 	RET
 
-skip4457:
+skip4452:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4471
+	JGT   skip4466
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -83967,9 +84324,9 @@ skip4457:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4472:
+count4467:
 	CMPQ   BX, $+8
-	JLT    skip4473
+	JLT    skip4468
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -83978,12 +84335,12 @@ count4472:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4474:
+repeat4469:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4476
+	JEQ   skip4471
 
-pick4475:
+pick4470:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -83992,24 +84349,24 @@ pick4475:
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4475
+	JNZ        pick4470
 
-skip4476:
+skip4471:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4474
+	JNZ     repeat4469
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4472
+	JMP     count4467
 
-skip4473:
+skip4468:
 	TESTQ  BX, BX
-	JEQ    skip4477
+	JEQ    skip4472
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -84018,12 +84375,12 @@ skip4473:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4478:
+repeat4473:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4480
+	JEQ   skip4475
 
-pick4479:
+pick4474:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -84032,23 +84389,23 @@ pick4479:
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4479
+	JNZ         pick4474
 
-skip4480:
+skip4475:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4478
+	JNZ     repeat4473
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4477:
+skip4472:
 	CMPQ   DX, CX
-	JEQ    skip4481
+	JEQ    skip4476
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -84056,34 +84413,34 @@ skip4477:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4482:
+repeat4477:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4484
+	JEQ   skip4479
 
-pick4483:
+pick4478:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4483
+	JNZ         pick4478
 
-skip4484:
+skip4479:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4482
+	JNZ     repeat4477
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4481:
+skip4476:
 	VZEROUPPER
 	RET
 
-skip4471:
+skip4466:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -84095,9 +84452,9 @@ skip4471:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4485:
+count4480:
 	CMPQ   BX, $+16
-	JLT    skip4486
+	JLT    skip4481
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -84106,12 +84463,12 @@ count4485:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4487:
+repeat4482:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4489
+	JEQ   skip4484
 
-pick4488:
+pick4483:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -84120,24 +84477,24 @@ pick4488:
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4488
+	JNZ        pick4483
 
-skip4489:
+skip4484:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4487
+	JNZ     repeat4482
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4485
+	JMP     count4480
 
-skip4486:
+skip4481:
 	TESTQ  BX, BX
-	JEQ    skip4490
+	JEQ    skip4485
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -84146,12 +84503,12 @@ skip4486:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4491:
+repeat4486:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4493
+	JEQ   skip4488
 
-pick4492:
+pick4487:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -84160,23 +84517,23 @@ pick4492:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4492
+	JNZ         pick4487
 
-skip4493:
+skip4488:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4491
+	JNZ     repeat4486
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4490:
+skip4485:
 	CMPQ   DX, CX
-	JEQ    skip4494
+	JEQ    skip4489
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -84184,30 +84541,30 @@ skip4490:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4495:
+repeat4490:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4497
+	JEQ   skip4492
 
-pick4496:
+pick4491:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4496
+	JNZ         pick4491
 
-skip4497:
+skip4492:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4495
+	JNZ     repeat4490
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4494:
+skip4489:
 	VZEROUPPER
 	RET
 
@@ -84222,9 +84579,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4499
+	JLT  skip4494
 
-overlap4498:
+overlap4493:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -84244,12 +84601,12 @@ overlap4498:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+16, R13
-	JLT     skip4501
+	JLT     skip4496
 
-overlap4500:
+overlap4495:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip4502
+	JNE        skip4497
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -84271,7 +84628,7 @@ overlap4500:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4502:
+skip4497:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -84380,22 +84737,22 @@ skip4502:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R12
 	CMPQ       R12, R13
-	JLE        overlap4500
+	JLE        overlap4495
 	SUBQ       $+16, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4500
+	JL         overlap4495
 
-skip4501:
+skip4496:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4498
+	JLE  overlap4493
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4498
+	JL   overlap4493
 
-skip4499:
+skip4494:
 	VZEROUPPER
 	RET
 
@@ -84406,13 +84763,13 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4503
+	JEQ  skip4498
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4505
+	JLT  skip4500
 
-overlap4504:
+overlap4499:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -84431,23 +84788,23 @@ overlap4504:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4504
+	JLE            overlap4499
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4504
+	JL             overlap4499
 
-skip4505:
+skip4500:
 	VZEROUPPER
 	RET
 
-skip4503:
+skip4498:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4507
+	JLT  skip4502
 
-overlap4506:
+overlap4501:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -84465,13 +84822,13 @@ overlap4506:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4506
+	JLE            overlap4501
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4506
+	JL             overlap4501
 
-skip4507:
+skip4502:
 	VZEROUPPER
 	RET
 
@@ -84483,86 +84840,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4508
+	JGT  skip4503
 	MOVQ rows+16(FP), SI
 
-repeat4509:
+repeat4504:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4509
+	JNZ          repeat4504
 	VZEROUPPER
 	RET
 
-skip4508:
+skip4503:
 	CMPQ DX, $0x20
-	JGT  skip4510
+	JGT  skip4505
 	MOVQ rows+16(FP), SI
 
-repeat4511:
+repeat4506:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4511
+	JNZ          repeat4506
 	VZEROUPPER
 	RET
 
-skip4510:
+skip4505:
 	CMPQ DX, $0x30
-	JGT  skip4512
+	JGT  skip4507
 	MOVQ rows+16(FP), SI
 
-repeat4513:
+repeat4508:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4513
+	JNZ          repeat4508
 	VZEROUPPER
 	RET
 
-skip4512:
+skip4507:
 	CMPQ DX, $0x40
-	JGT  skip4514
+	JGT  skip4509
 	MOVQ rows+16(FP), SI
 
-repeat4515:
+repeat4510:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4515
+	JNZ          repeat4510
 	VZEROUPPER
 	RET
 
-skip4514:
+skip4509:
 	MOVQ rows+16(FP), SI
 
-repeat4516:
+repeat4511:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4517
+	JLE          skip4512
 
-step4518:
+step4513:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4518
+	JL      step4513
 
-skip4517:
+skip4512:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4516
+	JNZ  repeat4511
 	VZEROUPPER
 	RET
 
@@ -84577,9 +84934,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4520
+	JLT  skip4515
 
-overlap4519:
+overlap4514:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -84599,12 +84956,12 @@ overlap4519:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4522
+	JLT     skip4517
 
-overlap4521:
+overlap4516:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4523
+	JNE        skip4518
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -84616,7 +84973,7 @@ overlap4521:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4523:
+skip4518:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -84665,22 +85022,22 @@ skip4523:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap4521
+	JLE        overlap4516
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4521
+	JL         overlap4516
 
-skip4522:
+skip4517:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4519
+	JLE  overlap4514
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4519
+	JL   overlap4514
 
-skip4520:
+skip4515:
 	VZEROUPPER
 	RET
 
@@ -84695,9 +85052,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4525
+	JLT  skip4520
 
-overlap4524:
+overlap4519:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -84717,12 +85074,12 @@ overlap4524:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4527
+	JLT     skip4522
 
-overlap4526:
+overlap4521:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4528
+	JNE        skip4523
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -84744,7 +85101,7 @@ overlap4526:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4528:
+skip4523:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -84803,22 +85160,22 @@ skip4528:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap4526
+	JLE            overlap4521
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4526
+	JL             overlap4521
 
-skip4527:
+skip4522:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4524
+	JLE  overlap4519
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4524
+	JL   overlap4519
 
-skip4525:
+skip4520:
 	VZEROUPPER
 	RET
 
@@ -84833,9 +85190,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip4530
+	JLT  skip4525
 
-overlap4529:
+overlap4524:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -84855,12 +85212,12 @@ overlap4529:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4532
+	JLT     skip4527
 
-overlap4531:
+overlap4526:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4533
+	JNE        skip4528
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -84902,7 +85259,7 @@ overlap4531:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4533:
+skip4528:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -84988,22 +85345,22 @@ skip4533:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R12
 	CMPQ            R12, R13
-	JLE             overlap4531
+	JLE             overlap4526
 	SUBQ            $+8, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4531
+	JL              overlap4526
 
-skip4532:
+skip4527:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap4529
+	JLE  overlap4524
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4529
+	JL   overlap4524
 
-skip4530:
+skip4525:
 	VZEROUPPER
 	RET
 
@@ -85014,13 +85371,13 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4534
+	JEQ  skip4529
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4536
+	JLT  skip4531
 
-overlap4535:
+overlap4530:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -85037,23 +85394,23 @@ overlap4535:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4535
+	JLE            overlap4530
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4535
+	JL             overlap4530
 
-skip4536:
+skip4531:
 	VZEROUPPER
 	RET
 
-skip4534:
+skip4529:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4538
+	JLT  skip4533
 
-overlap4537:
+overlap4532:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -85069,13 +85426,13 @@ overlap4537:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4537
+	JLE            overlap4532
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4537
+	JL             overlap4532
 
-skip4538:
+skip4533:
 	VZEROUPPER
 	RET
 
@@ -85087,86 +85444,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4539
+	JGT  skip4534
 	MOVQ rows+16(FP), SI
 
-repeat4540:
+repeat4535:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4540
+	JNZ          repeat4535
 	VZEROUPPER
 	RET
 
-skip4539:
+skip4534:
 	CMPQ DX, $0x20
-	JGT  skip4541
+	JGT  skip4536
 	MOVQ rows+16(FP), SI
 
-repeat4542:
+repeat4537:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4542
+	JNZ          repeat4537
 	VZEROUPPER
 	RET
 
-skip4541:
+skip4536:
 	CMPQ DX, $0x30
-	JGT  skip4543
+	JGT  skip4538
 	MOVQ rows+16(FP), SI
 
-repeat4544:
+repeat4539:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4544
+	JNZ          repeat4539
 	VZEROUPPER
 	RET
 
-skip4543:
+skip4538:
 	CMPQ DX, $0x40
-	JGT  skip4545
+	JGT  skip4540
 	MOVQ rows+16(FP), SI
 
-repeat4546:
+repeat4541:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4546
+	JNZ          repeat4541
 	VZEROUPPER
 	RET
 
-skip4545:
+skip4540:
 	MOVQ rows+16(FP), SI
 
-repeat4547:
+repeat4542:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4548
+	JLE          skip4543
 
-step4549:
+step4544:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4549
+	JL      step4544
 
-skip4548:
+skip4543:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4547
+	JNZ  repeat4542
 	VZEROUPPER
 	RET
 
@@ -85181,9 +85538,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip4551
+	JLT  skip4546
 
-overlap4550:
+overlap4545:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -85203,19 +85560,19 @@ overlap4550:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4553
+	JLT     skip4548
 
-overlap4552:
+overlap4547:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4554
+	JNE        skip4549
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4554:
+skip4549:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -85238,22 +85595,22 @@ skip4554:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap4552
+	JLE        overlap4547
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4552
+	JL         overlap4547
 
-skip4553:
+skip4548:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap4550
+	JLE  overlap4545
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4550
+	JL   overlap4545
 
-skip4551:
+skip4546:
 	VZEROUPPER
 	RET
 
@@ -85268,9 +85625,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4556
+	JLT  skip4551
 
-overlap4555:
+overlap4550:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -85290,12 +85647,12 @@ overlap4555:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4558
+	JLT     skip4553
 
-overlap4557:
+overlap4552:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4559
+	JNE        skip4554
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -85307,7 +85664,7 @@ overlap4557:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4559:
+skip4554:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -85335,22 +85692,22 @@ skip4559:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap4557
+	JLE            overlap4552
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4557
+	JL             overlap4552
 
-skip4558:
+skip4553:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4555
+	JLE  overlap4550
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4555
+	JL   overlap4550
 
-skip4556:
+skip4551:
 	VZEROUPPER
 	RET
 
@@ -85365,9 +85722,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4561
+	JLT  skip4556
 
-overlap4560:
+overlap4555:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -85387,12 +85744,12 @@ overlap4560:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4563
+	JLT     skip4558
 
-overlap4562:
+overlap4557:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4564
+	JNE        skip4559
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -85414,7 +85771,7 @@ overlap4562:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4564:
+skip4559:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -85455,22 +85812,22 @@ skip4564:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R12
 	CMPQ            R12, R13
-	JLE             overlap4562
+	JLE             overlap4557
 	SUBQ            $+4, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4562
+	JL              overlap4557
 
-skip4563:
+skip4558:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4560
+	JLE  overlap4555
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4560
+	JL   overlap4555
 
-skip4561:
+skip4556:
 	VZEROUPPER
 	RET
 
@@ -85485,7 +85842,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip4565
+	JGE     skip4560
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -85493,9 +85850,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+16, DI
-	JLT     skip4567
+	JLT     skip4562
 
-overlap4566:
+overlap4561:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -85666,28 +86023,28 @@ overlap4566:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4566
+	JLE        overlap4561
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4566
+	JL         overlap4561
 
-skip4567:
+skip4562:
 	VZEROUPPER
 	RET
 
-skip4565:
+skip4560:
 	MOVQ $+0, SI
 	SUBQ $+16, DX
-	JLT  skip4569
+	JLT  skip4564
 
-overlap4568:
+overlap4563:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4571
+	JLT  skip4566
 
-overlap4570:
+overlap4565:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -85842,22 +86199,22 @@ overlap4570:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4570
+	JLE        overlap4565
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4570
+	JL         overlap4565
 
-skip4571:
+skip4566:
 	ADDQ $+16, SI
 	CMPQ SI, DX
-	JLE  overlap4568
+	JLE  overlap4563
 	SUBQ $+16, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4568
+	JL   overlap4563
 
-skip4569:
+skip4564:
 	VZEROUPPER
 	RET
 
@@ -85868,13 +86225,13 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4572
+	JEQ  skip4567
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4574
+	JLT  skip4569
 
-overlap4573:
+overlap4568:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -85889,23 +86246,23 @@ overlap4573:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4573
+	JLE            overlap4568
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4573
+	JL             overlap4568
 
-skip4574:
+skip4569:
 	VZEROUPPER
 	RET
 
-skip4572:
+skip4567:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4576
+	JLT  skip4571
 
-overlap4575:
+overlap4570:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -85919,13 +86276,13 @@ overlap4575:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4575
+	JLE            overlap4570
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4575
+	JL             overlap4570
 
-skip4576:
+skip4571:
 	VZEROUPPER
 	RET
 
@@ -85937,86 +86294,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4577
+	JGT  skip4572
 	MOVQ rows+16(FP), SI
 
-repeat4578:
+repeat4573:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4578
+	JNZ          repeat4573
 	VZEROUPPER
 	RET
 
-skip4577:
+skip4572:
 	CMPQ DX, $0x20
-	JGT  skip4579
+	JGT  skip4574
 	MOVQ rows+16(FP), SI
 
-repeat4580:
+repeat4575:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4580
+	JNZ          repeat4575
 	VZEROUPPER
 	RET
 
-skip4579:
+skip4574:
 	CMPQ DX, $0x30
-	JGT  skip4581
+	JGT  skip4576
 	MOVQ rows+16(FP), SI
 
-repeat4582:
+repeat4577:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4582
+	JNZ          repeat4577
 	VZEROUPPER
 	RET
 
-skip4581:
+skip4576:
 	CMPQ DX, $0x40
-	JGT  skip4583
+	JGT  skip4578
 	MOVQ rows+16(FP), SI
 
-repeat4584:
+repeat4579:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4584
+	JNZ          repeat4579
 	VZEROUPPER
 	RET
 
-skip4583:
+skip4578:
 	MOVQ rows+16(FP), SI
 
-repeat4585:
+repeat4580:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4586
+	JLE          skip4581
 
-step4587:
+step4582:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4587
+	JL      step4582
 
-skip4586:
+skip4581:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4585
+	JNZ  repeat4580
 	VZEROUPPER
 	RET
 
@@ -86031,9 +86388,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip4589
+	JLT  skip4584
 
-overlap4588:
+overlap4583:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -86053,17 +86410,17 @@ overlap4588:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip4591
+	JLT     skip4586
 
-overlap4590:
+overlap4585:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip4592
+	JNE        skip4587
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip4592:
+skip4587:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -86076,22 +86433,22 @@ skip4592:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap4590
+	JLE         overlap4585
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap4590
+	JL          overlap4585
 
-skip4591:
+skip4586:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap4588
+	JLE  overlap4583
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap4588
+	JL   overlap4583
 
-skip4589:
+skip4584:
 	VZEROUPPER
 	RET
 
@@ -86106,9 +86463,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip4594
+	JLT  skip4589
 
-overlap4593:
+overlap4588:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -86118,6 +86475,85 @@ overlap4593:
 	LEAQ    (R9)(BX*8), R9
 	IMUL3Q  $0x04, CX, R8
 	LEAQ    8(DI), R10
+	CMPQ    R10, rows+16(FP)
+	CMOVQGT R9, R8
+	MOVQ    DI, R9
+	IMULQ   CX, R9
+	ADDQ    src+8(FP), R9
+	MOVQ    dst+0(FP), R10
+	LEAQ    (R10)(DI*8), R10
+	MOVQ    $+0, R11
+	MOVQ    BX, R12
+	SUBQ    $+2, R12
+	JLT     skip4591
+
+overlap4590:
+	LEAQ       (R9)(R11*8), R13
+	TESTQ      $0x00000007, R11
+	JNE        skip4592
+	LEAQ       (R13)(R8*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 (R14)(CX*1)
+	PREFETCHT1 (R14)(CX*2)
+	PREFETCHT1 (R14)(DX*1)
+
+skip4592:
+	VBROADCASTF128 (R13), Y0
+	VBROADCASTF128 (R13)(CX*1), Y1
+	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
+	VINSERTF32X4   $0x01, (R13)(DX*1), Y1, Y1
+	MOVQ           R11, R13
+	IMULQ          AX, R13
+	ADDQ           R10, R13
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	PREFETCHT0     128(R13)
+	VMOVUPS        Y2, (R13)
+	VMOVUPS        Y0, (R13)(AX*1)
+	ADDQ           $+2, R11
+	CMPQ           R11, R12
+	JLE            overlap4590
+	SUBQ           $+2, R11
+	CMPQ           R11, R12
+	MOVQ           R12, R11
+	JL             overlap4590
+
+skip4591:
+	ADDQ $+4, DI
+	CMPQ DI, SI
+	JLE  overlap4588
+	SUBQ $+4, DI
+	CMPQ DI, SI
+	MOVQ SI, DI
+	JL   overlap4588
+
+skip4589:
+	VZEROUPPER
+	RET
+
+// func transpose8RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
+	MOVQ dstStride+32(FP), AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcStride+40(FP), CX
+	LEAQ (CX)(CX*2), DX
+	MOVQ cols+24(FP), BX
+	MOVQ rows+16(FP), SI
+	MOVQ $+0, DI
+	SUBQ $+8, SI
+	JLT  skip4594
+
+overlap4593:
+	MOVQ    DI, R9
+	CMPQ    rows+16(FP), $+16
+	MOVQ    $+0, R8
+	CMOVQLT R8, R9
+	IMULQ   CX, R9
+	NEGQ    R9
+	LEAQ    (R9)(BX*8), R9
+	IMUL3Q  $0x08, CX, R8
+	LEAQ    16(DI), R10
 	CMPQ    R10, rows+16(FP)
 	CMOVQGT R9, R8
 	MOVQ    DI, R9
@@ -86139,92 +86575,13 @@ overlap4595:
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
-
-skip4597:
-	VBROADCASTF128 (R13), Y0
-	VBROADCASTF128 (R13)(CX*1), Y1
-	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
-	VINSERTF32X4   $0x01, (R13)(DX*1), Y1, Y1
-	MOVQ           R11, R13
-	IMULQ          AX, R13
-	ADDQ           R10, R13
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	PREFETCHT0     128(R13)
-	VMOVUPS        Y2, (R13)
-	VMOVUPS        Y0, (R13)(AX*1)
-	ADDQ           $+2, R11
-	CMPQ           R11, R12
-	JLE            overlap4595
-	SUBQ           $+2, R11
-	CMPQ           R11, R12
-	MOVQ           R12, R11
-	JL             overlap4595
-
-skip4596:
-	ADDQ $+4, DI
-	CMPQ DI, SI
-	JLE  overlap4593
-	SUBQ $+4, DI
-	CMPQ DI, SI
-	MOVQ SI, DI
-	JL   overlap4593
-
-skip4594:
-	VZEROUPPER
-	RET
-
-// func transpose8RowsOf64AVX512(dst uintptr, src uintptr, rows int, cols int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, CMOV, MMX+
-TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
-	MOVQ dstStride+32(FP), AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcStride+40(FP), CX
-	LEAQ (CX)(CX*2), DX
-	MOVQ cols+24(FP), BX
-	MOVQ rows+16(FP), SI
-	MOVQ $+0, DI
-	SUBQ $+8, SI
-	JLT  skip4599
-
-overlap4598:
-	MOVQ    DI, R9
-	CMPQ    rows+16(FP), $+16
-	MOVQ    $+0, R8
-	CMOVQLT R8, R9
-	IMULQ   CX, R9
-	NEGQ    R9
-	LEAQ    (R9)(BX*8), R9
-	IMUL3Q  $0x08, CX, R8
-	LEAQ    16(DI), R10
-	CMPQ    R10, rows+16(FP)
-	CMOVQGT R9, R8
-	MOVQ    DI, R9
-	IMULQ   CX, R9
-	ADDQ    src+8(FP), R9
-	MOVQ    dst+0(FP), R10
-	LEAQ    (R10)(DI*8), R10
-	MOVQ    $+0, R11
-	MOVQ    BX, R12
-	SUBQ    $+2, R12
-	JLT     skip4601
-
-overlap4600:
-	LEAQ       (R9)(R11*8), R13
-	TESTQ      $0x00000007, R11
-	JNE        skip4602
-	LEAQ       (R13)(R8*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 (R14)(CX*1)
-	PREFETCHT1 (R14)(CX*2)
-	PREFETCHT1 (R14)(DX*1)
 	LEAQ       (R14)(CX*4), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4602:
+skip4597:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -86245,22 +86602,22 @@ skip4602:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R11
 	CMPQ            R11, R12
-	JLE             overlap4600
+	JLE             overlap4595
 	SUBQ            $+2, R11
 	CMPQ            R11, R12
 	MOVQ            R12, R11
-	JL              overlap4600
+	JL              overlap4595
 
-skip4601:
+skip4596:
 	ADDQ $+8, DI
 	CMPQ DI, SI
-	JLE  overlap4598
+	JLE  overlap4593
 	SUBQ $+8, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4598
+	JL   overlap4593
 
-skip4599:
+skip4594:
 	VZEROUPPER
 	RET
 
@@ -86275,7 +86632,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip4603
+	JGE     skip4598
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -86283,9 +86640,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+8, DI
-	JLT     skip4605
+	JLT     skip4600
 
-overlap4604:
+overlap4599:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -86368,28 +86725,28 @@ overlap4604:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4604
+	JLE         overlap4599
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4604
+	JL          overlap4599
 
-skip4605:
+skip4600:
 	VZEROUPPER
 	RET
 
-skip4603:
+skip4598:
 	MOVQ $+0, SI
 	SUBQ $+8, DX
-	JLT  skip4607
+	JLT  skip4602
 
-overlap4606:
+overlap4601:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4609
+	JLT  skip4604
 
-overlap4608:
+overlap4603:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -86464,22 +86821,22 @@ overlap4608:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4608
+	JLE         overlap4603
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4608
+	JL          overlap4603
 
-skip4609:
+skip4604:
 	ADDQ $+8, SI
 	CMPQ SI, DX
-	JLE  overlap4606
+	JLE  overlap4601
 	SUBQ $+8, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4606
+	JL   overlap4601
 
-skip4607:
+skip4602:
 	VZEROUPPER
 	RET
 
@@ -86490,13 +86847,13 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4610
+	JEQ  skip4605
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4612
+	JLT  skip4607
 
-overlap4611:
+overlap4606:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -86509,23 +86866,23 @@ overlap4611:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4611
+	JLE            overlap4606
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4611
+	JL             overlap4606
 
-skip4612:
+skip4607:
 	VZEROUPPER
 	RET
 
-skip4610:
+skip4605:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4614
+	JLT  skip4609
 
-overlap4613:
+overlap4608:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -86537,13 +86894,13 @@ overlap4613:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4613
+	JLE            overlap4608
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4613
+	JL             overlap4608
 
-skip4614:
+skip4609:
 	VZEROUPPER
 	RET
 
@@ -86555,86 +86912,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4615
+	JGT  skip4610
 	MOVQ rows+16(FP), SI
 
-repeat4616:
+repeat4611:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4616
+	JNZ          repeat4611
 	VZEROUPPER
 	RET
 
-skip4615:
+skip4610:
 	CMPQ DX, $0x20
-	JGT  skip4617
+	JGT  skip4612
 	MOVQ rows+16(FP), SI
 
-repeat4618:
+repeat4613:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4618
+	JNZ          repeat4613
 	VZEROUPPER
 	RET
 
-skip4617:
+skip4612:
 	CMPQ DX, $0x30
-	JGT  skip4619
+	JGT  skip4614
 	MOVQ rows+16(FP), SI
 
-repeat4620:
+repeat4615:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4620
+	JNZ          repeat4615
 	VZEROUPPER
 	RET
 
-skip4619:
+skip4614:
 	CMPQ DX, $0x40
-	JGT  skip4621
+	JGT  skip4616
 	MOVQ rows+16(FP), SI
 
-repeat4622:
+repeat4617:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4622
+	JNZ          repeat4617
 	VZEROUPPER
 	RET
 
-skip4621:
+skip4616:
 	MOVQ rows+16(FP), SI
 
-repeat4623:
+repeat4618:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4624
+	JLE          skip4619
 
-step4625:
+step4620:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4625
+	JL      step4620
 
-skip4624:
+skip4619:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4623
+	JNZ  repeat4618
 	VZEROUPPER
 	RET
 
@@ -86649,9 +87006,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4626
+	JLE            skip4621
 
-step4627:
+step4622:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -86663,9 +87020,9 @@ step4627:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4627
+	JL             step4622
 
-skip4626:
+skip4621:
 	VZEROUPPER
 	RET
 
@@ -86681,9 +87038,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4628
+	JLE            skip4623
 
-step4629:
+step4624:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -86699,9 +87056,9 @@ step4629:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4629
+	JL             step4624
 
-skip4628:
+skip4623:
 	VZEROUPPER
 	RET
 
@@ -86718,9 +87075,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4630
+	JLE            skip4625
 
-step4631:
+step4626:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -86740,9 +87097,9 @@ step4631:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4631
+	JL             step4626
 
-skip4630:
+skip4625:
 	VZEROUPPER
 	RET
 
@@ -86752,44 +87109,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4632
+	JEQ          skip4627
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+64, CX
-	JLT          skip4634
+	JLT          skip4629
 
-overlap4633:
+overlap4628:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Z0, (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JLE        overlap4633
+	JLE        overlap4628
 	SUBQ       $+64, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4633
+	JL         overlap4628
 
-skip4634:
+skip4629:
 	VZEROUPPER
 	RET
 
-skip4632:
+skip4627:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+64, CX
-	JLT  skip4636
+	JLT  skip4631
 
-overlap4635:
+overlap4630:
 	VMOVUPS Z0, (AX)(DX*1)
 	ADDQ    $+64, DX
 	CMPQ    DX, CX
-	JLE     overlap4635
+	JLE     overlap4630
 	SUBQ    $+64, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4635
+	JL      overlap4630
 
-skip4636:
+skip4631:
 	VZEROUPPER
 	RET
 
@@ -86799,13 +87156,13 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4637
+	JEQ  skip4632
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4639
+	JLT  skip4634
 
-overlap4638:
+overlap4633:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -86824,23 +87181,23 @@ overlap4638:
 	VMOVUPS    Z0, 192(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap4638
+	JLE        overlap4633
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap4638
+	JL         overlap4633
 
-skip4639:
+skip4634:
 	VZEROUPPER
 	RET
 
-skip4637:
+skip4632:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4641
+	JLT  skip4636
 
-overlap4640:
+overlap4635:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	VMOVUPS 64(CX)(BX*1), Z0
@@ -86851,13 +87208,13 @@ overlap4640:
 	VMOVUPS Z0, 192(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap4640
+	JLE     overlap4635
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap4640
+	JL      overlap4635
 
-skip4641:
+skip4636:
 	VZEROUPPER
 	RET
 
@@ -86869,9 +87226,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4642
+	JLE   skip4637
 
-step4643:
+step4638:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -86879,9 +87236,9 @@ step4643:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step4643
+	JL       step4638
 
-skip4642:
+skip4637:
 	VZEROUPPER
 	RET
 
@@ -86904,40 +87261,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x11, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4644
+	JEQ  skip4639
 
-compare4645:
+compare4640:
 	CMPQ       R8, DI
-	JGE        done4646
+	JGE        done4641
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTD   (AX)(CX*4), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4646
+	JNE        done4641
 	LEAQ       (AX)(BX*4), AX
 	ADDQ       SI, R8
-	JMP        compare4645
+	JMP        compare4640
 
-done4646:
+done4641:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4644:
-compare4647:
+skip4639:
+compare4642:
 	CMPQ     R8, DI
-	JGE      done4648
+	JGE      done4643
 	VMOVUPS  (AX), Z0
 	VPCMPGTD (AX)(CX*4), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4648
+	JNE      done4643
 	LEAQ     (AX)(BX*4), AX
 	ADDQ     SI, R8
-	JMP      compare4647
+	JMP      compare4642
 
-done4648:
+done4643:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -86949,26 +87306,26 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4649
+	JEQ     skip4644
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+16, CX
-	JLT     skip4651
+	JLT     skip4646
 
-overlap4650:
+overlap4645:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Z2
 	VPMINSD    Z2, Z0, Z0
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JLE        overlap4650
+	JLE        overlap4645
 	SUBQ       $+16, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4650
+	JL         overlap4645
 
-skip4651:
+skip4646:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -86994,25 +87351,25 @@ skip4651:
 	VZEROUPPER
 	RET
 
-skip4649:
+skip4644:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+16, CX
-	JLT  skip4653
+	JLT  skip4648
 
-overlap4652:
+overlap4647:
 	VMOVUPS (AX)(DX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, DX
 	CMPQ    DX, CX
-	JLE     overlap4652
+	JLE     overlap4647
 	SUBQ    $+16, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4652
+	JL      overlap4647
 
-skip4653:
+skip4648:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -87045,7 +87402,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4654
+	JEQ          skip4649
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -87056,30 +87413,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4655
+	JLE          skip4650
 
-step4656:
+step4651:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4656
+	JL         step4651
 
-skip4655:
+skip4650:
 	CMPQ       DX, CX
-	JEQ        skip4657
+	JEQ        skip4652
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip4657:
+skip4652:
 	VZEROUPPER
 	RET
 
-skip4654:
+skip4649:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -87090,24 +87447,24 @@ skip4654:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4658
+	JLE   skip4653
 
-step4659:
+step4654:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4659
+	JL      step4654
 
-skip4658:
+skip4653:
 	CMPQ      DX, CX
-	JEQ       skip4660
+	JEQ       skip4655
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip4660:
+skip4655:
 	VZEROUPPER
 	RET
 
@@ -87130,40 +87487,40 @@ lane:
 	MOVQ $+0, R8
 	SUBQ $0x09, DI
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4661
+	JEQ  skip4656
 
-compare4662:
+compare4657:
 	CMPQ       R8, DI
-	JGE        done4663
+	JGE        done4658
 	PREFETCHT0 2048(AX)
 	VMOVUPS    (AX), Z0
 	VPCMPGTQ   (AX)(CX*8), Z0, K1
 	KMOVW      K1, R9
 	TESTQ      DX, R9
-	JNE        done4663
+	JNE        done4658
 	LEAQ       (AX)(BX*8), AX
 	ADDQ       SI, R8
-	JMP        compare4662
+	JMP        compare4657
 
-done4663:
+done4658:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4661:
-compare4664:
+skip4656:
+compare4659:
 	CMPQ     R8, DI
-	JGE      done4665
+	JGE      done4660
 	VMOVUPS  (AX), Z0
 	VPCMPGTQ (AX)(CX*8), Z0, K1
 	KMOVW    K1, R9
 	TESTQ    DX, R9
-	JNE      done4665
+	JNE      done4660
 	LEAQ     (AX)(BX*8), AX
 	ADDQ     SI, R8
-	JMP      compare4664
+	JMP      compare4659
 
-done4665:
+done4660:
 	MOVQ R8, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -87175,26 +87532,26 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4666
+	JEQ     skip4661
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip4668
+	JLT     skip4663
 
-overlap4667:
+overlap4662:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Z2
 	VPMINSQ    Z2, Z0, Z0
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap4667
+	JLE        overlap4662
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4667
+	JL         overlap4662
 
-skip4668:
+skip4663:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -87214,25 +87571,25 @@ skip4668:
 	VZEROUPPER
 	RET
 
-skip4666:
+skip4661:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip4670
+	JLT  skip4665
 
-overlap4669:
+overlap4664:
 	VMOVUPS (AX)(DX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap4669
+	JLE     overlap4664
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4669
+	JL      overlap4664
 
-skip4670:
+skip4665:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -87259,7 +87616,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4671
+	JEQ          skip4666
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -87270,30 +87627,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4672
+	JLE          skip4667
 
-step4673:
+step4668:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4673
+	JL         step4668
 
-skip4672:
+skip4667:
 	CMPQ       DX, CX
-	JEQ        skip4674
+	JEQ        skip4669
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip4674:
+skip4669:
 	VZEROUPPER
 	RET
 
-skip4671:
+skip4666:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -87304,24 +87661,24 @@ skip4671:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4675
+	JLE   skip4670
 
-step4676:
+step4671:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4676
+	JL      step4671
 
-skip4675:
+skip4670:
 	CMPQ      DX, CX
-	JEQ       skip4677
+	JEQ       skip4672
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip4677:
+skip4672:
 	VZEROUPPER
 	RET
 
@@ -87338,11 +87695,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip4678
+	JLE          skip4673
 
-step4679:
+step4674:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip4680
+	JEQ       skip4675
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -87401,13 +87758,13 @@ step4679:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip4680:
+skip4675:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step4679
+	JL     step4674
 
-skip4678:
+skip4673:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -87415,49 +87772,132 @@ skip4678:
 // func runGatherAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	CMPQ  SI, $+1
-	JNE   skip4681
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4683
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	CMPQ SI, $+1
+	JNE  skip4676
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip4678
 
-step4684:
+step4679:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4677
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4677
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4677
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4677
+	IMULQ   DI, R11
+	MOVBQZX (CX)(R11*1), R11
+	MOVB    R11, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R10
+	JL      step4679
+
+skip4678:
+stop4677:
+	CMPQ SI, BX
+	JGE  outside4680
+
+step4681:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4682
+	JCC     outside4680
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4684
+	JL      step4681
 
-skip4683:
-outside4682:
+outside4680:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4681:
-	CMPQ  SI, $+2
-	JNE   skip4685
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4687
+skip4676:
+	CMPQ SI, $+2
+	JNE  skip4682
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip4684
 
-step4688:
+step4685:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4683
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4683
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4683
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4683
+	IMULQ   DI, R11
+	MOVWQZX (CX)(R11*1), R11
+	MOVW    R11, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R10
+	JL      step4685
+
+skip4684:
+stop4683:
+	CMPQ SI, BX
+	JGE  outside4686
+
+step4687:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
@@ -87470,78 +87910,132 @@ step4688:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4688
+	JL      step4687
 
-skip4687:
 outside4686:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4685:
-	CMPQ  SI, $+4
-	JNE   skip4689
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4691
+skip4682:
+	CMPQ SI, $+4
+	JNE  skip4688
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip4690
 
-step4692:
+step4691:
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4689
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4689
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4689
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4689
+	IMULQ DI, R11
+	MOVL  (CX)(R11*1), R11
+	MOVL  R11, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R10
+	JL    step4691
+
+skip4690:
+stop4689:
+	CMPQ SI, BX
+	JGE  outside4692
+
+step4693:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4690
+	JCC     outside4692
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4692
+	JL      step4693
 
-skip4691:
-outside4690:
+outside4692:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4689:
-	CMPQ  SI, $+8
-	JNE   skip4693
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4695
+skip4688:
+	CMPQ SI, $+8
+	JNE  skip4694
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip4696
 
-step4696:
-	MOVQ    (DX)(SI*8), R10
-	MOVQ    R9, R11
-	ADDQ    R10, R11
-	CMOVQCS R11, R10
-	CMPQ    R10, R9
-	JCC     outside4694
-	IMULQ   DI, R10
-	MOVQ    (CX)(R10*1), R10
-	MOVQ    R10, (AX)
-	ADDQ    R8, AX
-	ADDQ    $+1, SI
-	CMPQ    SI, BX
-	JL      step4696
+step4697:
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4695
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4695
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4695
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R11
+	CMPQ  R11, R9
+	JCC   stop4695
+	IMULQ DI, R11
+	MOVQ  (CX)(R11*1), R11
+	MOVQ  R11, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R10
+	JL    step4697
 
-skip4695:
-outside4694:
-	MOVQ SI, done+64(FP)
-	VZEROUPPER
-	RET
+skip4696:
+stop4695:
+	CMPQ SI, BX
+	JGE  outside4698
 
-skip4693:
-	CMPQ  SI, $+16
-	JNE   skip4697
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4699
-
-step4700:
+step4699:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
@@ -87549,35 +88043,103 @@ step4700:
 	CMPQ    R10, R9
 	JCC     outside4698
 	IMULQ   DI, R10
-	VMOVUPS (CX)(R10*1), X0
-	VMOVUPS X0, (AX)
+	MOVQ    (CX)(R10*1), R10
+	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4700
+	JL      step4699
 
-skip4699:
 outside4698:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4697:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4701
-	CMPQ  SI, $+4
-	JGE   skip4702
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4704
+skip4694:
+	CMPQ SI, $+16
+	JNE  skip4700
+	MOVQ $+0, SI
+	MOVQ BX, R10
+	SUBQ $0x03, R10
+	JLE  skip4702
+
+step4703:
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4701
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4701
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4701
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R11
+	CMPQ    R11, R9
+	JCC     stop4701
+	IMULQ   DI, R11
+	VMOVUPS (CX)(R11*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R10
+	JL      step4703
+
+skip4702:
+stop4701:
+	CMPQ SI, BX
+	JGE  outside4704
 
 step4705:
+	MOVQ    (DX)(SI*8), R10
+	MOVQ    R9, R11
+	ADDQ    R10, R11
+	CMOVQCS R11, R10
+	CMPQ    R10, R9
+	JCC     outside4704
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, BX
+	JL      step4705
+
+outside4704:
+	MOVQ SI, done+64(FP)
+	VZEROUPPER
+	RET
+
+skip4700:
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip4706
+	CMPQ SI, $+4
+	JGE  skip4707
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4708
+
+step4709:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4703
+	JCC        outside4708
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87597,28 +88159,27 @@ step4705:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4705
+	JL         step4709
 
-skip4704:
-outside4703:
+outside4708:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4702:
-	CMPQ  SI, $+8
-	JGE   skip4706
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4708
+skip4707:
+	CMPQ SI, $+8
+	JGE  skip4710
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4711
 
-step4709:
+step4712:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4707
+	JCC        outside4711
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87638,28 +88199,27 @@ step4709:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4709
+	JL         step4712
 
-skip4708:
-outside4707:
+outside4711:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4706:
-	CMPQ  SI, $+16
-	JGE   skip4710
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4712
+skip4710:
+	CMPQ SI, $+16
+	JGE  skip4713
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4714
 
-step4713:
+step4715:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4711
+	JCC        outside4714
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87679,28 +88239,27 @@ step4713:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4713
+	JL         step4715
 
-skip4712:
-outside4711:
+outside4714:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4710:
-	CMPQ  SI, $+32
-	JGE   skip4714
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4716
+skip4713:
+	CMPQ SI, $+32
+	JGE  skip4716
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4717
 
-step4717:
+step4718:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4715
+	JCC        outside4717
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87722,20 +88281,19 @@ step4717:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4717
+	JL         step4718
 
-skip4716:
-outside4715:
+outside4717:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4714:
-	CMPQ  SI, $+64
-	JGE   skip4718
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4720
+skip4716:
+	CMPQ SI, $+64
+	JGE  skip4719
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4720
 
 step4721:
 	MOVQ       (DX)(R10*8), R11
@@ -87743,7 +88301,7 @@ step4721:
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4719
+	JCC        outside4720
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87767,20 +88325,19 @@ step4721:
 	CMPQ       R10, BX
 	JL         step4721
 
-skip4720:
-outside4719:
+outside4720:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4718:
-	CMPQ  SI, $+128
-	JGE   skip4722
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4724
+skip4719:
+	CMPQ SI, $+128
+	JGE  skip4722
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4723
 
-step4725:
+step4724:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
@@ -87808,26 +88365,25 @@ step4725:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4725
+	JL         step4724
 
-skip4724:
 outside4723:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip4722:
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4727
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4725
 
-step4728:
+step4726:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4726
+	JCC        outside4725
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -87843,47 +88399,46 @@ step4728:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4730
+	JLT        skip4728
 
-overlap4729:
+overlap4727:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4729
+	JLE        overlap4727
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4729
+	JL         overlap4727
 
-skip4730:
+skip4728:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4728
+	JL   step4726
 
-skip4727:
-outside4726:
+outside4725:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4701:
-	CMPQ  SI, $+4
-	JGE   skip4731
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4733
+skip4706:
+	CMPQ SI, $+4
+	JGE  skip4729
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4730
 
-step4734:
+step4731:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4732
+	JCC        outside4730
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87903,28 +88458,27 @@ step4734:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4734
+	JL         step4731
 
-skip4733:
-outside4732:
+outside4730:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4731:
-	CMPQ  SI, $+8
-	JGE   skip4735
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4737
+skip4729:
+	CMPQ SI, $+8
+	JGE  skip4732
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4733
 
-step4738:
+step4734:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4736
+	JCC        outside4733
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87944,28 +88498,27 @@ step4738:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4738
+	JL         step4734
 
-skip4737:
-outside4736:
+outside4733:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4735:
-	CMPQ  SI, $+16
-	JGE   skip4739
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4741
+skip4732:
+	CMPQ SI, $+16
+	JGE  skip4735
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4736
 
-step4742:
+step4737:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4740
+	JCC        outside4736
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -87985,28 +88538,27 @@ step4742:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4742
+	JL         step4737
 
-skip4741:
-outside4740:
+outside4736:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4739:
-	CMPQ  SI, $+32
-	JGE   skip4743
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4745
+skip4735:
+	CMPQ SI, $+32
+	JGE  skip4738
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4739
 
-step4746:
+step4740:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4744
+	JCC        outside4739
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -88028,28 +88580,27 @@ step4746:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4746
+	JL         step4740
 
-skip4745:
-outside4744:
+outside4739:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4743:
-	CMPQ  SI, $+64
-	JGE   skip4747
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4749
+skip4738:
+	CMPQ SI, $+64
+	JGE  skip4741
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4742
 
-step4750:
+step4743:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4748
+	JCC        outside4742
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -88071,28 +88622,27 @@ step4750:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4750
+	JL         step4743
 
-skip4749:
-outside4748:
+outside4742:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4747:
-	CMPQ  SI, $+128
-	JGE   skip4751
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4753
+skip4741:
+	CMPQ SI, $+128
+	JGE  skip4744
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4745
 
-step4754:
+step4746:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4752
+	JCC        outside4745
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -88114,26 +88664,25 @@ step4754:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4754
+	JL         step4746
 
-skip4753:
-outside4752:
+outside4745:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4751:
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4756
+skip4744:
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4747
 
-step4757:
+step4748:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4755
+	JCC        outside4747
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -88149,28 +88698,27 @@ step4757:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4759
+	JLT        skip4750
 
-overlap4758:
+overlap4749:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4758
+	JLE        overlap4749
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4758
+	JL         overlap4749
 
-skip4759:
+skip4750:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4757
+	JL   step4748
 
-skip4756:
-outside4755:
+outside4747:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -88178,21 +88726,54 @@ outside4755:
 // func runGatherNearAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	CMPQ  SI, $+1
-	JNE   skip4760
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4762
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	CMPQ SI, $+1
+	JNE  skip4751
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip4753
 
-step4763:
+step4754:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVBQZX (CX)(R10*1), R10
+	MOVB    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step4754
+
+skip4753:
+	CMPQ SI, BX
+	JGE  outside4755
+
+step4756:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -88200,21 +88781,54 @@ step4763:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4763
+	JL      step4756
 
-skip4762:
+outside4755:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4760:
-	CMPQ  SI, $+2
-	JNE   skip4764
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4766
+skip4751:
+	CMPQ SI, $+2
+	JNE  skip4757
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip4759
 
-step4767:
+step4760:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	MOVWQZX (CX)(R10*1), R10
+	MOVW    R10, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step4760
+
+skip4759:
+	CMPQ SI, BX
+	JGE  outside4761
+
+step4762:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -88222,21 +88836,54 @@ step4767:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4767
+	JL      step4762
 
-skip4766:
+outside4761:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4764:
-	CMPQ  SI, $+4
-	JNE   skip4768
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4770
+skip4757:
+	CMPQ SI, $+4
+	JNE  skip4763
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip4765
 
-step4771:
+step4766:
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVL  (CX)(R10*1), R10
+	MOVL  R10, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R9
+	JL    step4766
+
+skip4765:
+	CMPQ SI, BX
+	JGE  outside4767
+
+step4768:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -88244,21 +88891,54 @@ step4771:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4771
+	JL    step4768
 
-skip4770:
+outside4767:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4768:
-	CMPQ  SI, $+8
-	JNE   skip4772
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4774
+skip4763:
+	CMPQ SI, $+8
+	JNE  skip4769
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip4771
 
-step4775:
+step4772:
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	INCQ  SI
+	MOVQ  (DX)(SI*8), R10
+	IMULQ DI, R10
+	MOVQ  (CX)(R10*1), R10
+	MOVQ  R10, (AX)
+	ADDQ  R8, AX
+	ADDQ  $+1, SI
+	CMPQ  SI, R9
+	JL    step4772
+
+skip4771:
+	CMPQ SI, BX
+	JGE  outside4773
+
+step4774:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -88266,21 +88946,54 @@ step4775:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4775
+	JL    step4774
 
-skip4774:
+outside4773:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4772:
-	CMPQ  SI, $+16
-	JNE   skip4776
-	MOVQ  $+0, SI
-	TESTQ BX, BX
-	JLE   skip4778
+skip4769:
+	CMPQ SI, $+16
+	JNE  skip4775
+	MOVQ $+0, SI
+	MOVQ BX, R9
+	SUBQ $0x03, R9
+	JLE  skip4777
 
-step4779:
+step4778:
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	INCQ    SI
+	MOVQ    (DX)(SI*8), R10
+	IMULQ   DI, R10
+	VMOVUPS (CX)(R10*1), X0
+	VMOVUPS X0, (AX)
+	ADDQ    R8, AX
+	ADDQ    $+1, SI
+	CMPQ    SI, R9
+	JL      step4778
+
+skip4777:
+	CMPQ SI, BX
+	JGE  outside4779
+
+step4780:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -88288,21 +89001,21 @@ step4779:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4779
+	JL      step4780
 
-skip4778:
+outside4779:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4776:
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4780
-	CMPQ  SI, $+4
-	JGE   skip4781
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4783
+skip4775:
+	CMPB ·PrefetchesStreams+0(SB), $0x00
+	JEQ  skip4781
+	CMPQ SI, $+4
+	JGE  skip4782
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4783
 
 step4784:
 	MOVQ       (DX)(R9*8), R10
@@ -88318,19 +89031,19 @@ step4784:
 	CMPQ       R9, BX
 	JL         step4784
 
-skip4783:
+outside4783:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4781:
-	CMPQ  SI, $+8
-	JGE   skip4785
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4787
+skip4782:
+	CMPQ SI, $+8
+	JGE  skip4785
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4786
 
-step4788:
+step4787:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88342,21 +89055,21 @@ step4788:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4788
+	JL         step4787
 
-skip4787:
+outside4786:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
 skip4785:
-	CMPQ  SI, $+16
-	JGE   skip4789
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4791
+	CMPQ SI, $+16
+	JGE  skip4788
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4789
 
-step4792:
+step4790:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88368,21 +89081,21 @@ step4792:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4792
+	JL         step4790
 
-skip4791:
+outside4789:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4789:
-	CMPQ  SI, $+32
-	JGE   skip4793
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4795
+skip4788:
+	CMPQ SI, $+32
+	JGE  skip4791
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4792
 
-step4796:
+step4793:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88395,21 +89108,21 @@ step4796:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4796
+	JL         step4793
 
-skip4795:
+outside4792:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4793:
-	CMPQ  SI, $+64
-	JGE   skip4797
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4799
+skip4791:
+	CMPQ SI, $+64
+	JGE  skip4794
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4795
 
-step4800:
+step4796:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88422,21 +89135,21 @@ step4800:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4800
+	JL         step4796
 
-skip4799:
+outside4795:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4797:
-	CMPQ  SI, $+128
-	JGE   skip4801
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4803
+skip4794:
+	CMPQ SI, $+128
+	JGE  skip4797
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4798
 
-step4804:
+step4799:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88449,19 +89162,19 @@ step4804:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4804
+	JL         step4799
 
-skip4803:
+outside4798:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4801:
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4806
+skip4797:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4800
 
-step4807:
+step4801:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -88475,40 +89188,40 @@ step4807:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4809
+	JLT        skip4803
 
-overlap4808:
+overlap4802:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4808
+	JLE        overlap4802
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4808
+	JL         overlap4802
 
-skip4809:
+skip4803:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4807
+	JL   step4801
 
-skip4806:
+outside4800:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4780:
-	CMPQ  SI, $+4
-	JGE   skip4810
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4812
+skip4781:
+	CMPQ SI, $+4
+	JGE  skip4804
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4805
 
-step4813:
+step4806:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -88519,21 +89232,21 @@ step4813:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step4813
+	JL      step4806
 
-skip4812:
+outside4805:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4810:
-	CMPQ  SI, $+8
-	JGE   skip4814
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4816
+skip4804:
+	CMPQ SI, $+8
+	JGE  skip4807
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4808
 
-step4817:
+step4809:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -88544,21 +89257,21 @@ step4817:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4817
+	JL    step4809
 
-skip4816:
+outside4808:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4814:
-	CMPQ  SI, $+16
-	JGE   skip4818
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4820
+skip4807:
+	CMPQ SI, $+16
+	JGE  skip4810
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4811
 
-step4821:
+step4812:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -88569,21 +89282,21 @@ step4821:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4821
+	JL    step4812
 
-skip4820:
+outside4811:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4818:
-	CMPQ  SI, $+32
-	JGE   skip4822
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4824
+skip4810:
+	CMPQ SI, $+32
+	JGE  skip4813
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4814
 
-step4825:
+step4815:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88595,21 +89308,21 @@ step4825:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4825
+	JL         step4815
 
-skip4824:
+outside4814:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4822:
-	CMPQ  SI, $+64
-	JGE   skip4826
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4828
+skip4813:
+	CMPQ SI, $+64
+	JGE  skip4816
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4817
 
-step4829:
+step4818:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88621,21 +89334,21 @@ step4829:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4829
+	JL         step4818
 
-skip4828:
+outside4817:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4826:
-	CMPQ  SI, $+128
-	JGE   skip4830
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4832
+skip4816:
+	CMPQ SI, $+128
+	JGE  skip4819
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4820
 
-step4833:
+step4821:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -88647,19 +89360,19 @@ step4833:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4833
+	JL         step4821
 
-skip4832:
+outside4820:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4830:
-	MOVQ  $+0, R9
-	TESTQ BX, BX
-	JLE   skip4835
+skip4819:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  outside4822
 
-step4836:
+step4823:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -88673,27 +89386,27 @@ step4836:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip4838
+	JLT        skip4825
 
-overlap4837:
+overlap4824:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap4837
+	JLE        overlap4824
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4837
+	JL         overlap4824
 
-skip4838:
+skip4825:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step4836
+	JL   step4823
 
-skip4835:
+outside4822:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -88701,25 +89414,25 @@ skip4835:
 // func runStreamRowsAVX512(dst uintptr, src uintptr, indices uintptr, n int, rows int, width int, dstStride int, srcStride int) (done int)
 // Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·runStreamRowsAVX512(SB), NOSPLIT, $0-72
-	MOVQ  dst+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  indices+16(FP), DX
-	MOVQ  n+24(FP), BX
-	MOVQ  width+40(FP), SI
-	MOVQ  srcStride+56(FP), DI
-	MOVQ  dstStride+48(FP), R8
-	MOVQ  rows+32(FP), R9
-	MOVQ  $+0, R10
-	TESTQ BX, BX
-	JLE   skip4840
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ indices+16(FP), DX
+	MOVQ n+24(FP), BX
+	MOVQ width+40(FP), SI
+	MOVQ srcStride+56(FP), DI
+	MOVQ dstStride+48(FP), R8
+	MOVQ rows+32(FP), R9
+	MOVQ $+0, R10
+	CMPQ R10, BX
+	JGE  outside4826
 
-step4841:
+step4827:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside4839
+	JCC     outside4826
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -88733,24 +89446,23 @@ step4841:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip4842
+	JLE     skip4828
 
-step4843:
+step4829:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVNTPS   Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step4843
+	JL         step4829
 
-skip4842:
+skip4828:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4841
+	JL   step4827
 
-skip4840:
-outside4839:
+outside4826:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -88759,86 +89471,86 @@ outside4839:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4844
+	JEQ  skip4830
 	CMPQ width+56(FP), $0x08
-	JGT  skip4845
+	JGT  skip4831
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4847:
+repeat4833:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4846
+	JHI   stop4832
 	SUBQ  DI, R8
-	JCS   stop4846
+	JCS   stop4832
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4846
+	JHI   stop4832
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4846
+	JHI   stop4832
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4848
+	JLE   skip4834
 
-step4849:
+step4835:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step4849
+	JL         step4835
 
-skip4848:
+skip4834:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4847
+	JNZ  repeat4833
 
-stop4846:
+stop4832:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4845:
+skip4831:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4851:
+repeat4837:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4850
+	JHI   stop4836
 	SUBQ  DI, R8
-	JCS   stop4850
+	JCS   stop4836
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4850
+	JHI   stop4836
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4850
+	JHI   stop4836
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4852
+	JLE   skip4838
 
-step4853:
+step4839:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -88849,116 +89561,116 @@ step4853:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step4853
+	JL         step4839
 
-skip4852:
+skip4838:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4851
+	JNZ  repeat4837
 
-stop4850:
+stop4836:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4844:
+skip4830:
 	CMPQ width+56(FP), $0x08
-	JGT  skip4854
+	JGT  skip4840
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4856:
+repeat4842:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4855
+	JHI   stop4841
 	SUBQ  DI, R8
-	JCS   stop4855
+	JCS   stop4841
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4855
+	JHI   stop4841
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4855
+	JHI   stop4841
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4857
+	JLE   skip4843
 
-step4858:
+step4844:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step4858
+	JL      step4844
 
-skip4857:
+skip4843:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4856
+	JNZ  repeat4842
 
-stop4855:
+stop4841:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4854:
+skip4840:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat4860:
+repeat4846:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop4859
+	JHI   stop4845
 	SUBQ  DI, R8
-	JCS   stop4859
+	JCS   stop4845
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop4859
+	JHI   stop4845
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop4859
+	JHI   stop4845
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip4861
+	JLE   skip4847
 
-step4862:
+step4848:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step4862
+	JL      step4848
 
-skip4861:
+skip4847:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat4860
+	JNZ  repeat4846
 
-stop4859:
+stop4845:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -88974,7 +89686,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4863
+	JEQ          skip4849
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -88986,9 +89698,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4864
+	JEQ          skip4850
 
-step4865:
+step4851:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	PREFETCHT0 2176(CX)(SI*4)
@@ -89031,13 +89743,13 @@ step4865:
 	VMOVUPS    Z8, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4865
+	JL         step4851
 
-skip4864:
+skip4850:
 	CMPQ SI, BX
-	JEQ  skip4866
+	JEQ  skip4852
 
-step4867:
+step4853:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -89050,11 +89762,11 @@ step4867:
 	VMOVUPS    Z10, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4867
+	JL         step4853
 
-skip4866:
+skip4852:
 	CMPQ       BX, DX
-	JEQ        skip4868
+	JEQ        skip4854
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -89066,11 +89778,11 @@ skip4866:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    Z12, K1, (AX)(BX*4)
 
-skip4868:
+skip4854:
 	VZEROUPPER
 	RET
 
-skip4863:
+skip4849:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -89082,9 +89794,9 @@ skip4863:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4869
+	JEQ   skip4855
 
-step4870:
+step4856:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	PREFETCHT1 16512(CX)(SI*4)
@@ -89127,13 +89839,13 @@ step4870:
 	VMOVUPS    Z15, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step4870
+	JL         step4856
 
-skip4869:
+skip4855:
 	CMPQ SI, BX
-	JEQ  skip4871
+	JEQ  skip4857
 
-step4872:
+step4858:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -89146,11 +89858,11 @@ step4872:
 	VMOVUPS    Z17, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4872
+	JL         step4858
 
-skip4871:
+skip4857:
 	CMPQ       BX, DX
-	JEQ        skip4873
+	JEQ        skip4859
 	PREFETCHT1 16384(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -89162,7 +89874,7 @@ skip4871:
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS    Z19, K1, (AX)(BX*4)
 
-skip4873:
+skip4859:
 	VZEROUPPER
 	RET
 
@@ -89170,7 +89882,7 @@ skip4873:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip4874
+	JGT          skip4860
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -89188,15 +89900,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat4875:
+repeat4861:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4876
+	JLE     skip4862
 
-step4877:
+step4863:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -89205,11 +89917,11 @@ step4877:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step4877
+	JL        step4863
 
-skip4876:
+skip4862:
 	CMPQ      SI, BX
-	JEQ       skip4878
+	JEQ       skip4864
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -89219,7 +89931,7 @@ skip4876:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip4878:
+skip4864:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -89235,24 +89947,24 @@ skip4878:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat4875
+	JNZ       repeat4861
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat4879:
+repeat4865:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4879
+	JNZ  repeat4865
 	VZEROUPPER
 	RET
 
-skip4874:
+skip4860:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip4880
+	JGT          skip4866
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -89270,15 +89982,15 @@ skip4874:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat4881:
+repeat4867:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4882
+	JLE     skip4868
 
-step4883:
+step4869:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -89287,11 +89999,11 @@ step4883:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step4883
+	JL        step4869
 
-skip4882:
+skip4868:
 	CMPQ      SI, BX
-	JEQ       skip4884
+	JEQ       skip4870
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -89301,7 +90013,7 @@ skip4882:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip4884:
+skip4870:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -89321,22 +90033,22 @@ skip4884:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4881
+	JNZ        repeat4867
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4885:
+repeat4871:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4885
+	JNZ  repeat4871
 	VZEROUPPER
 	RET
 
-skip4880:
+skip4866:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -89354,15 +90066,15 @@ skip4880:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat4886:
+repeat4872:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip4887
+	JLE     skip4873
 
-step4888:
+step4874:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -89371,11 +90083,11 @@ step4888:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step4888
+	JL        step4874
 
-skip4887:
+skip4873:
 	CMPQ      SI, BX
-	JEQ       skip4889
+	JEQ       skip4875
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -89385,7 +90097,7 @@ skip4887:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip4889:
+skip4875:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -89409,18 +90121,18 @@ skip4889:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat4886
+	JNZ        repeat4872
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat4890:
+repeat4876:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat4890
+	JNZ  repeat4876
 	VZEROUPPER
 	RET
 
@@ -89444,7 +90156,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4891
+	JEQ          skip4877
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -89455,9 +90167,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4892
+	JLE          skip4878
 
-step4893:
+step4879:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -89466,11 +90178,11 @@ step4893:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step4893
+	JL         step4879
 
-skip4892:
+skip4878:
 	CMPQ       BX, DX
-	JEQ        skip4894
+	JEQ        skip4880
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -89480,11 +90192,11 @@ skip4892:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip4894:
+skip4880:
 	VZEROUPPER
 	RET
 
-skip4891:
+skip4877:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -89495,9 +90207,9 @@ skip4891:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip4895
+	JLE   skip4881
 
-step4896:
+step4882:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -89505,11 +90217,11 @@ step4896:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4896
+	JL      step4882
 
-skip4895:
+skip4881:
 	CMPQ      BX, DX
-	JEQ       skip4897
+	JEQ       skip4883
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -89518,7 +90230,7 @@ skip4895:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip4897:
+skip4883:
 	VZEROUPPER
 	RET
 
@@ -89534,7 +90246,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4898:
+step4884:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -89542,7 +90254,7 @@ step4898:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4898
+	JL        step4884
 	VZEROUPPER
 	RET
 
@@ -89558,7 +90270,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4899:
+step4885:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -89571,7 +90283,7 @@ step4899:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step4899
+	JL        step4885
 	VZEROUPPER
 	RET
 
@@ -89587,7 +90299,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4900:
+step4886:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -89600,7 +90312,7 @@ step4900:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step4900
+	JL        step4886
 	VZEROUPPER
 	RET
 
@@ -89616,7 +90328,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step4901:
+step4887:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -89629,7 +90341,7 @@ step4901:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step4901
+	JL        step4887
 	VZEROUPPER
 	RET
 
@@ -89645,9 +90357,9 @@ TEXT ·runGreaterFloat32AVX512(SB), NOSPLIT, $0-28
 	MOVQ         n+16(FP), DX
 	MOVQ         $+0, BX
 	SUBQ         $+64, DX
-	JLT          skip4903
+	JLT          skip4889
 
-overlap4902:
+overlap4888:
 	VCMPPS    $0x11, (CX)(BX*4), Z0, K1
 	VCMPPS    $0x11, 64(CX)(BX*4), Z0, K2
 	KUNPCKWD  K1, K2, K1
@@ -89659,13 +90371,13 @@ overlap4902:
 	VMOVUPS   Z2, (AX)(BX*1)
 	ADDQ      $+64, BX
 	CMPQ      BX, DX
-	JLE       overlap4902
+	JLE       overlap4888
 	SUBQ      $+64, BX
 	CMPQ      BX, DX
 	MOVQ      DX, BX
-	JL        overlap4902
+	JL        overlap4888
 
-skip4903:
+skip4889:
 	VZEROUPPER
 	RET
 
@@ -89679,7 +90391,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4904:
+step4890:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -89688,7 +90400,7 @@ step4904:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4904
+	JL      step4890
 	VZEROUPPER
 	RET
 
@@ -89702,7 +90414,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4905:
+step4891:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -89711,7 +90423,7 @@ step4905:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4905
+	JL      step4891
 	VZEROUPPER
 	RET
 
@@ -89725,7 +90437,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4906:
+step4892:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -89734,7 +90446,7 @@ step4906:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4906
+	JL      step4892
 	VZEROUPPER
 	RET
 
@@ -89748,7 +90460,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4907:
+step4893:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -89757,7 +90469,7 @@ step4907:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step4907
+	JL      step4893
 	VZEROUPPER
 	RET
 
@@ -89771,7 +90483,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4908:
+step4894:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -89779,7 +90491,7 @@ step4908:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4908
+	JL        step4894
 	VZEROUPPER
 	RET
 
@@ -89793,7 +90505,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4909:
+step4895:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -89801,7 +90513,7 @@ step4909:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step4909
+	JL        step4895
 	VZEROUPPER
 	RET
 
@@ -89815,14 +90527,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4910:
+step4896:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4910
+	JL           step4896
 	VZEROUPPER
 	RET
 
@@ -89836,14 +90548,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4911:
+step4897:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4911
+	JL           step4897
 	VZEROUPPER
 	RET
 
@@ -89857,13 +90569,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4912:
+step4898:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4912
+	JL      step4898
 	VZEROUPPER
 	RET
 
@@ -89877,13 +90589,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4913:
+step4899:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4913
+	JL          step4899
 	VZEROUPPER
 	RET
 
@@ -89897,13 +90609,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4914:
+step4900:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4914
+	JL          step4900
 	VZEROUPPER
 	RET
 
@@ -89917,13 +90629,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4915:
+step4901:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step4915
+	JL          step4901
 	VZEROUPPER
 	RET
 
@@ -89937,7 +90649,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4916:
+step4902:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -89971,7 +90683,7 @@ step4916:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4916
+	JL           step4902
 	VZEROUPPER
 	RET
 
@@ -89985,7 +90697,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4917:
+step4903:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -90044,7 +90756,7 @@ step4917:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4917
+	JL           step4903
 	VZEROUPPER
 	RET
 
@@ -90058,7 +90770,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4918:
+step4904:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -90127,7 +90839,7 @@ step4918:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4918
+	JL           step4904
 	VZEROUPPER
 	RET
 
@@ -90141,7 +90853,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4919:
+step4905:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -90189,7 +90901,7 @@ step4919:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4919
+	JL           step4905
 	VZEROUPPER
 	RET
 
@@ -90206,7 +90918,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4920:
+step4906:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -90222,7 +90934,7 @@ step4920:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4920
+	JL        step4906
 	VZEROUPPER
 	RET
 
@@ -90239,7 +90951,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4921:
+step4907:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -90255,7 +90967,7 @@ step4921:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4921
+	JL        step4907
 	VZEROUPPER
 	RET
 
@@ -90272,7 +90984,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4922:
+step4908:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -90288,7 +91000,7 @@ step4922:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4922
+	JL        step4908
 	VZEROUPPER
 	RET
 
@@ -90305,7 +91017,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4923:
+step4909:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -90321,7 +91033,7 @@ step4923:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4923
+	JL        step4909
 	VZEROUPPER
 	RET
 
@@ -90335,7 +91047,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4924:
+step4910:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -90351,12 +91063,12 @@ step4924:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4925
+	JEQ          skip4911
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4925:
+skip4911:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -90377,7 +91089,7 @@ skip4925:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4924
+	JL           step4910
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -90393,7 +91105,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4926:
+step4912:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -90409,12 +91121,12 @@ step4926:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip4927
+	JEQ          skip4913
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4927:
+skip4913:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -90433,7 +91145,7 @@ skip4927:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4926
+	JL           step4912
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -90449,47 +91161,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4928:
+step4914:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4930
+	JNE          skip4916
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4929
+	JMP          done4915
 
-skip4930:
+skip4916:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4931
+	JNE          skip4917
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4929
+	JMP          done4915
 
-skip4931:
+skip4917:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4932
+	JNE          skip4918
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done4929
+	JMP          done4915
 
-skip4932:
+skip4918:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip4933
+	JNE          skip4919
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -90499,9 +91211,9 @@ skip4932:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done4929
+	JMP          done4915
 
-skip4933:
+skip4919:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -90689,39 +91401,39 @@ skip4933:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4934
+	JEQ          skip4920
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4934:
+skip4920:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4935
+	JEQ          skip4921
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4935:
+skip4921:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4936
+	JEQ          skip4922
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4936:
+skip4922:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4937
+	JEQ          skip4923
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -90733,13 +91445,13 @@ skip4936:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4937:
+skip4923:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done4929:
+done4915:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step4928
+	JL   step4914
 	VZEROUPPER
 	RET
 
@@ -90753,7 +91465,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4938:
+step4924:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -90762,7 +91474,7 @@ step4938:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4938
+	JL      step4924
 	VZEROUPPER
 	RET
 
@@ -90776,7 +91488,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4939:
+step4925:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -90785,7 +91497,7 @@ step4939:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4939
+	JL      step4925
 	VZEROUPPER
 	RET
 
@@ -90799,7 +91511,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4940:
+step4926:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -90808,7 +91520,7 @@ step4940:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4940
+	JL      step4926
 	VZEROUPPER
 	RET
 
@@ -90822,7 +91534,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4941:
+step4927:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -90831,7 +91543,7 @@ step4941:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4941
+	JL      step4927
 	VZEROUPPER
 	RET
 
@@ -90845,7 +91557,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4942:
+step4928:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -90853,7 +91565,7 @@ step4942:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4942
+	JL        step4928
 	VZEROUPPER
 	RET
 
@@ -90867,7 +91579,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4943:
+step4929:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -90875,7 +91587,7 @@ step4943:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step4943
+	JL        step4929
 	VZEROUPPER
 	RET
 
@@ -90889,14 +91601,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4944:
+step4930:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4944
+	JL           step4930
 	VZEROUPPER
 	RET
 
@@ -90910,14 +91622,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4945:
+step4931:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4945
+	JL           step4931
 	VZEROUPPER
 	RET
 
@@ -90931,13 +91643,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4946:
+step4932:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4946
+	JL      step4932
 	VZEROUPPER
 	RET
 
@@ -90951,13 +91663,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4947:
+step4933:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4947
+	JL          step4933
 	VZEROUPPER
 	RET
 
@@ -90971,13 +91683,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4948:
+step4934:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4948
+	JL          step4934
 	VZEROUPPER
 	RET
 
@@ -90991,13 +91703,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4949:
+step4935:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step4949
+	JL          step4935
 	VZEROUPPER
 	RET
 
@@ -91011,7 +91723,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4950:
+step4936:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -91057,7 +91769,7 @@ step4950:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4950
+	JL           step4936
 	VZEROUPPER
 	RET
 
@@ -91071,7 +91783,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4951:
+step4937:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -91142,7 +91854,7 @@ step4951:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4951
+	JL           step4937
 	VZEROUPPER
 	RET
 
@@ -91156,7 +91868,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4952:
+step4938:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -91237,7 +91949,7 @@ step4952:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4952
+	JL           step4938
 	VZEROUPPER
 	RET
 
@@ -91251,7 +91963,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4953:
+step4939:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -91309,7 +92021,7 @@ step4953:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4953
+	JL           step4939
 	VZEROUPPER
 	RET
 
@@ -91326,7 +92038,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4954:
+step4940:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -91354,7 +92066,7 @@ step4954:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4954
+	JL        step4940
 	VZEROUPPER
 	RET
 
@@ -91371,7 +92083,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4955:
+step4941:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -91399,7 +92111,7 @@ step4955:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4955
+	JL        step4941
 	VZEROUPPER
 	RET
 
@@ -91416,7 +92128,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4956:
+step4942:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -91444,7 +92156,7 @@ step4956:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4956
+	JL        step4942
 	VZEROUPPER
 	RET
 
@@ -91461,7 +92173,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step4957:
+step4943:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -91489,7 +92201,7 @@ step4957:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step4957
+	JL        step4943
 	VZEROUPPER
 	RET
 
@@ -91503,7 +92215,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4958:
+step4944:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -91519,12 +92231,12 @@ step4958:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4959
+	JEQ          skip4945
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4959:
+skip4945:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -91545,7 +92257,7 @@ skip4959:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4958
+	JL           step4944
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -91561,7 +92273,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4960:
+step4946:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -91577,12 +92289,12 @@ step4960:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip4961
+	JEQ          skip4947
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip4961:
+skip4947:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -91601,7 +92313,7 @@ skip4961:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4960
+	JL           step4946
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -91617,47 +92329,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step4962:
+step4948:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4964
+	JNE          skip4950
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4963
+	JMP          done4949
 
-skip4964:
+skip4950:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4965
+	JNE          skip4951
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4963
+	JMP          done4949
 
-skip4965:
+skip4951:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4966
+	JNE          skip4952
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done4963
+	JMP          done4949
 
-skip4966:
+skip4952:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip4967
+	JNE          skip4953
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -91667,9 +92379,9 @@ skip4966:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done4963
+	JMP          done4949
 
-skip4967:
+skip4953:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -91881,39 +92593,39 @@ skip4967:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4968
+	JEQ          skip4954
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip4968:
+skip4954:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4969
+	JEQ          skip4955
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip4969:
+skip4955:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4970
+	JEQ          skip4956
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip4970:
+skip4956:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip4971
+	JEQ          skip4957
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -91925,13 +92637,13 @@ skip4970:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip4971:
+skip4957:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done4963:
+done4949:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step4962
+	JL   step4948
 	VZEROUPPER
 	RET
 

@@ -86,12 +86,40 @@ func (s isa) gather(name string, scattered, streams bool) {
 		}
 		return row
 	}
-	eachRow := func(body func(i, row scalar)) {
-		var done scalar
+	// inFours is for rows so short that the loop would take most of the time. It stops at an index that is negative
+	// or too large, and gives its position.
+	inFours := func(body func(i, row scalar)) scalar {
+		i, last, stop := number(0), copyOf(n), newLabel("stop")
+		SUBQ(U8(3), last)
+		unless(JLE, func() {
+			stepFrom(i, last, 1, func(scalar) {
+				for turn := range 4 {
+					if turn > 0 {
+						INCQ(i)
+					}
+					row := copyOf(element(indices, i, 8))
+					if scattered {
+						CMPQ(row, rows)
+						JCC(LabelRef(stop))
+					}
+					IMULQ(srcStride, row)
+					body(i, row)
+					ADDQ(dstStride, dst)
+				}
+			})
+		})
+		if scattered {
+			Label(stop)
+		}
+		return i
+	}
+	eachRowFrom := func(done scalar, body func(i, row scalar)) {
 		outside := newLabel("outside")
-		stepTo(n, 1, func(i scalar) {
+		CMPQ(done, n)
+		JGE(LabelRef(outside))
+		stepFrom(done, n, 1, func(i scalar) {
 			row := rowAt(i)
-			if done = i; scattered {
+			if scattered {
 				CMPQ(row, rows)
 				JCC(LabelRef(outside))
 			}
@@ -102,6 +130,7 @@ func (s isa) gather(name string, scattered, streams bool) {
 		Label(outside)
 		finishWith(done)
 	}
+	eachRow := func(body func(i, row scalar)) { eachRowFrom(number(0), body) }
 	// withLater also gives the address of a later row, to prefetch.
 	withLater := func(ahead int, body func(row, later scalar)) {
 		eachRow(func(i, row scalar) {
@@ -129,7 +158,10 @@ func (s isa) gather(name string, scattered, streams bool) {
 	}
 	for size := 1; size <= 16; size *= 2 {
 		CMPQ(width, I32(size))
-		unless(JNE, func() { eachRow(func(_, row scalar) { move(size, at(dst), element(src, row, 1)) }) })
+		unless(JNE, func() {
+			moveRow := func(_, row scalar) { move(size, at(dst), element(src, row, 1)) }
+			eachRowFrom(inFours(moveRow), moveRow)
+		})
 	}
 	streaming(func() {
 		for size := 2; size <= s.bytes; size *= 2 {
