@@ -55,7 +55,9 @@ func gotensorDispatch(call *C.gt_call) (code C.gt_err) {
 	if call.operation != nil {
 		f.name = unsafe.String((*byte)(unsafe.Pointer(call.operation)), call.operation_length)
 		operation := f.findOperation()
-		f.takeArguments(unsafe.Slice(call.args, call.arg_count))
+		if f.args = unsafe.Slice(call.args, call.arg_count); hasOptions(f.args) {
+			f.takeOptions()
+		}
 		if len(f.args) != int(operation.arguments) {
 			f.requireCount(operation.arguments)
 		}

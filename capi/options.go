@@ -8,9 +8,12 @@ import (
 	"gotensor/pkg/tensor"
 )
 
-// takeArguments reads the options, which come last, and leaves the rest for the operation.
-func (f *frame) takeArguments(args []C.gt_value) {
-	for len(args) > 0 && args[len(args)-1].name != nil {
+func hasOptions(args []C.gt_value) bool { return len(args) > 0 && args[len(args)-1].name != nil }
+
+// takeOptions reads the options, which come last, and leaves the rest for the operation.
+func (f *frame) takeOptions() {
+	args := f.args
+	for hasOptions(args) {
 		last := len(args) - 1
 		args, f.args = args[:last], args[last:]
 		if name := borrowText(f.args[0].name); name == "segments" {

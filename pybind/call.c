@@ -276,17 +276,20 @@ static Readiness take_surroundings(Arguments *taken) {
     return READY;
 }
 
-/* args are the operation's name, a tuple of its arrays, its other arguments, and its options. */
+/* args are the operation's name, a tuple of its arrays, its other arguments, and its options. A method passes
+ * its Tensor with no tuple, which is quicker. */
 static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *names, CallMode mode) {
     if (count < 2) return PyErr_Format(PyExc_TypeError, "run takes a name and a tuple of arrays");
     Py_ssize_t length;
     const char *operation = PyUnicode_AsUTF8AndSize(args[0], &length);
-    Py_ssize_t arrays = operation ? PyTuple_Size(args[1]) : -1, options = names ? PyTuple_Size(names) : 0;
+    if (!operation) return NULL;
+    bool is_method = Py_TYPE(args[1]) == hooks.tensor_type;
+    Py_ssize_t arrays = is_method ? 1 : PyTuple_Size(args[1]), options = names ? Py_SIZE(names) : 0;
     if (arrays < 0) return NULL;
     gt_value usual[USUAL_VALUES];
     Py_ssize_t room = arrays + count + options;
     Arguments taken = {.values = room <= USUAL_VALUES ? usual : PyMem_New(gt_value, room),
-                       .visit = current_visit};
+                       .visit = visits_under_way ? current_visit : NULL};
     if (!taken.values) return PyErr_NoMemory();
     int64_t broadcast[GT_MAX_DIMS];
     bool elementwise = mode == ELEMENTWISE;
@@ -299,7 +302,7 @@ static PyObject *run_in_mode(PyObject *const *args, Py_ssize_t count, PyObject *
 
     Readiness state = READY;
     for (Py_ssize_t i = 0; state == READY && i < arrays; i++)
-        state = take_array(&taken, PyTuple_GetItem(args[1], i));
+        state = take_array(&taken, is_method ? args[1] : PyTuple_GetItem(args[1], i));
     for (Py_ssize_t i = 2; state == READY && i < count; i++) {
         state = convert_value(&taken.values[taken.count++], args[i]) ? READY : FAILED;
     }

@@ -3,6 +3,7 @@
 #include "module.h"
 
 _Thread_local Visit *current_visit;
+int visits_under_way;
 
 static gt_reply grant(Visit *visit, uintptr_t data, void (*release)(void *), void *context) {
     gt_record *record = runtime->new_record();
@@ -118,7 +119,9 @@ PyObject *visit(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t c
     if (count < 3) return PyErr_Format(PyExc_TypeError, "visit takes a framework, a flag and a function");
     Visit visit = {{ask}, args[0], args[1] == Py_True, NULL}, *outer = current_visit;
     current_visit = args[0] == Py_None ? NULL : &visit;
+    visits_under_way++;
     PyObject *result = call_hook(args[2], NULL, args + 3, count - 3, names);
+    visits_under_way--;
     current_visit = outer;
     if (!result || args[0] == Py_None) return result;
     PyObject *arrays = unwrap_all(result);

@@ -83,6 +83,7 @@ typedef struct {
 } Visit;
 
 extern _Thread_local Visit *current_visit;
+extern int visits_under_way; /* on all threads, under the GIL; it is quicker to read than current_visit */
 void release_made(Visit *visit);
 PyObject *visit(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *current_framework(PyObject *module, PyObject *unused);

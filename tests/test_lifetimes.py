@@ -76,3 +76,12 @@ def test_owners_are_leaked_once_python_shuts_down(device, run_python):
         cuda=device != "cpu",
     )
     assert (done.stdout.split(), done.stderr) == (["released", "released", "exited"], "")
+
+
+def test_results_keep_their_memory_while_others_are_dropped_and_made():
+    one, results = gt.asarray([1]), {}
+    for step in range(600):
+        results[step] = one * step
+        for dropped in range(step - 3, step) if step % 7 == 6 else ():
+            del results[dropped]
+    assert [result.copy().item() for result in results.values()] == list(results)

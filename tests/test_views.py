@@ -149,3 +149,11 @@ def test_a_host_value_may_change_once_the_call_returns(cuda):
     moved = gt.asarray(values, device=cuda)
     values[:] = 2
     assert tensor.tolist() == moved.tolist() == [1] * 1000
+
+
+@pytest.mark.parametrize("rank", [3, 4, 5, 8, 9])
+def test_an_operation_with_several_temporaries_works_at_any_rank(rank):
+    x = np.random.default_rng(rank).normal(size=(2, 3) + (2,) * (rank - 2)).T
+    out = np.empty(x.shape[::-1]).T
+    gt.softmax(x, out=out)
+    np.testing.assert_allclose(out, np.exp(x) / np.exp(x).sum(-1, keepdims=True), rtol=1e-12)

@@ -176,7 +176,9 @@ func (b Batch) Take(x *Tensor, options ...Option) (*Tensor, error) {
 		if len(whole.Shape) > 1 && whole.Shape[1] == b.MaskWidth {
 			whole = whole.part(1, 0, b.Width)
 		}
-		c.takeRows(whole, rows, func() operand { return c.result(withRows(rows.Size(), whole.Shape[1:]), whole.DType) })
+		c.takeRows(&whole, &rows, func() core.Addr {
+			return c.result(withRows(rows.Size(), whole.Shape[1:]), whole.DType).Addr
+		})
 	}))
 }
 

@@ -55,15 +55,16 @@ func (c *call) requireFits(what string, value, offset integer, dtype core.DType)
 
 // integers takes an input of any integer dtype. An empty one may have any dtype, as an empty list does.
 func (c *call) integers(name string, t *Tensor) operand {
-	x := c.input(name, t)
+	x := c.addInput(name, t)
 	if x.DType.IsInteger() {
-		return x
+		return *x
 	}
 	if x.Size() > 0 {
 		c.failf(ErrType, "%s is %s, and an integer dtype is needed", name, x.DType)
 	}
-	x.DType = core.Int64
-	return x
+	empty := *x
+	empty.DType = core.Int64
+	return empty
 }
 
 // mask takes an input of shape (n,) or (n, 1) that holds bools, or the integers 0 and 1. Other integers are

@@ -94,7 +94,7 @@ func (p *picking) rowsFor(picked []int) operand {
 }
 
 func (p *picking) take(x, indices operand) {
-	p.takeRows(x, indices, func() operand { return p.rowsFor(indices.Shape) })
+	p.takeRows(&x, &indices, func() core.Addr { return p.rowsFor(indices.Shape).Addr })
 }
 
 func (p *picking) filter(x, mask operand) {

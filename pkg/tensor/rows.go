@@ -78,33 +78,37 @@ func FilterRows(x, mask *Tensor, options ...Option) (*Tensor, error) {
 func TakeRows(x, indices *Tensor, options ...Option) (*Tensor, error) {
 	return one(run("take_rows", options, outOption|fillOption, func(c *call) {
 		c.withoutWaiting = "pass fill="
-		rows := c.rowsOf(x)
-		picks := c.integers("indices", indices)
-		shape := append(append(make([]int, 0, 4), picks.Shape...), rows.Shape[1:]...)
-		c.takeRows(rows, picks, func() operand { return c.result(shape, rows.DType) })
+		rows, picks := c.rowsOf(x), c.integers("indices", indices)
+		shape := append(append(c.dims[:0], picks.Shape...), rows.Shape[1:]...)
+		c.takeRows(&rows, &picks, func() core.Addr { return c.resultOn(shape, rows.DType, c.device).Addr })
 	}))
 }
 
 // takeRows asks for its compact destination once the indices have had any check that must come first.
-func (c *call) takeRows(rows, picks operand, destination func() operand) {
+func (c *call) takeRows(rows, picks *operand, destination func() core.Addr) {
 	plan := core.TakePlan{X: rows.RowSource()}
-	if picks.Size() > 0 {
-		picks = c.flattened(picks)
+	if len(picks.Shape) != 1 && picks.Size() > 0 {
+		flat := c.flattened(*picks)
+		picks = &flat
 	}
 	// The CPU checks the indices as it goes, which is too late only for out.
 	if c.has(fillOption) {
 		plan.Fill = c.fillValue(rows.DType)
 	} else if picks.Size() > 0 && (c.device != core.CPU || c.has(outOption) || rows.Size() == 0) {
-		c.requireIndices(picks, rows.Shape[0])
+		c.requireIndices(*picks, rows.Shape[0])
 	}
-	dst := destination()
-	if dst.Size() == 0 {
+	if plan.Dst = destination(); picks.Size() == 0 || plan.X.Width() == 0 {
 		return
 	}
-	plan.Dst, plan.Indices = dst.Addr, c.local(picks).Column()
+	if plan.Indices = picks.Column(); picks.device != c.device {
+		plan.Indices = c.local(*picks).Column()
+	}
 	err := c.queue.TakeRows(plan)
+	if err == nil {
+		return
+	}
 	if bad, ok := errors.AsType[core.BadIndex](err); ok {
-		c.requireIndices(picks, rows.Shape[0]) // which names the same index on every device and every run
+		c.requireIndices(*picks, rows.Shape[0]) // which names the same index on every device and every run
 		c.requireIndex(integerIn(picks.DType, int64(bad)), rows.Shape[0])
 	}
 	c.check(err)
@@ -131,7 +135,7 @@ func (c *call) requireIndex(index integer, rows int) {
 }
 
 func (c *call) rowsOf(x *Tensor) operand {
-	rows := c.input("x", x)
+	rows := c.addInput("x", x)
 	c.requireAxis("x", rows.Shape)
-	return rows
+	return *rows
 }

@@ -113,6 +113,8 @@ def integer(value: Any) -> Any:
 
 def integers(name: str, values: ShapeLike) -> tuple[int, ...]:
     """Take one integer or several."""
+    if type(values) is int:
+        return (values,)
     if type(values) is tuple:
         for member in values:
             if type(member) is not int:

@@ -81,10 +81,10 @@ def configure(
 ) -> None: ...
 def attach(path: bytes, in_child: bool, /) -> bool: ...
 def memory_file() -> int: ...
-def run(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any) -> Any:
+def run(operation: str, arrays: tuple[Any, ...] | TensorBase, /, *args: Any, **options: Any) -> Any:
     """Call an operation of capi/operations.go, without the GIL. An option that is None is left out."""
 
-def run_linear(operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any) -> Any:
+def run_linear(operation: str, arrays: tuple[Any, ...] | TensorBase, /, *args: Any, **options: Any) -> Any:
     """The same, for work that is in proportion to the arrays: small ones on the CPU keep the GIL."""
 
 def compute(expression: str, operands: tuple[Any, ...], /, **options: Any) -> Any:

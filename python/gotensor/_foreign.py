@@ -33,9 +33,11 @@ class _ToBeStored:
 
 @_peers.never_traced
 def run_foreign(
-    elementwise: bool, operation: str, arrays: tuple[Any, ...], /, *args: Any, **options: Any
+    elementwise: bool, operation: str, arrays: tuple[Any, ...] | TensorBase, /, *args: Any, **options: Any
 ) -> Any:
     """Import an operation's arrays for the one call, and order their libraries' streams after it."""
+    if isinstance(arrays, TensorBase):
+        arrays = (arrays,)
     if _tracing.Traced in map(type, arrays):
         return _tracing.record_call(elementwise, operation, arrays, options)
     stream = options["stream"] = stream_handle(options.get("stream"))

@@ -56,7 +56,7 @@ def _reduction(name: str, read_axis: Callable[[Any], Any]) -> Callable[..., Tens
         out: ArrayLike = None,
         stream: StreamLike = None,
     ) -> Tensor:
-        return run_linear(name, (self,), axis=read_axis(axis), keepdims=keepdims, out=out, stream=stream)
+        return run_linear(name, self, axis=read_axis(axis), keepdims=keepdims, out=out, stream=stream)
 
     reduce.__name__, reduce.__qualname__ = name, f"Tensor.{name}"
     reduce.__doc__ = f"Give `gotensor.{name}` of this tensor."
@@ -119,12 +119,12 @@ class Tensor(TensorBase):
     @property
     def is_compact(self) -> bool:
         """Whether the tensor is row-major with no gaps. Axes of length 1 do not count against it."""
-        return bool(run_linear("is_compact", (self,)))
+        return bool(run_linear("is_compact", self))
 
     @property
     def stream(self) -> int | None:
         """The CUDA stream of the last write that gotensor queued or imported. None on the CPU."""
-        return None if self._device == CPU else run("stream", (self,))
+        return None if self._device == CPU else run("stream", self)
 
     def _refuse_strings(self, attribute: str) -> None:
         if self._dtype == STRING:
@@ -133,15 +133,15 @@ class Tensor(TensorBase):
     @property
     def T(self) -> Tensor:
         """A view with the axes reversed."""
-        return run_linear("permute", (self,), tuple(reversed(range(self.ndim))))
+        return run_linear("permute", self, tuple(reversed(range(self.ndim))))
 
     def permute(self, axes: ShapeLike, *more: SupportsIndex) -> Tensor:
         """Give a view whose axis `i` is this tensor's axis `axes[i]`."""
-        return run_linear("permute", (self,), integers("axes", axes) + integers("axes", more))
+        return run_linear("permute", self, integers("axes", axes) + integers("axes", more))
 
     def slice(self, start: ShapeLike, stop: ShapeLike) -> Tensor:
         """Give a view with one bound for each axis. Each needs `0 <= start <= stop <= length`."""
-        return run_linear("slice", (self,), integers("start", start), integers("stop", stop))
+        return run_linear("slice", self, integers("start", start), integers("stop", stop))
 
     def reshape(self, shape: ShapeLike, *more: SupportsIndex, copy: bool | None = None) -> Tensor:
         """Give the elements, in row-major order, another shape: a view if the strides permit, else a copy.
@@ -149,11 +149,11 @@ class Tensor(TensorBase):
         One length may be -1. `copy=True` always copies, and `copy=False` raises instead of copying.
         """
         mode = _COPY_MODES[None if copy is None else bool(copy)]
-        return run_linear("reshape", (self,), integers("shape", shape) + integers("shape", more), mode)
+        return run_linear("reshape", self, integers("shape", shape) + integers("shape", more), mode)
 
     def copy(self, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
         """Give a compact copy of the viewed elements."""
-        return run_linear("copy", (self,), out=out, stream=stream)
+        return run_linear("copy", self, out=out, stream=stream)
 
     def astype(self, dtype: DTypeLike, *, out: ArrayLike = None, stream: StreamLike = None) -> Tensor:
         """Give a compact copy in another dtype.
@@ -161,12 +161,12 @@ class Tensor(TensorBase):
         Float to integer truncates, saturates and maps NaN to 0. Integer to integer wraps. To bool is `!= 0`.
         To a float rounds once, to nearest even.
         """
-        return run_linear("astype", (self,), dtype_code(dtype), out=out, stream=stream)
+        return run_linear("astype", self, dtype_code(dtype), out=out, stream=stream)
 
     def to(self, device: DeviceLike, *, stream: StreamLike = None) -> Tensor:
         """Give this tensor if it is on the device already, else a copy there."""
         code = device_code(device)
-        return self if code == self._device else run("to", (self,), code, stream=stream)
+        return self if code == self._device else run("to", self, code, stream=stream)
 
     sum = _reduction("sum", axes)
     mean = _reduction("mean", axes)
