@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import os
+import random
 import statistics
 import threading
 import time
@@ -84,10 +85,10 @@ def any_other_thread_runs() -> bool:
 def race(contenders: list[Contender], rounds: int, synchronize: Callable[[], None], waits: bool) -> None:
     """Sample in turn; the first is gotensor.
 
-    The order alternates, since a contender gains from following one that has left the same memory in the cache.
+    The order is shuffled, since a contender gains from following one that has left the same memory in the cache.
     """
-    for turn in range(rounds):
-        for contender in contenders[:: -1 if turn % 2 else 1]:
+    for _ in range(rounds):
+        for contender in random.sample(contenders, len(contenders)):
             if not is_settled(contender, contenders[0]):
                 contender.sample(synchronize, waits)
 
