@@ -17,7 +17,7 @@ type fold interface {
 	// finish writes the result of rows [start, stop) of x, which have been folded into a partial.
 	finish(s scratch, out output, folded partial, x orderedRows, start, stop int)
 	// scan writes the results of a tile of short segments, with no branch on where they end.
-	scan(s scratch, out output, x matrix, p simd.Scan)
+	scan(s scratch, out output, x matrix, p scan)
 }
 
 // folds is indexed by reduction and dtype.
@@ -126,15 +126,15 @@ func (f *extremeFold) finish(s scratch, out output, folded partial, _ orderedRow
 	out.write(s, folded.values)
 }
 
-func (f *extremeFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+func (f *extremeFold) scan(s scratch, out output, x matrix, p scan) {
 	// A lone row is its own extreme. Bools still go through the cast that makes them 0 or 1.
-	if x.Rows == out.Rows && x.DType != core.Bool && p.IsOneToOne() {
+	if p.isOneToOne() && x.DType != core.Bool {
 		out.write(s, x)
 		return
 	}
-	x = scannable(&s, &p, x, f.short.input)
+	x = withDenseRows(&s, x, f.short.input)
 	values := out.workspace(&s, f.short.acc)
-	scanInto(s, f.short.lifter().Scan, f.short.zero, values, x, p)
+	p.run(f.short.lifter().Scan, f.short.zero, &values, &x)
 	out.write(s, values)
 }
 
@@ -152,22 +152,28 @@ func (f *sumFold) finish(s scratch, out output, folded partial, _ orderedRows, _
 	storeSums(s, out.matrix, folded.values)
 }
 
-func (f *sumFold) scan(s scratch, out output, x matrix, p simd.Scan) {
-	x = scannable(&s, &p, x, f.input)
+func (f *sumFold) scan(s scratch, out output, x matrix, p scan) {
+	x = withDenseRows(&s, x, f.input)
 	kernel, dtype := f.lifter().Scan, f.acc
 	if f.input == core.Float32 && simd.Active.ScanRoundedSum != nil {
 		kernel, dtype, p.Carry = simd.Active.ScanRoundedSum, core.Float32, s.Take(8*x.Cols)
 	}
 	sums := out.workspace(&s, dtype)
-	scanInto(s, kernel, f.zero, sums, x, p)
-	storeSums(s, out.matrix, sums)
+	p.run(kernel, f.zero, &sums, &x)
+	sums = roundedFor(&s, out.DType, sums)
+	out.write(s, sums)
 }
 
-// storeSums is store, through float32 for the 16-bit floats, whose arithmetic that is.
-func storeSums(s scratch, dst, sums matrix) {
-	if sums.DType == core.Float64 && dst.DType.Size() == 2 {
-		sums = packed(&s, sums, core.Float32)
+// roundedFor takes sums through float32 if they are for a 16-bit float, whose arithmetic that is.
+func roundedFor(s *scratch, dtype core.DType, sums matrix) matrix {
+	if sums.DType == core.Float64 && dtype.Size() == 2 {
+		return packed(s, sums, core.Float32)
 	}
+	return sums
+}
+
+func storeSums(s scratch, dst, sums matrix) {
+	sums = roundedFor(&s, dst.DType, sums)
 	store(s, dst, sums)
 }
 
@@ -180,16 +186,15 @@ func (f *meanFold) finish(s scratch, out output, folded partial, _ orderedRows, 
 	storeSums(s, out.matrix, means)
 }
 
-func (f *meanFold) scan(s scratch, out output, x matrix, p simd.Scan) {
-	x = scannable(&s, &p, x, f.input)
-	snapshotIDs(&s, &p) // so that the sums and the counts are of the same rows
-	sums := out.workspace(&s, f.acc)
-	scanInto(s, f.lifter().Scan, f.zero, sums, x, p)
+func (f *meanFold) scan(s scratch, out output, x matrix, p scan) {
+	x = withDenseRows(&s, x, f.input)
+	sums := workspaceFor(&s, out.matrix, f.acc)
+	p.run(f.lifter().Scan, f.zero, &sums, &x)
 
 	counts, ones := temporary(&s, core.Float64, out.Rows, 1), temporary(&s, f.input, 1, 1)
 	fill(ones, floatBits(f.input, 1))
-	ones.RowStride, p.Ahead = 0, 0
-	scanInto(s, f.lifter().Scan, f.zero, counts, ones, p)
+	ones.RowStride, p.Ahead = 0, simd.Lookahead{Addr: ones.Addr}
+	p.run(f.lifter().Scan, f.zero, &counts, &ones)
 	means := f.divide(&s, sums, counts.Addr)
 	storeSums(s, out.matrix, means)
 }
@@ -235,10 +240,10 @@ func (f *argmaxFold) finish(s scratch, out output, folded partial, x orderedRows
 	}
 }
 
-func (f *argmaxFold) scan(s scratch, out output, x matrix, p simd.Scan) {
+func (f *argmaxFold) scan(s scratch, out output, x matrix, p scan) {
 	const noRow = math.MaxUint64 // -1
-	x = scannable(&s, &p, x, f.scanned)
+	x = withDenseRows(&s, x, f.scanned)
 	found := out.workspace(&s, core.Int64)
-	scanInto(s, kernelsOf(f.scanned).Argmax, noRow, found, x, p)
+	p.run(kernelsOf(f.scanned).Argmax, noRow, &found, &x)
 	out.write(s, found)
 }

@@ -126,6 +126,13 @@ func everywhere(t reporter, run func(threads int)) {
 	}
 }
 
+// anyCacheSize may make every table count as large, until the trial ends.
+func (t trial) anyCacheSize() {
+	size := streamSize
+	t.Cleanup(func() { streamSize = size })
+	streamSize = pick(t, "cache size", 0, 1<<30)
+}
+
 const sentinel = 0xA5
 
 // guarded gives memory that touches an unreadable page at one end, and has sentinels at the other.

@@ -92,7 +92,7 @@ func (integers[T]) add(v core.Vector, addend uint64, from, to int) {
 }
 
 func (queue) Survey(v core.Vector) (core.Survey, error) {
-	loops, chunk := loopsOf[v.DType], max(ceilDiv(v.Len, maxChunks), tileLen)
+	loops, chunk := loopsOf[v.DType], max(ceilDiv(v.Len, maxChunks), 2*tileLen)
 	if v.Len <= chunk {
 		return loops.survey(v, 0, v.Len), nil
 	}

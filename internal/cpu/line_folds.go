@@ -139,6 +139,18 @@ func (f *lineFold) reduce(s scratch, out folded, x batch) {
 	}
 }
 
+// sumColumns is reduce for a sum of one table, which may have several columns even if it is folded along.
+func (f *lineFold) sumColumns(s scratch, sums core.Addr, x *matrix) {
+	switch {
+	case !f.along:
+		f.reduce(s, folded{values: compact(sums, f.acc, 1, x.Cols)}, batch{*x, 1, 0})
+	case x.RowStride == 1 && x.Rows <= f.leafLen: // as reduce would, whose views take as long as a few short columns
+		f.kernels().Along(simd.Sweep{Dst: sums, Src: x.Addr, Rows: x.Cols, Cols: x.Rows, Stride: x.ColStride * x.DType.Size()})
+	default:
+		f.reduce(s, folded{values: compact(sums, f.acc, x.Cols, 1)}, batch{x.tile(0, 0, x.Rows, 1), x.Cols, x.ColStride})
+	}
+}
+
 // groupFor is the number of lanes, a power of two, that the rows of x are dealt out to.
 func (f *lineFold) groupFor(x *matrix) int {
 	switch size := f.input.Size(); {

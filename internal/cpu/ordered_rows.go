@@ -25,11 +25,6 @@ func (x *orderedRows) liesAsFloat32() bool {
 	return x.order == 0 && x.DType == core.Float32 && (x.isCompact() || x.ColStride == 1 && x.Cols > 1)
 }
 
-// isFollowed reports whether enough lies after a position to be worth prefetching. An unmapped page would be slow.
-func (x *orderedRows) isFollowed(position int) bool {
-	return x.isInPlace() && (x.Rows-position)*x.Cols >= registerLen
-}
-
 // load gives the positions [start, stop).
 func (x *orderedRows) load(s *scratch, start, stop int) matrix {
 	if x.isInPlace() || start == stop {

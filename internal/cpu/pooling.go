@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"math/bits"
 
 	"gotensor/internal/core"
@@ -41,22 +42,13 @@ func (j *meanPoolJob) maskCopyBytes() int {
 func (j meanPoolJob) Run(s scratch, from, to int) {
 	hidden := matrix(j.Hidden)
 	all, step := compact(j.Dst, hidden.DType, j.Items, hidden.Cols), max(meanPoolCols/hidden.Cols, 1)
+	along := hidden.Cols == 1 || hidden.RowStride == 1 && hidden.ColStride != 1
+	lines := newLineFold(core.ReduceSum, hidden.DType, simd.ShortRow+1, along, true)
 	for first := from; first < to; first += step {
 		s, dst := s, all.rows(first, min(first+step, to))
 		sums, counts := temporary(&s, core.Float64, dst.Rows, dst.Cols), s.Take(8*dst.Rows)
 		for row := range dst.Rows {
-			hidden.Addr = j.Hidden.Addr.Add((first + row) * j.ItemStride * hidden.DType.Size())
-			mask, tokens := j.Mask.Add((first+row)*hidden.Rows), 0
-			if size := j.maskCopyBytes(); size > 0 {
-				copied := s.Take(size)
-				simd.MoveBytes(copied, mask, size)
-				mask = copied
-			}
-			for col := 0; col < hidden.Cols; col += meanPoolCols {
-				x := hidden.tile(0, col, hidden.Rows, meanPoolCols)
-				tokens = j.sum(s, sums.at(row, col), &x, mask, 0, x.Rows)
-			}
-			*simd.At[float64](counts.Add(8 * row)) = float64(max(tokens, 1))
+			*simd.At[float64](counts.Add(8 * row)) = float64(max(j.sumItem(s, &lines, sums.at(row, 0), first+row), 1))
 		}
 		means := j.divide(&s, sums, counts)
 		for row := 0; j.Normalize && row < means.Rows; row++ {
@@ -66,6 +58,61 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 			storeSums(s, dst.tile(0, col, dst.Rows, tileLen), means.tile(0, col, dst.Rows, tileLen))
 		}
 	}
+}
+
+// sumItem gives the number of tokens that it has added.
+func (j *meanPoolJob) sumItem(s scratch, lines *lineFold, sums core.Addr, item int) int {
+	x := matrix(j.Hidden)
+	mask, cols := j.Mask.Add(item*x.Rows), x.Cols
+	x.Addr = x.Addr.Add(item * j.ItemStride * x.DType.Size())
+	start, tokens, isOneRun := onlyRun(core.SliceAt[byte](mask, x.Rows))
+	if isOneRun = isOneRun && tokens > simd.ShortRow; isOneRun {
+		x.Addr, x.Rows = x.at(start, 0), tokens
+	} else if size := j.maskCopyBytes(); size > 0 {
+		copied := s.Take(size)
+		simd.MoveBytes(copied, mask, size)
+		mask = copied
+	}
+	kernel := simd.Active.SumNarrow
+	if isOneRun && !lines.along && kernel != nil && j.input == core.Float32 && cols <= narrowCols && tokens <= narrowLeaf {
+		next := j.preview(item)
+		if x.DType != j.input || !x.hasDenseRows() {
+			x = packed(&s, x, j.input)
+		}
+		ahead := next.over(tokens / simd.SumLanes * ceilDiv(cols, 4))
+		kernel(simd.Narrow{Dst: sums, Src: x.Addr, Rows: tokens, Cols: cols, Stride: x.pitch(), Ahead: ahead})
+		return tokens
+	}
+	for col := 0; col < cols; col += meanPoolCols {
+		if x.Cols = min(cols-col, meanPoolCols); isOneRun {
+			lines.sumColumns(s, sums.Add(8*col), &x)
+		} else {
+			tokens = j.sum(s, sums.Add(8*col), &x, mask, 0, x.Rows)
+		}
+		x.Addr = x.at(0, meanPoolCols)
+	}
+	return tokens
+}
+
+// preview cuts the items into blocks of about a tile. Those of one block share the next between them.
+func (j *meanPoolJob) preview(item int) preview {
+	size := j.ItemStride * j.Hidden.DType.Size()
+	if j.ItemStride != j.Hidden.Rows*j.Hidden.Cols || size*j.Items < streamSize {
+		return noPreview()
+	}
+	block := max(4*placedTileLen/size, 1)
+	turn := item % block
+	if item-turn+2*block > j.Items {
+		return noPreview()
+	}
+	part := size / simd.Streams
+	return preview{j.Hidden.Addr.Add((item-turn+block)*size + turn*part), simd.Streams, block * part, part}
+}
+
+// onlyRun finds the unmasked tokens, if there are some and they follow one another, as they do after padding.
+func onlyRun(mask []byte) (start, count int, ok bool) {
+	start, count = runLength(mask, false), len(mask)-bytes.Count(mask, []byte{0})
+	return start, count, count > 0 && start+count <= len(mask) && bytes.IndexByte(mask[start:start+count], 0) < 0
 }
 
 const (

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"sync/atomic"
+
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/pool"
 	"gotensor/internal/cpu/simd"
@@ -32,6 +34,7 @@ type reduction struct {
 	detection core.Detection
 	fill      core.Addr
 	panels    int
+	decreases *atomic.Bool // if not nil, the ids are checked on the way, and it is set if they fail
 }
 
 func (q queue) Reduce(p core.ReducePlan) error {
@@ -43,18 +46,37 @@ func (q queue) Reduce(p core.ReducePlan) error {
 	case core.SingleRows:
 		return singleRowsJob{dst, matrix(p.X), p.Detection}.start()
 	case core.SortedIDs, core.ByOffsets:
-		return reduceSegments(p, dst)
+		return reduceSegments(p, dst, nil)
 	}
 	panic("a kind of segment has no reduction")
 }
 
-func reduceSegments(p core.ReducePlan, dst matrix) error {
+// ReduceAndCheck checks each tile's ids as it comes to them, so that they are fetched from memory once.
+func (q queue) ReduceAndCheck(p core.ReducePlan) (areGood bool, err error) {
+	g, rows := newSegments(p.Segments, p.X.Rows), p.X.Rows
+	if g.segmentOf(0) == g.count || g.segmentOf(rows-1) == g.count {
+		return false, nil
+	}
+	// The ids of wide rows are few, and those of huge segments are only searched.
+	if start, _ := g.findLong(0, rows, hugePieces*pieceRowsOf(p.X.Cols)); start < rows || p.X.Cols > panelCols {
+		if found, err := q.Survey(g.ids); err != nil || found.Decrease >= 0 {
+			return false, err
+		}
+		return true, q.Reduce(p)
+	}
+	var decreases atomic.Bool
+	err = reduceSegments(p, compact(p.Dst, p.DstType(), g.count, p.X.Cols), &decreases)
+	return !decreases.Load(), err
+}
+
+// reduceSegments takes no huge segment if it is to check the ids.
+func reduceSegments(p core.ReducePlan, dst matrix, decreases *atomic.Bool) error {
 	if dst.len() == 0 {
 		return nil
 	}
 	r := reduction{
 		tree: newTree(p.Op, p.X.DType), dst: dst, x: orderedRows{matrix(p.X), p.Segments.Order, p.Op == core.ReduceArgmin},
-		op: p.Op, detection: p.Detection, fill: p.Fill, panels: ceilDiv(p.X.Cols, panelCols),
+		op: p.Op, detection: p.Detection, fill: p.Fill, panels: ceilDiv(p.X.Cols, panelCols), decreases: decreases,
 	}
 	huge := hugePieces * r.pieceRows()
 	if p.Segments.Kind == core.ByOffsets {
@@ -62,6 +84,9 @@ func reduceSegments(p core.ReducePlan, dst matrix) error {
 		return r.reduceByOffsets(huge)
 	}
 	r.segments = newSegments(p.Segments, p.X.Rows)
+	if decreases != nil {
+		return r.reduceStretch(0, r.x.Rows, 0, r.count)
+	}
 	for row, next := 0, 0; ; {
 		start, stop := r.findLong(row, r.x.Rows, huge)
 		segment := r.segmentOf(start)
@@ -116,7 +141,13 @@ func (j stretchJob) Run(s scratch, from, to int) {
 		stop, last := j.boundary(to - panel*j.shares)
 		s := s
 		w := j.newWriter(&s, panel)
+		if j.decreases != nil { // these parts overlap by one id, and unlike the boundaries cover all whatever they hold
+			w.unchecked = rowRange{max(j.rowBefore(from), 0), j.rowBefore(to) + 1}
+		}
 		w.reduce(s, start, max(start, stop), first, last)
+		if w.checkUpTo(j.stop); w.decreases {
+			j.decreases.Store(true)
+		}
 	}
 }
 
@@ -138,8 +169,10 @@ func (r *reduction) pieceRows() int {
 	if r.goesByColumn(&r.x) {
 		return max(pieceLen/r.x.Cols, tileLen)
 	}
-	return max(pieceLen/r.x.Cols, minPieceRows)
+	return pieceRowsOf(r.x.Cols)
 }
+
+func pieceRowsOf(cols int) int { return max(pieceLen/cols, minPieceRows) }
 
 // hugeJob folds each piece of each panel of one segment, and then merges and writes each panel.
 type hugeJob struct {

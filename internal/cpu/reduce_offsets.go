@@ -40,17 +40,14 @@ func (j offsetsJob) Run(s scratch, from, to int) {
 	j.shares.eachPanel(from, to, func(panel, first, last int) {
 		s := s
 		w := j.newWriter(&s, panel)
-		w.reduceByOffsets(s, &j.bounds, j.op, first, last)
+		w.reduceByOffsets(s, &j.bounds, first, last)
 	})
 }
 
 // reduceByOffsets writes the segments [next, last).
-func (w *writer) reduceByOffsets(s scratch, b *bounds, op core.ReduceOp, next, last int) {
-	folded, kernel := w.newPartial(&s, w.x.Cols), simd.Active.FoldSegments[op]
-	if arithmeticType(w.x.DType) != core.Float32 {
-		kernel = nil
-	}
-	if kernel != nil {
+func (w *writer) reduceByOffsets(s scratch, b *bounds, next, last int) {
+	folded := w.newPartial(&s, w.x.Cols)
+	if w.kernel != nil {
 		w.longRows = registerLen / w.x.Cols
 		if w.locates && w.x.liesAsFloat32() { // the tree would search each column again, and no order of steps matters
 			w.longRows = math.MaxInt32
@@ -65,8 +62,8 @@ func (w *writer) reduceByOffsets(s scratch, b *bounds, op core.ReduceOp, next, l
 			w.tree.reduce(s, folded, &w.x, start, stop)
 			w.finish(s, folded, start, stop, next)
 			done = 1
-		case kernel != nil:
-			done = w.foldInRegisters(s, kernel, stops, start, next)
+		case w.kernel != nil:
+			done = w.foldTile(s, stops, start, next)
 		}
 		if done == 0 {
 			done = w.scanByOffsets(s, stops, start, next)
@@ -75,47 +72,50 @@ func (w *writer) reduceByOffsets(s scratch, b *bounds, op core.ReduceOp, next, l
 	}
 }
 
-const (
-	// A float32 segment of fewer than registerLen elements is folded in registers, a strip of columns at a time.
-	registerLen = 4 * tileLen
-	// It prefetches at least prefetchedBytes ahead.
-	prefetchedBytes = 16 << 10
-)
+// A float32 segment of fewer than registerLen elements is folded in registers, a strip of columns at a time.
+const registerLen = 4 * tileLen
 
-// segmentsOf describes dense float32 rows to a kernel, which prefetches what follows them if that is wanted.
-func segmentsOf(x matrix, prefetches bool) simd.Segments {
-	p := simd.Segments{Src: x.Addr, Cols: x.Cols, SrcStride: x.pitch()}
-	switch {
-	case !prefetches:
-	case x.isCompact() && x.rowBytes() > simd.StripBytes: // memory is fastest in order, and the cache holds a segment
-		p.Ahead, p.AheadStride, p.InOrder = 4*registerLen, simd.StripBytes, 1
-	default:
-		p.Ahead, p.AheadStride = ceilDiv(prefetchedBytes, max(abs(x.pitch()), 1))*x.pitch(), x.pitch()
+// segmentsOf describes dense float32 rows that make so many segments.
+func segmentsOf(x *matrix, count int, next *preview) simd.Segments {
+	visits := x.Rows * ceilDiv(x.rowBytes(), simd.StripBytes)
+	if x.rowBytes() <= simd.StripBytes { // a segment's last rows leave about half of their number to the padding
+		visits = (x.Rows + count*(simd.PaddedRows-1)/2) / simd.PaddedRows
 	}
-	return p
+	return simd.Segments{
+		Src: x.Addr, Count: count, End: x.Rows, Longest: x.Rows, Cols: x.Cols, SrcStride: x.pitch(), Ahead: next.over(visits),
+	}
 }
 
-// foldInRegisters writes segments from first on, which starts at start, and gives their number.
-func (w *writer) foldInRegisters(s scratch, kernel func(simd.Segments) int, stops []int, start, first int) (done int) {
-	x, count, end, longest := w.x, len(stops), w.x.Rows, w.longRows-1
+// foldTile writes up to a tile of segments from first on, which starts at start, and gives their number.
+func (w *writer) foldTile(s scratch, stops []int, start, first int) (done int) {
+	limit := min(max(start+w.tileRows, min(stops[0], start+w.longRows-1)), w.x.Rows)
+	count := max(sort.SearchInts(stops, limit+1), 1)
+	return w.foldInRegisters(s, stops[:count], start, min(max(stops[count-1], start), limit), first, w.longRows-1, w.x.Cols == 1)
+}
+
+// foldInRegisters writes segments from first on, whose rows are [start, end). It stops before one that is too long or
+// lies outside those, and gives the number that it has done.
+func (w *writer) foldInRegisters(s scratch, stops []int, start, end, first, longest int, asRuns bool) (done int) {
+	x := w.x
 	x.flips = false // the kernels find minima themselves
-	rows := x.rows(start, end)
+	rows := x.load(&s, start, end)
 	if !x.liesAsFloat32() {
-		limit := min(max(start+w.tileRows, min(stops[0], start+longest)), end)
-		count = max(sort.SearchInts(stops, limit+1), 1)
-		end = min(max(stops[count-1], start), limit)
-		rows = x.load(&s, start, end)
 		rows = packed(&s, rows, core.Float32)
 	}
-	p := segmentsOf(rows, x.liesAsFloat32() && x.isFollowed(start))
-	p.Stops, p.Count, p.Start, p.End, p.Longest = addrOf(stops), count, start, end, longest
-	out, dtype := w.out.part(first, first+p.Count), core.Float32
+	out, dtype, next := w.out.part(first, first+len(stops)), core.Float32, x.preview(start, end, simd.PaddedRows)
+	out.share(&next)
+	p := segmentsOf(&rows, len(stops), &next)
+	p.Stops, p.Start, p.End, p.AsRuns = addrOf(stops), start, end, int(simd.Bit(asRuns))
+	p.Longest = longest
+	if asRuns && (next.length == 0 || rows.Addr != x.at(start, 0)) {
+		p.Ahead.Addr = rows.Addr
+	}
 	if w.locates {
 		dtype = core.Int64
 	}
 	results := out.workspace(&s, dtype)
 	p.Dst, p.DstStride = results.Addr, results.pitch()
-	if done = kernel(p); done == 0 {
+	if done = w.kernel(p); done == 0 {
 		return 0
 	}
 	out = out.part(0, done)
@@ -141,7 +141,8 @@ func (w *writer) scanByOffsets(s scratch, stops []int, start, first int) (done i
 	ids := takeSlice[uint32](&s, w.tileRows+numberedAtOnce)
 	done, rows := numberRows(ids, stops, start, min(w.tileRows, w.x.Rows-start), w.longRows)
 	done = max(done, 1)
-	w.scanTile(s, simd.Scan{IDs: addrOf(ids), IDStride: 4, Rows: rows, FirstRow: start, Last: uint32(done - 1)}, first)
+	p := newScan(&s, start, start+rows, addrOf(ids), 4, 0, done)
+	w.scanTile(s, p, first)
 	return done
 }
 

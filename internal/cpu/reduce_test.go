@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -102,7 +103,7 @@ func (t trial) plan(op core.ReduceOp, x matrix) (core.ReducePlan, []int) {
 		return highest < uint64(p.Segments.Count)
 	})...)
 	lowest, highest := core.IntegerRange(idType)
-	p.Segments.FirstID = pick(t, "first id", 0, lowest, int64(highest)-int64(p.Segments.Count), int64(highest-uint64(p.Segments.Count))/2)
+	p.Segments.FirstID = pick(t, "first id", 0, lowest, int64(highest)-int64(p.Segments.Count), int64((highest-uint64(p.Segments.Count))/2))
 	ids := make([]int64, x.Rows)
 	for row := range ids {
 		ids[row] = p.Segments.FirstID + int64(segments[row])
@@ -119,6 +120,7 @@ func (t trial) reducible(op core.ReduceOp, rows, cols int) matrix {
 }
 
 func (t trial) verifyReduce(p core.ReducePlan, segments []int) {
+	t.anyCacheSize()
 	dst := t.output(p.Op.ResultType(p.X.DType), p.Segments.Count, p.X.Cols)
 	p.Dst = dst.Addr
 	t.verify(func() error { return q.Reduce(p) },
@@ -131,6 +133,32 @@ func TestReduce(t *testing.T) {
 			t.Logf("op: %v", op)
 			rows, cols := t.shape(10000)
 			t.verifyReduce(t.plan(op, t.reducible(op, rows-t.random.IntN(2), cols)))
+		}
+	})
+}
+
+// Dense float32 rows have the largest tiles, and are the only ones whose sigmoid is streamed.
+func TestReduceSeveralTilesInPlace(t *testing.T) {
+	for i, cols := range []int{1, 2, 10, 10, wideFold - 1, wideFold, 100, panelCols, panelCols + 70} {
+		t.Run(fmt.Sprint(cols, " columns"), func(test *testing.T) {
+			t := seeded(test, i)
+			x := t.randomized(t.output(core.Float32, 5*min(placedTileLen/cols, tileLen)/2, cols))
+			t.verifyReduce(t.plan(core.ReduceOps[i%len(core.ReduceOps)], x))
+			t.verifyDetect(x, x.DType)
+		})
+	}
+}
+
+func TestSumOfNegativeZerosIsZeroAtAnyLength(t *testing.T) {
+	once(t, func(t trial) {
+		ids := t.vector(core.Int32, slices.Concat([]int64{0, 1, 1}, slices.Repeat([]int64{2}, maxShortRows)))
+		for _, dtype := range floatTypes {
+			for _, cols := range []int{1, 3, wideFold, longRow} {
+				x, dst := t.output(dtype, ids.Len, cols), t.output(dtype, 3, cols)
+				fill(x, encode(dtype, math.Copysign(0, -1)))
+				p := core.ReducePlan{Op: core.ReduceSum, Dst: dst.Addr, X: core.Matrix(x), Segments: core.Segments{Count: 3, IDs: ids}}
+				t.verify(func() error { return q.Reduce(p) }, map[*matrix]judge{&dst: exactly(make([]uint64, dst.len()))})
+			}
 		}
 	})
 }
@@ -204,6 +232,7 @@ func TestDetectEqualsItsParts(t *testing.T) {
 }
 
 func (t trial) verifyDetect(x matrix, dtype core.DType) {
+	t.anyCacheSize()
 	rows, cols := x.Rows, x.Cols
 	p, _ := t.plan(core.ReduceMax, x)
 	limit, _ := t.limit(dtype, cols, func() float64 { return 1 - t.random.Float64()/float64(cols*cols) })
@@ -260,6 +289,7 @@ func (t trial) reductionOfOnes(size int) (p core.ReducePlan, results []matrix) {
 
 // expectAllWritten leaves accesses out of bounds to the guard pages and sentinels.
 func (t trial) expectAllWritten(p core.ReducePlan, results []matrix) {
+	t.anyCacheSize()
 	everywhere(t, func(int) {
 		for _, m := range results {
 			scribble(m.Addr, len(m.bytes()))
@@ -292,6 +322,59 @@ func TestBadIDsLeaveNothingUnwritten(t *testing.T) {
 	})
 }
 
+func (t trial) expectVerdict(p core.ReducePlan, want bool) {
+	t.Helper()
+	everywhere(t, func(int) {
+		areGood, err := q.ReduceAndCheck(p)
+		if t.must(err); areGood != want {
+			t.Fatalf("the ids are called good: %v", areGood)
+		}
+	})
+}
+
+func TestReduceAndCheck(t *testing.T) {
+	property(t, func(t trial) {
+		rows, cols := t.shape(10000)
+		p, segments := t.plan(core.ReduceMax, t.table(core.Float32, rows, cols))
+		dst := t.output(core.Float32, p.Segments.Count, cols)
+		p.Dst = dst.Addr
+		t.verify(func() error {
+			areGood, err := q.ReduceAndCheck(p)
+			if !areGood {
+				t.Fatalf("good ids are refused")
+			}
+			return err
+		}, map[*matrix]judge{&dst: reductionJudge(p.Op, matrix(p.X), segments, dst.Rows)})
+
+		tooFew := p
+		tooFew.Segments.Count = segments[rows-1]
+		t.expectVerdict(tooFew, false)
+	})
+}
+
+// The ids are checked in parts, by threads, by tiles and within a kernel, and a decrease may lie between two of those.
+func TestReduceAndCheckFindsADecreaseAtAnyRow(t *testing.T) {
+	once(t, func(t trial) {
+		for _, c := range []struct{ rows, cols, length int }{
+			{700, 200, 2}, {700, 200, 100}, {9, panelCols + 1, 2}, {hugePieces*minPieceRows + 9, 130, 1 << 30},
+		} {
+			ids := make([]int64, c.rows)
+			for row := range ids {
+				ids[row] = int64(row / c.length)
+			}
+			x, dst := t.output(core.Float32, c.rows, c.cols), t.output(core.Float32, c.rows, c.cols)
+			p := core.ReducePlan{Dst: dst.Addr, X: core.Matrix(x)}
+			p.Segments = core.Segments{Count: int(ids[c.rows-1]) + 1, IDs: t.vector(core.Int64, ids)}
+			t.expectVerdict(p, true)
+			for row, all := 0, asRow(p.Segments.IDs); row < c.rows-1; row += 1 + c.rows/1000*40 {
+				setBits(all.at(0, row), all.DType, uint64(ids[row]+1<<32)) // which a scan takes for the same id
+				t.expectVerdict(p, false)
+				setBits(all.at(0, row), all.DType, uint64(ids[row]))
+			}
+		}
+	})
+}
+
 // The race detector does not watch mapped memory, so it lets this race run.
 func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
 	property(t, func(t trial) {
@@ -313,45 +396,5 @@ func TestIDsThatChangeLeaveNothingUnwritten(t *testing.T) {
 		defer rewriter.Wait()
 		defer done.Store(true)
 		t.expectAllWritten(p, results)
-	})
-}
-
-func TestMeanPool(t *testing.T) {
-	overShapes(t, func(t trial) {
-		items := pick(t, "items", 1, 2, 5, 40)
-		tokens, cols := t.shape(10000 / items)
-		tokens -= t.random.IntN(2)
-		all := t.table(pick(t, "dtype", floatTypes...), items*tokens, cols)
-		mask, dst := t.mask(items*tokens), t.output(all.DType, items, cols)
-		plan := core.PoolPlan{
-			Dst: dst.Addr, Hidden: core.Matrix(all.rows(0, tokens)), Items: items, ItemStride: tokens * all.RowStride,
-			Mask: place(t, mask), Normalize: pick(t, "normalize", false, true),
-		}
-		var want, tolerance []float64
-		for item := range items {
-			totals, length := make([]total, cols), 0.0
-			for col := range totals {
-				for row := item * tokens; row < (item+1)*tokens; row++ {
-					if mask[row] != 0 {
-						totals[col].add(all.float(row, col))
-					}
-				}
-				sum := totals[col].sum + totals[col].lost
-				length += sum * sum
-			}
-			divisor := float64(max(totals[0].count, 1))
-			if plan.Normalize && length != 0 {
-				divisor = math.Sqrt(length)
-			}
-			for _, s := range totals {
-				mean, allowed := s.over(divisor, all.DType)
-				if math.IsNaN(allowed) {
-					allowed = 0
-				}
-				want, tolerance = append(want, mean), append(tolerance, allowed)
-			}
-		}
-		t.verify(func() error { return q.Pool(plan) },
-			map[*matrix]judge{&dst: within(all.DType, want, tolerance)})
 	})
 }

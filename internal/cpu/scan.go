@@ -5,35 +5,46 @@ import (
 	"gotensor/internal/cpu/simd"
 )
 
-// From wideScan columns, looking for an empty segment costs less than filling every row in case there is one.
-const wideScan = 32
-
-// scannable gives x as a scan's kernel reads it. A copy is in cache already, so nothing is prefetched for it.
-func scannable(s *scratch, p *simd.Scan, x matrix, dtype core.DType) matrix {
-	dense := withDenseRows(s, x, dtype)
-	if dense.Addr != x.Addr {
-		p.Ahead = 0
-	}
-	return dense
+// A scan is a tile of rows, numbered by their segments. The numbers are its own, so no other thread can change them.
+type scan struct {
+	simd.Scan
+	count     int  // of segments
+	skipsNone bool // every segment has a row
 }
 
-// snapshotIDs gives a scan its own copy of the ids, which no other thread can change.
-func snapshotIDs(s *scratch, p *simd.Scan) {
-	copied := s.Take(4 * p.Rows)
-	striders[4](copied, p.IDs, p.Rows, 4, p.IDStride)
-	p.IDs, p.IDStride = copied, 4
+// newScan takes the rows [start, stop), whose ids are base and the count - 1 after it.
+func newScan(s *scratch, start, stop int, ids core.Addr, stride int, base uint32, count int) (p scan) {
+	p.Rows, p.FirstRow, p.count = stop-start, start, count
+	p.Numbers, p.Continues = s.Take(4*p.Rows), s.Take(4*p.Rows)
+	p.skipsNone = p.Number(ids, stride, base, uint32(count-1))
+	return p
 }
 
-// scanInto runs a scan from x to dst. Whatever the ids hold, every row of dst gets a result or the empty value.
-func scanInto(s scratch, kernel func(simd.Scan), empty uint64, dst, x matrix, p simd.Scan) {
-	if x.Cols >= wideScan {
-		snapshotIDs(&s, &p)
+func (p *scan) isOneToOne() bool { return p.skipsNone && p.Rows == p.count }
+
+// stops gives the row after each segment. They never decrease, whatever the ids held.
+func (p *scan) stops(s *scratch) []int {
+	stops := takeSlice[int](s, p.count)
+	if !p.skipsNone {
+		clear(stops)
 	}
-	if x.Cols < wideScan || !p.WritesEveryRow() {
-		fill(dst, empty)
+	for row, number := range core.SliceAt[uint32](p.Numbers, p.Rows) {
+		stops[number] = p.FirstRow + row + 1
+	}
+	for i, stop := 0, p.FirstRow; !p.skipsNone && i < len(stops); i++ {
+		stop = max(stop, stops[i])
+		stops[i] = stop
+	}
+	return stops
+}
+
+// run gives every row of dst a result or the empty value.
+func (p *scan) run(kernel func(simd.Scan), empty uint64, dst, x *matrix) {
+	if !p.skipsNone {
+		fill(*dst, empty)
 	}
 	if p.Rows > 0 {
 		p.Dst, p.DstStride, p.Src, p.SrcStride, p.Cols = dst.Addr, dst.rowBytes(), x.Addr, x.pitch(), x.Cols
-		kernel(p)
+		kernel(p.Scan)
 	}
 }

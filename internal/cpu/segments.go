@@ -14,14 +14,25 @@ type segments struct {
 	stride  int // in bytes
 	firstID int64
 	count   int
+
+	unchecked rowRange // the ids that have yet to be compared with each other
+	decreases bool
 }
 
 func newSegments(g core.Segments, rows int) segments {
 	g.IDs.Len = rows
-	return segments{g.IDs, g.IDs.Stride * g.IDs.DType.Size(), g.FirstID, g.Count}
+	return segments{ids: g.IDs, stride: g.IDs.Stride * g.IDs.DType.Size(), firstID: g.FirstID, count: g.Count}
 }
 
 func (g *segments) id(row int) int64 { return integerAt(g.ids.Addr.Add(row*g.stride), g.ids.DType) }
+
+// checkUpTo notes whether the unchecked ids before a row decrease.
+func (g *segments) checkUpTo(row int) {
+	if from, to := g.unchecked.start, min(row, g.unchecked.stop); to-from > 1 {
+		g.decreases = g.decreases || loopsOf[g.ids.DType].survey(g.ids, from, to).Decrease >= 0
+		g.unchecked.start = to - 1
+	}
+}
 
 // segmentOf gives count for the end of the input, and for an id that names no segment.
 func (g *segments) segmentOf(row int) int {
@@ -102,14 +113,11 @@ func (g *segments) findLong(from, to, length int) (start, stop int) {
 }
 
 // scanOf describes a tile of rows that belong to count segments from first. The ids' low 32 bits are enough for that.
-func (g *segments) scanOf(s *scratch, row, stop, first, count int) simd.Scan {
-	p := simd.Scan{
-		IDs: g.ids.Addr.Add(row * g.stride), IDStride: g.stride, Rows: stop - row, FirstRow: row,
-		Base: uint32(g.firstID + int64(first)), Last: uint32(count - 1),
-	}
+func (g *segments) scanOf(s *scratch, row, stop, first, count int) scan {
+	ids, stride := g.ids.Addr.Add(row*g.stride), g.stride
 	if g.ids.DType.Size() < 4 && row < stop {
 		all := asRow(g.ids)
-		p.IDs, p.IDStride = packed(s, all.tile(0, row, 1, stop-row), core.Int32).Addr, 4
+		ids, stride = packed(s, all.tile(0, row, 1, stop-row), core.Int32).Addr, 4
 	}
-	return p
+	return newScan(s, row, stop, ids, stride, uint32(g.firstID+int64(first)), count)
 }

@@ -47,8 +47,29 @@ func (a *arithmetic) goesByColumn(x *orderedRows) bool {
 	return x.Cols > 1 && x.RowStride == 1 && x.order == 0 && a.combine != simd.Sum
 }
 
+// alongColumns gives the kernel that folds several columns of x at once where they lie, if there is one.
+func (a *arithmetic) alongColumns(x *orderedRows) func(simd.Sweep) {
+	switch {
+	case !a.goesByColumn(x) || x.Cols < simd.Streams || x.flips || !x.DType.IsFloat():
+		return nil
+	case a.locates:
+		return kernelsOf(x.DType).Locators[a.combine].Along
+	}
+	return kernelsOf(x.DType).Sweepers[a.combine].Along
+}
+
 // reduce folds rows [start, stop) of x.
 func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int) {
+	if along := t.alongColumns(x); along != nil && stop-start > simd.ShortRow {
+		along(simd.Sweep{
+			Dst: result.values.Addr, Found: result.leaves, Src: x.at(start, 0),
+			Rows: x.Cols, Cols: stop - start, Stride: x.ColStride * x.DType.Size(),
+		})
+		for col := 0; t.locates && col < x.Cols; col++ {
+			*simd.At[int](result.leaves.Add(8 * col)) += start
+		}
+		return
+	}
 	if t.goesByColumn(x) && stop-start >= tallColumn {
 		for col := range x.Cols {
 			column := x.columns(col, 1)
@@ -62,7 +83,7 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 	}
 	if stop-start <= leaf {
 		rows := x.load(&s, start, stop)
-		t.foldLeaf(s, result.values, rows, x.isFollowed(stop))
+		t.foldLeaf(s, result.values, rows, x.preview(start, stop, simd.PaddedRows))
 		if t.locates {
 			fill(compact(result.leaves, core.Int64, 1, x.Cols), uint64(start))
 		}
@@ -75,7 +96,7 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 	t.fold.merge(result, later)
 }
 
-func (a *arithmetic) foldLeaf(s scratch, result, x matrix, isFollowed bool) {
+func (a *arithmetic) foldLeaf(s scratch, result, x matrix, next preview) {
 	// Only a sum of float64s has no precision to spare for a long chain of additions.
 	if x.Cols == 1 && (x.Rows <= simd.RunChains*leafSteps || a.combine != simd.Sum || a.input != core.Float64) {
 		x = packed(&s, x, a.input)
@@ -87,17 +108,16 @@ func (a *arithmetic) foldLeaf(s scratch, result, x matrix, isFollowed bool) {
 		group = 1 << max(bits.Len(uint(simd.StripBytes/4/x.Cols))-1, 0)
 	}
 	if group == 1 {
-		dense := withDenseRows(&s, x, a.input)
-		a.foldRows(s, result, dense, isFollowed && dense.Addr == x.Addr)
+		x = withDenseRows(&s, x, a.input)
+		a.foldRows(s, result, x, next)
 		return
 	}
-	original := x.Addr
 	x = packed(&s, x, a.input)
 	for group > 1 && group*4 > x.Rows {
 		group /= 2
 	}
 	lanes, whole := temporary(&s, a.acc, group, x.Cols), x.Rows&^(group-1)
-	a.foldRows(s, lanes, compact(x.Addr, x.DType, whole/group, group*x.Cols), isFollowed && x.Addr == original)
+	a.foldRows(s, lanes, compact(x.Addr, x.DType, whole/group, group*x.Cols), next)
 	if whole < x.Rows {
 		lift(lanes.Addr, x.at(whole, 0), 1, (x.Rows-whole)*x.Cols, 0)
 	}
@@ -116,15 +136,15 @@ func (a *arithmetic) leafKernel() func(simd.Segments) int {
 }
 
 // foldRows sets compact accumulators to the fold of dense rows.
-func (a *arithmetic) foldRows(s scratch, accs, x matrix, isFollowed bool) {
+func (a *arithmetic) foldRows(s scratch, accs, x matrix, next preview) {
 	kernel := a.leafKernel()
 	if kernel == nil {
 		fill(accs, a.zero)
 		a.lifter().Fold(accs.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
 		return
 	}
-	p := segmentsOf(x, isFollowed)
-	p.Dst, p.Stops, p.Count, p.End, p.Longest = accs.Addr, s.Take(8), 1, x.Rows, x.Rows
+	p := segmentsOf(&x, 1, &next)
+	p.Dst, p.Stops = accs.Addr, s.Take(8)
 	*simd.At[int](p.Stops) = x.Rows
 	kernel(p)
 }

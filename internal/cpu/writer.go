@@ -10,10 +10,14 @@ import (
 const (
 	// A tile has about tileLen elements, within these numbers of rows.
 	minTileRows, maxTileRows = 16, 1024
+	// Float32s that are read in place need little scratch memory, so their tiles are larger.
+	placedTileLen = 8 * tileLen
 	// Rows of up to narrowTile columns always get the tallest tile.
 	narrowTile = 16
 	// A column-major tile has at least transposedTileRows, so that it reads whole cache lines.
 	transposedTileRows = 64
+	// From wideFold columns, a mispredicted end of a segment costs less than a scan's store for each row.
+	wideFold = 32
 	// No segment of maxShortRows rows or more is scanned, since a scan adds in sequence.
 	maxShortRows = 2 * leafSteps
 )
@@ -22,18 +26,29 @@ const (
 type writer struct {
 	tree
 	segments
-	x        orderedRows
-	out      output
-	fill     core.Addr
-	tileRows int // of the input or the output
-	longRows int // the length from which a segment is folded as a tree
+	x           orderedRows
+	out         output
+	fill        core.Addr
+	kernel      func(simd.Segments) int // folds segments in registers; nil if there is none for the type
+	avoidsScans bool                    // short segments by ids go to that kernel too
+	tileRows    int                     // of the input or the output
+	longRows    int                     // the length from which a segment is folded as a tree
 }
 
 func (r *reduction) newWriter(s *scratch, panel int) writer {
 	w := writer{tree: r.tree, segments: r.segments, x: r.x.columns(panel*panelCols, panelCols), fill: r.fill}
 	w.out = newOutput(s, r.dst.tile(0, panel*panelCols, r.dst.Rows, panelCols), r.x.DType, r.detection)
+	if w.locates && w.x.order != 0 { // the results are read again
+		w.out.streams = false
+	}
+	if arithmeticType(w.x.DType) == core.Float32 {
+		w.kernel = simd.Active.FoldSegments[r.op]
+		w.avoidsScans = w.kernel != nil && (r.op == core.ReduceMean || w.x.Cols >= wideFold)
+	}
 	w.tileRows, w.longRows = tileRowsOf(w.x.Cols), longRowsOf(w.x.Cols)
 	switch {
+	case w.x.liesAsFloat32():
+		w.tileRows = min(placedTileLen/w.x.Cols, tileLen)
 	case w.x.Cols <= narrowTile:
 		w.tileRows = maxTileRows
 	case w.x.isByColumn():
@@ -49,6 +64,9 @@ func longRowsOf(cols int) int { return min(tileRowsOf(cols)/2, maxShortRows) }
 func (w *writer) reduce(s scratch, row, stop, next, last int) {
 	folded := w.newPartial(&s, w.x.Cols)
 	for next < last {
+		if w.unchecked.start < row+w.tileRows {
+			w.checkUpTo(row + w.tileRows + w.tileRows/2)
+		}
 		longStart, longStop := w.findLongNearby(row, stop)
 		limit := last
 		if longStart < stop {
@@ -89,33 +107,40 @@ func (w *writer) scan(s scratch, row, stop, next, last int) {
 		if next+count < last {
 			end = row + sort.Search(stop-row, func(i int) bool { return w.segmentOf(row+i) >= next+count })
 		}
-		p := w.scanOf(&s, row, end, next, count)
-		w.scanTile(s, p, next)
+		if p := w.scanOf(&s, row, end, next, count); w.avoidsScans && !w.copies(&p) {
+			stops := p.stops(&s)
+			w.foldInRegisters(s, stops, row, end, next, p.Rows, false)
+		} else {
+			w.scanTile(s, p, next)
+		}
 		row = end
 	}
 }
 
+// copies reports whether a scan would only copy its rows.
+func (w *writer) copies(p *scan) bool { return p.isOneToOne() && w.combine != simd.Sum && !w.locates }
+
 // scanTile writes the segments of one scan, from first on.
-func (w *writer) scanTile(s scratch, p simd.Scan, first int) {
-	end, out := p.FirstRow+p.Rows, w.out.part(first, first+int(p.Last)+1)
-	if w.x.isInPlace() {
-		p.Ahead = min(p.Rows, w.x.Rows-end) * w.x.pitch() // never past the end: prefetching an unmapped page is slow
-	}
+func (w *writer) scanTile(s scratch, p scan, first int) {
+	end, out := p.FirstRow+p.Rows, w.out.part(first, first+p.count)
+	next := w.x.preview(p.FirstRow, end, 1)
+	out.share(&next)
+	p.Ahead = next.over(p.Rows)
 	rows := w.x.load(&s, p.FirstRow, end)
 	w.fold.scan(s, out, rows, p)
 	if w.locates {
 		w.x.toRows(out.matrix)
 	}
-	if w.fill != 0 {
+	if w.fill != 0 && !p.skipsNone {
 		w.fillEmpty(s, out.matrix, &p)
 	}
 }
 
-func (w *writer) fillEmpty(s scratch, out matrix, p *simd.Scan) {
+func (w *writer) fillEmpty(s scratch, out matrix, p *scan) {
 	hasRows := takeSlice[bool](&s, out.Rows)
 	clear(hasRows)
-	for row := range p.Rows {
-		hasRows[min(*simd.At[uint32](p.IDs.Add(row * p.IDStride))-p.Base, p.Last)] = true
+	for _, number := range core.SliceAt[uint32](p.Numbers, p.Rows) {
+		hasRows[number] = true
 	}
 	for row, has := range hasRows {
 		if !has {

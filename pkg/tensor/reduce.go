@@ -58,13 +58,23 @@ func reduce(name string, op core.ReduceOp, x, seqIDs *Tensor, options []Option) 
 			c.requireFloat("x", values.DType)
 		}
 		c.requireAxis("x", values.Shape)
-		plan, dtype := core.ReducePlan{Op: op, Segments: c.segments(seqIDs, values.Shape[0])}, op.ResultType(values.DType)
+		plan, dtype := core.ReducePlan{Op: op}, op.ResultType(values.DType)
+		var checker core.IDChecker
+		var ids operand
+		if c.device == core.CPU && !c.has(outOption) {
+			checker, ids = c.idChecker(values, seqIDs)
+		}
+		if checker != nil {
+			plan.Segments = c.segmentsOf(ids)
+		} else {
+			plan.Segments = c.segments(seqIDs, values.Shape[0])
+		}
 		if c.has(fillOption) {
 			plan.Fill = c.fillValue(dtype)
 		}
 		if dst := c.result(withRows(plan.Segments.Count, values.Shape[1:]), dtype); dst.Size() > 0 {
 			plan.Dst, plan.X = dst.Addr, c.matrix(values, 1)
-			c.check(c.queue.Reduce(plan))
+			c.reduceWith(checker, &plan, seqIDs)
 		}
 	}))
 }
@@ -107,37 +117,67 @@ func Detect[L Limit](logits, seqIDs *Tensor, value L, options ...Option) (probs,
 			Op: core.ReduceMax, Dst: dst.Addr, X: c.matrix(scores, 1), Segments: segments,
 			Detection: core.Detection{DType: dst.DType, Limit: limit, Keep: flags.Addr},
 		}
-		if checker == nil {
-			c.check(c.queue.Reduce(plan))
-			return
-		}
-		c.adviseUnchecked()
-		areGood, err := checker.ReduceAndCheck(plan)
-		if c.check(err); !areGood {
-			c.segments(seqIDs, scores.Shape[0]) // says what is wrong
-		}
+		c.reduceWith(checker, &plan, seqIDs)
 	})
 	return made[0], made[1], err
 }
 
 func (c *call) adviseUnchecked() { c.withoutWaiting = "pass rows=, first_id= and check=False" }
 
-// idChecker gives a checker and the ids if the back end can check them while it detects, which saves a launch and a
-// read. Otherwise the checker is nil. Checking late is safe because a detection's results are new: bad ids spoil
+// reduceWith runs a plan, whose ids are still to be checked if there is a checker.
+func (c *call) reduceWith(checker core.IDChecker, plan *core.ReducePlan, seqIDs *Tensor) {
+	if checker == nil {
+		c.check(c.queue.Reduce(*plan))
+		return
+	}
+	c.adviseUnchecked()
+	areGood, err := checker.ReduceAndCheck(*plan)
+	if c.check(err); !areGood {
+		c.segments(seqIDs, plan.X.Rows) // says what is wrong
+	}
+}
+
+// From manyIDs, reading them once on the CPU saves more than a look at their ends costs.
+const manyIDs = 1 << 14
+
+// idChecker gives a checker and the ids if the back end can check them while it reduces, which saves a read, and on a
+// GPU a launch. Otherwise the checker is nil. Checking late is safe only if the results are new, so that bad ids spoil
 // nothing of the caller's.
 func (c *call) idChecker(scores operand, seqIDs *Tensor) (core.IDChecker, operand) {
-	checker, _ := c.queue.(core.IDChecker)
-	if checker == nil || seqIDs == nil || !c.has(rowsOption|firstIDOption) || c.has(segmentOptions) || c.has(byOption) {
+	isWorthIt := c.has(rowsOption | firstIDOption)
+	if c.device == core.CPU {
+		isWorthIt = scores.Shape[0] >= manyIDs
+	}
+	if !isWorthIt || seqIDs == nil || c.has(segmentOptions) || c.has(byOption) {
 		return nil, operand{}
 	}
+	checker, _ := c.queue.(core.IDChecker)
 	// Within these limits no id can wrap round to a row of the result.
 	const safe = 1 << 62
 	ids, first := c.idsFor(seqIDs, scores.Shape[0]), c.firstID
 	cannotWrap := first.bits < safe || first.negative && ids.DType.IsSigned()
-	if !cannotWrap || ids.device != c.device || c.rows == 0 || scores.Size() == 0 {
+	if !cannotWrap || ids.device != c.device || scores.Size() == 0 || c.device == core.CPU && !c.fitsEnds(ids) || c.rows == 0 {
 		return nil, operand{}
 	}
 	return checker, ids
+}
+
+// fitsEnds is fitOutput for the first and last of ids that may turn out to be unsorted. If that would fail, or make a result
+// much longer than the input, it does nothing and reports false.
+func (c *call) fitsEnds(ids operand) bool {
+	first, last := c.pairAt(ids, 0, (ids.Shape[0]-1)*ids.Strides[0])
+	base, rows := first, 2*ids.Shape[0]
+	if c.has(firstIDOption) {
+		base = c.firstID
+	}
+	if c.has(rowsOption) {
+		rows = c.rows
+	}
+	if first.less(base) || last.less(first) || last.bits-base.bits >= uint64(rows) {
+		return false
+	}
+	c.fitOutput(first, last)
+	return true
 }
 
 // singleRows makes a segment of each of so many input rows.

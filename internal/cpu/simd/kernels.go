@@ -30,15 +30,15 @@ type Filler func(dst addr, pattern uint64, size int)
 // ScanCols is the most columns in a [Scan].
 const ScanCols = 512
 
-// Scan reduces each run of rows with one id into row id-Base of Dst, or row Last if that is lower.
+// Scan reduces each run of rows with one number into that row of Dst.
 type Scan struct {
-	Dst, Src, IDs                  addr // ids are read as uint32s, which wrap
-	Carry                          addr // room for a row of float64s, for a scan that rounds its results
-	Rows, Cols                     int
-	DstStride, SrcStride, IDStride int
-	Ahead                          int // the bytes to prefetch ahead of Src
-	FirstRow                       int // what argmax calls the first row
-	Base, Last                     uint32
+	Dst, Src             addr
+	Numbers, Continues   addr // a uint32 for each row: its number, and all ones if the row before has the same, or else 0
+	Carry                addr // room for a row of float64s, for a scan that rounds its results
+	Rows, Cols           int
+	DstStride, SrcStride int
+	FirstRow             int       // what argmax calls the first row
+	Ahead                Lookahead // visited once for each row
 }
 
 // Segments are consecutive runs of dense float32 rows, each of which is folded into a row of Dst.
@@ -46,12 +46,40 @@ type Segments struct {
 	Dst, Src, Stops      addr // Src is row Start, and Stops holds the int64 row after each segment
 	Count, Start         int
 	End, Longest         int // the highest stop and the most rows that a segment may have
-	Cols                 int // if it is 1, the rows have no gaps
+	Cols                 int
 	DstStride, SrcStride int
-	// A strip of columns prefetches so many bytes ahead of its first row, and moves on by a stride for each. If InOrder
-	// is 1 it starts where the strip before it ended instead.
-	Ahead, AheadStride, InOrder int
+	// AsRuns is 1 to fill the vectors with the rows of one dense column, which are then not added in sequence.
+	AsRuns int
+	// Ahead is visited for each row of each strip or, if there is one strip, for each PaddedRows. Runs read on from its Addr.
+	Ahead Lookahead
 }
+
+// PaddedRows is the number of rows of one strip that [Kernels.FoldSegments] takes at a time.
+const PaddedRows = 4
+
+// A Lookahead is memory that a kernel prefetches for later, as streams that take turns. Each visit prefetches at Addr, and
+// adds Gap to it, or else Back if Gap would take it as far as End.
+type Lookahead struct {
+	Addr, End addr
+	Gap, Back int
+}
+
+// Narrow is a float32 table of more than ShortRow dense rows, and at least two columns.
+type Narrow struct {
+	Dst, Src           addr
+	Rows, Cols, Stride int
+	Ahead              Lookahead // visited for each SumLanes rows of each four columns
+}
+
+// Streamed is N float32s whose results go past the cache to Dst, which 64 divides, and also to Kept, which may be Src.
+type Streamed struct {
+	Dst, Kept, Src addr
+	N              int       // a multiple of StreamedAtOnce
+	Ahead          Lookahead // visited once for each StreamedAtOnce
+}
+
+// StreamedAtOnce is two cache lines of float32s.
+const StreamedAtOnce = 32
 
 // StripBytes is the part of a wide row that [Kernels.FoldSegments] reads at a time.
 const StripBytes = 128
@@ -171,6 +199,11 @@ type Kernels struct {
 
 	// CommonPrefix counts the leading bytes in which two runs of n, at least 32, agree. It may be nil.
 	CommonPrefix func(a, b addr, n int) int
+	// NumberRows is [Scan.Number] for a multiple of 8 rows, and gives the union of the bits of each number less the one
+	// before, which for the first is -1. It may be nil.
+	NumberRows func(numbers, continues, ids addr, n, stride int, base, last uint32) (steps int)
+	// StreamSigmoid exists if the kernels can stream. [Fence] must follow.
+	StreamSigmoid func(Streamed)
 	// ScanRoundedSum is the Scan of a float32 Sum, writing float32s. It may be nil.
 	ScanRoundedSum func(Scan)
 	// FoldSegments writes float32s or int64 rows, by reduction, and stops before a segment that is beyond its limits.
@@ -178,6 +211,8 @@ type Kernels struct {
 	FoldSegments [len(core.ReduceOps)]func(Segments) (done int)
 	// FoldLeaves is FoldSegments into the accumulators of a [Reducer]. It may be nil.
 	FoldLeaves [Sum + 1]func(Segments) (done int)
+	// SumNarrow writes the float64 sums of the columns, as a [Sweeper] adds them. It may be nil.
+	SumNarrow func(Narrow)
 	// SumPicked writes the float64 sums, in order, of the float32 rows whose bit is set in one or more words.
 	SumPicked func(dst, src, picks addr, words, cols, stride int)
 

@@ -174,6 +174,8 @@ func (k *Kernels) installShared() {
 	k.FoldSegments[core.ReduceSum] = sumOfSegmentsAVX2
 	k.FoldSegments[core.ReduceMean] = meanOfSegmentsAVX2
 	k.FoldLeaves[Sum] = wideSumOfSegmentsAVX2
+	k.NumberRows = numberRowsAVX2
+	k.SumNarrow = sumNarrowAVX2
 	k.CommonPrefix = commonPrefixAVX2
 	k.Sized[1].move = Step{moveStep8AVX2, entryPoints[0]}
 	k.Sized[1].Stream = Step{StreamStep8AVX2, entryPoints[1]}
@@ -511,6 +513,7 @@ func (k *Kernels) installAVX2() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[165]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX2
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[166]
+	k.StreamSigmoid = streamSigmoidAVX2
 	k.Of[core.Float32].Softmax = runSoftmaxFloat32AVX2
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX2
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX2
@@ -658,6 +661,7 @@ func (k *Kernels) installAVX512() {
 	k.Of[core.Float16].steps[core.Sigmoid].entry = entryPoints[239]
 	k.Of[core.BFloat16].Sigmoid = runSigmoidBFloat16AVX512
 	k.Of[core.BFloat16].steps[core.Sigmoid].entry = entryPoints[240]
+	k.StreamSigmoid = streamSigmoidAVX512
 	k.Of[core.Float32].Softmax = runSoftmaxFloat32AVX512
 	k.Of[core.Float32].SoftmaxDown = runSoftmaxDownFloat32AVX512
 	k.Of[core.Float32].SubtractMax = runSubtractMaxFloat32AVX512
@@ -959,6 +963,8 @@ func argminOfSegmentsAVX2(p Segments) (done int)
 func sumOfSegmentsAVX2(p Segments) (done int)
 func meanOfSegmentsAVX2(p Segments) (done int)
 func wideSumOfSegmentsAVX2(p Segments) (done int)
+func numberRowsAVX2(numbers, continues, ids addr, n, stride int, base, last uint32) (steps int)
+func sumNarrowAVX2(p Narrow)
 func commonPrefixAVX2(a, b addr, n int) int
 func moveStep8AVX2(dst, a addr, n int, b, c addr)
 func StreamStep8AVX2(dst, a addr, n int, b, c addr)
@@ -1209,6 +1215,7 @@ func runSigmoidFloat64AVX2(dst, src addr, n int)
 func runAnyGreaterFloat64AVX2(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX2(dst, src addr, n int)
 func runSigmoidBFloat16AVX2(dst, src addr, n int)
+func streamSigmoidAVX2(p Streamed)
 func runSoftmaxFloat32AVX2(dst, src addr, rows, cols int)
 func runSoftmaxDownFloat32AVX2(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX2(dst, src addr, rows, cols int)
@@ -1348,6 +1355,7 @@ func runSigmoidFloat64AVX512(dst, src addr, n int)
 func runAnyGreaterFloat64AVX512(dst, src, limits addr, rows, cols, stride int)
 func runSigmoidFloat16AVX512(dst, src addr, n int)
 func runSigmoidBFloat16AVX512(dst, src addr, n int)
+func streamSigmoidAVX512(p Streamed)
 func runSoftmaxFloat32AVX512(dst, src addr, rows, cols int)
 func runSoftmaxDownFloat32AVX512(dst, src addr, rows, cols int)
 func runSubtractMaxFloat32AVX512(dst, src addr, rows, cols int)

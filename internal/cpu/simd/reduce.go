@@ -60,6 +60,9 @@ func fold[Op operator, T, Acc Number](acc, src addr, rows, cols, stride int) {
 func foldRun[Op operator, T, Acc Number](acc, src addr, n int) {
 	in := denseAt[T](src)
 	result, done := Acc(*in.at(0)), 1
+	if isSum[Op]() { // from 0, like every other sum, so that -0 gives the same
+		result = combined[Op](0, result)
+	}
 	if n >= RunChains {
 		a, b, c, d := result, Acc(*in.at(1)), Acc(*in.at(2)), Acc(*in.at(3))
 		for done = RunChains; done <= n-RunChains; done += RunChains {
@@ -79,41 +82,47 @@ var zeroRow [ScanCols]uint64
 
 // scan combines a segment's first row with something that changes nothing, since a branch would be mispredicted.
 func scan[Op operator, T, Acc Number](p Scan) {
-	src, ids, previous := p.Src, p.IDs, ^*At[uint32](p.IDs)
-	for range p.Rows {
-		id, neutral := *At[uint32](ids), src
+	src, continues := p.Src, denseAt[int32](p.Continues)
+	for row, number := range core.SliceAt[uint32](p.Numbers, p.Rows) {
+		neutral, target := src, p.rowOf(number)
 		if isSum[Op]() {
 			neutral = core.AddrOf(unsafe.Pointer(&zeroRow))
 		}
-		target := p.rowOf(id)
-		out, in, sofar := denseAt[Acc](target), denseAt[T](src), denseAt[Acc](neutral+(target-neutral)&-addr(Bit(id == previous)))
+		out, in, sofar := denseAt[Acc](target), denseAt[T](src), denseAt[Acc](neutral+(target-neutral)&addr(*continues.at(row)))
 		for col := range unrolled(p.Cols) {
 			*out.at(col) = combined[Op](*sofar.at(col), Acc(*in.at(col)))
 		}
-		src, ids, previous = src.Add(p.SrcStride), ids.Add(p.IDStride), id
+		src = src.Add(p.SrcStride)
 	}
 }
 
-// rowOf gives where the result for an id goes.
-func (p *Scan) rowOf(id uint32) addr { return p.Dst.Add(int(min(id-p.Base, p.Last)) * p.DstStride) }
+// rowOf gives where the result for a number goes.
+func (p *Scan) rowOf(number uint32) addr { return p.Dst.Add(int(number) * p.DstStride) }
 
-// WritesEveryRow reports whether the ids run from Base to the last row of Dst, and skip none.
-func (p *Scan) WritesEveryRow() bool {
-	previous, steps := p.Base-1, uint32(0)
-	for row := range p.Rows {
-		id := *At[uint32](p.IDs.Add(row * p.IDStride))
-		previous, steps = id, steps|(id-previous)
+// Number fills Numbers and Continues from ids, which it reads as uint32s that wrap. A row's number is its id less base,
+// or last if that is lower. It reports whether the numbers run from 0 to last, and skip none.
+func (p *Scan) Number(ids addr, stride int, base, last uint32) (skipsNone bool) {
+	numbers, continues := denseAt[uint32](p.Numbers), denseAt[uint32](p.Continues)
+	row, previous, steps := 0, ^uint32(0), uint32(0)
+	if Active.NumberRows != nil && p.Rows >= 8 {
+		row = p.Rows &^ 7
+		steps = uint32(Active.NumberRows(p.Numbers, p.Continues, ids, row, stride, base, last))
+		previous = *numbers.at(row - 1)
 	}
-	return steps == 1 && previous-p.Base == p.Last
+	for rows, id := p.Rows, ids.Add(row*stride); row < rows; row, id = row+1, id.Add(stride) {
+		number := min(*At[uint32](id)-base, last)
+		*numbers.at(row), *continues.at(row) = number, -uint32(Bit(number == previous))
+		previous, steps = number, steps|(number-previous)
+	}
+	return steps == 1 && previous == last
 }
 
 func scanArgmax[T Number](p Scan) {
-	previous := ^*At[uint32](p.IDs)
-	for row := range p.Rows {
-		id := *At[uint32](p.IDs.Add(row * p.IDStride))
-		out, in, starts := denseAt[int](p.rowOf(id)), denseAt[T](p.Src.Add(row*p.SrcStride)), -uint(Bit(id != previous))
+	for row, number := range core.SliceAt[uint32](p.Numbers, p.Rows) {
+		out, in := denseAt[int](p.rowOf(number)), denseAt[T](p.Src.Add(row*p.SrcStride))
+		starts := ^uint(*denseAt[int32](p.Continues).at(row))
 		for col := range p.Cols {
-			// With ids out of order another thread may have written the row, so it is clamped. A first row meets itself.
+			// With bad offsets another thread may have written the row, so it is clamped. A first row meets itself.
 			back := row - (*out.at(col) - p.FirstRow)
 			back &= -int(Bit(uint(back)|starts <= uint(row)))
 			x, best := *in.at(col), *denseAt[T](p.Src.Add((row - back) * p.SrcStride)).at(col)
@@ -122,7 +131,6 @@ func scanArgmax[T Number](p Scan) {
 			}
 			*out.at(col) = p.FirstRow + row - back
 		}
-		previous = id
 	}
 }
 
@@ -184,21 +192,4 @@ func sumPicked(dst, src, picks addr, words, cols, stride int) {
 			}
 		}
 	}
-}
-
-// IsOneToOne reports whether each row of Src goes to the same row of Dst.
-func (p *Scan) IsOneToOne() bool {
-	ids, stride, id, left := p.IDs, p.IDStride, p.Base, p.Rows
-	differs := func(row int) uint32 { return *At[uint32](ids.Add(row * stride)) - id - uint32(row) }
-	for ; left >= 4; ids, id, left = ids.Add(4*stride), id+4, left-4 { // a branch for each row would be the main cost
-		if differs(0)|differs(1)|differs(2)|differs(3) != 0 {
-			return false
-		}
-	}
-	for row := range left {
-		if differs(row) != 0 {
-			return false
-		}
-	}
-	return true
 }

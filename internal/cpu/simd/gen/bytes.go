@@ -93,37 +93,6 @@ func (s isa) packBits() {
 	finish()
 }
 
-// ascending compares whole vectors, and heeds only the lanes that are a whole number of steps along.
-func (l lanes) ascending() {
-	dtype := fmt.Sprint("Int", 8*l.size)
-	l.kernel("ascending"+dtype, "(src addr, n, step int) int", "k.Of[core."+dtype+"].Ascending = %s")
-	src, step, heeded, advance, rows := argument("src"), argument("step"), number(0), number(0), number(0)
-	Label("lane")
-	BTSQ(advance, heeded)
-	ADDQ(step, advance)
-	INCQ(rows)
-	CMPQ(advance, U8(l.count()))
-	JLT(LabelRef("lane"))
-
-	end, checked := argument("n"), number(0)
-	SUBQ(U8(l.count()+1), end)
-	streaming(func() {
-		compare, done := newLabel("compare"), newLabel("done")
-		Label(compare)
-		CMPQ(checked, end)
-		JGE(LabelRef(done))
-		prefetch(at(src))
-		next := element(src, step, l.size)
-		TESTQ(heeded, l.bitmask(l.test(l.pick(VPCMPGTD, VPCMPGTQ), l.loadAll(at(src)), next)))
-		JNE(LabelRef(done))
-		LEAQ(element(src, advance, l.size), src)
-		ADDQ(rows, checked)
-		JMP(LabelRef(compare))
-		Label(done)
-		finishWith(checked)
-	})
-}
-
 func (l lanes) extremes() {
 	dtype := fmt.Sprint("Int", 8*l.size)
 	l.kernel("extremes"+dtype, "(src addr, n int) (low, high int64)", "k.Of[core."+dtype+"].Extremes = %s")

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // so do operands
@@ -19,6 +20,7 @@ func (s isa) floatKernels() {
 	for _, half := range halfTypes {
 		single.halfSigmoid(half)
 	}
+	single.streamSigmoid()
 	single.softmax()
 	single.softmaxDown()
 	single.subtractMax()
@@ -47,6 +49,7 @@ func (l lanes) powerSplitter(sign float64) func(xs []vector) (rs, powers []vecto
 		rs = forEach(xs, func(x vector) vector {
 			return l.apply(l.pick(VMINPS, VMINPD), high, l.apply(l.pick(VMAXPS, VMAXPD), low, x)) // keeps NaN
 		})
+		rounder := l.held(rounder)
 		powers = forEach(rs, func(x vector) vector {
 			biased := l.loadAll(log2e)
 			l.pick(VFMADD213PS, VFMADD213PD)(rounder, x, biased)
@@ -54,12 +57,21 @@ func (l lanes) powerSplitter(sign float64) func(xs []vector) (rs, powers []vecto
 		})
 		ns := forEach(powers, func(biased vector) vector { return l.apply(l.pick(VSUBPS, VSUBPD), biased, rounder) })
 		for _, piece := range ln2 {
+			piece = l.held(piece)
 			for i, r := range rs {
 				l.pick(VFNMADD231PS, VFNMADD231PD)(piece, ns[i], r)
 			}
 		}
 		return rs, forEach(powers, func(biased vector) vector { return l.apply(l.pick(VPSLLD, VPSLLQ), biased, U8(fractionBits)) })
 	}
+}
+
+// held loads a constant once for a whole batch, unless it is in a register already.
+func (l lanes) held(constant Op) Op {
+	if l.hasMasks {
+		return constant
+	}
+	return l.loadAll(constant)
 }
 
 // polynomials takes the terms from the constant one up.
@@ -116,9 +128,11 @@ func (l lanes) logistic() batched {
 	}
 	return func(xs ...vector) (results []vector) {
 		rs, powers := split(xs)
+		evenTerms, oddTerms := slices.Clone(evenAndOdd[0]), slices.Clone(evenAndOdd[1])
+		evenTerms[0], oddTerms[0] = l.held(evenTerms[0]), l.held(oddTerms[0])
 		for i, r := range rs {
 			square := l.apply(l.pick(VMULPS, VMULPD), r, r)
-			rising, odd := l.polynomials(evenAndOdd[0], square)[0], l.polynomials(evenAndOdd[1], square)[0]
+			rising, odd := l.polynomials(evenTerms, square)[0], l.polynomials(oddTerms, square)[0]
 			falling := l.loadAll(rising)
 			l.pick(VFMADD231PS, VFMADD231PD)(r, odd, rising)
 			l.pick(VFNMADD231PS, VFNMADD231PD)(r, odd, falling)
@@ -181,6 +195,24 @@ func (l lanes) sigmoid() {
 	l.mapElements(l.logistic())
 }
 
+func (l lanes) streamSigmoid() {
+	const step = 32 // simd.StreamedAtOnce
+	l.kernel("streamSigmoid", "(p Streamed)", "k.StreamSigmoid = %s")
+	dst, kept, src, ahead, logistic := argument("Dst"), argument("Kept"), argument("Src"), newLookahead().inRegisters(), l.logistic()
+	stepTo(argument("N"), step, func(i scalar) {
+		ahead.visit(step * l.size)
+		xs := make([]vector, step/l.count())
+		for v := range xs {
+			xs[v] = l.loadAll(element(src, i, l.size).Offset(v * l.bytes))
+		}
+		for v, result := range logistic(xs...) {
+			VMOVNTPS(result, element(dst, i, l.size).Offset(v*l.bytes))
+			VMOVUPS(result, element(kept, i, l.size).Offset(v*l.bytes))
+		}
+	})
+	finish()
+}
+
 // halfSigmoid ends with a vector that overlaps the one before. It reads that vector first, since in place
 // the loop overwrites part of it.
 func (l lanes) halfSigmoid(t elementType) {
@@ -227,8 +259,9 @@ func (l lanes) softmaxDown() {
 func (l lanes) anyGreater() {
 	l.floatKernel("AnyGreater", "(dst, src, limits addr, rows, cols, stride int)")
 	dst, src, limits, stride := argument("dst"), argument("src"), argument("limits"), argument("stride")
+	rows := argument("rows")
 	eachRow := func(test func()) {
-		repeat(argument("rows"), func() {
+		repeat(rows, func() {
 			test()
 			SETNE(at(dst))
 			INCQ(dst)
@@ -258,12 +291,26 @@ func (l lanes) anyGreater() {
 		CMPQ(last, U8(l.count()))
 		unless(JGT, func() { // two vectors, which need no loop
 			first, second := l.loadAll(at(limits)), l.loadAll(element(limits, last, l.size))
-			eachRow(func() {
+			inRow := func() reg.Register {
 				prefetch(at(src))
 				found := l.compare(less, first, at(src))
 				l.either(l.compare(less, second, element(src, last, l.size)), found)
-				l.testAny(found)
-			})
+				return found
+			}
+			if !l.hasMasks {
+				countDown(rows, 4, func() {
+					var found [4]reg.Register
+					for i := range found {
+						found[i] = inRow()
+						ADDQ(stride, src)
+					}
+					VMOVD(l.anyOfEach(found), at(dst))
+					ADDQ(U8(4), dst)
+				})
+				TESTQ(rows, rows)
+				unless(JNE, finish)
+			}
+			eachRow(func() { l.testAny(inRow()) })
 		})
 		eachRow(func() {
 			found := above(last)
@@ -271,6 +318,17 @@ func (l lanes) anyGreater() {
 			l.testAny(found)
 		})
 	})
+}
+
+// anyOfEach gives a bool for each of four AVX2 conditions, in the first bytes of a vector.
+func (l lanes) anyOfEach(conditions [4]reg.Register) vector {
+	packed := l.apply(VPACKSSWB, l.apply(VPACKSSDW, conditions[0], conditions[1]), l.apply(VPACKSSDW, conditions[2], conditions[3]))
+	found := XMM()
+	VEXTRACTI128(U8(1), packed, found)
+	VPOR(packed.AsX(), found, found)
+	VPMINUD(lanes{l.isa, 4}.bits(1), found, found)
+	VPSHUFB(lanes{l.isa, 4}.bits(0x0c080400), found, found)
+	return found
 }
 
 const rowMapSignature = "(dst, src addr, rows, cols int)"

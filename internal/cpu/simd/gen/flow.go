@@ -60,9 +60,11 @@ func stepTo(end scalar, step int, body func(index scalar)) {
 // lies in two cache lines.
 func tightLoop(end scalar, step int, body func(index scalar)) {
 	index := number(0)
-	Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(32)}})
+	alignLoop()
 	stepFrom(index, end, step, body)
 }
+
+func alignLoop() { Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(32)}}) }
 
 func stepFrom(index, end scalar, step int, body func(index scalar)) {
 	loop := newLabel("step")
@@ -134,6 +136,61 @@ func prefetchFar(streams ...Mem) {
 		if !prefetching {
 			PREFETCHT1(m.Offset(8 * prefetchDistance))
 		}
+	}
+}
+
+// A lookahead is the next place that a kernel's simd.Lookahead names.
+type lookahead struct {
+	place          scalar
+	gap, back, end Op
+}
+
+// newLookahead leaves the fields where they lie, for a kernel that is short of registers.
+func newLookahead() lookahead {
+	return lookahead{argument("Ahead.Addr"), parameter("Ahead.Gap"), parameter("Ahead.Back"), parameter("Ahead.End")}
+}
+
+func (a lookahead) inRegisters() lookahead {
+	return lookahead{a.place, copyOf(a.gap), copyOf(a.back), copyOf(a.end)}
+}
+
+// visit prefetches so many bytes, and moves on.
+func (a lookahead) visit(bytes int) {
+	prefetchLines(at(a.place), bytes)
+	a.advance()
+}
+
+func (a lookahead) advance() {
+	first := copyOf(a.place)
+	ADDQ(a.back, first)
+	ADDQ(a.gap, a.place)
+	CMPQ(a.place, a.end)
+	CMOVQCC(first, a.place)
+}
+
+// withVisit generates a tight loop. If it is hot, there is a second copy for one stream, which is cheaper to follow.
+func (a lookahead) withVisit(bytes int, isHot bool, loop func(visit func())) {
+	a = a.inRegisters()
+	done := newLabel("done")
+	if isHot {
+		TESTQ(a.gap, a.gap)
+		unless(JNE, func() {
+			loop(func() {
+				prefetchLines(at(a.place), bytes)
+				ADDQ(a.back, a.place)
+			})
+			JMP(LabelRef(done))
+		})
+	}
+	loop(func() { a.visit(bytes) })
+	if isHot {
+		Label(done)
+	}
+}
+
+func prefetchLines(start Mem, bytes int) {
+	for _, line := range lines(start, bytes) {
+		PREFETCHT1(line)
 	}
 }
 

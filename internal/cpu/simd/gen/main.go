@@ -24,12 +24,16 @@ import (
 const packageDir, assemblyFile, installerFile = "..", "kernels_amd64.s", "kernels_amd64.go"
 
 // plainTypes spells out the types of package simd for avo. go vet checks the offsets that result.
-var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, IDs, Carry uintptr; `+
-	`Rows, Cols, DstStride, SrcStride, IDStride, Ahead, FirstRow int; Base, Last uint32 }`,
+var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Src, Numbers, Continues, Carry uintptr; `+
+	`Rows, Cols, DstStride, SrcStride, FirstRow int; Ahead `+lookaheadType+` }`,
+	"Narrow", `struct{ Dst, Src uintptr; Rows, Cols, Stride int; Ahead `+lookaheadType+` }`,
+	"Streamed", `struct{ Dst, Kept, Src uintptr; N int; Ahead `+lookaheadType+` }`,
 	"Dots", `struct{ Dst, Src, Queries uintptr; Steps, Cols, Stride, Gap, DstGap, QueryStride, DstStride int; `+
 		`Ahead, AheadStep int }`,
-	"Segments", `struct{ Dst, Src, Stops uintptr; Count, Start, End, Longest, Cols, DstStride, SrcStride, Ahead, AheadStride, InOrder int }`,
+	"Segments", `struct{ Dst, Src, Stops uintptr; Count, Start, End, Longest, Cols, DstStride, SrcStride, AsRuns int; Ahead `+lookaheadType+` }`,
 	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
+
+const lookaheadType = `struct{ Addr, End uintptr; Gap, Back int }`
 
 var declarations, installers bytes.Buffer
 
@@ -64,6 +68,8 @@ func generate(dir string) {
 	avx2.floatRunKernels()
 	avx2.sweepers()
 	avx2.segmentFolders()
+	avx2.numberRows()
+	avx2.sumNarrow()
 	avx2.commonPrefix()
 	avx2.sharedSteps()
 	avx2.interleavers()
@@ -144,12 +150,16 @@ func entryTable() string {
 	return fmt.Sprintf("\n%sGLOBL ·entryPoints(SB), NOPTR, $%d\n", &table, 8*len(entryPoints))
 }
 
-// component finds a parameter or, by its capital, a field of the parameter p.
+// component finds a parameter or, by its capital, a field of the parameter p, such as Rows or Ahead.Gap.
 func component(name string) gotypes.Component {
-	if token.IsExported(name) {
-		return Param("p").Field(name)
+	if !token.IsExported(name) {
+		return Param(name)
 	}
-	return Param(name)
+	found := Param("p")
+	for field := range strings.SplitSeq(name, ".") {
+		found = found.Field(field)
+	}
+	return found
 }
 
 func argument(name string) reg.GPVirtual {

@@ -65,21 +65,42 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 	op := r.floatOp()
 	// The instructions keep a NaN in acc. One in x survives by not being combined.
 	switch {
-	case r.op == "Sum":
+	case r.op == "Sum": // which starts from 0 on every path, so that -0 gives the same on each
+		op(r.onlyWhere(when, acc), x, x)
+		return x
 	case when == nil:
 		when = r.compare(ordered, x, x)
 	default:
 		when = r.compareWhere(when, ordered, x, x)
 	}
-	switch {
-	case when == nil:
-		op(acc, x, x)
-	case r.hasMasks:
-		op(acc, x, when, x)
-	default:
+	if !r.hasMasks {
 		return r.choose(when, r.apply(op, x, acc), x)
 	}
+	op(acc, x, when, x)
 	return x
+}
+
+// update is combine into acc, which spares AVX2 a move.
+func (r reducer) update(acc, x vector, when reg.Register) {
+	switch {
+	case r.hasMasks || !r.input.isFloat():
+		VMOVAPS(r.combine(acc, x, when), acc)
+	case r.op == "Sum":
+		VADDPD(r.onlyWhere(when, acc), x, acc)
+	default:
+		VBLENDVPS(r.onlyWhere(when, r.compare(ordered, x, x).(vector)), r.apply(r.floatOp(), x, acc), x, acc)
+	}
+}
+
+// onlyWhere gives zeros where a condition is given and is false.
+func (r reducer) onlyWhere(when reg.Register, v vector) vector {
+	switch {
+	case when == nil:
+		return v
+	case r.hasMasks:
+		return r.choose(when, v, r.zero())
+	}
+	return r.apply(VANDPS, v, when)
 }
 
 func (r reducer) fold() {
@@ -146,6 +167,7 @@ func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
 	LEAQ(at(col).Offset((widest-2)*r.count()), last)
 	r.scanStrip(outputSize, start, strip{col, last, widest - 1, part{}})
 	ADDQ(U8((widest-1)*r.count()), col)
+	MOVQ(parameter("Cols"), cols) // which frees its register meanwhile
 	JMP(LabelRef("strips"))
 }
 
@@ -160,59 +182,54 @@ type strip struct {
 type rowStep func(x vector, sameID reg.Register) vector
 
 func (r reducer) scanStrip(outputSize int, start func(reducer) rowStep, s strip) {
-	dst, src, ahead, gap := argument("Dst"), argument("Src"), argument("Ahead"), copyOf(s.last)
+	dst, src, ahead, gap := argument("Dst"), argument("Src"), newLookahead(), copyOf(s.last)
 	LEAQ(element(dst, s.first, outputSize), dst)
 	LEAQ(element(src, s.first, r.input.size), src)
+	LEAQ(element(ahead.place, s.first, r.input.size), ahead.place)
 	SUBQ(s.first, gap)
 	steps := make([]rowStep, s.vectors)
 	for i := range steps {
 		steps[i] = start(r)
 	}
-	r.scanRows(src, func(name string) Op { return argument(name) }, func(target scalar, sameID reg.Register) {
-		ADDQ(dst, target)
-		for _, line := range lines(element(src, ahead, 1), s.vectors*r.count()*r.input.size) {
-			PREFETCHT1(line)
+	place := func(row scalar, i, size int) Mem {
+		if i > 0 && i == s.vectors-1 {
+			return element(row, gap, size)
 		}
-		for i, step := range steps {
-			place := func(row scalar, size int) Mem {
-				if i > 0 && i == s.vectors-1 {
-					return element(row, gap, size)
-				}
-				return at(row).Offset(i * r.count() * size)
-			}
-			result := step(r.loadWidened(place(src, r.input.size), r.input.size, s.part), sameID)
-			r.storeAs(outputSize, result, place(target, outputSize), s.part)
-		}
-	})
-}
-
-// scanRows advances src, and gives each row's offset in the output and whether it continues a segment. It finds the
-// fields of the scan with hold.
-func (r reducer) scanRows(src scalar, hold func(name string) Op, body func(offset scalar, sameID reg.Register)) {
-	words, ids, srcStride := lanes{r.isa, 4}, argument("IDs"), argument("SrcStride")
-	base, last, dstStride, idStride := hold("Base"), hold("Last"), hold("DstStride"), hold("IDStride")
-	previous := r.apply(VXORPS, words.broadcast(at(ids)), words.bits(1))
-	repeat(argument("Rows"), func() {
-		segment, id := GP64(), words.broadcast(at(ids))
-		MOVL(at(ids), segment.As32())
-		SUBL(low(base), segment.As32())
-		CMPL(segment.As32(), low(last))
-		CMOVLCC(low(last), segment.As32())
-		IMULQ(dstStride, segment)
-		same := r.test(VPCMPEQD, id, previous)
-		VMOVAPS(id, previous)
-		body(segment, same)
-		ADDQ(srcStride, src)
-		ADDQ(idStride, ids)
-	})
-}
-
-// low gives the low 32 bits of a register, or else the operand.
-func low(value Op) Op {
-	if r, ok := value.(scalar); ok {
-		return r.As32()
+		return at(row).Offset(i * r.count() * size)
 	}
-	return value
+	ahead.withVisit(s.vectors*r.count()*r.input.size, r.input == float32Type, func(visit func()) {
+		r.scanRows(src, func(target scalar, sameID reg.Register) {
+			ADDQ(dst, target)
+			for i, step := range steps {
+				result := step(r.loadWidened(place(src, i, r.input.size), r.input.size, s.part), sameID)
+				r.storeAs(outputSize, result, place(target, i, outputSize), s.part)
+			}
+			visit()
+		})
+	})
+}
+
+// scanRows advances src, and gives each row's offset in the output and whether it continues a segment.
+func (r reducer) scanRows(src scalar, body func(offset scalar, sameID reg.Register)) {
+	words, numbers, continues, row := lanes{r.isa, 4}, argument("Numbers"), argument("Continues"), argument("Rows")
+	srcStride, dstStride, loop := argument("SrcStride"), argument("DstStride"), newLabel("row")
+	LEAQ(element(numbers, row, 4), numbers)
+	LEAQ(element(continues, row, 4), continues)
+	NEGQ(row)
+	alignLoop()
+	Label(loop)
+	offset, same := GP64(), r.condition()
+	MOVL(element(numbers, row, 4), offset.As32())
+	IMULQ(dstStride, offset)
+	if r.hasMasks {
+		KMOVW(element(continues, row, 4), same)
+	} else {
+		same = words.broadcast(element(continues, row, 4))
+	}
+	body(offset, same)
+	ADDQ(srcStride, src)
+	INCQ(row)
+	JNZ(LabelRef(loop))
 }
 
 func (r reducer) storeAs(size int, v vector, target Mem, p part) {
@@ -226,8 +243,8 @@ func (r reducer) storeAs(size int, v vector, target Mem, p part) {
 // scanAlongRows reads wide rows in the order that they lie, which is the only one that memory keeps up with.
 // The running results are read back from the output or, if that is rounded, from Carry.
 func (r reducer) scanAlongRows(outputSize int) {
-	src, row := argument("Src"), r.span(argument("Cols"))
-	r.scanRows(src, func(name string) Op { return parameter(name) }, func(dst scalar, sameID reg.Register) {
+	src, ahead, row := argument("Src"), newLookahead(), r.span(argument("Cols"))
+	r.scanRows(src, func(dst scalar, sameID reg.Register) {
 		ADDQ(parameter("Dst"), dst)
 		carry := dst
 		if outputSize < r.size {
@@ -235,13 +252,14 @@ func (r reducer) scanAlongRows(outputSize int) {
 		}
 		row.each(func(i scalar, p part) {
 			source, running := element(src, i, r.input.size), element(carry, i, r.size)
-			prefetchFar(source)
+			PREFETCHT1(element(ahead.place, i, r.input.size))
 			result := r.combine(r.load(running, p), r.loadWidened(source, r.input.size, p), sameID)
 			r.store(result, running, p)
 			if carry != dst {
 				r.storeRounded(result, element(dst, i, outputSize), p)
 			}
 		})
+		ahead.advance()
 	})
 	finish()
 }
@@ -249,11 +267,11 @@ func (r reducer) scanAlongRows(outputSize int) {
 func (r reducer) scan(outputSize int) {
 	const wide = 64
 	CMPQ(parameter("Cols"), U8(wide))
-	unless(JLT, func() { streaming(func() { r.scanAlongRows(outputSize) }) })
+	unless(JLT, func() { r.scanAlongRows(outputSize) })
 	r.scanning(outputSize, 3, func(r reducer) rowStep {
 		acc := r.zero()
 		return func(x vector, sameID reg.Register) vector {
-			VMOVAPS(r.combine(acc, x, sameID), acc)
+			r.update(acc, x, sameID)
 			return acc
 		}
 	})

@@ -177,7 +177,9 @@ func (s isa) gather(name string, scattered, streams bool) {
 				if !scattered {
 					eachRow(func(_, row scalar) {
 						ADDQ(src, row)
-						prefetch(at(row))
+						if size >= 16 {
+							PREFETCHT0(at(row).Offset(prefetchDistance / 2))
+						}
 						moveRow(row)
 					})
 					return

@@ -39,16 +39,18 @@ func (s isa) segmentFolders() {
 // generate has a loop for each class of widths. A row is a few units of columns, of which the last overlaps the one
 // before, since AVX2's masked stores are slow.
 func (f segmentFolder) generate() {
-	CMPQ(parameter("Cols"), U8(1))
-	unless(JNE, func() { f.eachSegment(f.foldRun) })
+	CMPQ(parameter("AsRuns"), U8(0))
+	unless(JEQ, func() { f.eachSegment(f.foldRun) })
 	most := stripBytes / 4 / f.count()
-	for unit := 2; unit <= f.count(); unit *= 2 {
-		for units := 1; units <= 2 || unit == f.count() && units <= most; units++ {
+	for unit := 1; unit <= f.count(); unit *= 2 {
+		for units := 1; units <= min(unit, 2) || unit == f.count() && units <= most; units++ {
 			CMPQ(parameter("Cols"), I32(min(unit*units, widestIn(unit, f.count()))))
 			unless(JGT, func() {
-				last := argument("Cols")
-				SUBQ(I32(unit), last)
-				f.eachSegment(func(s segment) { f.foldStrip(s, unit, units, last, at(s.src)) })
+				row := layout{unit: unit, units: units, last: argument("Cols")}
+				SUBQ(I32(unit), row.last)
+				f.eachSegment(func(s segment) {
+					f.foldStrip(s, row, func(body func(src scalar)) { f.eachRowPadded(s, row, body) })
+				})
 			})
 		}
 	}
@@ -58,10 +60,13 @@ func (f segmentFolder) generate() {
 			strip.src, strip.dst = GP64(), GP64()
 			LEAQ(element(s.src, col, 4), strip.src)
 			LEAQ(element(s.dst, col, f.outputSize), strip.dst)
-			skipped := copyOf(col)
-			CMPQ(parameter("InOrder"), U8(0))
-			unless(JEQ, func() { IMULQ(s.rows, skipped) })
-			f.foldStrip(strip, f.count(), most, nil, element(s.src, skipped, 4))
+			row := layout{unit: f.count(), units: most}
+			f.foldStrip(strip, row, func(body func(src scalar)) {
+				f.eachRow(strip, func(src scalar) {
+					s.ahead.visit(stripBytes)
+					body(src)
+				})
+			})
 		})
 	})
 }
@@ -75,17 +80,19 @@ func widestIn(unit, widest int) int {
 }
 
 type segment struct {
-	dst, src, start, rows scalar
-	scale                 vector // for a mean
+	dst, src, start, rows, stride scalar
+	ahead                         lookahead
+	scale                         vector // for a mean
 }
 
 // eachSegment returns from the kernel.
 func (f segmentFolder) eachSegment(body func(s segment)) {
-	s := segment{dst: argument("Dst"), src: argument("Src"), start: argument("Start"), rows: GP64()}
-	done, loop, out := number(0), newLabel("segment"), newLabel("out")
+	s := segment{dst: argument("Dst"), src: argument("Src"), start: argument("Start"), rows: GP64(), stride: argument("SrcStride")}
+	s.ahead = newLookahead()
+	stops, left, dstStride := argument("Stops"), argument("Count"), argument("DstStride")
+	loop, out := newLabel("segment"), newLabel("out")
 	Label(loop)
-	stops := argument("Stops")
-	MOVQ(element(stops, done, 8), s.rows)
+	MOVQ(at(stops), s.rows)
 	CMPQ(s.rows, parameter("End"))
 	JHI(LabelRef(out))
 	SUBQ(s.start, s.rows)
@@ -100,13 +107,15 @@ func (f segmentFolder) eachSegment(body func(s segment)) {
 	}
 	body(s)
 	ADDQ(s.rows, s.start)
-	IMULQ(parameter("SrcStride"), s.rows)
+	IMULQ(s.stride, s.rows)
 	ADDQ(s.rows, s.src)
-	ADDQ(parameter("DstStride"), s.dst)
-	INCQ(done)
-	CMPQ(done, parameter("Count"))
-	JL(LabelRef(loop))
+	ADDQ(dstStride, s.dst)
+	ADDQ(U8(8), stops)
+	DECQ(left)
+	JNZ(LabelRef(loop))
 	Label(out)
+	done := argument("Count")
+	SUBQ(left, done)
 	finishWith(done)
 }
 
@@ -116,23 +125,24 @@ func (f segmentFolder) identityValue() float64 {
 
 func (f segmentFolder) identity() vector { return f.loadAll(f.float(f.identityValue())) }
 
-// foldStrip takes so many units of columns. If they are the whole row, last is the first column of the last, and
-// otherwise nil. Prefetching starts Ahead of a place.
-func (f segmentFolder) foldStrip(s segment, unit, units int, last scalar, prefetched Mem) {
-	ahead := GP64()
-	LEAQ(prefetched, ahead)
-	ADDQ(parameter("Ahead"), ahead)
-	var p part
-	if unit < f.count() {
-		p.exactly = unit
+// A layout is a strip of columns, as units that each take one vector.
+type layout struct {
+	unit, units int
+	last        scalar // the first column of the last unit, unless it follows the one before
+}
+
+func (l layout) place(row scalar, unit, size int) Mem {
+	if unit > 0 && unit == l.units-1 && l.last != nil {
+		return element(row, l.last, size)
 	}
-	place := func(base scalar, i, size int) Mem {
-		if i > 0 && i == units-1 && last != nil {
-			return element(base, last, size)
-		}
-		return at(base).Offset(i * unit * size)
-	}
-	accs, found := make([]vector, units), make([]vector, units)
+	return at(row).Offset(unit * l.unit * size)
+}
+
+func (f segmentFolder) partOf(l layout) part { return part{exactly: l.unit % f.count()} }
+
+// foldStrip folds the rows that eachRow gives in sequence.
+func (f segmentFolder) foldStrip(s segment, l layout, eachRow func(body func(src scalar))) {
+	accs, found := make([]vector, l.units), make([]vector, l.units)
 	for i := range accs {
 		if accs[i] = f.identity(); f.locates {
 			found[i] = f.zero()
@@ -142,20 +152,12 @@ func (f segmentFolder) foldStrip(s segment, unit, units int, last scalar, prefet
 	if f.locates {
 		row = f.zero()
 	}
-	eachRow := f.eachRow
-	if last != nil {
-		eachRow = f.eachRowPadded
-	}
-	eachRow(s, func(src scalar) {
-		for _, line := range lines(at(ahead), 4*unit*units) {
-			PREFETCHT1(line)
-		}
-		ADDQ(parameter("AheadStride"), ahead)
+	eachRow(func(src scalar) {
 		for i, acc := range accs {
-			if x := f.loadWidened(place(src, i, 4), 4, p); f.locates {
+			if x := f.loadWidened(l.place(src, i, 4), 4, f.partOf(l)); f.locates {
 				f.keepFirst(acc, found[i], x, row)
 			} else {
-				VMOVAPS(f.combine(acc, x, nil), acc)
+				f.update(acc, x, nil)
 			}
 		}
 		if f.locates {
@@ -164,9 +166,9 @@ func (f segmentFolder) foldStrip(s segment, unit, units int, last scalar, prefet
 	})
 	for i, acc := range accs {
 		if f.locates {
-			f.storeRows(found[i], s.start, place(s.dst, i, 8), unit)
+			f.storeRows(found[i], s.start, l.place(s.dst, i, 8), l.unit)
 		} else {
-			f.storeResult(s, acc, place(s.dst, i, f.outputSize), p)
+			f.storeResult(s, acc, l.place(s.dst, i, f.outputSize), f.partOf(l))
 		}
 	}
 }
@@ -177,25 +179,31 @@ func (f segmentFolder) eachRow(s segment, body func(src scalar)) {
 		src := copyOf(s.src)
 		repeat(s.rows, func() {
 			body(src)
-			ADDQ(parameter("SrcStride"), src)
+			ADDQ(s.stride, src)
 		})
 	})
 }
 
 // eachRowPadded takes rows of one strip four at a time, made up with rows of the identity. Those cost less than the
 // mispredicted end of a short segment would.
-func (f segmentFolder) eachRowPadded(s segment, body func(src scalar)) {
+func (f segmentFolder) eachRowPadded(s segment, l layout, body func(src scalar)) {
 	const atOnce = 4
 	src, left, pad, loop := copyOf(s.src), copyOf(s.rows), GP64(), newLabel("rows")
 	identity := uint64(math.Float32bits(float32(f.identityValue())))
-	LEAQ(table("identityOf"+f.op, slices.Repeat([]uint64{identity<<32 | identity}, stripBytes/8)...), pad)
 	Label(loop)
+	later := copyOf(s.ahead.place)
+	for range atOnce {
+		prefetchLines(at(later), 4*l.unit*l.units)
+		ADDQ(s.stride, later)
+	}
+	s.ahead.advance()
+	LEAQ(table("identityOf"+f.op, slices.Repeat([]uint64{identity<<32 | identity}, stripBytes/8)...), pad)
 	for k := range atOnce {
 		row := copyOf(src)
 		CMPQ(left, U8(k))
 		CMOVQLE(pad, row)
 		body(row)
-		ADDQ(parameter("SrcStride"), src)
+		ADDQ(s.stride, src)
 	}
 	SUBQ(U8(atOnce), left)
 	JGT(LabelRef(loop))
@@ -263,15 +271,15 @@ func (f segmentFolder) eachRunStep(s segment, body func(index scalar, xs []vecto
 
 // foldRun is for one column, whose rows fill the lanes.
 func (f segmentFolder) foldRun(s segment) {
-	acc, ahead := f.identity(), argument("Ahead")
-	ADDQ(s.src, ahead)
+	acc := f.identity()
 	f.eachRunStep(s, func(index scalar, xs []vector) {
-		PREFETCHT1(element(ahead, index, 4))
+		PREFETCHT1(element(s.ahead.place, index, 4))
 		for ; len(xs) > 1; xs = xs[2:] {
 			xs = append(xs, f.combine(xs[0], xs[1], nil))
 		}
 		VMOVAPS(f.combine(acc, xs[0], nil), acc)
 	})
+	LEAQ(element(s.ahead.place, s.rows, 4), s.ahead.place)
 	acc = f.across(func(ops ...Op) { VMOVAPS(f.combine(ops[1].(vector), ops[0].(vector), nil), ops[2]) }, acc)
 	if !f.locates {
 		f.storeResult(s, acc, at(s.dst), part{exactly: 1})
