@@ -49,31 +49,26 @@ struct Prefix {
     T before, total;
 };
 
+// Adds up a value for each of the first Lanes lanes, up to and including this one.
+template <int Lanes = kWarp, class T>
+GT_DEVICE T warp_scan(T through) {
+    GT_UNROLL
+    for (u32 step = 1; step < Lanes; step *= 2) {
+        const T earlier = __shfl_up_sync(kWholeWarp, through, step);
+        if (threadIdx.x % kWarp >= step) through += earlier;
+    }
+    return through;
+}
+
 // Adds up a value for each warp, which its last lane holds.
 template <class T>
 GT_DEVICE Prefix<T> scan_warps(T value) {
     __shared__ T of_warp[kWarps];
     if (threadIdx.x % kWarp == kWarp - 1) of_warp[threadIdx.x / kWarp] = value;
     __syncthreads();
-    Prefix<T> sums = {0, 0};
-    GT_UNROLL
-    for (u32 warp = 0; warp < kWarps; warp++) {
-        if (warp == threadIdx.x / kWarp) sums.before = sums.total;
-        sums.total += of_warp[warp];
-    }
+    const T own = of_warp[threadIdx.x % kWarps], through = warp_scan<kWarps>(own);
     __syncthreads();
-    return sums;
-}
-
-// Adds up a value for each lane, up to and including this one.
-template <class T>
-GT_DEVICE T warp_scan(T through) {
-    GT_UNROLL
-    for (u32 step = 1; step < kWarp; step *= 2) {
-        const T earlier = __shfl_up_sync(kWholeWarp, through, step);
-        if (threadIdx.x % kWarp >= step) through += earlier;
-    }
-    return through;
+    return {__shfl_sync(kWholeWarp, through - own, threadIdx.x / kWarp), __shfl_sync(kWholeWarp, through, kWarps - 1)};
 }
 
 // Adds up a value for each thread.

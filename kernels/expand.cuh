@@ -21,35 +21,48 @@ struct Expansion {
     }
 };
 
-// rows_of(item) is negative for a bad item.
-template <class RowsOf>
-GT_DEVICE void tally(const Expansion &e, RowsOf rows_of) {
+// A block is one warp, whose lanes each take several items of a group. They load them all before they use one.
+// rows_of(load(item)) is negative for a bad item.
+template <class Load, class RowsOf>
+GT_DEVICE void tally(const Expansion &e, Load load, RowsOf rows_of) {
     const auto add = [](i64 a, i64 b) { return i64(lesser(u64(a) + u64(b), u64(kMaxI64))); };
     const i64 first = blockIdx.x * e.chunk_groups;
     ChunkTally found = {0, kMaxI64};
     for (i64 group = first; group < first + e.groups_in(blockIdx.x); group++) {
-        const i64 item = group * kThreads + threadIdx.x, rows = item < e.items ? rows_of(item) : 0;
-        if (rows < 0) found.first_bad = lesser(found.first_bad, item);
+        const i64 own = group * kThreads + threadIdx.x;
+        const int left = int(lesser<i64>(e.items - own, kThreads));
+        decltype(load(own)) loaded[kWarps] = {};
+        GT_UNROLL
+        for (int k = 0; k < kWarps; k++) {
+            if (k * kWarp < left) loaded[k] = load(own + k * kWarp);
+        }
+        i64 total = 0;
+        GT_UNROLL
+        for (int k = 0; k < kWarps && k * kWarp < left; k++) {
+            const i64 rows = rows_of(loaded[k]);
+            if (rows < 0) found.first_bad = lesser(found.first_bad, own + k * kWarp);
+            else total = add(total, rows);
+        }
         if (threadIdx.x == 0) e.group_starts[group] = found.rows;
-        found.rows = add(found.rows, block_reduce(greater<i64>(rows, 0), add));
+        found.rows = add(found.rows, team_reduce(total, kWarp, add));
     }
-    if (__syncthreads_or(found.first_bad != kMaxI64)) found.first_bad = block_reduce(found.first_bad, Least{});
+    found.first_bad = team_reduce(found.first_bad, kWarp, Least{});
     if (threadIdx.x == 0) e.of_chunk[blockIdx.x] = found;
 }
 
 // The items of one group that some words of the result come from.
 struct Sources {
     const i64 *starts;  // the first row that each item of the group gives
-    int low, high;      // the first and last that matter
+    int only;           // the item that they all come from, or else -1
 
     GT_DEVICE int find(i64 row) const {
-        int member = low;
-        for (int last = high; member < last;) {
-            const int middle = (member + last + 1) / 2;
-            if (starts[middle] <= row) member = middle;
-            else last = middle - 1;
+        if (only >= 0) return only;
+        u32 offset = 0;  // in bytes, so that no step has to scale it
+        GT_UNROLL
+        for (u32 step = kThreads / 2 * sizeof(i64); step >= sizeof(i64); step /= 2) {
+            if (*reinterpret_cast<const i64 *>(reinterpret_cast<const char *>(starts) + offset + step) <= row) offset += step;
         }
-        return member;
+        return offset / sizeof(i64);
     }
 };
 
@@ -58,32 +71,37 @@ struct Sources {
 // Items that were rewritten after they were counted may leave words with no source: each goes to write_spare.
 template <class RowsOf, class Write, class WriteSpare>
 GT_DEVICE void expand(const Expansion &e, const Divisor &cols, RowsOf rows_of, Write write, WriteSpare write_spare) {
-    __shared__ i64 chunk_starts[kThreads], starts[kThreads], group_start;
+    __shared__ i64 chunk_starts[kThreads], starts[kThreads];
     const i64 chunk_start = block_scan<i64>(threadIdx.x < e.chunks ? e.of_chunk[threadIdx.x].rows : 0).before;
     chunk_starts[threadIdx.x] = chunk_start;
     const i64 stop = lesser((blockIdx.x + 1) * e.span, e.words);
+    i64 group = 0, group_start = 0;
+    bool is_lost = true;
     for (i64 begin = blockIdx.x * e.span; begin < stop;) {
-        // Empty chunks, groups and items start where the next one does, so the last that fits is not empty.
-        const i64 row = cols.quotient(begin), chunk = __syncthreads_count(chunk_start <= row) - 1;
-        const i64 base = chunk_starts[chunk], first = chunk * e.chunk_groups;
-        const auto has_begun = [&](i64 k) { return base + e.group_starts[first + k] <= row; };
-        const i64 group = first + count_leading(e.groups_in(chunk), has_begun) - 1;
-
+        if (is_lost) {
+            const i64 row = cols.quotient(begin);
+            // Empty chunks, groups and items start where the next one does, so the last that fits is not empty.
+            const i64 chunk = __syncthreads_count(chunk_start <= row) - 1, base = chunk_starts[chunk], first = chunk * e.chunk_groups;
+            const auto has_begun = [&](i64 k) { return base + e.group_starts[first + k] <= row; };
+            group = first + count_leading(e.groups_in(chunk), has_begun) - 1;
+            group_start = base + __shfl_sync(kWholeWarp, threadIdx.x % kWarp == 0 ? e.group_starts[group] : 0, 0);
+        } else {
+            __syncthreads();  // until every thread has finished with what rows_of left
+        }
         const i64 item = group * kThreads + threadIdx.x;
-        if (threadIdx.x == 0) group_start = base + e.group_starts[group];
         const Prefix<i64> rows = block_scan<i64>(item < e.items ? greater<i64>(rows_of(item), 0) : 0);
         const i64 start = group_start + rows.before;
         const i64 end = lesser(stop, (group_start + rows.total) * cols.value);
-        if (end <= begin) {
+        if (end <= begin && is_lost) {
             GT_UNROLL_BY(1)
             for (i64 i = begin + threadIdx.x; i < stop; i += kThreads) write_spare(i);
             return;
         }
+        if ((is_lost = end <= begin)) continue;  // since any number of empty groups may follow
         starts[threadIdx.x] = start;
-        const int low = __syncthreads_count(start <= row) - 1;
-        const int high = __syncthreads_count(start * cols.value < end) - 1;
-        write(group, Sources{starts, low, high}, begin, end);
-        begin = end;
+        const int low = __syncthreads_count(start * cols.value <= begin), high = __syncthreads_count(start * cols.value < end);
+        write(group, Sources{starts, low == high ? low - 1 : -1}, begin, end);
+        begin = end, group++, group_start += rows.total;
     }
 }
 
@@ -96,16 +114,13 @@ struct CopyRowsParams {
     const RowRange *ranges;
     Expansion expansion;
 
-    GT_DEVICE i64 rows_of(i64 item, i64 &start) const {
-        const RowRange range = ranges[item];
-        start = range.start;
-        return 0 <= start && start <= range.stop && range.stop <= move.x.rows ? range.stop - start : -1;
+    GT_DEVICE i64 rows_of(RowRange range) const {
+        return 0 <= range.start && range.start <= range.stop && range.stop <= move.x.rows ? range.stop - range.start : -1;
     }
 };
 
-GT_KERNEL(tally_ranges, CopyRowsParams, kThreads) {
-    i64 start;
-    tally(p.expansion, [&](i64 range) { return p.rows_of(range, start); });
+GT_KERNEL(tally_ranges, CopyRowsParams, kWarp) {
+    tally(p.expansion, [&](i64 item) { return p.ranges[item]; }, [&](RowRange range) { return p.rows_of(range); });
 }
 
 template <class T>
@@ -113,13 +128,17 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
     __shared__ i64 first_rows[kThreads];
     const Matrix &x = p.move.x;
     T *const dst = static_cast<T *>(p.move.dst);
-    const auto rows_of = [&](i64 range) { return p.rows_of(range, first_rows[threadIdx.x]); };
+    const auto rows_of = [&](i64 item) {
+        const RowRange range = p.ranges[item];
+        first_rows[threadIdx.x] = range.start;
+        return p.rows_of(range);
+    };
     const auto write = [&](i64, Sources from, i64 begin, i64 end) {
         const bool is_compact = x.col_stride == 1 && x.row_stride == x.cols && p.move.row.count == 0;
-        if (sizeof(T) < 16 && from.low == from.high && is_compact) {
+        if (sizeof(T) < 16 && from.only >= 0 && is_compact) {
             // Within one range, rows that are too narrow for 16-byte words may still move in them.
             constexpr int width = kPackSize / sizeof(T);
-            const T *const src = x.at<T>(first_rows[from.low] - from.starts[from.low], begin);
+            const T *const src = x.at<T>(first_rows[from.only] - from.starts[from.only], begin);
             if (is_aligned(src) && is_aligned(dst + begin)) {
                 const i64 packs = (end - begin) / width;
                 const auto load = [&](i64 i) { return Pack<T>::load(src + i * width); };
@@ -141,6 +160,10 @@ GT_DEVICE void copy_rows(const CopyRowsParams &p) {
 GT_EACH_SIZE(GT_COPY_ROWS)
 GT_COPY_ROWS(16)
 
+struct Document {
+    RowRange range, prefix;
+};
+
 struct WindowsParams {
     void *ids, *mask, *type_ids;  // which may be null
     i64 *seq_ids;
@@ -157,19 +180,23 @@ struct WindowsParams {
         return length.cols.value - (prefix.stop - prefix.start) - suffix_length;
     }
 
-    GT_DEVICE i64 windows_of(i64 doc, RowRange &range, RowRange &prefix) const {
-        prefix = prefix_offsets ? RowRange{prefix_offsets[doc], prefix_offsets[doc + 1]} : RowRange{0, prefix_length};
-        // The offsets were checked, but may have been rewritten since.
-        range.stop = i64(lesser(u64(offsets[doc + 1]), u64(tokens.length)));
-        range.start = i64(lesser(u64(offsets[doc]), u64(range.stop)));
-        const i64 beyond_first = range.stop - range.start - body_after(prefix);
-        return beyond_first <= 0 ? 1 : 2 + u64(beyond_first - 1) / u64(body_after(prefix) - overlap);
+    GT_DEVICE Document load(i64 doc) const {
+        Document found = {{offsets[doc], offsets[doc + 1]}, {0, prefix_length}};
+        if (prefix_offsets) found.prefix = {prefix_offsets[doc], prefix_offsets[doc + 1]};
+        return found;
+    }
+
+    // The offsets were checked, but may have been rewritten since, so this first clamps the document to the tokens.
+    GT_DEVICE i64 windows_of(Document &doc) const {
+        doc.range.stop = i64(lesser(u64(doc.range.stop), u64(tokens.length)));
+        doc.range.start = i64(lesser(u64(doc.range.start), u64(doc.range.stop)));
+        const i64 body = body_after(doc.prefix), beyond_first = doc.range.stop - doc.range.start - body;
+        return beyond_first <= 0 ? 1 : 2 + u64(beyond_first - 1) / u64(body - overlap);
     }
 };
 
-GT_KERNEL(tally_windows, WindowsParams, kThreads) {
-    RowRange range, prefix;
-    tally(p.expansion, [&](i64 doc) { return p.windows_of(doc, range, prefix); });
+GT_KERNEL(tally_windows, WindowsParams, kWarp) {
+    tally(p.expansion, [&](i64 doc) { return p.load(doc); }, [&](Document doc) { return p.windows_of(doc); });
 }
 
 // Where a window's three parts end, and the index in its source that each would have at column 0.
@@ -180,8 +207,8 @@ struct Window {
 
 template <class T>
 GT_DEVICE void write_windows(const WindowsParams &p) {
-    __shared__ RowRange docs[kThreads], prefixes[kThreads];
-    const auto windows_of = [&](i64 doc) { return p.windows_of(doc, docs[threadIdx.x], prefixes[threadIdx.x]); };
+    __shared__ Document docs[kThreads];
+    const auto windows_of = [&](i64 doc) { return p.windows_of(docs[threadIdx.x] = p.load(doc)); };
     const auto affixes = static_cast<const T *>(p.affixes);
     const T pad = affixes[p.prefix_length + p.suffix_length];
     const auto put = [&](i64 i, T id, bool is_used, bool is_prefix) {
@@ -201,7 +228,7 @@ GT_DEVICE void write_windows(const WindowsParams &p) {
     const auto write = [&](i64 group, Sources from, i64 begin, i64 end) {
         const auto describe = [&](i64 row, i64 skipped) {
             const int member = from.find(row);
-            const RowRange doc = docs[member], prefix = prefixes[member];
+            const RowRange doc = docs[member].range, prefix = docs[member].prefix;
             const i64 body = p.body_after(prefix), first = (row - from.starts[member]) * (body - p.overlap);
             const i64 count = lesser(body, doc.stop - doc.start - first), start = prefix.stop - prefix.start - skipped;
             if (row * p.length.cols.value >= begin) put_seq_id(row, group * kThreads + member, first, first + count - 1);

@@ -33,8 +33,37 @@ GT_DEVICE i64 opaque(i64 step) {
     return step;
 }
 
+// Says where an address points that was kept in shared memory, or found in assembly.
+template <class T>
+GT_DEVICE T *in_global(T *address) {
+    __builtin_assume(__isGlobal(address));
+    return address;
+}
+
+// These give at + stride * count in one instruction, and in two. ptxas splits a mad.wide into more.
+GT_DEVICE char *stepped(char *at, i32 stride, i32 count) {
+    asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0;"
+        "mad.lo.cc.s32 low, %1, %2, low; madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+        : "+l"(at) : "r"(stride), "r"(count));
+    return in_global(at);
+}
+
+GT_DEVICE const char *stepped(const char *at, i64 stride, u32 count) {
+    asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.u32 high, %2, %3, high;"
+        "mad.lo.cc.u32 low, %1, %3, low; madc.hi.u32 high, %1, %3, high; mov.b64 %0, {low, high}; }"
+        : "+l"(at) : "r"(u32(stride)), "r"(u32(stride >> 32)), "r"(count));
+    return in_global(at);
+}
+
 GT_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 GT_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+// Gives the low half and the high one. The compiler would work on them as one number.
+GT_DEVICE uint2 multiply_wide(u32 a, u32 b) {
+    uint2 halves;
+    asm("{ .reg .b64 both; mul.wide.u32 both, %2, %3; mov.b64 {%0, %1}, both; }" : "=r"(halves.x), "=r"(halves.y) : "r"(a), "r"(b));
+    return halves;
+}
 
 GT_DEVICE u32 highest_bit(u32 word) {
     u32 place;
@@ -52,6 +81,16 @@ GT_DEVICE u16 float_to_half(float value) {
     u16 bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
+}
+
+constexpr bool kRoundsToBFloat = __CUDA_ARCH__ >= 800;
+
+// The form for a pair is the faster one, and leaves the upper half clear.
+GT_DEVICE u32 round_to_bfloat(float value) {
+    u32 pair = 0;
+    if constexpr (kRoundsToBFloat) asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value));
+    __builtin_assume(pair <= 0xffff);
+    return pair;
 }
 
 // Converts signed byte k of a word, which the machine can do without a shift.

@@ -107,7 +107,7 @@ func TestCompactPathsMove16Bytes(t *testing.T) {
 		}
 	}
 	// A cast moves 16 bytes on its wider side.
-	for _, both := range []string{`copy_\d+`, `copy_rows_\d+`, `sigmoid_.*`, `program_\d`, `(take|filter)_rows_16`} {
+	for _, both := range []string{`copy_\d+`, `copy_rows_\d+`, `sigmoid_.*`, `program_.*`, `(take|filter)_rows_16`} {
 		expect(`ld`+wide, both)
 		expect(`st`+wide, both)
 	}

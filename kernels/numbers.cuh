@@ -62,6 +62,7 @@ GT_DEVICE float to_odd(u64 x) {
 GT_DEVICE float to_odd(i64 x) { return x < 0 ? -to_odd(0 - u64(x)) : to_odd(u64(x)); }
 
 GT_DEVICE u16 float_to_bfloat(float x) {
+    if constexpr (kRoundsToBFloat) return u16(round_to_bfloat(x));
     const u32 bits = __float_as_uint(x);
     return u16(x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }

@@ -61,17 +61,16 @@ GT_DEVICE void pad_items(const PadParams &p) {
 
     // Where a row of x is one word, a whole item stands for a row.
     struct __align__(16) Row {
-        i64 offset;
+        const T *start;
         Columns given;
     };
     const auto describe = [&](i64 index, i64 skipped) {
         const Item item = item_at(index);
         const i64 lead = item.lead - skipped;
-        return Row{(item.start - lead) * x.row_stride, Columns::between(lead, lead + lesser(item.count, p.length.cols.value))};
+        return Row{x.at<T>(item.start - lead, 0), Columns::between(lead, lead + lesser(item.count, p.length.cols.value))};
     };
-    const auto load = [&](Row row, u32 col) {
-        const T *const from = static_cast<const T *>(x.data) + (row.offset + col * x.row_stride);
-        return row.given.holds(col) ? *from : repeated<T>(p.move.pattern);
+    const auto load = [&](Row row, int col) {
+        return row.given.holds(col) ? *after(row.start, x.row_stride, col) : repeated<T>(p.move.pattern);
     };
     const auto put = [&](i64 i, Row row, int col, T word) { dst[i] = word, p.mask[i] = row.given.holds(col); };
 
@@ -94,57 +93,68 @@ struct UnpadParams {
     i64 items, item_stride;
     const i64 *starts, *stops, *skips;
     i64 span_stride;
-    Divisor length;
-    RowWidth width;  // of a row of x, or with whole_items of an item, which x.col_stride then walks
-    i64 whole_items;
-    i64 words, span;
+    Divisor lines, item_words;  // A line is a row of x, or a whole item if x.col_stride walks that.
+    RowWidth width;             // of a line
+    i64 line_gap;               // from where x.col_stride would put the next line to where it is
+    i64 words, span;            // With a join, a span is at most kStepWords.
+    i64 lanes;                  // that join the words of one item
     SpanJoin join;
     DType element_type;
     i64 element_size;
     Order order;
 
-    GT_DEVICE bool has_begun(i64 item, i64 row) const { return item < items && starts[item * span_stride] <= row; }
+    // These count words of dst.
+    GT_DEVICE i64 start(i64 item) const { return starts[item * span_stride] * x.cols; }
+    GT_DEVICE i64 stop(i64 item) const { return stops[item * span_stride] * x.cols; }
+    GT_DEVICE i64 start_if_any(i64 item) const { return item < items ? start(item) : kMaxI64; }
+    GT_DEVICE i64 stop_before(i64 item) const { return item > 0 ? stop(item - 1) : 0; }
 
-    // Calls take(word) for each item that gives a place in dst: the given one, and those after it that have begun.
-    template <class T, class Take>
-    GT_DEVICE void each_given(i64 item, i64 row, i64 col, Take take) const {
-        do {
-            const i64 own_row = row - starts[item * span_stride] + skips[item * span_stride];
-            take(x.at<T>(own_row, col)[item * item_stride]);
-        } while (has_begun(++item, row));
+    // The row of dst on which an item's first row would fall.
+    GT_DEVICE i64 shift(i64 item) const { return starts[item * span_stride] - skips[item * span_stride]; }
+
+    // These call each_given(take), which calls take(word) for the two or more words that are joined.
+    template <class T, class EachGiven>
+    GT_DEVICE T greatest(EachGiven each_given) const {
+        using Key = Word<sizeof(T) == 8 ? 8 : 4>;
+        const auto of_size = [&](int size) {
+            T word = 0;
+            GT_UNROLL_BY(1)
+            for (int shift = 0; shift < 8 * sizeof(T); shift += 8 * size) {
+                const Key element = ~Key(0) >> 8 * (sizeof(Key) - size);
+                Key key = 0;
+                each_given([&](T given) { key = greater(key, order.key<false>(Key(given >> shift) & element, size)); });
+                word |= T(order.element(key, size) << shift);
+            }
+            return word;
+        };
+        // A word of one element has the fewest bytes to pay for it, so it gets code of its own.
+        return int(element_size) == sizeof(T) ? of_size(sizeof(T)) : of_size(int(element_size));
     }
 
-    template <class T>
-    GT_DEVICE T greatest(i64 item, i64 row, i64 col) const {
-        T word = 0;
-        GT_UNROLL_BY(1)
-        for (int shift = 0; shift < 8 * sizeof(T); shift += 8 * int(element_size)) {
-            const u64 element = ~0ull >> (64 - 8 * element_size);
-            u64 key = 0;
-            each_given<T>(item, row, col, [&](T given) {
-                key = greater(key, order.key<false>(u64(given >> shift) & element, int(element_size)));
-            });
-            word |= T(order.element(key, int(element_size)) << shift);
-        }
-        return word;
-    }
-
-    template <class T>
-    GT_DEVICE T mean(i64 item, i64 row, i64 col) const {
+    template <class T, class EachGiven>
+    GT_DEVICE T mean(EachGiven each_given, const T (&pair)[2], bool is_pair) const {
         T word = 0;
         with_float(element_type, [&](auto zero) {
             using Element = decltype(zero);
             constexpr int width = sizeof(T) / sizeof(Element);
             if constexpr (width > 0) {
+                Pack<Element, width> means;
+                if (sizeof(Element) == 2 && is_pair) {
+                    // Halving them is exact in float32, which has so many more bits that rounding twice changes nothing.
+                    const auto half = [&](int which, int k) { return 0.5f * widen(Pack<Element, width>{pair[which]}.item[k]); };
+                    GT_UNROLL
+                    for (int k = 0; k < width; k++) means.item[k] = convert<Element>(half(0, k) + half(1, k));
+                    word = means.word;
+                    return;
+                }
                 double sums[width], count = 0;
                 GT_UNROLL
                 for (int k = 0; k < width; k++) sums[k] = -0.0;
-                each_given<T>(item, row, col, [&](T given) {
+                each_given([&](T given) {
                     GT_UNROLL
                     for (int k = 0; k < width; k++) sums[k] += widen(Pack<Element, width>{given}.item[k]);
                     count++;
                 });
-                Pack<Element, width> means;
                 GT_UNROLL
                 for (int k = 0; k < width; k++) means.item[k] = convert<Element>(count == 2 ? sums[k] * 0.5 : sums[k] / count);
                 word = means.word;
@@ -154,50 +164,73 @@ struct UnpadParams {
     }
 };
 
-// The first span that gives a row writes it.
+// Writes those of the padded array's words [begin, end) that no other span gives.
 template <class T>
-GT_DEVICE void unpad_items(const UnpadParams &p) {
-    // Offsets in words. A row that several spans give has no columns to copy, which start at joined.
-    constexpr int joined = -1;
-    struct Row {
-        i64 source, place;
+GT_DEVICE void copy_lone_words(const UnpadParams &p, i64 begin, i64 end) {
+    struct Line {
+        const T *source;
+        T *place;
         Columns given;
     };
-    const auto row_in_dst = [&](Position<i64> at) { return p.starts[at.row * p.span_stride] + at.col - p.skips[at.row * p.span_stride]; };
     const auto describe = [&](i64 index, i64 skipped) {
-        if (p.whole_items) {
-            const i64 span = index * p.span_stride, start = p.starts[span] * p.x.cols, lead = p.skips[span] * p.x.cols - skipped;
-            return Row{index * p.item_stride + skipped * p.x.col_stride, start - lead,
-                       Columns::between(lead, lead + p.stops[span] * p.x.cols - start)};
+        const auto at = split(index, p.lines);
+        const i64 item = at.row, place = p.shift(item) * p.x.cols + at.col * p.x.cols + skipped;
+        i64 start = p.start(item), stop = p.stop(item);
+        if (p.join != kJoinNone) start = greater(start, p.stop_before(item)), stop = lesser(stop, p.start_if_any(item + 1));
+        return Line{p.x.at<T>(at.col, skipped) + item * p.item_stride, static_cast<T *>(p.dst) + place,
+                    Columns::between(start - place, stop - place)};
+    };
+    const auto load = [&](const Line &line, int col) {
+        return line.given.holds(col) ? Word<sizeof(T) == 8 ? 8 : 4>(*after(line.source, p.x.col_stride, col)) : 0;
+    };
+    block_rows<kBatch * kThreads>(p.width, begin, end, describe, load, [&](i64, Line line, u32 col, u64 word) {
+        T *const to = in_global(line.place + col);
+        if (line.given.holds(col)) *to = T(word);
+    });
+}
+
+// Writes those of the padded array's words [begin, end) that later spans give too, and no earlier one.
+template <class T>
+GT_DEVICE void join_shared_words(const UnpadParams &p, i64 begin, i64 end) {
+    const Team team(p.lanes);
+    const bool takes_greatest = p.join == kJoinMax;
+    const int log_lanes = __ffs(team.lanes) - 1;
+    GT_UNROLL_BY(1)
+    for (i64 item = p.item_words.quotient(begin) + (threadIdx.x >> log_lanes); item + 1 < p.items && item * p.item_words.value < end;
+         item += kThreads >> log_lanes) {
+        const i64 to_dst = p.shift(item) * p.x.cols - item * p.item_words.value;
+        const i64 start = greater(greater(p.start(item + 1), p.stop_before(item)), begin + to_dst);
+        const i64 stop = lesser(p.stop(item), end + to_dst);
+        if (start >= stop) continue;
+        const auto at = split(start, p.width.cols);
+        const auto first_word = [&](i64 giver) {
+            return p.x.at<T>(-p.shift(giver), start) + giver * p.item_stride + at.row * p.line_gap;
+        };
+        const auto words_before = [&](i64 giver) { return Columns::clamped(p.start_if_any(giver) - start); };
+        const T *const own = first_word(item);
+        const i64 to_second = first_word(item + 1) - own;
+        const int lead = p.width.lead(at.col), pairs = words_before(item + 2);
+        T *const dst = in_global(reinterpret_cast<T *>(opaque(reinterpret_cast<i64>(static_cast<T *>(p.dst) + start))));
+        GT_UNROLL_BY(1)
+        for (int i = team.lane; i < int(stop - start); i += team.lanes) {
+            const T *const from = after(after(own, p.x.col_stride, i), p.line_gap, p.width.step.quotient(lead + i));
+            const T pair[2] = {*from, from[to_second]};
+            const auto each_given = [&](auto take) {
+                take(pair[0]), take(pair[1]);
+                if (i < pairs) return;
+                GT_UNROLL_BY(1)
+                for (i64 giver = item + 2; words_before(giver) <= i; giver++) take(from[first_word(giver) - own]);
+            };
+            dst[u32(i)] = takes_greatest ? p.greatest<T>(each_given) : p.mean<T>(each_given, pair, i < pairs);
         }
-        const auto at = split(index, p.length);
-        const i64 item = at.row, span = item * p.span_stride, row = row_in_dst(at);
-        const bool joins = p.join != kJoinNone;
-        if (row < p.starts[span] || row >= p.stops[span] || (joins && item > 0 && row < p.stops[span - p.span_stride])) return Row{};
-        if (joins && p.has_begun(item + 1, row)) return Row{0, 0, {joined, 0}};
-        const i64 source = item * p.item_stride + at.col * p.x.row_stride + skipped * p.x.col_stride;
-        return Row{source, row * p.x.cols + skipped, {0, kStepWords}};
-    };
-    const auto load = [&](const Row &row, u32 col) {
-        const T *const from = static_cast<const T *>(p.x.data) + (u64(row.source) + col * u64(p.x.col_stride));
-        return row.given.holds(col) ? Word<sizeof(T) == 8 ? 8 : 4>(*from) : 0;
-    };
-    static_assert(kSpanBytes <= 64 * kThreads);
-    T *const dst = static_cast<T *>(p.dst);
+    }
+}
+
+template <class T>
+GT_DEVICE void unpad_items(const UnpadParams &p) {
     each_span(p.words, p.span, [&](i64 begin, i64 end) {
-        u64 to_join = 0;  // a bit for each of this thread's words, so that the code that joins is not unrolled
-        block_rows<kBatch * kThreads>(p.width, begin, end, describe, load, [&](i64 i, const Row &row, u32 col, u64 word) {
-            T *const to = dst + (row.place + col);
-            if (row.given.holds(col)) *to = T(word);
-            to_join |= u64(row.given.first == joined) << (u32(i) - u32(begin)) / kThreads;
-        });
-        for (; to_join != 0; to_join &= to_join - 1) {
-            const auto word = split(begin + (__ffsll(to_join) - 1) * kThreads + threadIdx.x, p.width.cols);
-            const auto at = split(word.row, p.length);
-            const i64 row = row_in_dst(at);
-            dst[row * p.width.cols.value + word.col] =
-                p.join == kJoinMax ? p.greatest<T>(at.row, row, word.col) : p.mean<T>(at.row, row, word.col);
-        }
+        copy_lone_words<T>(p, begin, end);
+        if (p.join != kJoinNone) join_shared_words<T>(p, begin, end);
     });
 }
 

@@ -36,6 +36,12 @@ GT_CALLED auto call(T a, T b) {
     return Compute::of(a, b);
 }
 
+// Four at a time share the cost of the call, and their instructions overlap.
+template <class Compute>
+GT_CALLED float4 call_on_four(float4 a) {
+    return {Compute::of(a.x, 0.0f), Compute::of(a.y, 0.0f), Compute::of(a.z, 0.0f), Compute::of(a.w, 0.0f)};
+}
+
 template <class From>
 struct ToOdd {
     static GT_DEVICE float of(From a, From) {
@@ -49,12 +55,12 @@ template <class W> struct SignedOf { using Type = i32; };
 template <> struct SignedOf<u64> { using Type = i64; };
 
 // Runs the ops that have this many operands. With one, b is a again, and is ignored.
-template <class W, int Operands>
+template <class W, int Packs, int Operands>
 struct Machine {
     using Signed = typename SignedOf<W>::Type;
-    static constexpr int kCount = Held<W>::kCount;
-    Held<W> &a;
-    const Held<W> &b;
+    static constexpr int kCount = Held<W, Packs>::kCount;
+    Held<W, Packs> &a;
+    const Held<W, Packs> &b;
 
     // Replaces each a by compute(a, b), with both read as T. There are no such values if T is wider than W.
     template <class T, class Compute>
@@ -62,6 +68,17 @@ struct Machine {
         if constexpr (sizeof(T) <= sizeof(W) && sizeof(compute(T{}, T{})) <= sizeof(W)) {
             GT_UNROLL
             for (int k = 0; k < kCount; k++) a.item[k] = to_word<W>(compute(from_word<T>(a.item[k]), from_word<T>(b.item[k])));
+        }
+    }
+
+    template <class Compute>
+    GT_DEVICE void call_on_floats() {
+        GT_UNROLL
+        for (int k = 0; k < kCount; k += 4) {
+            const auto at = [&](int i) { return from_word<float>(a.item[k + i]); };
+            const float4 four = call_on_four<Compute>({at(0), at(1), at(2), at(3)});
+            a.item[k] = to_word<W>(four.x), a.item[k + 1] = to_word<W>(four.y);
+            a.item[k + 2] = to_word<W>(four.z), a.item[k + 3] = to_word<W>(four.w);
         }
     }
 
@@ -83,7 +100,9 @@ struct Machine {
 
     template <class T>
     GT_DEVICE void narrow_sigmoid() {
-        each<T>([](T x, T) { return convert<T>(call<Arithmetic<kSigmoid>>(widen(x), 0.0f)); });
+        cast<T, float>();
+        call_on_floats<Arithmetic<kSigmoid>>();
+        cast<float, T>();
     }
 
     template <int Code, class T, int Needs>
@@ -91,6 +110,7 @@ struct Machine {
         using F = Arithmetic<Code>;
         static_assert(Code <= kWhere || Code >= kFunctionCount || F::kTraits != 0, "a function has no GT_FUNCTION");
         if constexpr ((F::kTraits & Needs) != Needs || F::kOperands != Operands) return;
+        else if constexpr (F::kTraits & kLengthy && Operands == 1 && kSame<T, float>) call_on_floats<F>();
         else if constexpr (F::kTraits & kLengthy) each<T>([](T x, T y) { return call<F>(x, y); });
         else each<T>([](T x, T y) { return F::of(x, y); });
     }
@@ -152,14 +172,14 @@ struct Machine {
 
 // Markstein's division by a correctly rounded reciprocal, which is correctly rounded too. It serves if every number
 // is so ordinary that nothing can overflow or underflow, and a zero keeps its sign.
-template <class W>
-GT_DEVICE void divide_by_one_float(Held<W> &a, float by) {
-    Machine<W, 1> machine{a, a};
+template <class W, int Packs>
+GT_DEVICE void divide_by_one_float(Held<W, Packs> &a, float by) {
+    Machine<W, Packs, 1> machine{a, a};
     constexpr float least = 0x1p-50f, most = 0x1p50f;
     float total = 0;
     u32 lowest = ~0u;  // of the doubled bits less 1, by which zeros come last
     GT_UNROLL
-    for (int k = 0; k < Held<W>::kCount; k++) {
+    for (int k = 0; k < Held<W, Packs>::kCount; k++) {
         total += fabs(from_word<float>(a.item[k]));
         lowest = lesser(lowest, 2 * u32(a.item[k]) - 1);
     }
@@ -174,10 +194,10 @@ GT_DEVICE void divide_by_one_float(Held<W> &a, float by) {
 }
 
 // The commonest steps need no copy of b for each element. Gives false for any other.
-template <class W>
-GT_DEVICE bool apply_with_one_float(u32 op, Held<W> &a, float b) {
+template <class W, int Packs>
+GT_DEVICE bool apply_with_one_float(u32 op, Held<W, Packs> &a, float b) {
     const auto is = [=](Function code) { return op == kOpFunctions + code * kDomainCount + kSingleFloat; };
-    Machine<W, 1> machine{a, a};
+    Machine<W, Packs, 1> machine{a, a};
     if (is(kDivide)) divide_by_one_float(a, b);
     else if (is(kSubtract)) machine.template each<float>([=](float x, float) { return x - b; });
     else if (is(kMultiply)) machine.template each<float>([=](float x, float) { return x * b; });

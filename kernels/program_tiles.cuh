@@ -9,12 +9,13 @@ constexpr int kProgramAxes = 8;
 constexpr int kProgramOperands = 17;  // the destination, then the inputs
 constexpr int kTileAxes = 3;
 constexpr int kHeldPacks = 4;
+constexpr int kNarrowHeldPacks = 8;  // for narrow results, where few bytes must pay for decoding each step
 constexpr int kSlotRoom = 2032;  // packs, which keeps a block within 32 KiB of shared memory
 
 // One value of a program at each of a thread's elements. W is u32 or u64.
-template <class W>
+template <class W, int Packs>
 struct Held {
-    static constexpr int kWidth = kPackSize / sizeof(W), kCount = kHeldPacks * kWidth;
+    static constexpr int kWidth = kPackSize / sizeof(W), kCount = Packs * kWidth;
     W item[kCount];
 
     GT_DEVICE void fill(W value) {
@@ -40,6 +41,7 @@ struct Operand {
     void *data;
     i64 strides[kProgramAxes];  // in bytes
     i64 repeat_stride;
+    i32 near_stride;  // the same if it fits, and lies between all of a thread's elements; otherwise 0
     u8 reach, size, is_signed, slot;
 };
 
@@ -84,9 +86,9 @@ GT_DEVICE void find_tile(Tile &tile, const Tiling &t, const Operand *operands, i
 }
 
 // The elements of one place in the box of threads.
-template <class W>
+template <class W, int Packs>
 struct Share {
-    static constexpr int kWidth = Held<W>::kWidth, kCount = Held<W>::kCount;
+    static constexpr int kWidth = Held<W, Packs>::kWidth, kCount = Held<W, Packs>::kCount;
     const Tiling &t;
     const Tile &tile;
     u32 x, y, z;
@@ -105,29 +107,27 @@ struct Share {
         if (lesser(left_x, lesser(left_y, left_z)) <= 0) count = 0;
     }
 
-    GT_DEVICE void save(int slot, const Held<W> &held) const {
+    GT_DEVICE void save(int slot, const Held<W, Packs> &held) const {
         GT_UNROLL
-        for (int g = 0; g < kHeldPacks; g++) {
+        for (int g = 0; g < Packs; g++) {
             Pack<W> pack;
             GT_UNROLL
             for (int k = 0; k < kWidth; k++) pack.item[k] = held.item[g * kWidth + k];
-            slots[(slot * kHeldPacks + g) * pack_pitch] = pack.word;
+            slots[(slot * Packs + g) * pack_pitch] = pack.word;
         }
     }
 
-    GT_DEVICE void restore(int slot, Held<W> &held) const {
+    GT_DEVICE void restore(int slot, Held<W, Packs> &held) const {
         GT_UNROLL
-        for (int g = 0; g < kHeldPacks; g++) {
-            const Pack<W> pack = {slots[(slot * kHeldPacks + g) * pack_pitch]};
+        for (int g = 0; g < Packs; g++) {
+            const Pack<W> pack = {slots[(slot * Packs + g) * pack_pitch]};
             GT_UNROLL
             for (int k = 0; k < kWidth; k++) held.item[g * kWidth + k] = pack.item[k];
         }
     }
 
     GT_DEVICE char *first(const Operand &operand, int index) const {
-        char *at = tile.corner[index] + (x * operand.strides[0] + y * operand.strides[1] + z * operand.strides[2]);
-        __builtin_assume(__isGlobal(at));
-        return at;
+        return in_global(tile.corner[index] + (x * operand.strides[0] + y * operand.strides[1] + z * operand.strides[2]));
     }
 
     // Calls visit with a word of the operand's size.
@@ -142,12 +142,13 @@ struct Share {
     // Calls visit(k, address) for each element that is inside the array, and skip(k) for the others.
     template <class Visit, class Skip>
     GT_DEVICE void each_element(const Operand &operand, char *at, Visit visit, Skip skip) const {
-        const bool alone = t.neighbours == 1;
-        if (alone && count == kCount) {  // the usual case, in half the instructions
+        if (operand.near_stride != 0 && count == kCount) {  // the usual case, in under half the instructions
+            const int one = t.neighbours;  // which ptxas cannot see, or it would add each half of the address in turn
             GT_UNROLL
-            for (int k = 0; k < kCount; k++, at += operand.repeat_stride) visit(k, at);
+            for (int k = 0; k < kCount; k++, at = stepped(at, operand.near_stride, one)) visit(k, at);
             return;
         }
+        const bool alone = t.neighbours == 1;
         const i64 near = alone ? operand.repeat_stride : operand.strides[0];
         const i64 far = alone ? near : operand.repeat_stride - (kWidth - 1) * near;
         GT_UNROLL
@@ -160,19 +161,19 @@ struct Share {
 
     GT_DEVICE bool moves_packs(const Operand &operand) const { return operand.reach == kInPacks && count % kWidth == 0; }
 
-    GT_DEVICE void gather(const Operand &operand, char *at, Held<W> &held) const {
+    GT_DEVICE void gather(const Operand &operand, char *at, Held<W, Packs> &held) const {
         with_word(operand, [&](auto word) {
             const auto read = [&](int k, char *from) { held.item[k] = *reinterpret_cast<decltype(word) *>(from); };
             each_element(operand, at, read, [&](int k) { held.item[k] = 0; });
         });
     }
 
-    GT_DEVICE void load_packs(const Operand &operand, char *at, Held<W> &held) const {
+    GT_DEVICE void load_packs(const Operand &operand, char *at, Held<W, Packs> &held) const {
         with_word(operand, [&](auto word) {
             using T = decltype(word);
-            Pack<T, kWidth> packs[kHeldPacks] = {};
+            Pack<T, kWidth> packs[Packs] = {};
             GT_UNROLL
-            for (int g = 0; g < kHeldPacks; g++, at += operand.repeat_stride) {
+            for (int g = 0; g < Packs; g++, at += operand.repeat_stride) {
                 if (g * kWidth < count) packs[g] = Pack<T, kWidth>::load(reinterpret_cast<T *>(at));
             }
             GT_UNROLL
@@ -188,7 +189,7 @@ struct Share {
         return (W(load_bits(at, 0, operand.size)) ^ sign_of(operand)) - sign_of(operand);
     }
 
-    GT_DEVICE void load(const Operand &operand, int index, Held<W> &held) const {
+    GT_DEVICE void load(const Operand &operand, int index, Held<W, Packs> &held) const {
         if (operand.reach == kStaged) {
             restore(operand.slot, held);
         } else {
@@ -200,14 +201,14 @@ struct Share {
         if (operand.is_signed) held.extend(~W(0), sign_of(operand));
     }
 
-    GT_DEVICE void store(const Operand &operand, const Held<W> &held) const {
+    GT_DEVICE void store(const Operand &operand, const Held<W, Packs> &held) const {
         char *at = first(operand, 0);
         with_word(operand, [&](auto word) {
             using T = decltype(word);
             const auto write = [&](int k, char *to) { *reinterpret_cast<T *>(to) = T(held.item[k]); };
             if (!moves_packs(operand)) return each_element(operand, at, write, [](int) {});
             GT_UNROLL
-            for (int g = 0; g < kHeldPacks; g++, at += operand.repeat_stride) {
+            for (int g = 0; g < Packs; g++, at += operand.repeat_stride) {
                 Pack<T, kWidth> pack;
                 GT_UNROLL
                 for (int k = 0; k < kWidth; k++) pack.item[k] = T(held.item[g * kWidth + k]);

@@ -9,6 +9,15 @@ constexpr int kSpanBytes = 16384;  // that a block writes at a time, if there ar
 struct RowWidth {
     Divisor cols;       // words in a row
     SmallDivisor step;  // the same, up to kStepWords
+
+    // The column by which step counts a word. A wider row acts as one of kStepWords, which starts there or ends where it does.
+    GT_DEVICE int lead(i64 col) const { return int(greater<i64>(step.value - (cols.value - col), 0)); }
+
+    // As split by step, in an instruction less: the column is the quotient's fraction, scaled up again.
+    GT_DEVICE Position<int> place(int index) const {
+        const uint2 quotient = multiply_wide(2 * index, u32(step.magic));
+        return {int(quotient.y), int(multiply_high(quotient.x, u32(step.value)))};
+    }
 };
 
 // A run of a row's columns, as block_rows counts them.
@@ -20,6 +29,12 @@ struct Columns {
     GT_DEVICE bool holds(int col) const { return u32(col - first) < u32(count); }
 };
 
+// The address that is a number of strides, of so many words, further on.
+template <class T>
+GT_DEVICE const T *after(const T *start, i64 stride, u32 count) {
+    return reinterpret_cast<const T *>(stepped(reinterpret_cast<const char *>(start), stride * i64(sizeof(T)), count));
+}
+
 // The block calls use(i, row, col, load(row, col)) for each word i in [begin, end), up to Rows rows at a time.
 // row is what describe(index, skipped) gave for the word's row, and col counts from its first skipped words.
 template <int Rows, class Describe, class Load, class Use>
@@ -29,9 +44,8 @@ GT_DEVICE void block_rows(const RowWidth &width, i64 begin, i64 end, Describe de
     const int cols = int(width.step.value), step = lesser(Rows * cols, kStepWords);
     GT_UNROLL_BY(1)
     for (; begin < end; begin += step) {
-        // A wider row acts as one of kStepWords, which starts here or ends where it does.
         const auto first = split(begin, width.cols);
-        const int lead = int(greater<i64>(cols - (width.cols.value - first.col), 0));
+        const int lead = width.lead(first.col);
         const int count = int(lesser<i64>(step, end - begin)), last = width.step.quotient(lead + count - 1);
         GT_UNROLL_BY(1)
         for (int r = threadIdx.x; r <= last; r += kThreads) rows[r] = describe(first.row + r, r == 0 ? first.col - lead : 0);
@@ -44,7 +58,7 @@ GT_DEVICE void block_rows(const RowWidth &width, i64 begin, i64 end, Describe de
             Position<int> at[kBatch];
             GT_UNROLL
             for (int k = 0; k < kBatch; k++) {
-                at[k] = split(lead + i + k * kThreads, width.step);
+                at[k] = width.place(lead + i + k * kThreads);
                 loaded[k] = load(rows[at[k].row], at[k].col);
             }
             GT_UNROLL
@@ -52,7 +66,7 @@ GT_DEVICE void block_rows(const RowWidth &width, i64 begin, i64 end, Describe de
         }
         GT_UNROLL_BY(1)
         for (; i < count; i += kThreads) {
-            const auto at = split(lead + i, width.step);
+            const auto at = width.place(lead + i);
             use(begin + i, rows[at.row], at.col, load(rows[at.row], at.col));
         }
         __syncthreads();
@@ -78,7 +92,6 @@ struct RowMove {
 // The block writes words [begin, end) of dst, whose row r is row source(r) of x. With Fills, -1 stands for the pattern.
 template <bool Fills, class T, class Source>
 GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Source source) {
-    const T *const src = static_cast<const T *>(move.x.data);
     if (move.row.count > 0) {
         GT_UNROLL_BY(1)
         for (i64 i = begin + threadIdx.x; i < end; i += kThreads) {
@@ -88,13 +101,12 @@ GT_DEVICE void move_rows(const RowMove &move, T *dst, i64 begin, i64 end, Source
         }
         return;
     }
-    const auto offset_of = [&](i64 index, i64 skipped) {
+    const auto start_of = [&](i64 index, i64 skipped) {
         const i64 row = source(index);
-        return Fills && row < 0 ? kMaxI64 : row * move.x.row_stride + skipped * move.x.col_stride;
+        return Fills && row < 0 ? nullptr : move.x.at<T>(row, skipped);
     };
-    const auto load = [&](i64 offset, u32 col) {
-        const T *const from = src + (u64(offset) + col * u64(move.x.col_stride));
-        return Fills && offset == kMaxI64 ? repeated<T>(move.pattern) : *from;
+    const auto load = [&](const T *start, int col) {
+        return Fills && !start ? repeated<T>(move.pattern) : *after(start, move.x.col_stride, col);
     };
-    block_rows<kBatch * kThreads>(move.width, begin, end, offset_of, load, [&](i64 i, i64, int, T word) { dst[i] = word; });
+    block_rows<kBatch * kThreads>(move.width, begin, end, start_of, load, [&](i64 i, const T *, int, T word) { dst[i] = word; });
 }

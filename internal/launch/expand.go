@@ -19,7 +19,7 @@ func tally[P any](o Operations, kernel string, params *P, e *expansion) (rows in
 	if err := o.scratch(part{&e.ofChunk, sizeOf[chunkTally]() * e.chunks}, part{&e.groupStarts, 8 * groups}); err != nil {
 		return 0, err
 	}
-	tallies, err := runAndRead[chunkTally](o, kernel, e.chunks, params, e.ofChunk)
+	tallies, err := runAndRead[chunkTally](o, kernel, e.chunks, warp, params, e.ofChunk)
 	if err != nil {
 		return 0, err
 	}

@@ -27,7 +27,7 @@ func (o Operations) Survey(v core.Vector) (core.Survey, error) {
 	if err := o.scratch(part{&s.ofBlock, sizeOf[findings]() * blocks}); err != nil {
 		return core.Survey{}, err
 	}
-	ofBlock, err := runAndRead[findings](o, surveyKernels[s.ids.size], blocks, s, s.ofBlock)
+	ofBlock, err := runAndRead[findings](o, surveyKernels[s.ids.size], blocks, threads, s, s.ofBlock)
 	if err != nil {
 		return core.Survey{}, err
 	}

@@ -120,7 +120,8 @@ func TestCopyPicksItsKernel(t *testing.T) {
 		{"nine axes", slices.Repeat([]int{2}, 9), []int{1, 2, 4, 8, 16, 32, 64, 128, 256}, 0, core.Float32, "copy_any"},
 		{"common cast", []int{1001}, []int{1}, 0, core.Float16, "cast_float32_float16"},
 		{"rare cast", []int{1001}, []int{1}, 0, core.Uint64, "program_8"},
-		{"transposing cast", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, core.Float16, "program_4"},
+		{"transposing cast", []int{1 << 20, 13}, []int{1, 1 << 20}, 0, core.Float16, "program_narrow"},
+		{"small transposing cast", []int{1 << 15, 13}, []int{1, 1 << 15}, 0, core.Float16, "program_4"},
 	} {
 		dst := core.View{Addr: aligned, DType: c.dtype, Layout: core.RowMajor(c.shape, nil)}
 		src := core.View{Addr: aligned.Add(c.offset), DType: core.Float32}

@@ -44,18 +44,25 @@ func (o Operations) Unpad(p core.UnpadPlan) error {
 	x, size := p.X, p.X.DType.Size()
 	perWord := elementsPerWord(p.Dst, x, p.ItemStride)
 	x.Cols, x.RowStride = x.Cols/perWord, x.RowStride/perWord
+	if x.Cols == 1 {
+		x.ColStride = x.RowStride
+	}
+	itemWords, lines := x.Rows*x.Cols, x.Rows
+	if x.Rows == 1 || x.RowStride == x.Cols*x.ColStride {
+		lines, x.RowStride = 1, x.Cols*x.ColStride
+	}
 	params := &unpadParams{
 		dst: p.Dst, x: matrixOf(x), items: p.Items, itemStride: p.ItemStride / perWord,
 		starts: p.Spans.Starts, stops: p.Spans.Stops, skips: p.Spans.Skips, spanStride: p.Spans.Stride,
-		length: divideBy(x.Rows), width: widthOf(x.Cols), words: p.Items * x.Rows * x.Cols,
-		join: spanJoins[p.Join], elementType: int(x.DType), elementSize: size, order: orderOf(x.DType),
+		lines: divideBy(lines), itemWords: divideBy(itemWords), width: widthOf(itemWords / lines), words: p.Items * itemWords,
+		lineGap: x.RowStride - x.Cols*x.ColStride,
+		join:    spanJoins[p.Join], elementType: int(x.DType), elementSize: size, order: orderOf(x.DType),
 	}
-	if x.Cols == 1 {
-		params.x.colStride = x.RowStride
+	if params.span = o.span(params.words, perWord*size); p.Join != core.JoinNone {
+		params.span = min(params.span, stepWords)
 	}
-	if p.Join == core.JoinNone && x.RowStride == x.Cols*params.x.colStride {
-		params.wholeItems, params.width = 1, widthOf(x.Rows*x.Cols)
-	}
-	params.span = o.span(params.words, perWord*size)
+	// A block has a team for each item of its span, unless teams would be too narrow to fill a sector.
+	const fewestLanes = 8
+	params.lanes = max(threads/ceilPowerOfTwo(ceilDiv(params.span, itemWords)), fewestLanes)
 	return run(o, unpadKernels[perWord*size], o.grid(params.words, params.span), params)
 }

@@ -39,6 +39,12 @@ func (o Operations) grid(count, perBlock int) int {
 	return clamp(ceilDiv(count, perBlock), 1, blocksPerMultiprocessor*o.Stream.Multiprocessors())
 }
 
+// fewestBlocks is about one for each multiprocessor. It is a few short, so that a power of two may do.
+func (o Operations) fewestBlocks() int {
+	blocks := o.Stream.Multiprocessors()
+	return blocks - blocks/32
+}
+
 // part is a share of one scratch allocation, and the place for its address.
 type part struct {
 	addr *core.Addr
@@ -58,8 +64,8 @@ func (o Operations) scratch(parts ...part) error {
 }
 
 // runAndRead launches a kernel whose blocks each leave a Found at place, and waits for those.
-func runAndRead[Found, P any](o Operations, kernel string, blocks int, params *P, place core.Addr) ([]Found, error) {
-	if err := run(o, kernel, blocks, params); err != nil {
+func runAndRead[Found, P any](o Operations, kernel string, blocks, blockSize int, params *P, place core.Addr) ([]Found, error) {
+	if err := runOn(o, kernel, blocks, blockSize, params); err != nil {
 		return nil, err
 	}
 	found := make([]Found, blocks)

@@ -36,6 +36,7 @@ func everyOperation(dtype core.DType) (works []func(Operations) error) {
 		if dtype.IsFloat() {
 			add(func(o Operations) error { return o.Sigmoid(aligned, x) })
 			add(func(o Operations) error { return o.Threshold(core.ThresholdPlan{X: x, ByRow: true}) })
+			add(func(o Operations) error { return o.Threshold(core.ThresholdPlan{X: x}) })
 			add(func(o Operations) error { return o.Softmax(aligned, x) })
 			add(func(o Operations) error { return o.Pool(core.PoolPlan{Hidden: x, Items: 1}) })
 			add(func(o Operations) error {

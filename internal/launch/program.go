@@ -40,13 +40,24 @@ func (o Operations) runProgram(
 	for i, input := range inputs {
 		p.operands[1+i] = operandOf(input, len(shape), program.Inputs[i], code.wordSize)
 	}
-	blockSize := p.layOut(shape, code)
+	kernel, packs := programKernels[code.wordSize], heldPacks
+	if o.suitsNarrowKernel(code, program.Result(), core.Count(shape)) {
+		kernel, packs = "program_narrow", narrowHeldPacks
+	}
+	blockSize := p.layOut(shape, code, packs)
 	for i := range code.steps {
 		if s := &p.steps[i]; s.sources&uint8(inputAsB) != 0 && p.operands[s.b].reach == uint8(justOnce) {
 			s.sources ^= uint8(inputAsB | elementAsB)
 		}
 	}
-	return runOn(o, programKernels[code.wordSize], o.grid(p.tiling.count, 1), blockSize, p)
+	return runOn(o, kernel, o.grid(p.tiling.count, 1), blockSize, p)
+}
+
+// suitsNarrowKernel reports whether threads should take twice the elements. That must leave a block for about each
+// multiprocessor, and slots, which are twice as large too, for a few warps.
+func (o Operations) suitsNarrowKernel(code *programCode, result core.DType, count int) bool {
+	const mostSlots, perBlock = 2, threads * narrowHeldPacks * packSize / 4
+	return code.wordSize == 4 && result.Size() < 4 && code.slots <= mostSlots && count >= o.fewestBlocks()*perBlock
 }
 
 // operandOf lists the innermost axis first.

@@ -79,7 +79,11 @@ func (c *programCompiler) schedule() (order []core.Value) {
 			return
 		}
 		isDue[value] = false
-		for _, from := range slices.SortedStableFunc(slices.Values(c.stepOf(value).Operands), deepestFirst) {
+		// Of equally deep operands a comes last, so that it can stay in the registers.
+		step := c.stepOf(value)
+		operands := slices.Clone(step.Operands)
+		slices.Reverse(operands[len(operands)-len(arguments(step)):])
+		for _, from := range slices.SortedStableFunc(slices.Values(operands), deepestFirst) {
 			visit(from)
 		}
 		order = append(order, value)

@@ -44,6 +44,10 @@ func TestAnyProgramIsOneLaunchWhoseTilesFitAndCover(t *testing.T) {
 
 		got := record(t, 100, func(o Operations) error { return o.Map(plan) })
 		p, slots := paramsOf[programParams](got.launches[0]), plan.Program.ForGPU.Load().(*programCode).slots
+		packs := heldPacks
+		if got.launches[0].kernel == "program_narrow" {
+			packs = narrowHeldPacks
+		}
 		elements, covers, extents := 1, true, p.tiling.extents
 		for axis, tiles := range p.tiling.tiles {
 			if axis < tileAxes {
@@ -55,8 +59,8 @@ func TestAnyProgramIsOneLaunchWhoseTilesFitAndCover(t *testing.T) {
 		for rule, holds := range map[string]bool{
 			"one launch and nothing else": len(got.launches) == 1 && got.scratch+got.uploads+got.waits == 0,
 			"tiles that cover the shape":  covers && elements == core.Count(plan.Shape),
-			"tiles that fit a block":      int(extents[0]*extents[1]*extents[2]) <= threads*heldPacks*packSize/max(dtype.Size(), 4),
-			"slots that fit":              (slots+int(p.stagedCount))*heldPacks*int(p.packPitch) <= slotRoom,
+			"tiles that fit a block":      int(extents[0]*extents[1]*extents[2]) <= threads*packs*packSize/max(dtype.Size(), 4),
+			"slots that fit":              (slots+int(p.stagedCount))*packs*int(p.packPitch) <= slotRoom,
 		} {
 			if !holds {
 				t.Fatalf("%v of %v with %d slots: want %s, got %+v", dtype, plan.Shape, slots, rule, p.tiling)

@@ -17,16 +17,17 @@ type tiler struct {
 	lengths  [programAxes]int // the innermost first, and 1 beyond the last
 	axes     int
 	width    int // words in a pack
+	packs    int // that a thread holds of each value
 	slots    int
 	staged   int
 	spansY   bool // an input is dense along y, so a tile needs its part of that axis
 }
 
 // layOut fills in the tiling and how each operand is reached, and gives the number of threads in a block.
-func (p *programParams) layOut(shape []int, code *programCode) int {
+func (p *programParams) layOut(shape []int, code *programCode, packs int) int {
 	t := tiler{
 		operands: p.operands[:p.operandCount], axes: max(len(shape), tileAxes),
-		width: packSize / code.wordSize, slots: code.slots,
+		width: packSize / code.wordSize, packs: packs, slots: code.slots,
 	}
 	for axis := range t.lengths {
 		if t.lengths[axis] = 1; axis < len(shape) {
@@ -74,7 +75,7 @@ func (t *tiler) stageTransposed() {
 		if densest != 0 {
 			t.swapAxes(densest, 1)
 		}
-		hasRoom := (t.slots+1)*heldPacks*fewestThreads <= slotRoom
+		hasRoom := (t.slots+1)*t.packs*fewestThreads <= slotRoom
 		isSmall := densest <= 1 && !t.spansY && t.lengths[0]*t.lengths[1] < fewestElements
 		if !o.isDenser(1, 0) || !hasRoom || isSmall {
 			continue
@@ -110,8 +111,8 @@ func (t *tiler) bestBox() (best box) {
 	if t.allowsPacks() {
 		b.neighbours = t.width
 	}
-	b.repeats = heldPacks * t.width / b.neighbours
-	room, least := slotRoom/(heldPacks*max(t.slots, 1)), math.Inf(1)
+	b.repeats = t.packs * t.width / b.neighbours
+	room, least := slotRoom/max(t.packs*t.slots, 1), math.Inf(1)
 	for b.repeatAxis = range tileAxes {
 		if b.repeatAxis > 0 && t.lengths[b.repeatAxis] == 1 {
 			continue
@@ -199,6 +200,11 @@ func (t *tiler) cost(b box) float64 {
 	if t.spansY && b.threads[1] < t.lengths[1] {
 		weight += shortRun / float64(b.threads[1])
 	}
+	// Threads that have fewer than their share test each element.
+	const testing = 0.3
+	if length, extent := t.lengths[b.repeatAxis], b.extent(b.repeatAxis); b.neighbours == 1 && length%extent != 0 {
+		weight *= 1 + testing/float64(ceilDiv(length, extent))
+	}
 	return warps * weight
 }
 
@@ -219,6 +225,9 @@ func (t *tiler) tiling(b box) tiling {
 
 func (o *operand) settleReach(b box) {
 	o.repeatStride = o.strides[b.repeatAxis] * b.spacing()
+	if b.neighbours == 1 && abs(o.repeatStride) <= math.MaxInt32 {
+		o.nearStride = int32(o.repeatStride)
+	}
 	switch {
 	case o.reach == uint8(staged):
 	case o.repeatStride == 0 && (b.neighbours == 1 || o.strides[0] == 0):

@@ -8,8 +8,7 @@ import (
 
 // span is how many words of a size a block should take: a power of two that leaves about a block for each multiprocessor.
 func (o Operations) span(words, size int) int {
-	blocks := o.Stream.Multiprocessors()
-	share := max(words/(blocks-blocks/32), threads)
+	share := max(words/o.fewestBlocks(), threads)
 	return min(1<<(bits.Len(uint(share))-1), spanBytes/size)
 }
 

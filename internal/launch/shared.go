@@ -27,6 +27,7 @@ const (
 	programOperands     = 17
 	tileAxes            = 3
 	heldPacks           = 4
+	narrowHeldPacks     = 8
 	slotRoom            = 2032
 	foldThreads         = 128
 	tileBytes           = 23 * 1024
@@ -504,11 +505,13 @@ type unpadParams struct {
 	stops       core.Addr
 	skips       core.Addr
 	spanStride  int
-	length      divisor
+	lines       divisor
+	itemWords   divisor
 	width       rowWidth
-	wholeItems  int
+	lineGap     int
 	words       int
 	span        int
+	lanes       int
 	join        spanJoin
 	elementType int
 	elementSize int
@@ -571,6 +574,7 @@ type operand struct {
 	data         core.Addr
 	strides      [programAxes]int
 	repeatStride int
+	nearStride   int32
 	reach        uint8
 	size         uint8
 	isSigned     uint8

@@ -60,18 +60,22 @@ func TestKernelPad(t *testing.T) {
 }
 
 func TestKernelUnpad(t *testing.T) {
-	property(t, 60, func(t trial) {
+	property(t, 120, func(t trial) {
 		join, dtypes := pick(t, "join", core.JoinNone, core.JoinMean, core.JoinMax), core.NumericTypes
 		if join == core.JoinMean {
 			dtypes = floatTypes
 		}
 		dtype := pick(t, "dtype", dtypes...)
 		items, length, cols := pick(t, "items", 1, 7, 30), 1+t.IntN(12), pick(t, "cols", 1, 3, 8)
-		switch pick(t, "many", "", "", "", "", "", "tokens", "cols") {
+		switch pick(t, "many", "", "", "", "", "items", "words", "tokens", "cols") {
+		case "items":
+			items = 700
+		case "words":
+			items, length, cols = 6, 20, 297
 		case "tokens":
 			items, length, cols = 3, 9000, 1
 		case "cols":
-			items, length, cols = 2, 2, 9001
+			items, length, cols = 3, 2, 9001
 		}
 		var spans []int
 		start, stop := 0, 0
@@ -82,7 +86,7 @@ func TestKernelUnpad(t *testing.T) {
 			stop = max(stop, start+t.IntN(length+1))
 			spans = append(spans, start, stop, t.IntN(length-(stop-start)+1))
 		}
-		x := t.input(dtype, t.spiked(dtype, t.anyBits), items, length, cols)
+		x := t.input(dtype, t.spiked(dtype, []values{t.anyBits, t.varied(dtype)}[t.IntN(2)]), items, length, cols)
 		t.matchesCPU(upToNaN, func(s *side) error {
 			v, table := s.stretched(x), s.integers(spans)
 			return s.Unpad(core.UnpadPlan{
@@ -92,4 +96,22 @@ func TestKernelUnpad(t *testing.T) {
 			})
 		})
 	})
+}
+
+// Two 16-bit floats are averaged in float32, which must not show at either end of their range.
+func TestKernelMeansOfTwoNarrowFloats(t *testing.T) {
+	single := newTrial(t)
+	for _, dtype := range []core.DType{core.Float16, core.BFloat16} {
+		edges := extremes(dtype)
+		cols := len(edges) * len(edges)
+		x := compact(dtype, func(i int) uint64 { return edges[[]int{i, i / len(edges)}[i/cols]%len(edges)] }, 2, cols)
+		single.matchesCPU(upToNaN, func(s *side) error {
+			table := s.integers([]int{0, 1, 0, 0, 1, 0})
+			return s.Unpad(core.UnpadPlan{
+				Dst: s.result(dtype, cols), Items: 2, ItemStride: cols, Join: core.JoinMean,
+				X:     core.Matrix{Addr: s.view(x).Addr, DType: dtype, Rows: 1, Cols: cols, ColStride: 1},
+				Spans: core.Spans{Starts: table, Stops: table.Add(8), Skips: table.Add(16), Stride: 3},
+			})
+		})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gotensor/internal/core"
+	"gotensor/tests/simdriver"
 )
 
 var narrowTypes = slices.DeleteFunc(slices.Clone(core.NumericTypes), func(d core.DType) bool { return d.Size() == 8 })
@@ -170,6 +171,47 @@ func TestKernelProgramsMatchTheCPU(t *testing.T) {
 	property(t, 200, func(t trial) {
 		shape, types := t.programShape(2000), pick(t, "types", narrowTypes, core.NumericTypes, floatTypes[:1], integerTypes)
 		x := t.expression(types, t.IntN(core.MaxInputs+1), 1+t.IntN(20), true, shape)
+		t.matchesCPU(upToNaN, mapping(x, shape...))
+	})
+}
+
+// narrowCount is a few more elements than a narrow result needs for its own kernel.
+func narrowCount() int {
+	if simdriver.Active() {
+		return 16500
+	}
+	return 1 << 21
+}
+
+func TestKernelFunctionsOfLargeNarrowResults(t *testing.T) {
+	single, count := largeTrial(t), narrowCount()
+	simulate("races", false)
+	for _, dtype := range []core.DType{core.Bool, core.Int8, core.Uint16, core.Float32, core.BFloat16} {
+		input := func(dtype core.DType) *term { return arrayTerm(compact(dtype, single.varied(dtype), count)) }
+		operands := []*term{input(core.Bool), input(dtype), input(dtype)}
+		for f := range core.FunctionCount {
+			if !takes(f, dtype) {
+				continue
+			}
+			t.Logf("function %d of %v", f, dtype)
+			x := applied(f, operands[3-arity(f):]...)
+			if x.dtype == core.Float32 {
+				x = x.cast(core.Float16)
+			}
+			single.expectSame(single.onGPU(mapping(x, count)), single.onGPU(mapping(widened(x), count)), exactly)
+		}
+	}
+}
+
+func TestKernelProgramsOfLargeNarrowResults(t *testing.T) {
+	property(t, 40, func(t trial) {
+		shape := t.programShape(4000)
+		shape[t.IntN(len(shape))] *= max(narrowCount()/core.Count(shape), 1) + t.IntN(3)
+		result := pick(t, "result", core.Bool, core.Uint8, core.Int16, core.Float16, core.BFloat16)
+		x := t.expression(narrowTypes, 3, 1+t.IntN(2), true, shape).cast(result)
+		if t.IntN(3) == 0 {
+			x = t.operand(pick(t, "source", narrowTypes...), shape).cast(result)
+		}
 		t.matchesCPU(upToNaN, mapping(x, shape...))
 	})
 }
