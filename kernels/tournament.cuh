@@ -1,6 +1,7 @@
 // The best few of each row. A warp holds up to kPlayers keys and takes the best out k times, looking again only at
 // the section that it came from. A wider row first gets levels of maxima, each over groups of kFan in the level below.
 // The best k lie in the k best groups, so the warp plays once at each level, from the top, among the last winners' groups.
+// A row that is only a little wider needs none: its first kPlayers' winners play again with the rest.
 // The time does not depend on the values. Ties go to the first, because groups are runs and are kept in order.
 #pragma once
 #include "block.cuh"
@@ -12,6 +13,7 @@ constexpr int kMostWinners = kPlayers / kFan;
 constexpr int kMostMaxima = 12;  // which leave fewer than kPlayers of any width
 constexpr int kMaximaThreads = 2 * kWarp;
 constexpr int kLoadsAtOnce = 8;
+constexpr int kMostLatecomers = kPlayers - kLoadsAtOnce * kFan;  // whole loads, that fit beside the winners of a first game
 
 template <int Size>
 struct KeyOfSize { using Type = i32; };
@@ -27,15 +29,20 @@ constexpr Key kLowestKey = Key(Word<sizeof(Key)>(1) << (8 * sizeof(Key) - 1));
 // Maps an element, extended by its top bit, to a signed key: the zeros tie, and so do all NaNs, above infinity.
 // Unlike Order it cannot be undone, and takes half the instructions.
 struct Ranking {
-    u64 mask, flip, cap;
-    i64 negatives_end;  // floats below this, as signed numbers, are negative and not NaN
-    i64 lowest;         // the element that nothing is below
+    u64 flip, cap;
+    // Below this, as signed numbers, lie the negative floats that are not NaN, and the upper half of a narrow unsigned
+    // type. Their keys lie on a line.
+    i64 line_end, slope, intercept;
+    i64 lowest;  // the element that nothing is below
 
-    template <class Key>
-    GT_DEVICE Key key(Key bits) const {
+    template <int Size>
+    GT_DEVICE SignedKey<Size> key(SignedKey<Size> bits) const {
+        using Key = SignedKey<Size>;
         using Bits = Word<sizeof(Key)>;
-        const Key magnitude = Key(lesser((Bits(bits) & Bits(mask)) ^ Bits(flip), Bits(cap)));
-        return bits < Key(negatives_end) ? -magnitude : magnitude;
+        constexpr bool is_narrow = Size < sizeof(Key);
+        const Bits on_line = Bits(bits) * Bits(is_narrow ? slope : -1) + Bits(intercept);
+        const Bits capped = lesser(Bits(bits) ^ Bits(is_narrow ? 0 : flip), Bits(cap));
+        return Key(bits < Key(line_end) ? on_line : capped);
     }
 };
 
@@ -109,13 +116,14 @@ GT_DEVICE void find_maxima(const MaximaParams &p) {
         Key *to = static_cast<Key *>(p.of_groups) + piece * kFan, best = kLowestKey<Key>;
         GT_UNROLL
         for (int done = 0; done < kFan; done += groups) {
+            if (done > 0 && reader.left <= 0) break;
             Key bits[groups];
             reader.read(Key(p.ranking.lowest), bits);
             GT_UNROLL
             for (int group = 0; group < groups; group += width, to += width) {
                 Pack<Key> maxima;
                 GT_UNROLL
-                for (int k = 0; k < width; k++) best = greater(best, maxima.item[k] = warp_max(p.ranking.key(bits[group + k])));
+                for (int k = 0; k < width; k++) best = greater(best, maxima.item[k] = warp_max(p.ranking.key<Size>(bits[group + k])));
                 if (writes) maxima.store(to);
             }
         }
@@ -141,18 +149,22 @@ struct Tournament {
         if (leads) leader = best;
     }
 
-    // Calls keys_of(keys) for each kLoadsAtOnce groups, until that many have entered.
+    // Calls keys_of(keys) to fill an array with a key from each of the next groups, until that many have entered.
     template <class KeysOf>
-    GT_DEVICE void enter(int groups, KeysOf keys_of) {
-        Pair *place = pairs + (kWarp - 1) * kWarp + threadIdx.x;
-        int ahead = kWarp - 1 - threadIdx.x;
+    GT_DEVICE void enter(int first_section, int groups, KeysOf keys_of) {
+        Pair *place = pairs + (kWarp - 1 - first_section) * kWarp + threadIdx.x;
+        int ahead = kWarp - 1 - first_section - threadIdx.x;
         GT_UNROLL_BY(1)
-        for (; groups > 0; groups -= kLoadsAtOnce, ahead -= kLoadsAtOnce / 2) {
+        for (; groups > 2; groups -= kLoadsAtOnce, ahead -= kLoadsAtOnce / 2) {
             Key keys[kLoadsAtOnce];
             keys_of(keys);
             GT_UNROLL
             for (int i = 0; i < kLoadsAtOnce / 2; i++, place -= kWarp) hold(place, ahead == i, {keys[2 * i], keys[2 * i + 1]});
         }
+        if (groups <= 0) return;
+        Key keys[2];
+        keys_of(keys);
+        hold(place, ahead == 0, {keys[0], keys[1]});
     }
 
     // Lists the places of up to k winners, best first, and empties the field. The lowest key never wins.
@@ -185,7 +197,8 @@ struct TournamentParams {
     Matrix x;
     i64 k;
     Ranking ranking;
-    i64 levels;
+    i32 latecomers;  // columns beyond kPlayers in a row that has no levels, for which k is at most kWarp
+    i32 levels;
     Matrix level[kMostMaxima];  // the lowest first
 };
 
@@ -198,38 +211,38 @@ GT_DEVICE void play_row(const TournamentParams &p, i64 row) {
     Tournament<Size> field = {pairs, winners};
     const int lane = threadIdx.x, k = int(p.k);
     const auto x = p.x.at<Word<Size>>(row, 0);
-    const auto key_of = [&](Key bits) { return p.ranking.key(bits); };
+    const auto key_of = [&](Key bits) { return p.ranking.key<Size>(bits); };
     const auto element = [&](i64 col) { return load_signed<Size>(x, col * p.x.col_stride); };
 
-    const auto enter_all = [&](auto reader, Key filler, auto key) {
-        field.enter(u32(reader.left + kFan - 1) / kFan, [&](Key(&keys)[kLoadsAtOnce]) {
+    const auto enter_all = [&](int section, auto reader, Key filler, auto key) {
+        field.enter(section, u32(reader.left + kFan - 1) / kFan, [&](auto &keys) {
             reader.read(filler, keys);
             GT_UNROLL
-            for (int i = 0; i < kLoadsAtOnce; i++) keys[i] = key(keys[i]);
+            for (Key &each : keys) each = key(each);
         });
     };
     // Only the last of the groups can be short.
     const auto enter_groups = [&](int count, i64 length, auto key_at) {
         int left = count - (count > 0 && groups[count - 1] * kFan + lane >= length);
         const i64 *next = groups;
-        field.enter(count, [&](Key(&keys)[kLoadsAtOnce]) {
+        field.enter(0, count, [&](auto &keys) {
             GT_UNROLL
-            for (int i = 0; i < kLoadsAtOnce; i++) {
-                const Key key = key_at(i < left ? next[i] * kFan + lane : 0);
-                keys[i] = i < left ? key : kLowestKey<Key>;
+            for (Key &each : keys) {
+                const Key key = key_at(left > 0 ? *next * kFan + lane : 0);
+                each = left > 0 ? key : kLowestKey<Key>;
+                next++, left--;
             }
-            next += kLoadsAtOnce, left -= kLoadsAtOnce;
         });
     };
     const auto place_of = [&](u32 winner, bool is_top) { return is_top ? winner : groups[winner / kFan] * kFan + winner % kFan; };
 
     int count = 0;
     GT_UNROLL_BY(1)
-    for (int above = int(p.levels); above > 0; above--) {
+    for (int above = p.levels; above > 0; above--) {
         const Matrix &level = p.level[above - 1];
         const Key *const keys = static_cast<const Key *>(level.data) + row * level.row_stride;
         const bool is_top = above == p.levels;
-        if (is_top) enter_all(Reader<sizeof(Key)>(keys, 1, int(level.cols)), kLowestKey<Key>, [](Key key) { return key; });
+        if (is_top) enter_all(0, Reader<sizeof(Key)>(keys, 1, int(level.cols)), kLowestKey<Key>, [](Key key) { return key; });
         else enter_groups(count, level.cols, [&](i64 place) { return keys[place]; });
         count = field.play(k);
         if (count == 0) break;
@@ -243,8 +256,8 @@ GT_DEVICE void play_row(const TournamentParams &p, i64 row) {
         groups[earlier[0]] = places[0], groups[earlier[1]] = places[1];
         __syncwarp();
     }
-    if (p.levels == 0) enter_all(Reader<Size>(x, p.x.col_stride, int(p.x.cols)), Key(p.ranking.lowest), key_of);
-    else enter_groups(count, p.x.cols, [&](i64 col) { return key_of(element(col)); });
+    if (p.levels > 0) enter_groups(count, p.x.cols, [&](i64 col) { return key_of(element(col)); });
+    else enter_all(0, Reader<Size>(x, p.x.col_stride, lesser(int(p.x.cols), kPlayers)), Key(p.ranking.lowest), key_of);
     count = field.play(k);
 
     // Values are read again, because keys forget the sign of a zero and the payload of a NaN.
@@ -252,8 +265,23 @@ GT_DEVICE void play_row(const TournamentParams &p, i64 row) {
         if (p.indices) p.indices[row * k + position] = col;
         if (p.values) static_cast<Word<Size> *>(p.values)[row * k + position] = Word<Size>(element(col));
     };
-    GT_UNROLL_BY(1)
-    for (int i = lane; i < count; i += kWarp) put(i, place_of(field.winner(i), p.levels == 0));
+    if (p.latecomers > 0) {
+        // The winners so far come first, with equal ones in their order, so ties still go to the first column.
+        const u32 seeded = lane < count ? field.winner(lane) : 0;
+        field.enter(0, 1, [&](auto &keys) {
+            GT_UNROLL
+            for (Key &each : keys) each = kLowestKey<Key>;
+            if (lane < count) keys[0] = key_of(element(seeded));
+        });
+        __syncwarp();
+        enter_all(1, Reader<Size>(x + kPlayers * p.x.col_stride, p.x.col_stride, p.latecomers), Key(p.ranking.lowest), key_of);
+        count = field.play(k);
+        const u32 winner = lane < count ? field.winner(lane) : 0, earlier = __shfl_sync(kWholeWarp, seeded, winner);
+        if (lane < count) put(lane, winner < kSection ? earlier : winner - kSection + kPlayers);
+    } else {
+        GT_UNROLL_BY(1)
+        for (int i = lane; i < count; i += kWarp) put(i, place_of(field.winner(i), p.levels == 0));
+    }
     // Only the lowest integer is left, so the first k columns hold enough of it. If they have been rewritten since,
     // the first column stands in.
     GT_UNROLL_BY(1)

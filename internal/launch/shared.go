@@ -59,6 +59,7 @@ const (
 	mostMaxima          = 12
 	maximaThreads       = 2 * warp
 	loadsAtOnce         = 8
+	mostLatecomers      = players - loadsAtOnce*fan
 )
 
 type flagPath int
@@ -820,11 +821,12 @@ type topKParams struct {
 }
 
 type ranking struct {
-	mask         uint64
-	flip         uint64
-	cap          uint64
-	negativesEnd int
-	lowest       int
+	flip      uint64
+	cap       uint64
+	lineEnd   int
+	slope     int
+	intercept int
+	lowest    int
 }
 
 type maximaParams struct {
@@ -836,11 +838,12 @@ type maximaParams struct {
 }
 
 type tournamentParams struct {
-	values  core.Addr
-	indices core.Addr
-	x       matrix
-	k       int
-	ranking ranking
-	levels  int
-	level   [mostMaxima]matrix
+	values     core.Addr
+	indices    core.Addr
+	x          matrix
+	k          int
+	ranking    ranking
+	latecomers int32
+	levels     int32
+	level      [mostMaxima]matrix
 }

@@ -16,34 +16,39 @@ func suitsTournament(cols, k int) bool { return k <= mostWinners && cols >= max(
 
 func rankingOf(dtype core.DType) ranking {
 	top := uint64(1) << (8*dtype.Size() - 1)
-	r := ranking{mask: math.MaxUint64, cap: math.MaxUint64, negativesEnd: math.MinInt32}
+	r := ranking{cap: math.MaxUint64, lineEnd: math.MinInt32}
 	if dtype.Size() == 8 {
-		r.negativesEnd = math.MinInt64
+		r.lineEnd = math.MinInt64
 	}
 	switch {
 	case dtype.IsFloat():
-		r.mask, r.cap, r.lowest = top-1, infinityBits(dtype)+1, int(-top|infinityBits(dtype))
-		r.negativesEnd = r.lowest + 1
+		r.cap, r.lowest = infinityBits(dtype)+1, int(-top|infinityBits(dtype))
+		r.lineEnd, r.slope, r.intercept = r.lowest+1, -1, int(-top)
 	case dtype.IsSigned():
 		r.lowest = int(-top)
 	case dtype == core.Bool:
 		r.cap = 1
 	case dtype.Size() < 4:
-		r.mask = 2*top - 1
+		r.lineEnd, r.slope, r.intercept = 0, 1, int(2*top)
 	default:
 		r.flip = top
 	}
 	return r
 }
 
-// tournament takes one launch for rows of up to 2,048 columns, and one more for each further factor of 1,024.
+// tournament takes one launch for rows of up to 2,048 columns, or many of up to 3,840, and
+// one more for each further factor of 1,024.
 func (o Operations) tournament(p core.TopKPlan) error {
 	t := &tournamentParams{values: p.Values, indices: p.Indices, x: matrixOf(p.X), k: p.K, ranking: rankingOf(p.X.DType)}
 	keyType := core.Int32
 	if p.X.DType.Size() == 8 {
 		keyType = core.Int64
 	}
-	for below, dtype := t.x, p.X.DType; below.cols > players; below, dtype = t.level[t.levels-1], keyType {
+	// Levels share a row between warps, so a few rows take them even where a second game would do.
+	if beyond := p.X.Cols - players; beyond > 0 && beyond <= mostLatecomers && p.K <= warp && p.X.Rows >= o.fewestBlocks() {
+		t.latecomers = int32(beyond)
+	}
+	for below, dtype := t.x, p.X.DType; below.cols-int(t.latecomers) > players; below, dtype = t.level[t.levels-1], keyType {
 		pieces := ceilDiv(below.cols, fan*fan)
 		if err := core.CheckShape([]int{below.rows, pieces, 2 * fan}, keyType); err != nil {
 			return err

@@ -62,9 +62,9 @@ func (t trial) contenders(dtype core.DType) values {
 
 func TestKernelTournaments(t *testing.T) {
 	for _, dtype := range core.NumericTypes {
-		property(t, 12, func(t trial) {
-			cols := pick(t, "cols", 128, 1000, 2048, 2049, 4096, 2049+t.IntN(9000))
-			rows, k := 1+t.IntN(3), pick(t, "k", 1, 5, 33, 64)
+		property(t, 18, func(t trial) {
+			cols := pick(t, "cols", 128, 1000, 1025+t.IntN(99), 2048, 2049, 2049+t.IntN(1792), 3840, 3841, 2049+t.IntN(9000))
+			rows, k := 1+t.IntN(3), pick(t, "k", 1, 5, 10, 32, 33, 64)
 			t.matchesCPU(exactly, ranking(t.input(dtype, t.contenders(dtype), rows, cols), k))
 		})
 	}
