@@ -20,6 +20,7 @@ from .inputs import (
 )
 
 COPY = "copy", gt.Tensor.copy
+POWER = "pow", pow
 ASTYPE = "astype", gt.Tensor.astype
 
 
@@ -38,6 +39,15 @@ def operators():
         yield from (one_pass(name, positive(dtype, count)) for name in ("sqrt", "log"))
         yield one_pass("divide", x, positive(dtype, count))
         yield one_pass("where", noise("bool", count), x, x)
+    yield from (one_pass(name, positive("bfloat16", BYTES // 2)) for name in ("tanh", "log", "log1p"))
+    for dtype in ("float32", "float16"):
+        yield from (
+            one_pass(each, positive(dtype, BYTES // SIZES[dtype]), 1.5) for each in (POWER, "remainder")
+        )
+    yield one_pass("floor_divide", flat("uint8"), 3)
+    for dtype in ("bfloat16", "uint8"):
+        for other in noise(dtype, 297), noise(dtype, rows_of(dtype, 297), 1):
+            yield one_pass("add", table(dtype, 297), other)
     yield one_pass("logical_not", flat("bool")).within(per_byte=9)
     x = flat("float32")
     yield one_pass("add", x.view("[1:]", lambda x: x[1:]), x.view("[:-1]", lambda x: x[:-1]))
@@ -90,6 +100,8 @@ def rearrangements():
         yield one_pass(COPY, table(dtype, 64, 28, 28).permute(0, 2, 3, 1))
         yield one_pass(COPY, table(dtype, 20, 30, 40).permute(3, 2, 1, 0))
         yield one_pass(COPY, table(dtype, 13).view("[:,:10]", lambda x: x[:, :10]))
+    yield one_pass("transpose", noise("uint8", 33, rows_of("uint8", 33)))
+    yield one_pass(COPY, table("uint8", 20, 30, 40).permute(3, 2, 1, 0))
     yield one_pass(COPY, table("uint8", 224, 224, 3).permute(0, 3, 1, 2))
     yield one_pass(COPY, table("uint8", 3, 224, 224).permute(0, 2, 3, 1))
 
@@ -97,7 +109,7 @@ def rearrangements():
 def thresholds():
     for dtype in ("float32", "float16"):
         yield one_pass("threshold", table(dtype, 10), 0.5)
-        yield one_pass("threshold", table(dtype, 10), noise(dtype, 10))
+        yield from (one_pass("threshold", table(dtype, cols), noise(dtype, cols)) for cols in (10, 297))
         for x in table(dtype, 10), table(dtype, 297), table(dtype, 1024), table(dtype, 30522):
             yield Case("threshold", x, 0.5, by_row=True).within(waits=0)
         for x in noise(dtype, 10, rows_of(dtype, 10)), noise(dtype, 1024, 1024):
@@ -114,6 +126,10 @@ def row_operations():
         yield Case("filter_rows", x, noise("bool", rows), size=rows // 2).within(waits=0)
         yield Case("concat", [x, x])
         yield Case("concat", [x, x], axis=1)
+    for dtype, cols in ("float32", 11), ("float16", 11), ("uint8", 13), ("uint8", 297):
+        x, rows = table(dtype, cols), rows_of(dtype, cols)
+        yield Case("take_rows", x, shuffled(rows))
+        yield from (Case("copy_rows", x, ranges(rows, longest)) for longest in (1, 4))
     yield Case("concat", [noise("float32", 100, 10)] * 600).named("concat(600 of f32[100,10])")
     yield Case("stack", [table("float32", 384)] * 2)
     yield Case("row_ranges", flat("bool"))
@@ -131,11 +147,13 @@ def sequences():
         for longest in (20, 512):
             yield Case("pad", tokens, offsets(count, longest))
         yield Case("ragged", table(dtype, 128), mask=attention(rows_of(dtype, 128), 128))
-    for dtype, cols in ("float32", 10), ("float16", 384), ("float16", 297):
+    for dtype, cols in ("float32", 10), ("float16", 11), ("float16", 384), ("float16", 297), ("uint8", 297):
         yield Case("pad", table(dtype, cols), offsets(rows_of(dtype, cols), 128))
         padded, count = table(dtype, 128, cols), rows_of(dtype, 128, cols)
         yield Case("ragged", padded, mask=attention(count, 128))
-        yield Case("unwindow", padded, overlapping(count, 128, 32))
+        if dtype != "uint8":
+            yield Case("unwindow", padded, overlapping(count, 128, 32))
+            yield Case("unwindow", padded, overlapping(count, 128, 32), how="max")
 
 
 def overlapping(count, length, overlap):
@@ -146,13 +164,15 @@ def overlapping(count, length, overlap):
 
 def selections():
     for dtype in ("float32", "float16"):
-        # A row just past 1,024 or 2,048 columns costs most.
-        narrow = (1000, (1, 5, 8)), (1025, (8,)), (2049, (8,)), (4096, (8,))
+        # A row costs most just past the end of a load, a game or a piece.
+        narrow = (1000, (1, 5, 8)), *((cols, (8,)) for cols in (1025, 1089, 2049, 3841, 4096, 4097))
         for cols, ks in *narrow, (30522, (5, 50, 64)), (128256, (64,)):
             for k in ks:
                 yield Case("topk", noise(dtype, rows_of(dtype, cols) * 2, cols), k).within(
                     per_byte=11, launches=2
                 )
+    for cols, k in (1000, 8), (30522, 64):
+        yield Case("topk", noise("uint8", rows_of("uint8", cols) * 2, cols), k).within(launches=2)
     yield Case("topk", noise("float32", 1, 1 << 20), 10).within(per_byte=11, launches=2)
     # Sorting takes more than a pass, so it has no budget for instructions.
     yield Case("sort", table("float32", 100)).within(per_byte=None)
