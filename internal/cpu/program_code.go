@@ -87,7 +87,7 @@ func (c *code) addStep(f core.Function, dtype, result core.DType, operands [3]in
 	if fixed {
 		c.setup = append(c.setup, instruction)
 	} else {
-		c.body, c.arithmetic = append(c.body, instruction), c.arithmetic+max(stepCosts[f], dtype.Size()/4)
+		c.body, c.arithmetic = append(c.body, instruction), c.arithmetic+max(stepCosts[f], dtype.Size()/4, result.Size()/4)
 	}
 	return instruction.Result
 }
