@@ -90,9 +90,13 @@ type copyJob struct {
 
 func (j copyJob) start(tables int) error {
 	j.grid = gridOver(j.src, copyTileLen)
+	least := streamSize
 	isNarrow := j.dst.Cols <= simd.MostInterleaved && j.dst.isCompact()
+	if isNarrow || j.dst.Rows < lineRows { // these are written in order, or nearly, and so like a copy
+		least *= 2
+	}
 	j.streams = j.src.isByColumn() && j.dst.ColStride == 1 && (isNarrow || j.dst.rowBytes() >= minStreamedBytes) &&
-		j.dst.Rows*j.dst.rowBytes() >= streamSize && j.dst.DType != core.String && simd.Active.CanStream()
+		j.dst.Rows*j.dst.rowBytes() >= least && j.dst.DType != core.String && simd.Active.CanStream()
 	switch size := j.dst.DType.Size(); {
 	case !j.streams:
 	case j.dst.isCompact() && j.dst.Cols <= wideTile:

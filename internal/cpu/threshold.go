@@ -73,12 +73,13 @@ func (j columnThresholdJob) Run(s scratch, from, to int) {
 	limit := temporary(&s, arithmeticType(j.x.DType), 1, 1)
 	var e evaluator
 	e.init(&s, codeOf(aboveOrFound[j.x.DType]()), []uint64{floatBits(limit.DType, j.limit.Value)}, 0, 0, j.x.Rows)
+	// Short columns in the cache are not worth a call each, so they are the tracks of one.
+	inOneCall := j.limit.PerColumn == 0 && j.x.Rows <= tileLen && j.x.Rows*j.x.rowBytes() < streamSize
 	for row, stop := from*rowBlock, min(to*rowBlock, j.x.Rows); row < stop; row += tileLen {
 		found := j.dst.rows(row, min(row+tileLen, stop))
 		fill(found, 0)
 		e.bind(1, found.Addr, 0)
-		if j.limit.PerColumn == 0 && j.x.Rows*j.x.rowBytes() < streamSize && found.Rows%simd.StepBlock == 0 {
-			// Within the cache, one call takes every column as a track.
+		if inOneCall && found.Rows%simd.StepBlock == 0 {
 			e.cursors[0].gap = j.x.ColStride * j.x.DType.Size()
 			e.bind(0, j.x.at(row, 0), 0)
 			e.runBlocks(found.Addr, 0, 0, found.Rows, j.x.Cols, false)
