@@ -159,7 +159,7 @@ def test_rounding_modes_and_saturation(cupy):
 @pytest.mark.parametrize(("pair", "dtype"), [("__half2", np.float16), ("__nv_bfloat162", ml_dtypes.bfloat16)])
 def test_pairs_of_narrow_floats(cupy, pair, dtype):
     a, b, c = random_words().view(dtype)
-    x, y = f"as<{pair}>(a)", f"as<{pair}>(b)"
+    x, y, z = (f"as<{pair}>({word})" for word in "abc")
 
     def canonical(words):
         halves = words.view(dtype)
@@ -170,6 +170,8 @@ def test_pairs_of_narrow_floats(cupy, pair, dtype):
         f"__hsub2({x}, __habs2({y}))": a - abs(b),
         f"__hmul2(__lowhigh2highlow({x}), {y})": a.reshape(-1, 2)[:, ::-1].ravel() * b,
         f"__hmax2({x}, {y})": np.fmax(a, b),
+        f"__hmax2(__hmax2({z}, {x}), {y})": np.fmax(np.fmax(c, a), b),
+        f"__hmin2_nan(__hmin2_nan({x}, {y}), {z})": np.minimum(np.minimum(a, b), c),
         f"__hlt2({x}, {y})": (a < b).astype(dtype),
         f"u32(__hbge2({x}, {y}))": (a >= b).reshape(-1, 2).all(axis=1),
     }

@@ -92,18 +92,22 @@ Action arithmetic(Decoder& in) {
   return lanewise(both, result, a, b, c);
 }
 
+template <bool of_three>
 Action pair_extreme(Decoder& in) {
   NarrowFormat format = take_format(in);
   bool keeps_nan = in.has("NAN");
   auto result = in.target<u32>();
-  auto a = take_pair(in, format), b = take_pair(in, format);
-  auto one = [=](float x, float y, bool lesser) {
-    return format.nearest(keeps_nan & __builtin_isunordered(x, y) ? NAN : extreme(x, y, lesser));
+  auto a = take_pair(in, format), b = take_pair(in, format), c = of_three ? take_pair(in, format) : b;
+  auto of_two = [=](float x, float y, bool lesser) {
+    return keeps_nan & __builtin_isunordered(x, y) ? NAN : extreme(x, y, lesser);
   };
-  auto both = [=](Pair x, Pair y, bool lesser) {
-    return one(x.low, y.low, lesser) | one(x.high, y.high, lesser) << 16;
+  auto one = [=](float x, float y, float z, bool lesser) {
+    return format.nearest(of_two(of_two(x, y, lesser), z, lesser));
   };
-  return lanewise(both, result, a, b, in.source<bool>());
+  auto both = [=](Pair x, Pair y, Pair z, bool lesser) {
+    return one(x.low, y.low, z.low, lesser) | one(x.high, y.high, z.high, lesser) << 16;
+  };
+  return lanewise(both, result, a, b, c, in.source<bool>());
 }
 
 Action set_pair(Decoder& in) {
@@ -143,10 +147,11 @@ Table half_instructions() {
   return {
       {"HADD2", arithmetic<false, true>},
       {"HFMA2", arithmetic<true, true>},
-      {"HMNMX2", pair_extreme},
+      {"HMNMX2", pair_extreme<false>},
       {"HMUL2", arithmetic<true, false>},
       {"HSET2", set_pair},
       {"HSETP2", set_pair_of_predicates},
+      {"VHMNMX", pair_extreme<true>},
   };
 }
 
