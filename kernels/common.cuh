@@ -26,6 +26,8 @@ struct Divisor {
     u64 magic, shift;
 
     GT_DEVICE i64 quotient(i64 n) const { return i64((multiply_high(u64(n), magic) + u64(n)) >> shift); }
+    // The same in a fifth of the instructions, if both numbers are below 2^31.
+    GT_DEVICE u32 narrow_quotient(u32 n) const { return (multiply_high(n, u32(magic >> 32) + 1) + n) >> u32(shift); }
 };
 
 // Divides numbers below 2^15 by one that is too.

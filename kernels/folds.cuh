@@ -55,7 +55,7 @@ struct FloatScale {
     using In = T;
     using Out = T;
     using Value = Wide<T>;
-    static constexpr int kKeySize = sizeof(Value), kSign = Sign;
+    static constexpr int kKeySize = sizeof(T), kSign = Sign;
     const FoldOptions &options;
 
     GT_DEVICE Value sign() const { return i64(options.order.flip) < 0 ? 1 : -1; }
@@ -66,9 +66,10 @@ struct FloatScale {
     GT_DEVICE Word<kKeySize> key(In x) const {
         if constexpr (kSame<T, double>) {
             return options.order.key<true>(u64(__double_as_longlong(x)), 8);
-        } else {  // Adding 0 gives one zero, and the one NaN of float32 arithmetic, 0x7fffffff.
-            const int bits = __float_as_int(fmaf(widen(x), sign(), 0.0f));
-            return bits ^ (bits >> 31 | 0x80000000);
+        } else {  // Adding 0 gives one zero, and the one NaN of the arithmetic, which has every bit but the sign.
+            int bits = __float_as_int(fmaf(widen(x), sign(), 0.0f));
+            if constexpr (kSame<T, float16>) bits = half_product_twice(u16(x), sign() > 0 ? 0x3c003c00 : 0xbc00bc00);
+            return (bits ^ (bits >> 31 | 0x80000000)) >> 8 * (4 - kKeySize);
         }
     }
 };
@@ -136,6 +137,23 @@ struct Extreme : Fold {
     }
     GT_DEVICE Scale scale() const { return {options}; }
 };
+
+// 16-bit floats need no widening to be compared, where the machine has an instruction for it.
+template <class T, int Sign>
+struct NarrowExtreme : Extreme<FloatScale<T, Sign>> {
+    using Part = u32;  // in either half
+
+    GT_DEVICE Part none() const { return ((kSame<T, float16> ? 0x7c00 : 0x7f80) | (Sign > 0) << 15) * 0x10001u; }
+    GT_DEVICE Part add(Part part, T x, int) const { return join(part, u16(x)); }
+    GT_DEVICE Part join(Part a, Part b) const { return extremes_or_nan<kSame<T, bfloat16>, Sign>(a, b); }
+    GT_DEVICE float extend(Part part, i64, int) const { return this->scale().of(T(part)); }
+};
+
+template <class T, int Sign>
+GT_DEVICE auto float_extreme(Fold base) {
+    if constexpr (sizeof(T) == 2 && kHasMaxOfNaN) return NarrowExtreme<T, Sign>{{base}};
+    else return Extreme<FloatScale<T, Sign>>{base};
+}
 
 // A part has a key in its high half and the complement of its row in the low, so the greatest is the first maximum.
 template <class Scale>
@@ -290,9 +308,9 @@ constexpr int kMaxAccBytes = 16;
 // Calls visit with a zero of a float type that is the same for the whole grid.
 template <class Visit>
 GT_DEVICE void with_float(DType type, Visit visit) {
-    if (int(type) == kFloat32) visit(float{});
-    else if (int(type) == kFloat16) visit(float16{});
-    else if (int(type) == kBFloat16) visit(bfloat16{});
+    if (int(type) == int(kFloat32)) visit(float{});
+    else if (int(type) == int(kFloat16)) visit(float16{});
+    else if (int(type) == int(kBFloat16)) visit(bfloat16{});
     else visit(double{});
 }
 
@@ -304,10 +322,10 @@ GT_DEVICE void with_fold(const FoldOptions &options, Visit visit) {
     const int kind = int(options.kind);
     const auto visit_float = [&](auto type) {
         using T = decltype(type);
-        if (kind == kExtreme && i64(options.order.flip) < 0) visit(Extreme<FloatScale<T, 1>>{base});
+        if (kind == kExtreme && i64(options.order.flip) < 0) visit(float_extreme<T, 1>(base));
         else if (kind == kSum) visit(FloatSum<T>{base});
         else if (kind == kArgmax) visit(Argmax<FloatScale<T>>{base});
-        else visit(Extreme<FloatScale<T, -1>>{base});
+        else visit(float_extreme<T, -1>(base));
     };
     const auto visit_integer = [&] {
         if (kind == kExtreme) visit(Extreme<IntegerScale<Size>>{base});

@@ -119,6 +119,45 @@ GT_DEVICE float max_or_nan(float a, float b) {
     return a;
 }
 
+// The greater of each half of two words, or with a negative Sign the lesser. It needs kHasMaxOfNaN.
+template <bool IsBFloat, int Sign>
+GT_DEVICE u32 extremes_or_nan(u32 a, u32 b) {
+    if constexpr (IsBFloat && Sign > 0) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    else if constexpr (IsBFloat) asm("min.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    else if constexpr (Sign > 0) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    else asm("min.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+// a * b + 0 in float16, in both halves of the result.
+GT_DEVICE u32 half_product_twice(u16 a, u32 b_twice) {
+    u32 twice;
+    asm("{.reg .b32 a, zero; mov.b32 a, {%1, %1}; mov.b32 zero, 0; fma.rn.f16x2 %0, a, %2, zero;}"
+        : "=r"(twice)
+        : "h"(a), "r"(b_twice));
+    return twice;
+}
+
+// Moves an address in two additions, which the compiler cannot turn back into a multiplication.
+template <class T>
+GT_DEVICE void advance(T *&address, i64 bytes) {
+    asm("add.s64 %0, %0, %1;" : "+l"(address) : "l"(bytes));
+}
+
+// Keeps a value in a register, where the compiler would work it out again at each use.
+GT_DEVICE u32 kept(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+// An address in shared memory has 32 bits, and so takes less arithmetic than a pointer.
+GT_DEVICE u32 shared_address(const void *shared) { return u32(__cvta_generic_to_shared(shared)); }
+
+template <class T>
+GT_DEVICE T *in_shared(u32 address) {
+    return static_cast<T *>(__cvta_shared_to_generic(address));
+}
+
 constexpr bool kCopiesInBackground = __CUDA_ARCH__ >= 800;
 
 // Starts a copy of 4, 8 or 16 bytes from global to shared memory, which finish_tile_copy completes.

@@ -112,12 +112,17 @@ GT_DEVICE float plain_quotient(float a, float b) {
 
 GT_DEVICE double plain_quotient(double a, double b) { return a / b; }
 
+// The sigmoid of an element of type T that has been widened.
+template <class T, class Real>
+GT_DEVICE T sigmoid_as(Real x) {
+    const Real small = decay(fabs(x));
+    const Real result = plain_quotient(x < 0 ? small : Real(1), 1 + small);
+    return convert<T>(!kSame<T, float16> && x != x ? Real(quiet_nan()) : result);  // narrowing makes all NaNs one
+}
+
 template <class T>
 GT_DEVICE T sigmoid(T element) {
-    using Real = Wide<T>;
-    const Real x = widen(element), small = decay(fabs(x));
-    const Real result = plain_quotient(x < 0 ? small : Real(1), 1 + small);
-    return convert<T>(x != x ? Real(quiet_nan()) : result);
+    return sigmoid_as<T>(widen(element));
 }
 
 // What a threshold compares with.

@@ -17,7 +17,7 @@ struct ChunkWalk : ChunkTile<Size> {
     int parity;
     i64 open_since;  // the first row of the segment that runs into this tile
 
-    GT_DEVICE ChunkWalk(const ReduceParams &params, Shared &memory) : Base{params, memory} {
+    GT_DEVICE ChunkWalk(const ReduceParams &params, Shared &memory) : Base{{params, kept(shared_address(memory.room))}, memory} {
         const auto place = p.place();
         chunk = place.row;
         chunk_top = chunk * p.chunk_rows;
@@ -28,60 +28,72 @@ struct ChunkWalk : ChunkTile<Size> {
 
     GT_DEVICE Shared &memory() const { return static_cast<Shared &>(this->shared); }
 
-    template <class F>
-    GT_DEVICE const typename F::In *at(int row, int col) const {
-        return reinterpret_cast<const typename F::In *>(this->bytes() + col * Size + row * int(p.pitch));
-    }
-
-    // There is at least one row.
-    template <class F, class Visit>
-    GT_DEVICE void each_row(int begin, int end, int col, Visit visit) const {
-        const auto *from = at<F>(begin, col);
-        GT_UNROLL_BY(1)
-        do {
-            visit(from, begin++);
-            from = bytes_on(from, int(p.pitch));
-        } while (begin < end);
+    // The part of a group and a column, which are counted as the elements of a tile are.
+    template <class Part>
+    GT_DEVICE u32 group_address(u32 index) const {
+        return this->room + u32(sizeof(typename Base::Shared)) + index * u32(sizeof(Part));
     }
 
     template <class F>
     GT_DEVICE void fold_groups(const F &fold) const {
+        using Part = typename F::Part;
         GT_UNROLL_BY(1)
         for (int i = threadIdx.x; i < int(u32(rows) / kGroup) * int(p.slab_cols.value); i += kFoldThreads) {
             const auto place = split(i, p.slab_cols);
             if (place.col >= cols || !this->is_whole(place.row)) continue;
-            auto part = fold.none();
+            Part part = fold.none();
             // Each group starts at a different row, and so at a different bank.
-            const int first = place.row * kGroup + u32(place.row) % kGroup;
+            const u32 column = kept(this->column(place.col)), first = place.row * kGroup + u32(place.row) % kGroup;
             GT_UNROLL_BY(1)
             for (int some = 0; some < kGroup; some += kLeastGroupRows) {
                 GT_UNROLL
                 for (int k = 0; k < kLeastGroupRows; k++) {
-                    const int row = first ^ some ^ k;
-                    part = fold.add(part, *at<F>(row, place.col), row);
+                    const u32 row = first ^ some ^ k;
+                    part = fold.add(part, *in_shared<typename F::In>(column + row * u32(p.pitch)), row);
                 }
             }
-            reinterpret_cast<decltype(part) *>(memory().groups)[i] = part;
+            *in_shared<Part>(group_address<Part>(i)) = part;
         }
     }
 
-    template <class F, class Part = typename F::Part>
-    GT_DEVICE Part fold_long_run(const F &fold, u32 begin, u32 end, int col) const {
-        const u32 first = (begin + kGroup - 1) / kGroup, last = end / kGroup;
-        const u32 head = first * kGroup - begin, skipped = (last - first) * kGroup;
-        const u8 *const groups = reinterpret_cast<const u8 *>(memory().groups) + col * sizeof(Part);
-        const u32 step = u32(p.slab_cols.value) * sizeof(Part);
-        Part part = fold.none();
-        GT_UNROLL_BY(8)
-        for (u32 group = first; group < last; group++) {
-            part = fold.join(part, *reinterpret_cast<const Part *>(groups + group * step));
-        }
+    // Adds rows, of which there are some, to the parts of N columns. The first column has the given address.
+    template <int N, class F, class Part>
+    GT_DEVICE void add_rows(const F &fold, Part (&parts)[2], u32 column, u32 row, u32 end) const {
+        u32 from = column + row * u32(p.pitch);
+        const u32 stop = column + end * u32(p.pitch);
         GT_UNROLL_BY(1)
-        for (u32 k = 0; k < end - begin - skipped; k++) {
-            const int row = begin + k + (k < head ? 0 : skipped);
-            part = fold.add(part, *at<F>(row, col), row);
+        do {
+            GT_UNROLL
+            for (int k = 0; k < N; k++) parts[k] = fold.add(parts[k], in_shared<typename F::In>(from)[k], row);
+            row++;
+        } while ((from += u32(p.pitch)) != stop);
+    }
+
+    // Adds a run up to the end of its last whole group, and gives that row.
+    template <int N, class F, class Part>
+    GT_DEVICE u32 add_groups(const F &fold, Part (&parts)[2], u32 column, int col, u32 begin, u32 end) const {
+        const u32 first = (begin + kGroup - 1) / kGroup, stop = end / kGroup, width = u32(p.slab_cols.value);
+        if (begin % kGroup != 0) add_rows<N>(fold, parts, column, begin, first * kGroup);
+        u32 from = group_address<Part>(first * width + col);
+        GT_UNROLL_BY(4)
+        for (u32 group = first; group < stop; group++, from = kept(from + width * u32(sizeof(Part)))) {
+            GT_UNROLL
+            for (int k = 0; k < N; k++) parts[k] = fold.join(parts[k], in_shared<Part>(from)[k]);
         }
-        return part;
+        return stop * kGroup;
+    }
+
+    // A short run of two columns takes one test to reach its loop.
+    template <class F, class Part>
+    GT_DEVICE void fold_run(const F &fold, Part (&parts)[2], u32 column, int col, u32 begin, u32 end) const {
+        const bool is_single = int(p.slab_cols.value) == 1;
+        if (end - begin >= (is_single ? 0 : Base::kLongRun)) {
+            if (!is_single) begin = add_groups<2>(fold, parts, column, col, begin, end);
+            else if (end - begin >= Base::kLongRun) begin = add_groups<1>(fold, parts, column, col, begin, end);
+            if (begin == end) return;
+            if (is_single) return add_rows<1>(fold, parts, column, begin, end);
+        }
+        add_rows<2>(fold, parts, column, begin, end);
     }
 
     // Joins a run at an edge of the tile with what came before. If its segment is not whole within the chunk, this
@@ -112,36 +124,59 @@ struct ChunkWalk : ChunkTile<Size> {
         return 0;
     }
 
-    // A thread takes two columns of a run, which share its bookkeeping. Neighbouring threads take neighbouring results,
+    // A thread keeps to two columns, which share each run's bookkeeping. Neighbouring threads take neighbouring results,
     // so the writes are in order at any width. Where the second column does not exist, what is read for it is dropped.
     template <class F>
     GT_DEVICE void fold_runs(const F &fold) const {
-        const int resumed = this->shared.resumes ? 0 : -1, unfinished = this->shared.continues ? runs - 1 : -1;
+        // A run goes by the address of its start, which is never 0.
+        const u32 stop = this->start_address(runs);
+        const u32 resumed = this->shared.crosses[0] ? this->start_address(0) : 0;
+        const u32 unfinished = this->shared.crosses[1] ? stop - 2 : 0;
+        const auto place = split(int(threadIdx.x), p.pair_threads);
+        const int at_once = p.pair_threads.quotient(kFoldThreads);
+        if (place.row >= lesser(at_once, runs)) return;
         GT_UNROLL_BY(1)
-        for (int i = threadIdx.x; i < runs * int(p.slab_pairs.value); i += kFoldThreads) {
-            const auto place = split(i, p.slab_pairs);
-            const int run = place.row, col = 2 * place.col, begin = this->starts()[run], end = this->starts()[run + 1];
-            const i64 segment = this->segments()[run];
-            if (col >= cols || segment < 0) continue;
-            auto one = fold.none(), other = one;
-            if (end - begin >= Base::kLongRun) {
-                GT_UNROLL_BY(1)
-                for (int k = col + 1 < cols; k >= 0; k--) other = one, one = fold_long_run(fold, begin, end, col + k);
-            } else if (int(p.slab_cols.value) == 1) {
-                each_row<F>(begin, end, col, [&](auto *x, int row) { one = fold.add(one, x[0], row); });
-            } else {
-                each_row<F>(begin, end, col, [&](auto *x, int row) {
-                    one = fold.add(one, x[0], row), other = fold.add(other, x[1], row);
-                });
+        for (int col = 2 * place.col; col < cols; col += 2 * kFoldThreads) {
+            const Emitter<2, F> emit(p, fold, left + col, col + 1 < cols);
+            const u32 column = kept(this->column(col));
+            if constexpr (F::kMayDetect) {
+                if (emit.detects() && !p.ids.data) {
+                    detect_rows(emit, column, place.row, at_once);
+                    continue;
+                }
             }
-            typename F::Acc accs[2] = {fold.extend(one, top, end - begin), fold.extend(other, top, end - begin)};
-            i64 count = end - begin;
-            if (run == resumed || run == unfinished) {
-                count = settle_edge(fold, accs, segment, col, top + begin, top + end, run == resumed, run == unfinished);
-                if (count == 0) continue;
+            u32 run = this->start_address(place.row), listed = this->segment_address(place.row);
+            GT_UNROLL_BY(1)
+            for (; run < stop; run = kept(run + 2 * at_once), listed = kept(listed + 8 * at_once)) {
+                const u32 begin = in_shared<u16>(run)[0], end = in_shared<u16>(run)[1];
+                const i64 segment = *in_shared<i64>(listed);
+                if (segment < 0) continue;
+                typename F::Part parts[2] = {fold.none(), fold.none()};
+                fold_run(fold, parts, column, col, begin, end);
+                typename F::Acc accs[2] = {fold.extend(parts[0], top, end - begin), fold.extend(parts[1], top, end - begin)};
+                i64 count = end - begin;
+                if (run == resumed || run == unfinished) {
+                    count = settle_edge(fold, accs, segment, col, top + begin, top + end, run == resumed, run == unfinished);
+                    if (count == 0) continue;
+                }
+                emit(segment, accs, count);
             }
-            emit<2>(p, fold, segment, left + col, accs, col + 1 < cols, count);
         }
+    }
+
+    // With no ids each row is a segment, and there is nothing to fold.
+    template <class F>
+    GT_DEVICE void detect_rows(const Emitter<2, F> &emit, u32 column, u32 first, u32 step) const {
+        u8 *places = emit.place_of(0), *flags = p.keep;
+        advance(places, top * p.dst_row_bytes), advance(flags, top);
+        with_float(p.options.probs_type, [&](auto type) {
+            GT_UNROLL_BY(1)
+            for (u32 row = first; row < rows; row = kept(row + step)) {
+                const auto *const x = in_shared<typename F::In>(column + row * u32(p.pitch));
+                u8 *const place = places + row * u64(p.dst_row_bytes);
+                if (emit.template detect<decltype(type)>(place, {widen(x[0]), widen(x[1])})) *in_global(flags + row) = 1;
+            }
+        });
     }
 
     GT_DEVICE void clear_records() const {
@@ -149,6 +184,8 @@ struct ChunkWalk : ChunkTile<Size> {
         if (chunk > 0) p.joints[chunk - 1].head = {kNoSegment, 0};
         if (chunk < p.chunks - 1) p.joints[chunk].tail = {kNoSegment, 0};
         p.skips_ids[chunk] = p.has_bad_ids[chunk] = 0;
+        GT_UNROLL_BY(1)
+        for (u32 spare = u32(chunk) + 1; spare >= u32(p.chunks) && spare % kPackSize != 0; spare++) p.skips_ids[spare] = 0;
     }
 
     GT_DEVICE void run() {
@@ -162,7 +199,7 @@ struct ChunkWalk : ChunkTile<Size> {
             }
             with_fold<Size>(p.options, [&](auto fold) { fold_runs(fold); });
             if (top + rows == chunk_end) break;
-            if (runs > 1 || !this->shared.resumes) open_since = top + this->starts()[runs - 1];
+            if (runs > 1 || !this->shared.crosses[0]) open_since = top + this->start_of(runs - 1);
             top += rows;
             __syncthreads();
         }

@@ -24,19 +24,25 @@ GT_DEVICE void join_chunks(const ReduceParams &p) {
     const bool works = at.row < lanes && col < p.x.cols;
     with_fold<Size>(p.options, [&](auto fold) {
         using Acc = decltype(fold.zero());
+        const i64 index = chunk * p.x.cols + col;
+        const Acc *const first_head = static_cast<const Acc *>(p.heads) + index;
+        const Acc *const before = static_cast<const Acc *>(p.tails) + index;
         Acc acc = fold.zero(), *const of_thread = static_cast<Acc *>(shared);
-        GT_UNROLL_BY(4)
-        for (int k = works ? at.row : heads; k < heads; k += lanes) {
-            acc = fold.merge(acc, static_cast<const Acc *>(p.heads)[(chunk + k) * p.x.cols + col]);
+        if (ends_next) {
+            if (!works) return;
+            acc = fold.merge(*before, *first_head);
+        } else {
+            GT_UNROLL_BY(4)
+            for (int k = works ? at.row : heads; k < heads; k += lanes) acc = fold.merge(acc, first_head[k * p.x.cols]);
+            of_thread[threadIdx.x] = acc;
+            __syncthreads();
+            if (!works || at.row != 0) return;
+            acc = *before;
+            GT_UNROLL_BY(1)
+            for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
         }
-        of_thread[threadIdx.x] = acc;
-        if (!ends_next) __syncthreads();
-        if (!works || at.row != 0) return;
-        acc = static_cast<const Acc *>(p.tails)[chunk * p.x.cols + col];
-        GT_UNROLL_BY(1)
-        for (int lane = 0; lane < lanes; lane++) acc = fold.merge(acc, of_thread[lane * width + at.col]);
         const i64 rows = tail.rows + (heads - 1) * p.chunk_rows + later[heads - 1].head.rows;
-        emit<1>(p, fold, tail.segment, col, {acc}, false, rows);
+        Emitter<1, decltype(fold)>(p, fold, col, false)(tail.segment, {acc}, rows);
     });
 }
 
@@ -63,8 +69,11 @@ GT_DEVICE void fill_gaps(const ReduceParams &p, i64 share) {
     __shared__ bool is_empty[kThreads];
     const i64 begin = share * p.fill_rows, end = lesser(begin + p.fill_rows, p.dst_rows);
     bool may_have_gaps = threadIdx.x == 0 && (p.x.rows == 0 || p.segment_at(p.x.rows - 1) < end - 1);
-    GT_UNROLL_BY(4)
-    for (i64 chunk = threadIdx.x; chunk < p.chunks; chunk += kThreads) may_have_gaps |= p.skips_ids[chunk] != 0;
+    GT_UNROLL_BY(1)
+    for (u32 chunk = threadIdx.x * kPackSize; chunk < u32(p.chunks); chunk += kThreads * kPackSize) {
+        const u128 flags = Pack<u8>::load(p.skips_ids + chunk).word;
+        may_have_gaps |= (flags.low | flags.high) != 0;
+    }
     if (!__syncthreads_or(may_have_gaps)) return;
 
     bool keeps_empty = false;

@@ -1,46 +1,11 @@
 // A tile of a reduction's input in shared memory, and the runs of its rows that share a segment.
 #pragma once
-#include "reduce.cuh"
-
-template <class T>
-GT_DEVICE const T *bytes_on(const T *from, i64 bytes) {
-    return reinterpret_cast<const T *>(reinterpret_cast<const u8 *>(from) + bytes);
-}
-
-// Starts to copy the rows of x to a tile. A thread keeps to a column, so that each element takes only two additions.
-template <class T>
-GT_DEVICE void start_lines(T *tile, int row_pitch, int col_pitch, const Matrix &x, const SmallDivisor &width) {
-    const auto at = split(int(threadIdx.x), width);
-    static_assert(kBatch == 4);
-    const int at_once = width.quotient(kFoldThreads), tile_step = at_once * row_pitch;
-    const u32 own = at_once == 1 ? u32(x.rows) : u32(int(x.rows) - at.row + at_once - 1) / at_once;
-    const i64 step = opaque(at_once * x.row_stride * i64(sizeof(T)));
-    GT_UNROLL_BY(1)
-    for (int col = at.col; col < int(x.cols) && at.row < at_once; col += int(width.value)) {
-        const T *from = x.at<T>(at.row, col);
-        T *to = tile + at.row * row_pitch + col * col_pitch;
-        constexpr bool in_background = kCopiesInBackground && sizeof(T) >= 4;
-        const auto copy = [&](int count) {
-            T loaded[kBatch];
-            GT_UNROLL
-            for (int k = 0; k < count; k++, from = bytes_on(from, step)) {
-                if constexpr (in_background) start_copy(to + k * tile_step, from);
-                else loaded[k] = *from;
-            }
-            GT_UNROLL
-            for (int k = 0; k < count && !in_background; k++) to[k * tile_step] = loaded[k];
-            to += count * tile_step;
-        };
-        GT_UNROLL_BY(1)
-        for (u32 batch = 0; batch < own / kBatch; batch++) copy(kBatch);
-        if (own & 2) copy(2);
-        if (own & 1) copy(1);
-    }
-}
+#include "reduce_loads.cuh"
 
 template <int Size>
-struct ChunkTile {
-    using In = Word<Size>;
+struct ChunkTile : TileValues<Size> {
+    using Base = TileValues<Size>;
+    using Base::left, Base::p, Base::room, Base::rows, Base::top;
     // Aligned groups of rows are folded in parallel first, so that no thread walks a long run row by row.
     static constexpr int kGroup =
         kLeastGroupRows * Size >= kLeastGroupBytes ? kLeastGroupRows : kLeastGroupBytes / Size;
@@ -49,116 +14,95 @@ struct ChunkTile {
     struct Shared {
         u128 room[kTileBytes / 16];
         u64 start_bits[kMostRowsWithIDs / 64];  // for each row, if there are ids: whether it starts a run
-        bool resumes, continues;                // whether the first run began earlier, and the last goes on
+        bool crosses[2];                        // whether the first run began earlier, and the last goes on
     };
 
-    const ReduceParams &p;
     Shared &shared;
-    i64 chunk, top, left;
-    int rows, cols, runs;
+    i64 chunk;
+    int runs;
     bool has_groups;
 
-    GT_DEVICE In *values() const { return reinterpret_cast<In *>(shared.room); }
-    GT_DEVICE i64 *segments() const { return reinterpret_cast<i64 *>(bytes() + int(p.segments_offset)); }
-    GT_DEVICE u16 *starts() const { return reinterpret_cast<u16 *>(bytes() + int(p.starts_offset)); }  // then the end
-    GT_DEVICE u8 *bytes() const { return reinterpret_cast<u8 *>(shared.room); }
+    GT_DEVICE u32 segment_address(int run) const { return room + u32(p.segments_offset) + 8 * run; }
+    GT_DEVICE i64 &segment_of(int run) const { return *in_shared<i64>(segment_address(run)); }
+    GT_DEVICE u32 start_address(int run) const { return room + u32(p.starts_offset) + 2 * run; }
+    GT_DEVICE u16 &start_of(int run) const { return *in_shared<u16>(start_address(run)); }  // the last is the end
 
     // Whether a group that exists may lie in a long run.
     GT_DEVICE bool is_whole(int group) const {
-        return !p.ids.data || reinterpret_cast<const Word<kGroup / 8> *>(shared.start_bits)[group] <= 1;
+        return !p.ids.data || reinterpret_cast<const Word<kGroup / 8> *>(start_words())[group] <= 1;
     }
 
     // Ends with a barrier. prepare is run by one thread, before the first.
     template <class Prepare>
     GT_DEVICE void load(Prepare prepare) {
-        start_values();
-        if (threadIdx.x == 0) {
-            prepare();
-            const i64 end = top + rows;
-            shared.resumes = top > 0 && id_at(top - 1) == id_at(top);
-            shared.continues = end < p.x.rows && id_at(end - 1) == id_at(end);
+        this->start_values();
+        if (threadIdx.x == 0) prepare();
+        if (threadIdx.x < 2) {
+            const i64 edge = top + threadIdx.x * rows;
+            shared.crosses[threadIdx.x] = edge > 0 && edge < p.x.rows && id_at(edge - 1) == id_at(edge);
         }
         if (!p.ids.data) return list_equal_runs();
-        mark_starts();
+        with_ids([&](auto *ids) { mark_starts(ids); });
         __syncthreads();
         list_starts();
         __syncthreads();
-        const bool has_long_run = list_segments();
+        bool has_long_run;
+        with_ids([&](auto *ids) { has_long_run = list_segments(ids); });
         wait_for_copies();
         has_groups = __syncthreads_or(has_long_run);
     }
 
     GT_DEVICE u64 id_at(i64 row) const { return p.ids.data ? p.ids.bits(row) : p.segment_rows.quotient(row); }
 
-    GT_DEVICE void start_values() const {
-        constexpr int per_pack = kPackSize / Size;
-        const int pitch = u32(p.pitch) / Size, how = int(p.tile_load);
-        const Matrix x = {p.x.at<In>(top, left), rows, cols, p.x.row_stride, p.x.col_stride};
-        if (how == kFlatPacks) {
-            const u32 count = rows * cols, packs = count / per_pack, rest = packs * per_pack + threadIdx.x;
-            const u128 *from = static_cast<const u128 *>(x.data) + threadIdx.x;
-            GT_UNROLL_BY(4)
-            for (u32 i = threadIdx.x; i < packs; i += kFoldThreads, from += kFoldThreads) {
-                if constexpr (kCopiesInBackground) start_copy(shared.room + i, from);
-                else shared.room[i] = *from;
-            }
-            if (rest < count) values()[rest] = static_cast<const In *>(x.data)[rest];
-        } else if (how == kRowPacks) {
-            const Matrix packs = {x.data, rows, u32(cols) / per_pack, x.row_stride / per_pack, 1};
-            start_lines(shared.room, u32(pitch) / per_pack, 1, packs, p.load_width);
-        } else if (how == kByLayout) {
-            GT_UNROLL_BY(1)
-            for (int i = threadIdx.x; i < rows * pitch; i += kFoldThreads) {
-                const auto at = split(i, p.slab_cols);
-                const i64 index = (top + at.row) * p.x.cols + left + at.col;
-                if (at.col < cols) values()[i] = static_cast<const In *>(p.x.data)[p.layout.offsets(index).src];
-            }
-        } else {
-            const bool down = how == kDownColumns;
-            start_lines(values(), down ? 1 : pitch, down ? pitch : 1, down ? x.transposed() : x, p.load_width);
-        }
-    }
-
     GT_DEVICE void list_equal_runs() {
-        const auto first = split(top, p.segment_rows);
-        runs = int(p.segment_rows.quotient(first.col + rows - 1)) + 1;
+        const i64 first = opaque(p.segment_rows.quotient(top));
+        const u32 length = u32(p.segment_rows.value), skipped = u32(top) - u32(first) * length;
+        runs = int(p.segment_rows.quotient(top + rows - 1) - first) + 1;
         has_groups = rows >= kLongRun && p.segment_rows.value >= kLongRun;
-        GT_UNROLL_BY(1)
-        for (int run = threadIdx.x; run <= runs; run += kFoldThreads) {
-            starts()[run] = run == 0 ? 0 : run == runs ? rows : run * u32(p.segment_rows.value) - u32(first.col);
-            if (run == runs) break;
-            segments()[run] = first.row + run;
-            if (int(p.clears_keep)) p.keep[first.row + run] = 0;
+        if (p.keep) {  // a detection with no ids needs no list
+            GT_UNROLL_BY(1)
+            for (u32 run = threadIdx.x; run < runs && int(p.clears_keep); run += kFoldThreads) p.keep[first + run] = 0;
+            return finish_tile_copy();
         }
+        GT_UNROLL_BY(1)
+        for (u32 run = threadIdx.x; run < runs; run += kFoldThreads) {
+            start_of(run) = run == 0 ? 0 : run * length - skipped;
+            segment_of(run) = first + run;
+        }
+        if (threadIdx.x == 0) start_of(runs) = rows;
         finish_tile_copy();
     }
 
-    GT_DEVICE u32 *start_words() const { return reinterpret_cast<u32 *>(shared.start_bits); }
+    GT_DEVICE u32 *start_words() const { return in_shared<u32>(room + kTileBytes); }
 
-    GT_DEVICE void mark_starts() const {
-        const auto mark = [&](auto zero) {
-            const auto *from = static_cast<const decltype(zero) *>(p.ids.data) + (top + threadIdx.x) * p.ids.stride;
-            const i64 back = opaque(p.ids.stride * -i64(sizeof zero)), step = opaque(back * -kFoldThreads);
-            GT_UNROLL_BY(1)
-            for (int first = threadIdx.x; first - int(threadIdx.x % kWarp) < rows; first += kBatch * kFoldThreads) {
-                bool differs[kBatch];
-                GT_UNROLL
-                for (int k = 0; k < kBatch; k++, from = bytes_on(from, step)) {
-                    const int row = first + k * kFoldThreads;
-                    const bool compares = row < rows && (k > 0 || row > 0);
-                    const auto id = compares ? *from : zero, earlier = compares ? *bytes_on(from, back) : zero;
-                    differs[k] = id != earlier || (k == 0 && row == 0);
-                }
-                GT_UNROLL
-                for (int k = 0; k < kBatch; k++) {
-                    start_words()[u32(first) / kWarp + k * (kFoldThreads / kWarp)] = __ballot_sync(kWholeWarp, differs[k]);
-                }
+    // Calls visit with the id of the tile's first row.
+    template <class Visit>
+    GT_DEVICE void with_ids(Visit visit) const {
+        const i64 first = top * p.ids.stride;
+        if (int(p.ids.size) == 4) visit(static_cast<const u32 *>(p.ids.data) + first);
+        else if (int(p.ids.size) == 8) visit(static_cast<const u64 *>(p.ids.data) + first);
+        else if (int(p.ids.size) == 2) visit(static_cast<const u16 *>(p.ids.data) + first);
+        else visit(static_cast<const u8 *>(p.ids.data) + first);
+    }
+
+    template <class Id>
+    GT_DEVICE void mark_starts(const Id *ids) const {
+        const Id *own = ids + threadIdx.x * p.ids.stride, *earlier = own - p.ids.stride;
+        const i64 step = p.ids.stride * i64(kFoldThreads * sizeof(Id));
+        GT_UNROLL_BY(1)
+        for (int first = threadIdx.x; first - int(threadIdx.x % kWarp) < rows; first += kBatch * kFoldThreads) {
+            bool differs[kBatch];
+            GT_UNROLL
+            for (int k = 0; k < kBatch; k++, advance(own, step), advance(earlier, step)) {
+                const bool compares = k * kFoldThreads < rows - first && (k > 0 || first > 0);
+                const Id id = compares ? *in_global(own) : 0, before = compares ? *in_global(earlier) : 0;
+                differs[k] = id != before || (k == 0 && first == 0);
             }
-        };
-        if (int(p.ids.size) == 4) mark(u32{});
-        else if (int(p.ids.size) == 8) mark(u64{});
-        else if (int(p.ids.size) == 2) mark(u16{});
-        else mark(u8{});
+            GT_UNROLL
+            for (int k = 0; k < kBatch; k++) {
+                start_words()[u32(first) / kWarp + k * (kFoldThreads / kWarp)] = __ballot_sync(kWholeWarp, differs[k]);
+            }
+        }
     }
 
     // Each warp counts the starts of the whole tile, and writes those in its own byte of each word.
@@ -168,32 +112,35 @@ struct ChunkTile {
         const u32 word = int(lane * kWarp) < rows ? start_words()[lane] : 0, later = word >> skipped;
         const int through = warp_scan(__popc(word));
         runs = __shfl_sync(kWholeWarp, through, kWarp - 1);
-        u16 *to = starts() + through - __popc(later);
+        const u32 first = kept(lane * kWarp + skipped);
+        u32 to = start_address(through - __popc(later));
         GT_UNROLL
         for (int k = 0; k < 8; k++) {
-            if (later >> k & 1) *to++ = u16(lane * kWarp + skipped + k);
+            if (later >> k & 1) *in_shared<u16>(to) = u16(first + k), to += 2;
         }
-        if (threadIdx.x == 0) starts()[runs] = u16(rows);
+        if (threadIdx.x == 0) start_of(runs) = u16(rows);
     }
 
     // Gives whether any of this thread's runs is long.
-    GT_DEVICE bool list_segments() const {
-        bool has_long_run = false;
+    template <class Id>
+    GT_DEVICE bool list_segments(const Id *ids) const {
+        u32 longest = 0;
         GT_UNROLL_BY(1)
         for (int run = threadIdx.x; run < runs; run += kFoldThreads) {
-            const int start = starts()[run];
-            has_long_run |= starts()[run + 1] - start >= kLongRun;
-            const i64 row = top + start;
-            const u64 segment = p.segment_of(p.ids.bits(row));
-            const i64 step = segment - (row > 0 ? p.segment_of(p.ids.bits(row - 1)) : kNoSegment);
+            const u32 start = start_of(run);
+            longest = greater(longest, start_of(run + 1) - start);
+            const Id *const id = ids + start * p.ids.stride;
+            const bool is_first = (top | start) == 0;
+            const u64 segment = p.segment_of(*id), earlier = p.segment_of(id[is_first ? 0 : -p.ids.stride]);
+            const i64 step = segment - (is_first ? u64(kNoSegment) : earlier);
             const bool exists = segment < u64(p.dst_rows);
-            segments()[run] = exists ? i64(segment) : kNoSegment;
+            segment_of(run) = exists ? i64(segment) : kNoSegment;
             if (exists && int(p.clears_keep)) p.keep[segment] = 0;
             if (left == 0 && (u64(step) > 1 || !exists)) {
                 p.skips_ids[chunk] = 1;
                 if (step < 0 || !exists) p.has_bad_ids[chunk] = 1;
             }
         }
-        return has_long_run;
+        return longest >= kLongRun;
     }
 };

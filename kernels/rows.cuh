@@ -37,7 +37,7 @@ GT_DEVICE const T *after(const T *start, i64 stride, u32 count) {
 
 // The block calls use(i, row, col, load(row, col)) for each word i in [begin, end), up to Rows rows at a time.
 // row is what describe(index, skipped) gave for the word's row, and col counts from its first skipped words.
-template <int Rows, class Describe, class Load, class Use>
+template <int Rows, int Threads = kThreads, class Describe, class Load, class Use>
 GT_DEVICE void block_rows(const RowWidth &width, i64 begin, i64 end, Describe describe, Load load, Use use) {
     using Row = decltype(describe(begin, begin));
     __shared__ Row rows[Rows + 1];
@@ -48,24 +48,24 @@ GT_DEVICE void block_rows(const RowWidth &width, i64 begin, i64 end, Describe de
         const int lead = width.lead(first.col);
         const int count = int(lesser<i64>(step, end - begin)), last = width.step.quotient(lead + count - 1);
         GT_UNROLL_BY(1)
-        for (int r = threadIdx.x; r <= last; r += kThreads) rows[r] = describe(first.row + r, r == 0 ? first.col - lead : 0);
+        for (int r = threadIdx.x; r <= last; r += Threads) rows[r] = describe(first.row + r, r == 0 ? first.col - lead : 0);
         __syncthreads();
 
         int i = threadIdx.x;
         GT_UNROLL_BY(1)
-        for (; i + (kBatch - 1) * kThreads < count; i += kBatch * kThreads) {
+        for (; i + (kBatch - 1) * Threads < count; i += kBatch * Threads) {
             decltype(load(rows[0], i)) loaded[kBatch];
             Position<int> at[kBatch];
             GT_UNROLL
             for (int k = 0; k < kBatch; k++) {
-                at[k] = width.place(lead + i + k * kThreads);
+                at[k] = width.place(lead + i + k * Threads);
                 loaded[k] = load(rows[at[k].row], at[k].col);
             }
             GT_UNROLL
-            for (int k = 0; k < kBatch; k++) use(begin + i + k * kThreads, rows[at[k].row], at[k].col, loaded[k]);
+            for (int k = 0; k < kBatch; k++) use(begin + i + k * Threads, rows[at[k].row], at[k].col, loaded[k]);
         }
         GT_UNROLL_BY(1)
-        for (; i < count; i += kThreads) {
+        for (; i < count; i += Threads) {
             const auto at = width.place(lead + i);
             use(begin + i, rows[at.row], at.col, load(rows[at.row], at.col));
         }

@@ -12,42 +12,103 @@ struct SegmentSoftmaxParams {
     SegmentWalk walk;
 };
 
+// Walks a lane's loose rows of one column. Only listed rows need a multiplication to be found.
+template <class T, bool IsListed>
+struct ColumnWalk {
+    const SegmentSoftmaxParams &p;
+    T *at;
+    i64 position, row_stride, step;
+
+    GT_DEVICE ColumnWalk(const SegmentSoftmaxParams &params, T *column, i64 stride, i64 first)
+        : p(params), at(IsListed ? column : column + first * stride), position(first), row_stride(stride) {
+        step = opaque(u32(p.walk.lanes) * stride * i64(sizeof(T)));
+    }
+
+    GT_DEVICE T &row() const { return *in_global(IsListed ? at + p.walk.bounds.listed_row(position) * row_stride : at); }
+    GT_DEVICE void move_on() {
+        if constexpr (IsListed) position += u32(p.walk.lanes);
+        else advance(at, step);
+    }
+};
+
+// A lane holds its first rows in registers, so those are read once and take one exponential. Listed rows are not
+// held, since finding each takes too much code to repeat.
+template <class T, bool IsListed>
+GT_DEVICE void softmax_task(const SegmentSoftmaxParams &p, const Team &team, const Task &task) {
+    using Real = Wide<T>;
+    constexpr int kHeld = IsListed ? 0 : 96 / sizeof(Real);
+    const int loose = p.walk.loose_rows(task), own = (loose + team.lanes - 1 - team.lane) >> int(p.walk.lane_bits);
+    const i64 first = task.span.end - (loose - team.lane);
+    ColumnWalk<const T, IsListed> from(p, p.x.at<T>(0, task.col), p.x.row_stride, first);
+    Real held[kHeld + 1];  // an array cannot be empty
+    const auto each_held = [&](auto visit) {
+        GT_UNROLL
+        for (int some = 0; some < kHeld; some += kBatch) {
+            if (some >= own) break;
+            visit(some);
+        }
+    };
+    const auto each_later = [&](auto visit) {
+        auto later = from;
+        GT_UNROLL_BY(1)
+        for (int left = own; left > kHeld; left--, later.move_on()) visit(widen(later.row()));
+    };
+    const auto whole = [&] { return p.of_segment + (task.segment.begin >> p.walk.of_level[0].shift) * p.x.cols + task.col; };
+
+    Real peak = kLowest<Real>;
+    each_held([&](int some) {
+        GT_UNROLL
+        for (int k = some; k < some + kBatch; k++, from.move_on()) {
+            held[k] = widen(k == some || k < own ? from.row() : minus_infinity<T>());
+        }
+        GT_UNROLL
+        for (int k = some; k < some + kBatch; k++) peak = fmax(peak, held[k]);
+    });
+    const bool measures = !int(p.writes_pieces);
+    if (measures) {
+        p.walk.each_partial<Measure>(team, task, [&](Measure part) { peak = fmax(peak, Real(part.peak)); });
+        each_later([&](Real x) { peak = fmax(peak, x); });
+        if (team.lanes > 1) peak = team.reduce(peak, Greatest{});
+    } else if (task.exists) {
+        peak = Real(whole()->peak);
+    }
+
+    double sum = 0;
+    each_held([&](int some) {
+        GT_UNROLL
+        for (int k = some; k < some + kBatch; k++) held[k] = exponential_for<T>(held[k] - peak);
+        sum += (held[some] + held[some + 1]) + (held[some + 2] + held[some + 3]);
+    });
+    if (measures) {
+        p.walk.each_partial<Measure>(team, task, [&](Measure part) { sum += part.sum * exponential(Real(part.peak) - peak); });
+        each_later([&](Real x) { sum += exponential_for<T>(x - peak); });
+        if (team.lanes > 1) sum = team.reduce(sum, Plus{});
+        if (int(p.walk.takes_pieces)) {
+            if (task.exists && team.lane == 0) p.walk.partial_of<Measure>(task) = {peak, sum};
+            return;
+        }
+        if (p.walk.has_pieces(task) && team.lane == 0) *whole() = {peak, sum};
+    } else if (task.exists) {
+        sum = whole()->sum;
+    }
+
+    const Real scale = 1 / Real(sum);
+    ColumnWalk<T, IsListed> to(p, static_cast<T *>(p.dst) + task.col, p.x.cols, first);
+    each_held([&](int some) {
+        GT_UNROLL
+        for (int k = some; k < some + kBatch; k++, to.move_on()) {
+            if (k == some || k < own) to.row() = convert<T>(held[k] * scale);
+        }
+    });
+    each_later([&](Real x) { to.row() = convert<T>(exponential_for<T>(x - peak) * scale), to.move_on(); });
+}
+
 template <class T>
 GT_DEVICE void segment_softmax(const SegmentSoftmaxParams &p) {
-    using Real = Wide<T>;
     const Team team(p.walk.lanes);
-    p.walk.each_task(p.walk.place(), [&](const Task &task) {
-        const Span left = {task.span.end - p.walk.loose_rows(task), task.span.end};
-        const auto each_row = [&](auto visit) {
-            GT_UNROLL_BY(1)
-            for (i64 position = left.begin + team.lane; position < left.end; position += team.lanes) {
-                const i64 row = p.walk.bounds.row_at(position);
-                visit(row, widen(*p.x.at<T>(row, task.col)));
-            }
-        };
-        Measure *const whole = p.of_segment + (task.segment.begin >> p.walk.of_level[0].shift) * p.x.cols + task.col;
-        Real peak = kLowest<Real>;
-        double sum = 0;
-        if (p.writes_pieces) {
-            if (task.exists) peak = Real(whole->peak), sum = whole->sum;
-        } else {
-            p.walk.each_partial<Measure>(team, task, [&](Measure part) { peak = greater(peak, Real(part.peak)); });
-            each_row([&](i64, Real x) { peak = greater(peak, x); });
-            peak = team.reduce(peak, Greatest{});
-            p.walk.each_partial<Measure>(team, task, [&](Measure part) { sum += part.sum * exponential(Real(part.peak) - peak); });
-            each_row([&](i64, Real x) { sum += exponential(x - peak); });
-            sum = team.reduce(sum, Plus{});
-            if (task.exists && team.lane == 0) {
-                if (p.walk.takes_pieces) p.walk.partial_of<Measure>(task) = {peak, sum};
-                else if (p.walk.has_pieces(task)) *whole = {peak, sum};
-            }
-            if (p.walk.takes_pieces) return;
-        }
-        const Real scale = 1 / Real(sum);
-        each_row([&](i64 row, Real x) {
-            static_cast<T *>(p.dst)[row * p.x.cols + task.col] = convert<T>(exponential(x - peak) * scale);
-        });
-    });
+    const Task task = p.walk.task();
+    if (p.walk.bounds.order) softmax_task<T, true>(p, team, task);
+    else softmax_task<T, false>(p, team, task);
 }
 
 #define GT_SEGMENT_SOFTMAX(T) \

@@ -59,8 +59,9 @@ struct Task {
 struct SegmentWalk {
     Bounds bounds;
     Divisor teams;  // that share a row
-    i64 cols, lanes;
-    i64 units, units_a_round, rounds;
+    i64 cols, lanes, lane_bits;
+    i64 is_narrow;  // whether the grid has under 2^31 threads
+    i64 units;
     u64 loose_mask;     // of a task's length, which leaves the rows that are in no piece of an earlier launch
     i64 level, levels;  // equal in the launch that takes the segments themselves
     i64 takes_pieces;
@@ -69,22 +70,20 @@ struct SegmentWalk {
     GT_DEVICE int loose_rows(const Task &task) const { return int((task.span.end - task.span.begin) & loose_mask); }
     GT_DEVICE bool has_pieces(const Task &task) const { return u64(task.span.end - task.span.begin) > loose_mask; }
 
-    // Gives the first unit of this thread's team, and its column, which it keeps.
+    // Gives the unit of this thread's team, and its column.
     GT_DEVICE Position<i64> place() const {
-        return split((i64(blockIdx.x) * blockDim.x + threadIdx.x) >> (__ffs(int(lanes)) - 1), teams);
+        if (!int(is_narrow)) return split((i64(blockIdx.x) * blockDim.x + threadIdx.x) >> int(lane_bits), teams);
+        const u32 team = (blockIdx.x * blockDim.x + threadIdx.x) >> int(lane_bits), unit = teams.narrow_quotient(team);
+        return {unit, team - unit * u32(teams.value)};
     }
 
-    // Calls visit with the whole warp converged. A task that does not exist has no rows.
-    template <class Visit>
-    GT_DEVICE void each_task(Position<i64> first, Visit visit) const {
-        i64 unit = first.row < units_a_round ? first.row : units;
-        GT_UNROLL_BY(1)
-        for (int round = int(rounds); round > 0; round--, unit += units_a_round) {
-            Task task = {unit < units, unit, first.col};
-            if (task.exists && int(takes_pieces)) find_piece(task);
-            else if (task.exists) task.span = task.segment = bounds.of(unit);
-            visit(task);
-        }
+    // A task that does not exist has no rows.
+    GT_DEVICE Task task() const {
+        const auto own = place();
+        Task task = {own.row < units, own.row, own.col};
+        if (task.exists && int(takes_pieces)) find_piece(task);
+        else if (task.exists) task.span = task.segment = bounds.of(task.unit);
+        return task;
     }
 
     // A whole piece that starts in a slot covers the slot's last position.

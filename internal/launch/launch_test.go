@@ -91,6 +91,15 @@ func TestDivisorsAreExact(t *testing.T) {
 			}
 		}
 	}
+	for range 20000 {
+		by := max(random.IntN(1<<31)>>random.IntN(31), 1)
+		d, multiple := divideBy(by), random.IntN(1<<31)/by*by
+		for _, n := range []int{by - 1, multiple, max(multiple-1, 0), math.MaxInt32} {
+			if high, _ := bits.Mul32(uint32(n), uint32(d.magic>>32)+1); int((high+uint32(n))>>d.shift) != n/by {
+				t.Fatalf("%d / %d is wrong in 32 bits", n, by)
+			}
+		}
+	}
 	const limit = 1 << 15
 	for by := 1; by < limit; by++ {
 		for _, n := range []int{limit - 1, (limit - 1) / by * by, (limit-1)/by*by - 1} {
@@ -171,6 +180,7 @@ func checkReduction(t *testing.T, op core.ReduceOp, x core.Matrix) {
 		"scratch under a tenth":     got.scratch <= max(x.Rows*x.Cols*size/10, 1<<20),
 		"blocks for a large GPU":    x.Rows*x.Cols*size < busyBytes || got.launches[0].blocks >= 128,
 		"tiles that fit":            r.startsOffset+2*(r.tileRows+1) <= tileBytes && r.tileRows <= mostRowsWithIDs,
+		"rows before the runs":      r.tileRows*r.pitch <= r.segmentsOffset,
 		"room to carry and join":    width <= mostSlabCols || r.tileRows == x.Rows,
 		"slabs that cover the rows": ceilDiv(x.Cols, width) == r.slabs.value,
 	} {

@@ -157,11 +157,12 @@ func newReduction(p *core.ReducePlan, length int) (r *reduceParams, accumulator 
 	} else {
 		r.ids, r.firstID = integersOf(p.Segments.IDs), int(p.Segments.FirstID)
 	}
+	r.dstRowBytes = p.X.Cols * r.dstSize
 	r.options, accumulator, r.empty = foldOf(p)
 	r.cut(p.X)
 	r.chooseLoad(p.X)
 	r.clearsKeep = flag(p.Detects() && r.slabs.value == 1)
-	r.storesPairs = flag(widestWord(int(p.Dst)|p.X.Cols*r.dstSize) > r.dstSize)
+	r.storesPairs = flag(widestWord(int(p.Dst)|r.dstRowBytes) > r.dstSize)
 	return r, accumulator
 }
 
@@ -184,17 +185,20 @@ func (r *reduceParams) cut(x core.Matrix) {
 	if slabs := ceilDiv(cols, min(slabBytes/size, mostSlabCols)); slabs > 1 {
 		width = roundUp(ceilDiv(cols, slabs), sectorCols)
 	}
+	// A row in the tile has room for an odd pitch, or for the packs that cover it.
+	skewBytes := 2 * packSize * flag(width < cols && cols*size%packSize != 0)
+	rowBytes := func(width int) int { return max((width|1)*size, width*size+skewBytes) }
 	runRows := min(shortest, tileBytes)
-	r.tileRows = wholeRows((tileBytes-spareBytes)*runRows/((width|1)*size*runRows+runBytes), shortest)
+	r.tileRows = wholeRows((tileBytes-spareBytes)*runRows/(rowBytes(width)*runRows+runBytes), shortest)
 	if r.segmentRows.value == 0 {
 		r.tileRows = min(r.tileRows, mostRowsWithIDs)
 	}
 	if rows > 0 && rows < r.tileRows && width < cols { // a few rows fill their one tile by being wider
-		widest := (tileBytes-spareBytes-rows/shortest*runBytes)/(rows*size) - 1
+		widest := ((tileBytes-spareBytes-rows/shortest*runBytes)/rows - max(size, skewBytes)) / size
 		r.tileRows, width = rows, max(width, min(widest, cols/blocks)/sectorCols*sectorCols)
 	}
 	slabs := ceilDiv(cols, width)
-	r.slabs, r.slabCols, r.slabPairs = divideBy(slabs), divideBySmall(width), divideBySmall(ceilDiv(width, 2))
+	r.slabs, r.slabCols, r.pairThreads = divideBy(slabs), divideBySmall(width), divideBySmall(min(ceilDiv(width, 2), foldThreads))
 	r.chunkRows = roundUp(max(minChunkBytes/size, ceilDiv(rows, max(foldBlocks/slabs, 1))), r.tileRows)
 	if share := wholeRows(rows/ceilDiv(blocks, slabs), shortest); slabs < blocks && share < r.chunkRows && width <= mostSlabCols {
 		r.tileRows = min(r.tileRows, share)
@@ -202,7 +206,7 @@ func (r *reduceParams) cut(x core.Matrix) {
 	}
 	r.chunks = ceilDiv(rows, r.chunkRows)
 	r.joins = max(r.chunks-1, 0) * slabs
-	r.segmentsOffset = roundUp(r.tileRows*(width|1)*size, packSize)
+	r.segmentsOffset = roundUp(r.tileRows*rowBytes(width), packSize)
 	r.startsOffset = r.segmentsOffset + 8*(r.tileRows/shortest+2)
 
 	const pageElements = 8192
@@ -228,6 +232,9 @@ func (r *reduceParams) chooseLoad(x core.Matrix) {
 		r.tileLoad = flatPacks
 	case hasPackedRows(x):
 		r.tileLoad, line = rowPacks, line*size/packSize
+	case x.ColStride == 1 && x.RowStride >= x.Cols && r.slabs.value > 1 && r.tileRows*(r.pitch+2*packSize) <= r.segmentsOffset:
+		r.tileLoad, r.lead, line = skewedPacks, int(x.Addr%packSize), r.pitch/packSize+1
+		r.pitch += packSize + x.RowStride*size%packSize
 	case isColumnMajor(x):
 		r.tileLoad, r.pitch, line = downColumns, (line|1)*size, r.tileRows
 	default:

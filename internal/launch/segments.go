@@ -35,6 +35,7 @@ func (o Operations) newWalk(g core.Segments, x core.Matrix, rows, cols, accumula
 	wholeRows := max(warp/ceilPowerOfTwo(w.teams.value), 1) // with more lanes, a warp would read only part of each
 	w.lanes = min(ceilPowerOfTwo(max(x.Rows/g.Count/laneRows, 1)+1)/2, wholeRows)
 	laneBits, slotBytes := bits.TrailingZeros(uint(w.lanes)), x.Cols*accumulator
+	w.laneBits = laneBits
 	shift := pieceStepBits + laneBits + bits.TrailingZeros(uint(rows))
 	if unitThreads := w.teams.value * w.lanes; isBusy(x) && g.Count*unitThreads < busyBlocks*warp {
 		// A few long segments get their threads from short pieces.
@@ -70,15 +71,10 @@ func runLevel[P any](o Operations, kernel string, params *P, w *segmentWalk, lev
 	if level < w.levels {
 		w.units = w.bounds.rows >> w.ofLevel[level].shift
 	}
-	// Several rounds share a thread's preparations, once there are enough blocks to fill the device.
-	const blocksPerMultiprocessor, mostRounds = 4, 8
-	unitThreads := w.teams.value * w.lanes
-	blocks := ceilDiv(w.units*unitThreads, threads)
-	w.rounds = max(clamp(blocks/(blocksPerMultiprocessor*o.Stream.Multiprocessors()), 1, mostRounds), blocks>>30)
-	w.unitsARound = ceilDiv(w.units, w.rounds)
 	// Few threads go in small blocks, so that they reach every multiprocessor.
-	all := w.unitsARound * unitThreads
+	all := w.units * w.teams.value * w.lanes
 	size := clamp(all/busyBlocks/warp*warp, warp, threads)
+	w.isNarrow = flag(all+size <= math.MaxInt32)
 	return runOn(o, kernel, ceilDiv(all, size), size, params)
 }
 
@@ -100,11 +96,7 @@ func (o Operations) reduceByOffsets(p *core.ReducePlan) (err error) {
 	if r.walk, err = o.newWalk(p.Segments, x, rows, cols, accumulator); err != nil {
 		return err
 	}
-	r.batchRows, r.batchCols, r.stepRows = r.walk.lanes*flag(rows > 1), r.walk.teams.value*flag(cols > 1), r.walk.lanes*rows
-	r.stepBytes = -r.stepRows * x.RowStride * x.DType.Size()
-	for k := range r.batchBytes {
-		r.batchBytes[k] = k * (r.batchCols*x.ColStride - r.batchRows*x.RowStride) * x.DType.Size()
-	}
+	r.placeBatches(x, rows)
 	for level := 0; level <= r.walk.levels && err == nil; level++ {
 		if level == r.walk.levels && r.walk.lanes == 1 && p.Segments.Order == 0 {
 			r.plainRows = r.walk.looseMaskAt(level)
@@ -119,6 +111,24 @@ func (o Operations) reduceByOffsets(p *core.ReducePlan) (err error) {
 		return err
 	}
 	return o.Threshold(core.ThresholdPlan{Dst: p.Detection.Keep, X: probs, Limit: p.Detection.Limit, ByRow: true})
+}
+
+// placeBatches says which elements a lane takes in a step: so many rows, or else columns. That changes no sum, so it may
+// depend on alignment.
+func (r *offsetsParams) placeBatches(x core.Matrix, rows int) {
+	size, lanes, teams := x.DType.Size(), r.walk.lanes, r.walk.teams.value
+	r.batchRows, r.stepRows = lanes*flag(rows > 1), lanes*rows
+	r.stepBytes = -r.stepRows * x.RowStride * size
+	if rows == 1 && x.ColStride == 1 && widestWord(int(x.Addr)|(x.Cols|x.RowStride)*size) > size {
+		converts := r.options.kind == extreme && r.dstType != r.options.inputType
+		r.pairs, r.storesPairs = 1, flag(widestWord(int(r.dst)) > r.dstSize && !converts)
+	}
+	for k := range batch {
+		if rows == 1 {
+			r.batchCols[k] = k>>r.pairs<<r.pairs*teams + k&r.pairs
+		}
+		r.batchBytes[k] = (r.batchCols[k]*x.ColStride - k*r.batchRows*x.RowStride) * size
+	}
 }
 
 // SegmentSoftmax takes the launches of a reduction by offsets, and one more if there are pieces.

@@ -219,11 +219,13 @@ const (
 type tileLoad int
 
 const (
-	flatPacks   tileLoad = 0
-	rowPacks    tileLoad = 1
-	alongRows   tileLoad = 2
-	downColumns tileLoad = 3
-	byLayout    tileLoad = 4
+	flatPacks      tileLoad = 0
+	rowPacks       tileLoad = 1
+	skewedPacks    tileLoad = 2
+	alongRows      tileLoad = 3
+	downColumns    tileLoad = 4
+	layoutElements tileLoad = 5
+	layoutPacks    tileLoad = 6
 )
 
 type softmaxPass int
@@ -617,6 +619,7 @@ type reduceParams struct {
 	keep           core.Addr
 	dstRows        int
 	dstSize        int
+	dstRowBytes    int
 	x              matrix
 	ids            integers
 	firstID        int
@@ -626,12 +629,13 @@ type reduceParams struct {
 	chunks         int
 	chunkRows      int
 	tileRows       int
+	lead           int
 	pitch          int
 	segmentsOffset int
 	startsOffset   int
 	slabs          divisor
 	slabCols       smallDivisor
-	slabPairs      smallDivisor
+	pairThreads    smallDivisor
 	tileLoad       tileLoad
 	loadWidth      smallDivisor
 	clearsKeep     int
@@ -646,6 +650,7 @@ type reduceParams struct {
 	pageRows       int
 	fillRows       int
 	layout         axes
+	line           rowWidth
 }
 
 type level struct {
@@ -658,9 +663,9 @@ type segmentWalk struct {
 	teams       divisor
 	cols        int
 	lanes       int
+	laneBits    int
+	isNarrow    int
 	units       int
-	unitsARound int
-	rounds      int
 	looseMask   uint64
 	level       int
 	levels      int
@@ -669,19 +674,21 @@ type segmentWalk struct {
 }
 
 type offsetsParams struct {
-	dst        core.Addr
-	dstType    int
-	dstSize    int
-	x          matrix
-	options    foldOptions
-	empty      uint64
-	walk       segmentWalk
-	batchRows  int
-	batchCols  int
-	batchBytes [batch]int
-	stepRows   int
-	stepBytes  int
-	plainRows  uint64
+	dst         core.Addr
+	dstType     int
+	dstSize     int
+	x           matrix
+	options     foldOptions
+	empty       uint64
+	walk        segmentWalk
+	pairs       int
+	storesPairs int
+	batchRows   int
+	batchCols   [batch]int
+	batchBytes  [batch]int
+	stepRows    int
+	stepBytes   int
+	plainRows   uint64
 }
 
 type searchParams struct {

@@ -61,6 +61,30 @@ func TestKernelReduceAxes(t *testing.T) {
 	})
 }
 
+// Two strides cannot describe these. Their tiles are loaded in lines of packs or of elements: lines that are longer
+// than a tile, that start before one, that are its rows, or that are parts of its rows.
+func TestKernelReduceAxesByLayout(t *testing.T) {
+	single := newTrial(t)
+	for _, c := range []struct {
+		shape, strides []int
+		axes           uint64
+	}{
+		{[]int{5, 3, 784}, []int{3 * 784, 784, 1}, 0b101},
+		{[]int{40, 9, 49}, []int{9 * 49, 49, 1}, 0b101},
+		{[]int{2, 2, 8200}, []int{2 * 8200, 8200, 1}, 0b101},
+		{[]int{2, 2, 8201}, []int{2 * 8201, 8201, 1}, 0b101},
+		{[]int{9, 2, 11, 200}, []int{2 * 11 * 200, 11 * 200, 200, 1}, 0b101},
+		{[]int{9, 2, 11, 201}, []int{2 * 11 * 201, 11 * 201, 201, 1}, 0b101},
+		{[]int{100, 7, 24}, []int{7 * 32, 32, 1}, 0b1},
+		{[]int{100, 9, 18}, []int{9 * 40, 40, 2}, 0b1},
+	} {
+		for _, dtype := range []core.DType{core.Float16, core.Int64} {
+			x := layOut(dtype, core.Layout{Shape: c.shape, Strides: c.strides}, 0, single.coarse(dtype))
+			single.matchesCPU(upToZeros, folding(core.ReduceSum, x, c.axes))
+		}
+	}
+}
+
 func accumulating(x array, axis int) func(*side) error {
 	return func(s *side) error {
 		dtype := core.ReduceSum.ResultType(x.DType)

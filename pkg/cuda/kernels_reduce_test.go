@@ -213,6 +213,18 @@ func TestKernelReduceInputsThatFillADevice(t *testing.T) {
 	}
 }
 
+// Wide rows that are not whole packs are read with their neighbours' bytes, which the first and the last do not have.
+func TestKernelReduceSkewedRows(t *testing.T) {
+	property(t, 20, func(t trial) {
+		dtype := pick(t, "dtype", core.Uint8, core.Float16, core.Float32, core.Int64)
+		rows, cols := pick(t, "rows", 1, 3, 200), pick(t, "cols", 129, 257, 129+t.IntN(200))
+		layout := core.Layout{Shape: []int{rows, cols}, Strides: []int{cols + t.IntN(3), 1}}
+		slots, needed := t.segments(rows, 4, 0)
+		x, ids := layOut(dtype, layout, t.IntN(16), t.coarse(dtype)), compact(core.Int32, listed(slots), rows)
+		t.matchesCPU(upToZeros, reduction{op: core.ReduceSum, x: x, ids: ids, rows: needed}.run)
+	})
+}
+
 func TestKernelReduceFindsBadIDs(t *testing.T) {
 	property(t, 40, func(t trial) {
 		defer simulate("races", false)() // bad ids send several threads to one row of the result
