@@ -15,11 +15,11 @@ var (
 	// A vector holds 4 to 64 elements.
 	vectorEdges = []int{4, 8, 16, 32, 64}
 	columnEdges = around(append(vectorEdges,
-		narrowTile, wideFold, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
+		narrowTile, wideFold, locatedCols, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
 		longAxis, minInterleaved, vectorLanes, narrowSoftmax, shortSoftmax, prefetchedColumns,
 		searchedBytes, searchedBytes/8, skipLen, insertionSorted, minSlotBytes/4, maxSlotBytes/4, longRun)...)
 	rowEdges = around(append(vectorEdges,
-		minTileRows, transposedTileRows, maxTileRows, simd.ShortRow, tallColumn, walkedIDs, wideLeaf, narrowLeaf, rowBlock, tileLen,
+		minTileRows, transposedTileRows, maxTileRows, simd.ShortRow, locatedRows, tallColumn, walkedIDs, wideLeaf, narrowLeaf, rowBlock, tileLen,
 		longAxis, minInterleaved, lineRows, longRow, minTurnedRows)...)
 )
 
@@ -51,6 +51,9 @@ func TestReduceSegmentsAtEachEdge(t *testing.T) {
 	for _, cols := range []int{1, 2, 3, narrowTile + 1, wideFold + 1, groupedCols, panelCols + 1} {
 		panel := min(cols, panelCols)
 		lengths := around(2, longRowsOf(panel), simd.RunChains*leafSteps, leafRows(panel))
+		if cols == narrowTile+1 {
+			lengths = append(lengths, around(locatedRows)...)
+		}
 		if cols <= 3 {
 			lengths = append(lengths, around(append(vectorEdges, firstProbe, tallColumn, longRowsOf(panel)+walkedIDs)...)...)
 		}

@@ -232,11 +232,16 @@ func (f *argmaxFold) finish(s scratch, out output, folded partial, x orderedRows
 	if f.goesByColumn(&x) {
 		longest = leafRows(1)
 	}
+	firstMatch, needsCopy := kernelsOf(f.input).FirstMatch, !x.isInPlace() || x.DType != f.input
 	for col, start := range core.SliceAt[int](folded.leaves, x.Cols) {
+		if !needsCopy { // the views below would take longer than most searches
+			rows[col] = start + firstMatch(x.at(start, col), folded.values.at(0, col), min(longest, stop-start), x.pitch())
+			continue
+		}
 		s, column := s, x.columns(col, 1)
 		leaf := column.load(&s, start, min(start+longest, stop))
 		leaf = withDenseRows(&s, leaf, f.input)
-		rows[col] = start + kernelsOf(f.input).FirstMatch(leaf.Addr, folded.values.at(0, col), leaf.Rows, leaf.pitch())
+		rows[col] = start + firstMatch(leaf.Addr, folded.values.at(0, col), leaf.Rows, leaf.pitch())
 	}
 }
 

@@ -21,13 +21,20 @@ var nowhere [panelCols]uint64
 const nearBytes = 16 << 10
 
 // preview is for the positions [start, stop). A large input's is cut into streams that take turns, since one core fetches
-// those sooner than a single one. Narrow rows with gaps between them are streams of their own, so many together.
+// those sooner than a single one. Narrow rows with gaps between them are streams of their own, so many together, and so
+// are a few columns.
 func (x *orderedRows) preview(start, stop, together int) preview {
 	rows, pitch, rowBytes := stop-start, x.pitch(), x.rowBytes()
-	if x.order != 0 || !x.hasDenseRows() || pitch <= 0 || (x.Rows-start)*rowBytes <= nearBytes {
+	if x.order != 0 || pitch <= 0 || (x.Rows-start)*rowBytes <= nearBytes {
 		return noPreview()
 	}
 	isCut, first := x.Rows*rowBytes >= streamSize && rows*x.Cols <= placedTileLen, start+nearBytes/rowBytes
+	if !x.hasDenseRows() {
+		if isCut && x.RowStride == 1 && x.ColStride > 0 && x.Cols <= narrowTile && stop+rows <= x.Rows {
+			return preview{x.at(stop, 0), x.Cols, x.ColStride * pitch, rows * pitch}
+		}
+		return noPreview()
+	}
 	if isCut {
 		first = start + placedTileLen/x.Cols
 	}

@@ -18,6 +18,8 @@ const (
 	transposedTileRows = 64
 	// From wideFold columns, a mispredicted end of a segment costs less than a scan's store for each row.
 	wideFold = 32
+	// For up to locatedRows rows of at least locatedCols, noting where each maximum lies costs less than searching for it.
+	locatedRows, locatedCols = 1024, 8
 	// No segment of maxShortRows rows or more is scanned, since a scan adds in sequence.
 	maxShortRows = 2 * leafSteps
 )
@@ -65,7 +67,7 @@ func (w *writer) reduce(s scratch, row, stop, next, last int) {
 	folded := w.newPartial(&s, w.x.Cols)
 	for next < last {
 		if w.unchecked.start < row+w.tileRows {
-			w.checkUpTo(row + w.tileRows + w.tileRows/2)
+			w.checkUpTo(row + w.tileRows + 2*tileLen)
 		}
 		longStart, longStop := w.findLongNearby(row, stop)
 		limit := last
@@ -75,11 +77,22 @@ func (w *writer) reduce(s scratch, row, stop, next, last int) {
 		w.scan(s, row, min(longStart, row+w.tileRows), next, limit)
 		row, next = longStop, limit
 		if longStart < longStop && next < last {
-			w.tree.reduce(s, folded, &w.x, longStart, longStop)
-			w.finish(s, folded, longStart, longStop, next)
+			w.reduceLong(s, folded, longStart, longStop, next)
 			next++
 		}
 	}
+}
+
+// reduceLong writes one segment.
+func (w *writer) reduceLong(s scratch, folded partial, start, stop, segment int) {
+	if w.locates && w.kernel != nil && stop-start <= locatedRows && w.x.Cols >= locatedCols && w.x.liesAsFloat32() {
+		stops := takeSlice[int](&s, 1)
+		stops[0] = stop
+		w.foldInRegisters(s, stops, start, stop, segment, stop-start, false)
+		return
+	}
+	w.tree.reduce(s, folded, &w.x, start, stop)
+	w.finish(s, folded, start, stop, segment)
 }
 
 // findLongNearby is findLong within the whole segments of a tile, so that their ids are still in cache when they

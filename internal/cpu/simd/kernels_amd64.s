@@ -2775,13 +2775,14 @@ row223:
 	VPMAXSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -2875,13 +2876,14 @@ row229:
 	VPMAXSD        Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VPMAXSD        Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -2977,13 +2979,14 @@ row235:
 	VPMAXSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -3032,19 +3035,20 @@ row238:
 	VPMAXSD      Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPMAXSD      Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VPMAXSD      Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -3089,13 +3093,14 @@ row240:
 	VPMAXSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -3785,13 +3790,14 @@ row304:
 	VPMINSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VPMINSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -3885,13 +3891,14 @@ row310:
 	VPMINSD        Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VPMINSD        Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -3987,13 +3994,14 @@ row316:
 	VPMINSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMINSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -4042,19 +4050,20 @@ row319:
 	VPMINSD      Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPMINSD      Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VPMINSD      Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -4099,13 +4108,14 @@ row321:
 	VPMINSD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMINSD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -4834,13 +4844,14 @@ row388:
 	VPMAXUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VPMAXUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -4934,13 +4945,14 @@ row394:
 	VPMAXUD        Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VPMAXUD        Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -5036,13 +5048,14 @@ row400:
 	VPMAXUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMAXUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -5091,19 +5104,20 @@ row403:
 	VPMAXUD      Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPMAXUD      Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VPMAXUD      Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -5148,13 +5162,14 @@ row405:
 	VPMAXUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMAXUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -5844,13 +5859,14 @@ row469:
 	VPMINUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VPMINUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -5944,13 +5960,14 @@ row475:
 	VPMINUD        Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VPMINUD        Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -6046,13 +6063,14 @@ row481:
 	VPMINUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMINUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -6101,19 +6119,20 @@ row484:
 	VPMINUD      Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPMINUD      Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VPMINUD      Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -6158,13 +6177,14 @@ row486:
 	VPMINUD      Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VPMINUD      Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -6901,14 +6921,15 @@ row548:
 	VBLENDVPS      Y4, Y0, Y3, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VPCMPGTQ       Y3, Y1, Y4
 	VBLENDVPS      Y4, Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -7006,14 +7027,15 @@ row554:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -7063,21 +7085,22 @@ row557:
 	VBLENDVPS    Y5, Y0, Y4, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPCMPGTQ     Y4, Y1, Y5
 	VBLENDVPS    Y5, Y1, Y4, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -7123,14 +7146,15 @@ row559:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -7828,14 +7852,15 @@ row618:
 	VBLENDVPS      Y4, Y0, Y3, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VPCMPGTQ       Y1, Y3, Y4
 	VBLENDVPS      Y4, Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -7933,14 +7958,15 @@ row624:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPCMPGTQ     Y1, Y3, Y4
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -7990,21 +8016,22 @@ row627:
 	VBLENDVPS    Y5, Y0, Y4, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPCMPGTQ     Y1, Y4, Y5
 	VBLENDVPS    Y5, Y1, Y4, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VPCMPGTQ     Y2, Y4, Y5
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -8050,14 +8077,15 @@ row629:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPCMPGTQ     Y1, Y3, Y4
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -8714,13 +8742,14 @@ row688:
 	VPADDQ         Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VPADDQ         Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -8816,13 +8845,14 @@ row694:
 	VPADDQ       Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPADDQ       Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -8871,19 +8901,20 @@ row697:
 	VPADDQ       Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPADDQ       Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VPADDQ       Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -8928,13 +8959,14 @@ row699:
 	VPADDQ       Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPADDQ       Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -9771,7 +9803,6 @@ row761:
 	VBLENDVPS      Y4, Y0, Y3, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VXORPS         repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS         repeat8000000000000000<>+0(SB), Y3, Y5
@@ -9779,8 +9810,10 @@ row761:
 	VBLENDVPS      Y4, Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -9882,7 +9915,6 @@ row767:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y3, Y5
@@ -9890,8 +9922,10 @@ row767:
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -9943,7 +9977,6 @@ row770:
 	VBLENDVPS    Y5, Y0, Y4, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y5
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y6
@@ -9951,7 +9984,6 @@ row770:
 	VBLENDVPS    Y5, Y1, Y4, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y2, Y5
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y6
@@ -9959,9 +9991,12 @@ row770:
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -10009,7 +10044,6 @@ row772:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y3, Y5
@@ -10017,8 +10051,10 @@ row772:
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -10810,7 +10846,6 @@ row831:
 	VBLENDVPS      Y4, Y0, Y3, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VXORPS         repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS         repeat8000000000000000<>+0(SB), Y3, Y5
@@ -10818,8 +10853,10 @@ row831:
 	VBLENDVPS      Y4, Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -10921,7 +10958,6 @@ row837:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y3, Y5
@@ -10929,8 +10965,10 @@ row837:
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -10982,7 +11020,6 @@ row840:
 	VBLENDVPS    Y5, Y0, Y4, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y5
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y6
@@ -10990,7 +11027,6 @@ row840:
 	VBLENDVPS    Y5, Y1, Y4, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y2, Y5
 	VXORPS       repeat8000000000000000<>+0(SB), Y4, Y6
@@ -10998,9 +11034,12 @@ row840:
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -11048,7 +11087,6 @@ row842:
 	VBLENDVPS    Y4, Y0, Y3, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VXORPS       repeat8000000000000000<>+0(SB), Y1, Y4
 	VXORPS       repeat8000000000000000<>+0(SB), Y3, Y5
@@ -11056,8 +11094,10 @@ row842:
 	VBLENDVPS    Y4, Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -11714,13 +11754,14 @@ row901:
 	VPADDQ         Y3, Y0, Y0
 	VBLENDVPS      Y2, Y0, Y3, Y0
 	VMOVAPS        Y0, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VPADDQ         Y3, Y1, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
 	VMOVAPS        Y1, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -11816,13 +11857,14 @@ row907:
 	VPADDQ       Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPADDQ       Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -11871,19 +11913,20 @@ row910:
 	VPADDQ       Y4, Y0, Y0
 	VBLENDVPS    Y3, Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VPADDQ       Y4, Y1, Y1
 	VBLENDVPS    Y3, Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VPADDQ       Y4, Y2, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -11928,13 +11971,14 @@ row912:
 	VPADDQ       Y3, Y0, Y0
 	VBLENDVPS    Y2, Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VPADDQ       Y3, Y1, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -33969,17 +34013,61 @@ segment1952:
 overlap1954:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*4), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip1957
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y3
 	TESTQ   BX, BX
-	JEQ     skip1956
+	JEQ     skip1958
 	MOVQ    BX, R15
 
-repeat1957:
+repeat1959:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
+	ADDQ       p_Ahead_Back+112(FP), DI
+	VMOVUPS    (R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVUPS    32(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVUPS    64(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    96(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMAXPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat1959
+
+skip1958:
+	VMOVUPS Y0, (R14)
+	VMOVUPS Y1, 32(R14)
+	VMOVUPS Y2, 64(R14)
+	VMOVUPS Y3, 96(R14)
+	JMP     done1956
+
+skip1957:
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y3
+	TESTQ   BX, BX
+	JEQ     skip1960
+	MOVQ    BX, R15
+
+repeat1961:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 	MOVQ       DI, BP
 	ADDQ       p_Ahead_Back+112(FP), BP
 	ADDQ       p_Ahead_Gap+104(FP), DI
@@ -34003,20 +34091,22 @@ repeat1957:
 	VBLENDVPS  Y5, Y3, Y4, Y3
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat1957
+	JNZ        repeat1961
 
-skip1956:
+skip1960:
 	VMOVUPS Y0, (R14)
 	VMOVUPS Y1, 32(R14)
 	VMOVUPS Y2, 64(R14)
 	VMOVUPS Y3, 96(R14)
-	ADDQ    $+32, R12
-	CMPQ    R12, R11
-	JLE     overlap1954
-	SUBQ    $+32, R12
-	CMPQ    R12, R11
-	MOVQ    R11, R12
-	JL      overlap1954
+
+done1956:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap1954
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap1954
 
 skip1955:
 	ADDQ  BX, DX
@@ -34076,7 +34166,7 @@ GLOBL identityOfMax<>(SB), RODATA|NOPTR, $128
 // Requires: AVX, AVX2, BMI, CMOV, MMX+
 TEXT ·argmaxOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip1958
+	JEQ  skip1962
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -34086,18 +34176,18 @@ TEXT ·argmaxOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment1959:
+segment1963:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out1960
+	JHI     out1964
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out1960
+	JHI     out1964
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	LEAQ    leadingLanes<>+0(SB), R11
 	MOVQ    $+0, R12
 
-step1961:
+step1965:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -34122,7 +34212,7 @@ step1961:
 	VMOVAPS    Y0, Y0
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step1961
+	JL         step1965
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
@@ -34143,7 +34233,7 @@ step1961:
 	LEAQ       leadingLanes<>+0(SB), R12
 	MOVQ       $+0, R13
 
-step1963:
+step1967:
 	MOVQ       $+0, R15
 	LEAQ       16(R13), R14
 	SUBQ       BX, R14
@@ -34171,18 +34261,18 @@ step1963:
 	VMOVMSKPS  Y1, R15
 	SHLQ       $0x08, R15
 	ORQ        R15, R14
-	JEQ        skip1964
+	JEQ        skip1968
 	TZCNTQ     R14, R14
 	ADDQ       R13, R11
 	ADDQ       R14, R11
-	JMP        found1962
+	JMP        found1966
 
-skip1964:
+skip1968:
 	ADDQ $+16, R13
 	CMPQ R13, BX
-	JL   step1963
+	JL   step1967
 
-found1962:
+found1966:
 	MOVQ  R11, (AX)
 	ADDQ  BX, DX
 	IMULQ SI, BX
@@ -34190,129 +34280,20 @@ found1962:
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment1959
+	JNZ   segment1963
 
-out1960:
+out1964:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1958:
+skip1962:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip1965
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+1, AX
-	MOVQ p_Dst+0(FP), AX
-	MOVQ p_Src+8(FP), CX
-	MOVQ p_Start+32(FP), DX
-	MOVQ p_SrcStride+72(FP), SI
-	MOVQ p_Ahead_Addr+88(FP), DI
-	MOVQ p_Stops+16(FP), R8
-	MOVQ p_Count+24(FP), R9
-	MOVQ p_DstStride+64(FP), R10
-
-segment1966:
-	MOVQ    (R8), BX
-	CMPQ    BX, p_End+40(FP)
-	JHI     out1967
-	SUBQ    DX, BX
-	CMPQ    BX, p_Longest+48(FP)
-	JHI     out1967
-	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	MOVQ    CX, R11
-	MOVQ    BX, R12
-
-rows1968:
-	MOVQ         DI, R13
-	PREFETCHT1   (R13)
-	ADDQ         SI, R13
-	PREFETCHT1   (R13)
-	ADDQ         SI, R13
-	PREFETCHT1   (R13)
-	ADDQ         SI, R13
-	PREFETCHT1   (R13)
-	ADDQ         SI, R13
-	MOVQ         DI, R13
-	ADDQ         p_Ahead_Back+112(FP), R13
-	ADDQ         p_Ahead_Gap+104(FP), DI
-	CMPQ         DI, p_Ahead_End+96(FP)
-	CMOVQCC      R13, DI
-	LEAQ         identityOfMax<>+0(SB), R13
-	MOVQ         R11, R14
-	CMPQ         R12, $0x00
-	CMOVQLE      R13, R14
-	VPBROADCASTD (R14), Y3
-	VCMPPS       $0x07, Y0, Y0, Y4
-	VCMPPS       $0x16, Y0, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VBLENDVPS    Y4, Y3, Y0, Y0
-	VBLENDVPS    Y4, Y2, Y1, Y1
-	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
-	ADDQ         SI, R11
-	MOVQ         R11, R14
-	CMPQ         R12, $0x01
-	CMOVQLE      R13, R14
-	VPBROADCASTD (R14), Y3
-	VCMPPS       $0x07, Y0, Y0, Y4
-	VCMPPS       $0x16, Y0, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VBLENDVPS    Y4, Y3, Y0, Y0
-	VBLENDVPS    Y4, Y2, Y1, Y1
-	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
-	ADDQ         SI, R11
-	MOVQ         R11, R14
-	CMPQ         R12, $0x02
-	CMOVQLE      R13, R14
-	VPBROADCASTD (R14), Y3
-	VCMPPS       $0x07, Y0, Y0, Y4
-	VCMPPS       $0x16, Y0, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VBLENDVPS    Y4, Y3, Y0, Y0
-	VBLENDVPS    Y4, Y2, Y1, Y1
-	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
-	ADDQ         SI, R11
-	MOVQ         R11, R14
-	CMPQ         R12, $0x03
-	CMOVQLE      R13, R14
-	VPBROADCASTD (R14), Y3
-	VCMPPS       $0x07, Y0, Y0, Y4
-	VCMPPS       $0x16, Y0, Y3, Y5
-	VANDPS       Y4, Y5, Y4
-	VBLENDVPS    Y4, Y3, Y0, Y0
-	VBLENDVPS    Y4, Y2, Y1, Y1
-	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
-	ADDQ         SI, R11
-	SUBQ         $0x04, R12
-	JGT          rows1968
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
-	VPMOVZXDQ    X1, Y1
-	VPADDQ       Y0, Y1, Y0
-	VMOVQ        X0, (AX)
-	ADDQ         BX, DX
-	IMULQ        SI, BX
-	ADDQ         BX, CX
-	ADDQ         R10, AX
-	ADDQ         $0x08, R8
-	DECQ         R9
-	JNZ          segment1966
-
-out1967:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R9, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip1965:
-	CMPQ p_Cols+56(FP), $+2
 	JGT  skip1969
 	MOVQ p_Cols+56(FP), AX
-	SUBQ $+2, AX
+	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -34354,6 +34335,115 @@ rows1972:
 	MOVQ         R11, R14
 	CMPQ         R12, $0x00
 	CMOVQLE      R13, R14
+	VPBROADCASTD (R14), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         SI, R11
+	MOVQ         R11, R14
+	CMPQ         R12, $0x01
+	CMOVQLE      R13, R14
+	VPBROADCASTD (R14), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         SI, R11
+	MOVQ         R11, R14
+	CMPQ         R12, $0x02
+	CMOVQLE      R13, R14
+	VPBROADCASTD (R14), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         SI, R11
+	MOVQ         R11, R14
+	CMPQ         R12, $0x03
+	CMOVQLE      R13, R14
+	VPBROADCASTD (R14), Y3
+	VCMPPS       $0x07, Y0, Y0, Y4
+	VCMPPS       $0x16, Y0, Y3, Y5
+	VANDPS       Y4, Y5, Y4
+	VBLENDVPS    Y4, Y3, Y0, Y0
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
+	ADDQ         SI, R11
+	SUBQ         $0x04, R12
+	JGT          rows1972
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVQ        X0, (AX)
+	ADDQ         BX, DX
+	IMULQ        SI, BX
+	ADDQ         BX, CX
+	ADDQ         R10, AX
+	ADDQ         $0x08, R8
+	DECQ         R9
+	JNZ          segment1970
+
+out1971:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R9, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip1969:
+	CMPQ p_Cols+56(FP), $+2
+	JGT  skip1973
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+2, AX
+	MOVQ p_Dst+0(FP), AX
+	MOVQ p_Src+8(FP), CX
+	MOVQ p_Start+32(FP), DX
+	MOVQ p_SrcStride+72(FP), SI
+	MOVQ p_Ahead_Addr+88(FP), DI
+	MOVQ p_Stops+16(FP), R8
+	MOVQ p_Count+24(FP), R9
+	MOVQ p_DstStride+64(FP), R10
+
+segment1974:
+	MOVQ    (R8), BX
+	CMPQ    BX, p_End+40(FP)
+	JHI     out1975
+	SUBQ    DX, BX
+	CMPQ    BX, p_Longest+48(FP)
+	JHI     out1975
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, R11
+	MOVQ    BX, R12
+
+rows1976:
+	MOVQ         DI, R13
+	PREFETCHT1   (R13)
+	ADDQ         SI, R13
+	PREFETCHT1   (R13)
+	ADDQ         SI, R13
+	PREFETCHT1   (R13)
+	ADDQ         SI, R13
+	PREFETCHT1   (R13)
+	ADDQ         SI, R13
+	MOVQ         DI, R13
+	ADDQ         p_Ahead_Back+112(FP), R13
+	ADDQ         p_Ahead_Gap+104(FP), DI
+	CMPQ         DI, p_Ahead_End+96(FP)
+	CMOVQCC      R13, DI
+	LEAQ         identityOfMax<>+0(SB), R13
+	MOVQ         R11, R14
+	CMPQ         R12, $0x00
+	CMOVQLE      R13, R14
 	VPBROADCASTQ (R14), Y3
 	VCMPPS       $0x07, Y0, Y0, Y4
 	VCMPPS       $0x16, Y0, Y3, Y5
@@ -34396,7 +34486,7 @@ rows1972:
 	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows1972
+	JGT          rows1976
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y1
@@ -34408,18 +34498,18 @@ rows1972:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment1970
+	JNZ          segment1974
 
-out1971:
+out1975:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1969:
+skip1973:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip1973
+	JGT  skip1977
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -34431,13 +34521,13 @@ skip1969:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment1974:
+segment1978:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out1975
+	JHI     out1979
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out1975
+	JHI     out1979
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -34446,7 +34536,7 @@ segment1974:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows1976:
+rows1980:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -34531,7 +34621,7 @@ rows1976:
 	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows1976
+	JGT          rows1980
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y1
@@ -34548,18 +34638,18 @@ rows1976:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment1974
+	JNZ          segment1978
 
-out1975:
+out1979:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1973:
+skip1977:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip1977
+	JGT  skip1981
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -34571,20 +34661,20 @@ skip1973:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment1978:
+segment1982:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out1979
+	JHI     out1983
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out1979
+	JHI     out1983
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows1980:
+rows1984:
 	MOVQ           DI, R13
 	PREFETCHT1     (R13)
 	ADDQ           SI, R13
@@ -34645,7 +34735,7 @@ rows1980:
 	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ           SI, R11
 	SUBQ           $0x04, R12
-	JGT            rows1980
+	JGT            rows1984
 	VMOVQ          DX, X0
 	VPBROADCASTQ   X0, Y0
 	VPMOVZXDQ      X1, Y1
@@ -34657,18 +34747,18 @@ rows1980:
 	ADDQ           R10, AX
 	ADDQ           $0x08, R8
 	DECQ           R9
-	JNZ            segment1978
+	JNZ            segment1982
 
-out1979:
+out1983:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1977:
+skip1981:
 	CMPQ p_Cols+56(FP), $+7
-	JGT  skip1981
+	JGT  skip1985
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), CX
@@ -34680,13 +34770,13 @@ skip1977:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment1982:
+segment1986:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out1983
+	JHI     out1987
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out1983
+	JHI     out1987
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -34695,7 +34785,7 @@ segment1982:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows1984:
+rows1988:
 	MOVQ           R8, R14
 	PREFETCHT1     (R14)
 	ADDQ           DI, R14
@@ -34780,7 +34870,7 @@ rows1984:
 	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ           DI, R12
 	SUBQ           $0x04, R13
-	JGT            rows1984
+	JGT            rows1988
 	VMOVQ          BX, X0
 	VPBROADCASTQ   X0, Y0
 	VPMOVZXDQ      X1, Y1
@@ -34797,18 +34887,18 @@ rows1984:
 	ADDQ           R11, CX
 	ADDQ           $0x08, R9
 	DECQ           R10
-	JNZ            segment1982
+	JNZ            segment1986
 
-out1983:
+out1987:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1981:
+skip1985:
 	CMPQ p_Cols+56(FP), $+8
-	JGT  skip1985
+	JGT  skip1989
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), AX
@@ -34820,20 +34910,20 @@ skip1981:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment1986:
+segment1990:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out1987
+	JHI     out1991
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out1987
+	JHI     out1991
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows1988:
+rows1992:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -34894,7 +34984,7 @@ rows1988:
 	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows1988
+	JGT          rows1992
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -34910,18 +35000,18 @@ rows1988:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment1986
+	JNZ          segment1990
 
-out1987:
+out1991:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1985:
+skip1989:
 	CMPQ p_Cols+56(FP), $+16
-	JGT  skip1989
+	JGT  skip1993
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -34933,13 +35023,13 @@ skip1985:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment1990:
+segment1994:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out1991
+	JHI     out1995
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out1991
+	JHI     out1995
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -34948,7 +35038,7 @@ segment1990:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows1992:
+rows1996:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -35033,7 +35123,7 @@ rows1992:
 	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows1992
+	JGT          rows1996
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -35058,18 +35148,18 @@ rows1992:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment1990
+	JNZ          segment1994
 
-out1991:
+out1995:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1989:
+skip1993:
 	CMPQ p_Cols+56(FP), $+24
-	JGT  skip1993
+	JGT  skip1997
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -35081,13 +35171,13 @@ skip1989:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment1994:
+segment1998:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out1995
+	JHI     out1999
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out1995
+	JHI     out1999
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -35098,7 +35188,7 @@ segment1994:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows1996:
+rows2000:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	PREFETCHT1   64(R14)
@@ -35211,7 +35301,7 @@ rows1996:
 	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows1996
+	JGT          rows2000
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -35245,18 +35335,18 @@ rows1996:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment1994
+	JNZ          segment1998
 
-out1995:
+out1999:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1993:
+skip1997:
 	CMPQ p_Cols+56(FP), $+32
-	JGT  skip1997
+	JGT  skip2001
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -35268,13 +35358,13 @@ skip1993:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment1998:
+segment2002:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out1999
+	JHI     out2003
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out1999
+	JHI     out2003
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -35287,7 +35377,7 @@ segment1998:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2000:
+rows2004:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	PREFETCHT1   64(R14)
@@ -35424,7 +35514,7 @@ rows2000:
 	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2000
+	JGT          rows2004
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -35467,16 +35557,16 @@ rows2000:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment1998
+	JNZ          segment2002
 
-out1999:
+out2003:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip1997:
+skip2001:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -35486,21 +35576,23 @@ skip1997:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2001:
+segment2005:
 	MOVQ (R8), BX
 	CMPQ BX, p_End+40(FP)
-	JHI  out2002
+	JHI  out2006
 	SUBQ DX, BX
 	CMPQ BX, p_Longest+48(FP)
-	JHI  out2002
+	JHI  out2006
 	MOVQ p_Cols+56(FP), R11
 	MOVQ $+0, R12
 	SUBQ $+32, R11
-	JLT  skip2004
+	JLT  skip2008
 
-overlap2003:
+overlap2007:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*8), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2010
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
@@ -35511,17 +35603,13 @@ overlap2003:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	TESTQ   BX, BX
-	JEQ     skip2005
+	JEQ     skip2011
 	MOVQ    BX, R15
 
-repeat2006:
+repeat2012:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
-	MOVQ       DI, BP
-	ADDQ       p_Ahead_Back+112(FP), BP
-	ADDQ       p_Ahead_Gap+104(FP), DI
-	CMPQ       DI, p_Ahead_End+96(FP)
-	CMOVQCC    BP, DI
+	ADDQ       p_Ahead_Back+112(FP), DI
 	VMOVUPS    (R13), Y9
 	VCMPPS     $0x07, Y0, Y0, Y10
 	VCMPPS     $0x16, Y0, Y9, Y11
@@ -35549,9 +35637,9 @@ repeat2006:
 	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2006
+	JNZ        repeat2012
 
-skip2005:
+skip2011:
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -35588,24 +35676,118 @@ skip2005:
 	VPMOVZXDQ    X7, Y1
 	VPADDQ       Y0, Y1, Y0
 	VMOVUPS      Y0, 224(R14)
-	ADDQ         $+32, R12
-	CMPQ         R12, R11
-	JLE          overlap2003
-	SUBQ         $+32, R12
-	CMPQ         R12, R11
-	MOVQ         R11, R12
-	JL           overlap2003
+	JMP          done2009
 
-skip2004:
+skip2010:
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeatff800000ff800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	TESTQ   BX, BX
+	JEQ     skip2013
+	MOVQ    BX, R15
+
+repeat2014:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	MOVQ       DI, BP
+	ADDQ       p_Ahead_Back+112(FP), BP
+	ADDQ       p_Ahead_Gap+104(FP), DI
+	CMPQ       DI, p_Ahead_End+96(FP)
+	CMOVQCC    BP, DI
+	VMOVUPS    (R13), Y9
+	VCMPPS     $0x07, Y0, Y0, Y10
+	VCMPPS     $0x16, Y0, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y0, Y0
+	VBLENDVPS  Y10, Y8, Y1, Y1
+	VMOVUPS    32(R13), Y9
+	VCMPPS     $0x07, Y2, Y2, Y10
+	VCMPPS     $0x16, Y2, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y2, Y2
+	VBLENDVPS  Y10, Y8, Y3, Y3
+	VMOVUPS    64(R13), Y9
+	VCMPPS     $0x07, Y4, Y4, Y10
+	VCMPPS     $0x16, Y4, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y4, Y4
+	VBLENDVPS  Y10, Y8, Y5, Y5
+	VMOVUPS    96(R13), Y9
+	VCMPPS     $0x07, Y6, Y6, Y10
+	VCMPPS     $0x16, Y6, Y9, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	VBLENDVPS  Y10, Y8, Y7, Y7
+	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2014
+
+skip2013:
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (R14)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(R14)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(R14)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 192(R14)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 224(R14)
+
+done2009:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2007
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2007
+
+skip2008:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2001
+	JNZ   segment2005
 
-out2002:
+out2006:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -35616,7 +35798,7 @@ out2002:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip2007
+	JEQ  skip2015
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -35626,18 +35808,18 @@ TEXT ·minOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2008:
+segment2016:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2009
+	JHI     out2017
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2009
+	JHI     out2017
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	LEAQ    leadingLanes<>+0(SB), R11
 	MOVQ    $+0, R12
 
-step2010:
+step2018:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -35662,7 +35844,7 @@ step2010:
 	VMOVAPS    Y0, Y0
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step2010
+	JL         step2018
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
@@ -35686,18 +35868,18 @@ step2010:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2008
+	JNZ        segment2016
 
-out2009:
+out2017:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2007:
+skip2015:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip2011
+	JGT  skip2019
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
@@ -35709,18 +35891,18 @@ skip2007:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2012:
+segment2020:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2013
+	JHI     out2021
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2013
+	JHI     out2021
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2014:
+rows2022:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -35769,7 +35951,7 @@ rows2014:
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2014
+	JGT          rows2022
 	VMOVSS       X0, (AX)
 	ADDQ         BX, DX
 	IMULQ        SI, BX
@@ -35777,18 +35959,18 @@ rows2014:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2012
+	JNZ          segment2020
 
-out2013:
+out2021:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2011:
+skip2019:
 	CMPQ p_Cols+56(FP), $+2
-	JGT  skip2015
+	JGT  skip2023
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), AX
@@ -35800,18 +35982,18 @@ skip2011:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2016:
+segment2024:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2017
+	JHI     out2025
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2017
+	JHI     out2025
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2018:
+rows2026:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -35860,7 +36042,7 @@ rows2018:
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2018
+	JGT          rows2026
 	VMOVQ        X0, (AX)
 	ADDQ         BX, DX
 	IMULQ        SI, BX
@@ -35868,18 +36050,18 @@ rows2018:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2016
+	JNZ          segment2024
 
-out2017:
+out2025:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2015:
+skip2023:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip2019
+	JGT  skip2027
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -35891,19 +36073,19 @@ skip2015:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2020:
+segment2028:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2021
+	JHI     out2029
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2021
+	JHI     out2029
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2022:
+rows2030:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -35968,7 +36150,7 @@ rows2022:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2022
+	JGT          rows2030
 	VMOVQ        X0, (CX)
 	VMOVQ        X1, (CX)(AX*4)
 	ADDQ         SI, BX
@@ -35977,18 +36159,18 @@ rows2022:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2020
+	JNZ          segment2028
 
-out2021:
+out2029:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2019:
+skip2027:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip2023
+	JGT  skip2031
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -36000,18 +36182,18 @@ skip2019:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2024:
+segment2032:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2025
+	JHI     out2033
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2025
+	JHI     out2033
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2026:
+rows2034:
 	MOVQ           DI, R13
 	PREFETCHT1     (R13)
 	ADDQ           SI, R13
@@ -36060,7 +36242,7 @@ rows2026:
 	VBLENDVPS      Y2, Y0, Y1, Y0
 	ADDQ           SI, R11
 	SUBQ           $0x04, R12
-	JGT            rows2026
+	JGT            rows2034
 	VMOVUPS        X0, (AX)
 	ADDQ           BX, DX
 	IMULQ          SI, BX
@@ -36068,18 +36250,18 @@ rows2026:
 	ADDQ           R10, AX
 	ADDQ           $0x08, R8
 	DECQ           R9
-	JNZ            segment2024
+	JNZ            segment2032
 
-out2025:
+out2033:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2023:
+skip2031:
 	CMPQ p_Cols+56(FP), $+7
-	JGT  skip2027
+	JGT  skip2035
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), CX
@@ -36091,19 +36273,19 @@ skip2023:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2028:
+segment2036:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2029
+	JHI     out2037
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2029
+	JHI     out2037
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2030:
+rows2038:
 	MOVQ           R8, R14
 	PREFETCHT1     (R14)
 	ADDQ           DI, R14
@@ -36168,7 +36350,7 @@ rows2030:
 	VBLENDVPS      Y3, Y1, Y2, Y1
 	ADDQ           DI, R12
 	SUBQ           $0x04, R13
-	JGT            rows2030
+	JGT            rows2038
 	VMOVUPS        X0, (CX)
 	VMOVUPS        X1, (CX)(AX*4)
 	ADDQ           SI, BX
@@ -36177,18 +36359,18 @@ rows2030:
 	ADDQ           R11, CX
 	ADDQ           $0x08, R9
 	DECQ           R10
-	JNZ            segment2028
+	JNZ            segment2036
 
-out2029:
+out2037:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2027:
+skip2035:
 	CMPQ p_Cols+56(FP), $+8
-	JGT  skip2031
+	JGT  skip2039
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), AX
@@ -36200,18 +36382,18 @@ skip2027:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2032:
+segment2040:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2033
+	JHI     out2041
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2033
+	JHI     out2041
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2034:
+rows2042:
 	MOVQ       DI, R13
 	PREFETCHT1 (R13)
 	ADDQ       SI, R13
@@ -36260,7 +36442,7 @@ rows2034:
 	VBLENDVPS  Y2, Y0, Y1, Y0
 	ADDQ       SI, R11
 	SUBQ       $0x04, R12
-	JGT        rows2034
+	JGT        rows2042
 	VMOVUPS    Y0, (AX)
 	ADDQ       BX, DX
 	IMULQ      SI, BX
@@ -36268,257 +36450,17 @@ rows2034:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2032
+	JNZ        segment2040
 
-out2033:
+out2041:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2031:
-	CMPQ p_Cols+56(FP), $+16
-	JGT  skip2035
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+8, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2036:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2037
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2037
-	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
-	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2038:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfMin<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMOVUPS    (R15)(AX*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMOVUPS    (R15)(AX*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMOVUPS    (R15)(AX*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMOVUPS    (R15)(AX*4), Y2
-	VCMPPS     $0x07, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2038
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2036
-
-out2037:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2035:
-	CMPQ p_Cols+56(FP), $+24
-	JGT  skip2039
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+8, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2040:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2041
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2041
-	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
-	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
-	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2042:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfMin<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y0, Y3, Y0
-	VBLENDVPS  Y4, Y0, Y3, Y0
-	VMOVUPS    32(R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VBLENDVPS  Y4, Y1, Y3, Y1
-	VMOVUPS    (R15)(AX*4), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VBLENDVPS  Y4, Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y0, Y3, Y0
-	VBLENDVPS  Y4, Y0, Y3, Y0
-	VMOVUPS    32(R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VBLENDVPS  Y4, Y1, Y3, Y1
-	VMOVUPS    (R15)(AX*4), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VBLENDVPS  Y4, Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y0, Y3, Y0
-	VBLENDVPS  Y4, Y0, Y3, Y0
-	VMOVUPS    32(R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VBLENDVPS  Y4, Y1, Y3, Y1
-	VMOVUPS    (R15)(AX*4), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VBLENDVPS  Y4, Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VMOVUPS    (R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y0, Y3, Y0
-	VBLENDVPS  Y4, Y0, Y3, Y0
-	VMOVUPS    32(R15), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VBLENDVPS  Y4, Y1, Y3, Y1
-	VMOVUPS    (R15)(AX*4), Y3
-	VCMPPS     $0x07, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VBLENDVPS  Y4, Y2, Y3, Y2
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2042
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2040
-
-out2041:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
 skip2039:
-	CMPQ p_Cols+56(FP), $+32
+	CMPQ p_Cols+56(FP), $+16
 	JGT  skip2043
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
@@ -36540,12 +36482,252 @@ segment2044:
 	JHI     out2045
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2046:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfMin<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVUPS    (R15)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVUPS    (R15)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVUPS    (R15)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMOVUPS    (R15)(AX*4), Y2
+	VCMPPS     $0x07, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2046
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2044
+
+out2045:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2043:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip2047
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2048:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2049
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2049
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2050:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfMin<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVUPS    32(R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVUPS    (R15)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVUPS    32(R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVUPS    (R15)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVUPS    32(R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVUPS    (R15)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VMOVUPS    (R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y0, Y3, Y0
+	VBLENDVPS  Y4, Y0, Y3, Y0
+	VMOVUPS    32(R15), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y4, Y1, Y3, Y1
+	VMOVUPS    (R15)(AX*4), Y3
+	VCMPPS     $0x07, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VBLENDVPS  Y4, Y2, Y3, Y2
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2050
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2048
+
+out2049:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2047:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip2051
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+8, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2052:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2053
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2053
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y3
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2046:
+rows2054:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
@@ -36646,7 +36828,7 @@ rows2046:
 	VBLENDVPS  Y5, Y3, Y4, Y3
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
-	JGT        rows2046
+	JGT        rows2054
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    Y1, 32(CX)
 	VMOVUPS    Y2, 64(CX)
@@ -36657,16 +36839,16 @@ rows2046:
 	ADDQ       R11, CX
 	ADDQ       $0x08, R9
 	DECQ       R10
-	JNZ        segment2044
+	JNZ        segment2052
 
-out2045:
+out2053:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2043:
+skip2051:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -36676,32 +36858,76 @@ skip2043:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2047:
+segment2055:
 	MOVQ (R8), BX
 	CMPQ BX, p_End+40(FP)
-	JHI  out2048
+	JHI  out2056
 	SUBQ DX, BX
 	CMPQ BX, p_Longest+48(FP)
-	JHI  out2048
+	JHI  out2056
 	MOVQ p_Cols+56(FP), R11
 	MOVQ $+0, R12
 	SUBQ $+32, R11
-	JLT  skip2050
+	JLT  skip2058
 
-overlap2049:
+overlap2057:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*4), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2060
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y3
 	TESTQ   BX, BX
-	JEQ     skip2051
+	JEQ     skip2061
 	MOVQ    BX, R15
 
-repeat2052:
+repeat2062:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
+	ADDQ       p_Ahead_Back+112(FP), DI
+	VMOVUPS    (R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y0, Y4, Y0
+	VBLENDVPS  Y5, Y0, Y4, Y0
+	VMOVUPS    32(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y1, Y4, Y1
+	VMOVUPS    64(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y2, Y4, Y2
+	VBLENDVPS  Y5, Y2, Y4, Y2
+	VMOVUPS    96(R13), Y4
+	VCMPPS     $0x07, Y4, Y4, Y5
+	VMINPS     Y3, Y4, Y3
+	VBLENDVPS  Y5, Y3, Y4, Y3
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2062
+
+skip2061:
+	VMOVUPS Y0, (R14)
+	VMOVUPS Y1, 32(R14)
+	VMOVUPS Y2, 64(R14)
+	VMOVUPS Y3, 96(R14)
+	JMP     done2059
+
+skip2060:
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y3
+	TESTQ   BX, BX
+	JEQ     skip2063
+	MOVQ    BX, R15
+
+repeat2064:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 	MOVQ       DI, BP
 	ADDQ       p_Ahead_Back+112(FP), BP
 	ADDQ       p_Ahead_Gap+104(FP), DI
@@ -36725,31 +36951,33 @@ repeat2052:
 	VBLENDVPS  Y5, Y3, Y4, Y3
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2052
+	JNZ        repeat2064
 
-skip2051:
+skip2063:
 	VMOVUPS Y0, (R14)
 	VMOVUPS Y1, 32(R14)
 	VMOVUPS Y2, 64(R14)
 	VMOVUPS Y3, 96(R14)
-	ADDQ    $+32, R12
-	CMPQ    R12, R11
-	JLE     overlap2049
-	SUBQ    $+32, R12
-	CMPQ    R12, R11
-	MOVQ    R11, R12
-	JL      overlap2049
 
-skip2050:
+done2059:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2057
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2057
+
+skip2058:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2047
+	JNZ   segment2055
 
-out2048:
+out2056:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -36778,7 +37006,7 @@ GLOBL identityOfMin<>(SB), RODATA|NOPTR, $128
 // Requires: AVX, AVX2, BMI, CMOV, MMX+
 TEXT ·argminOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip2053
+	JEQ  skip2065
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -36788,18 +37016,18 @@ TEXT ·argminOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2054:
+segment2066:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2055
+	JHI     out2067
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2055
+	JHI     out2067
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	LEAQ    leadingLanes<>+0(SB), R11
 	MOVQ    $+0, R12
 
-step2056:
+step2068:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -36824,7 +37052,7 @@ step2056:
 	VMOVAPS    Y0, Y0
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step2056
+	JL         step2068
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
@@ -36845,7 +37073,7 @@ step2056:
 	LEAQ       leadingLanes<>+0(SB), R12
 	MOVQ       $+0, R13
 
-step2058:
+step2070:
 	MOVQ       $+0, R15
 	LEAQ       16(R13), R14
 	SUBQ       BX, R14
@@ -36873,18 +37101,18 @@ step2058:
 	VMOVMSKPS  Y1, R15
 	SHLQ       $0x08, R15
 	ORQ        R15, R14
-	JEQ        skip2059
+	JEQ        skip2071
 	TZCNTQ     R14, R14
 	ADDQ       R13, R11
 	ADDQ       R14, R11
-	JMP        found2057
+	JMP        found2069
 
-skip2059:
+skip2071:
 	ADDQ $+16, R13
 	CMPQ R13, BX
-	JL   step2058
+	JL   step2070
 
-found2057:
+found2069:
 	MOVQ  R11, (AX)
 	ADDQ  BX, DX
 	IMULQ SI, BX
@@ -36892,18 +37120,18 @@ found2057:
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2054
+	JNZ   segment2066
 
-out2055:
+out2067:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2053:
+skip2065:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip2060
+	JGT  skip2072
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
@@ -36915,20 +37143,20 @@ skip2053:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2061:
+segment2073:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2062
+	JHI     out2074
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2062
+	JHI     out2074
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2063:
+rows2075:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -36989,7 +37217,7 @@ rows2063:
 	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2063
+	JGT          rows2075
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y1
@@ -37001,18 +37229,18 @@ rows2063:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2061
+	JNZ          segment2073
 
-out2062:
+out2074:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2060:
+skip2072:
 	CMPQ p_Cols+56(FP), $+2
-	JGT  skip2064
+	JGT  skip2076
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), AX
@@ -37024,20 +37252,20 @@ skip2060:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2065:
+segment2077:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2066
+	JHI     out2078
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2066
+	JHI     out2078
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2067:
+rows2079:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -37098,7 +37326,7 @@ rows2067:
 	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2067
+	JGT          rows2079
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y1
@@ -37110,18 +37338,18 @@ rows2067:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2065
+	JNZ          segment2077
 
-out2066:
+out2078:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2064:
+skip2076:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip2068
+	JGT  skip2080
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -37133,13 +37361,13 @@ skip2064:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2069:
+segment2081:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2070
+	JHI     out2082
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2070
+	JHI     out2082
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -37148,7 +37376,7 @@ segment2069:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2071:
+rows2083:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -37233,7 +37461,7 @@ rows2071:
 	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2071
+	JGT          rows2083
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y1
@@ -37250,18 +37478,18 @@ rows2071:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2069
+	JNZ          segment2081
 
-out2070:
+out2082:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2068:
+skip2080:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip2072
+	JGT  skip2084
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -37273,20 +37501,20 @@ skip2068:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2073:
+segment2085:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2074
+	JHI     out2086
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2074
+	JHI     out2086
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2075:
+rows2087:
 	MOVQ           DI, R13
 	PREFETCHT1     (R13)
 	ADDQ           SI, R13
@@ -37347,7 +37575,7 @@ rows2075:
 	VPADDD         repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ           SI, R11
 	SUBQ           $0x04, R12
-	JGT            rows2075
+	JGT            rows2087
 	VMOVQ          DX, X0
 	VPBROADCASTQ   X0, Y0
 	VPMOVZXDQ      X1, Y1
@@ -37359,18 +37587,18 @@ rows2075:
 	ADDQ           R10, AX
 	ADDQ           $0x08, R8
 	DECQ           R9
-	JNZ            segment2073
+	JNZ            segment2085
 
-out2074:
+out2086:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2072:
+skip2084:
 	CMPQ p_Cols+56(FP), $+7
-	JGT  skip2076
+	JGT  skip2088
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), CX
@@ -37382,13 +37610,13 @@ skip2072:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2077:
+segment2089:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2078
+	JHI     out2090
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2078
+	JHI     out2090
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -37397,7 +37625,7 @@ segment2077:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2079:
+rows2091:
 	MOVQ           R8, R14
 	PREFETCHT1     (R14)
 	ADDQ           DI, R14
@@ -37482,7 +37710,7 @@ rows2079:
 	VPADDD         repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ           DI, R12
 	SUBQ           $0x04, R13
-	JGT            rows2079
+	JGT            rows2091
 	VMOVQ          BX, X0
 	VPBROADCASTQ   X0, Y0
 	VPMOVZXDQ      X1, Y1
@@ -37499,18 +37727,18 @@ rows2079:
 	ADDQ           R11, CX
 	ADDQ           $0x08, R9
 	DECQ           R10
-	JNZ            segment2077
+	JNZ            segment2089
 
-out2078:
+out2090:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2076:
+skip2088:
 	CMPQ p_Cols+56(FP), $+8
-	JGT  skip2080
+	JGT  skip2092
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), AX
@@ -37522,20 +37750,20 @@ skip2076:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2081:
+segment2093:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2082
+	JHI     out2094
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2082
+	JHI     out2094
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2083:
+rows2095:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -37596,7 +37824,7 @@ rows2083:
 	VPADDD       repeat0000000100000001<>+0(SB), Y2, Y2
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2083
+	JGT          rows2095
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -37612,18 +37840,18 @@ rows2083:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2081
+	JNZ          segment2093
 
-out2082:
+out2094:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2080:
+skip2092:
 	CMPQ p_Cols+56(FP), $+16
-	JGT  skip2084
+	JGT  skip2096
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -37635,13 +37863,13 @@ skip2080:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2085:
+segment2097:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2086
+	JHI     out2098
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2086
+	JHI     out2098
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -37650,7 +37878,7 @@ segment2085:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2087:
+rows2099:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -37735,7 +37963,7 @@ rows2087:
 	VPADDD       repeat0000000100000001<>+0(SB), Y4, Y4
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2087
+	JGT          rows2099
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -37760,18 +37988,18 @@ rows2087:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2085
+	JNZ          segment2097
 
-out2086:
+out2098:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2084:
+skip2096:
 	CMPQ p_Cols+56(FP), $+24
-	JGT  skip2088
+	JGT  skip2100
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -37783,13 +38011,13 @@ skip2084:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2089:
+segment2101:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2090
+	JHI     out2102
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2090
+	JHI     out2102
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -37800,7 +38028,7 @@ segment2089:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2091:
+rows2103:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	PREFETCHT1   64(R14)
@@ -37913,7 +38141,7 @@ rows2091:
 	VPADDD       repeat0000000100000001<>+0(SB), Y6, Y6
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2091
+	JGT          rows2103
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -37947,18 +38175,18 @@ rows2091:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2089
+	JNZ          segment2101
 
-out2090:
+out2102:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2088:
+skip2100:
 	CMPQ p_Cols+56(FP), $+32
-	JGT  skip2092
+	JGT  skip2104
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+8, AX
 	MOVQ p_Dst+0(FP), CX
@@ -37970,13 +38198,13 @@ skip2088:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2093:
+segment2105:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2094
+	JHI     out2106
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2094
+	JHI     out2106
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -37989,7 +38217,7 @@ segment2093:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2095:
+rows2107:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	PREFETCHT1   64(R14)
@@ -38126,7 +38354,7 @@ rows2095:
 	VPADDD       repeat0000000100000001<>+0(SB), Y8, Y8
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2095
+	JGT          rows2107
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -38169,16 +38397,16 @@ rows2095:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2093
+	JNZ          segment2105
 
-out2094:
+out2106:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2092:
+skip2104:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -38188,21 +38416,23 @@ skip2092:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2096:
+segment2108:
 	MOVQ (R8), BX
 	CMPQ BX, p_End+40(FP)
-	JHI  out2097
+	JHI  out2109
 	SUBQ DX, BX
 	CMPQ BX, p_Longest+48(FP)
-	JHI  out2097
+	JHI  out2109
 	MOVQ p_Cols+56(FP), R11
 	MOVQ $+0, R12
 	SUBQ $+32, R11
-	JLT  skip2099
+	JLT  skip2111
 
-overlap2098:
+overlap2110:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*8), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2113
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
@@ -38213,17 +38443,13 @@ overlap2098:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	TESTQ   BX, BX
-	JEQ     skip2100
+	JEQ     skip2114
 	MOVQ    BX, R15
 
-repeat2101:
+repeat2115:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
-	MOVQ       DI, BP
-	ADDQ       p_Ahead_Back+112(FP), BP
-	ADDQ       p_Ahead_Gap+104(FP), DI
-	CMPQ       DI, p_Ahead_End+96(FP)
-	CMOVQCC    BP, DI
+	ADDQ       p_Ahead_Back+112(FP), DI
 	VMOVUPS    (R13), Y9
 	VCMPPS     $0x07, Y0, Y0, Y10
 	VCMPPS     $0x16, Y9, Y0, Y11
@@ -38251,9 +38477,9 @@ repeat2101:
 	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2101
+	JNZ        repeat2115
 
-skip2100:
+skip2114:
 	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
 	VPMOVZXDQ    X1, Y2
@@ -38290,24 +38516,118 @@ skip2100:
 	VPMOVZXDQ    X7, Y1
 	VPADDQ       Y0, Y1, Y0
 	VMOVUPS      Y0, 224(R14)
-	ADDQ         $+32, R12
-	CMPQ         R12, R11
-	JLE          overlap2098
-	SUBQ         $+32, R12
-	CMPQ         R12, R11
-	MOVQ         R11, R12
-	JL           overlap2098
+	JMP          done2112
 
-skip2099:
+skip2113:
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS repeat7f8000007f800000<>+0(SB), Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	TESTQ   BX, BX
+	JEQ     skip2116
+	MOVQ    BX, R15
+
+repeat2117:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	MOVQ       DI, BP
+	ADDQ       p_Ahead_Back+112(FP), BP
+	ADDQ       p_Ahead_Gap+104(FP), DI
+	CMPQ       DI, p_Ahead_End+96(FP)
+	CMOVQCC    BP, DI
+	VMOVUPS    (R13), Y9
+	VCMPPS     $0x07, Y0, Y0, Y10
+	VCMPPS     $0x16, Y9, Y0, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y0, Y0
+	VBLENDVPS  Y10, Y8, Y1, Y1
+	VMOVUPS    32(R13), Y9
+	VCMPPS     $0x07, Y2, Y2, Y10
+	VCMPPS     $0x16, Y9, Y2, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y2, Y2
+	VBLENDVPS  Y10, Y8, Y3, Y3
+	VMOVUPS    64(R13), Y9
+	VCMPPS     $0x07, Y4, Y4, Y10
+	VCMPPS     $0x16, Y9, Y4, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y4, Y4
+	VBLENDVPS  Y10, Y8, Y5, Y5
+	VMOVUPS    96(R13), Y9
+	VCMPPS     $0x07, Y6, Y6, Y10
+	VCMPPS     $0x16, Y9, Y6, Y11
+	VANDPS     Y10, Y11, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	VBLENDVPS  Y10, Y8, Y7, Y7
+	VPADDD     repeat0000000100000001<>+0(SB), Y8, Y8
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2117
+
+skip2116:
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X1, Y2
+	VPADDQ       Y0, Y2, Y2
+	VMOVUPS      Y2, (R14)
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 64(R14)
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVZXDQ    X3, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 128(R14)
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVZXDQ    X5, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 160(R14)
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y1
+	VMOVUPS      Y1, 192(R14)
+	VEXTRACTI128 $0x01, Y7, X7
+	VPMOVZXDQ    X7, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, 224(R14)
+
+done2112:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2110
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2110
+
+skip2111:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2096
+	JNZ   segment2108
 
-out2097:
+out2109:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -38318,7 +38638,7 @@ out2097:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip2102
+	JEQ  skip2118
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -38328,18 +38648,18 @@ TEXT ·sumOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2103:
+segment2119:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2104
+	JHI     out2120
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2104
+	JHI     out2120
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	LEAQ    leadingLanes<>+0(SB), R11
 	MOVQ    $+0, R12
 
-step2105:
+step2121:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -38364,7 +38684,7 @@ step2105:
 	VMOVAPS    Y4, Y0
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step2105
+	JL         step2121
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y0, Y1, Y1
@@ -38380,18 +38700,18 @@ step2105:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2103
+	JNZ        segment2119
 
-out2104:
+out2120:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2102:
+skip2118:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip2106
+	JGT  skip2122
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
@@ -38403,18 +38723,18 @@ skip2102:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2107:
+segment2123:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2108
+	JHI     out2124
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2108
+	JHI     out2124
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2109:
+rows2125:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -38459,7 +38779,7 @@ rows2109:
 	VADDPD       Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2109
+	JGT          rows2125
 	VCVTPD2PSY   Y0, X0
 	VMOVSS       X0, (AX)
 	ADDQ         BX, DX
@@ -38468,18 +38788,18 @@ rows2109:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2107
+	JNZ          segment2123
 
-out2108:
+out2124:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2106:
+skip2122:
 	CMPQ p_Cols+56(FP), $+2
-	JGT  skip2110
+	JGT  skip2126
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), AX
@@ -38491,18 +38811,18 @@ skip2106:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2111:
+segment2127:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2112
+	JHI     out2128
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2112
+	JHI     out2128
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2113:
+rows2129:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -38547,7 +38867,7 @@ rows2113:
 	VADDPD       Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2113
+	JGT          rows2129
 	VCVTPD2PSY   Y0, X0
 	VMOVQ        X0, (AX)
 	ADDQ         BX, DX
@@ -38556,18 +38876,18 @@ rows2113:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2111
+	JNZ          segment2127
 
-out2112:
+out2128:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2110:
+skip2126:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip2114
+	JGT  skip2130
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -38579,19 +38899,19 @@ skip2110:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2115:
+segment2131:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2116
+	JHI     out2132
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2116
+	JHI     out2132
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2117:
+rows2133:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -38648,7 +38968,7 @@ rows2117:
 	VADDPD       Y1, Y2, Y1
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2117
+	JGT          rows2133
 	VCVTPD2PSY   Y0, X0
 	VMOVQ        X0, (CX)
 	VCVTPD2PSY   Y1, X0
@@ -38659,18 +38979,18 @@ rows2117:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2115
+	JNZ          segment2131
 
-out2116:
+out2132:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2114:
+skip2130:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip2118
+	JGT  skip2134
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -38682,18 +39002,18 @@ skip2114:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2119:
+segment2135:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2120
+	JHI     out2136
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2120
+	JHI     out2136
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2121:
+rows2137:
 	MOVQ       DI, R13
 	PREFETCHT1 (R13)
 	ADDQ       SI, R13
@@ -38734,7 +39054,7 @@ rows2121:
 	VADDPD     Y0, Y1, Y0
 	ADDQ       SI, R11
 	SUBQ       $0x04, R12
-	JGT        rows2121
+	JGT        rows2137
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (AX)
 	ADDQ       BX, DX
@@ -38743,467 +39063,17 @@ rows2121:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2119
+	JNZ        segment2135
 
-out2120:
+out2136:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2118:
-	CMPQ p_Cols+56(FP), $+8
-	JGT  skip2122
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2123:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2124
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2124
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2125:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2125
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)
-	VCVTPD2PSY Y1, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2123
-
-out2124:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2122:
-	CMPQ p_Cols+56(FP), $+12
-	JGT  skip2126
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2127:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2128
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2128
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2129:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2129
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)
-	VCVTPD2PSY Y1, X0
-	VMOVUPS    X0, 16(CX)
-	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2127
-
-out2128:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2126:
-	CMPQ p_Cols+56(FP), $+16
-	JGT  skip2130
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2131:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2132
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2132
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2133:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2133
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)
-	VCVTPD2PSY Y1, X0
-	VMOVUPS    X0, 16(CX)
-	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, 32(CX)
-	VCVTPD2PSY Y3, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2131
-
-out2132:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2130:
-	CMPQ p_Cols+56(FP), $+20
-	JGT  skip2134
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2135:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2136
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2136
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2137:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2137
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)
-	VCVTPD2PSY Y1, X0
-	VMOVUPS    X0, 16(CX)
-	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, 32(CX)
-	VCVTPD2PSY Y3, X0
-	VMOVUPS    X0, 48(CX)
-	VCVTPD2PSY Y4, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2135
-
-out2136:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
 skip2134:
-	CMPQ p_Cols+56(FP), $+24
+	CMPQ p_Cols+56(FP), $+8
 	JGT  skip2138
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -39225,26 +39095,18 @@ segment2139:
 	JHI     out2140
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS repeat0000000000000000<>+0(SB), Y5
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
 rows2141:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	MOVQ       R8, R14
 	ADDQ       p_Ahead_Back+112(FP), R14
@@ -39255,80 +39117,40 @@ rows2141:
 	MOVQ       R12, R15
 	CMPQ       R13, $0x00
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x01
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x02
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x03
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
 	JGT        rows2141
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)
 	VCVTPD2PSY Y1, X0
-	VMOVUPS    X0, 16(CX)
-	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, 32(CX)
-	VCVTPD2PSY Y3, X0
-	VMOVUPS    X0, 48(CX)
-	VCVTPD2PSY Y4, X0
-	VMOVUPS    X0, 64(CX)
-	VCVTPD2PSY Y5, X0
 	VMOVUPS    X0, (CX)(AX*4)
 	ADDQ       SI, BX
 	IMULQ      DI, SI
@@ -39346,7 +39168,7 @@ out2140:
 	RET
 
 skip2138:
-	CMPQ p_Cols+56(FP), $+28
+	CMPQ p_Cols+56(FP), $+12
 	JGT  skip2142
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -39369,26 +39191,18 @@ segment2143:
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS repeat0000000000000000<>+0(SB), Y5
-	VMOVUPS repeat0000000000000000<>+0(SB), Y6
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
 rows2145:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	MOVQ       R8, R14
 	ADDQ       p_Ahead_Back+112(FP), R14
@@ -39399,74 +39213,42 @@ rows2145:
 	MOVQ       R12, R15
 	CMPQ       R13, $0x00
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x01
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x02
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x03
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
 	JGT        rows2145
@@ -39475,14 +39257,6 @@ rows2145:
 	VCVTPD2PSY Y1, X0
 	VMOVUPS    X0, 16(CX)
 	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, 32(CX)
-	VCVTPD2PSY Y3, X0
-	VMOVUPS    X0, 48(CX)
-	VCVTPD2PSY Y4, X0
-	VMOVUPS    X0, 64(CX)
-	VCVTPD2PSY Y5, X0
-	VMOVUPS    X0, 80(CX)
-	VCVTPD2PSY Y6, X0
 	VMOVUPS    X0, (CX)(AX*4)
 	ADDQ       SI, BX
 	IMULQ      DI, SI
@@ -39500,7 +39274,7 @@ out2144:
 	RET
 
 skip2142:
-	CMPQ p_Cols+56(FP), $+32
+	CMPQ p_Cols+56(FP), $+16
 	JGT  skip2146
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -39524,6 +39298,552 @@ segment2147:
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
 	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2149:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2149
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2147
+
+out2148:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2146:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip2150
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2151:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2152
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2152
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2153:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2153
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2151
+
+out2152:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2150:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip2154
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2155:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2156
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2156
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2157:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2157
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(CX)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2155
+
+out2156:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2154:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip2158
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2159:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2160
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2160
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2161:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2161
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(CX)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(CX)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(CX)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(CX)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, 80(CX)
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2159
+
+out2160:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2158:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip2162
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2163:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2164
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2164
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
 	VMOVUPS repeat0000000000000000<>+0(SB), Y4
 	VMOVUPS repeat0000000000000000<>+0(SB), Y5
 	VMOVUPS repeat0000000000000000<>+0(SB), Y6
@@ -39531,7 +39851,7 @@ segment2147:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2149:
+rows2165:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
@@ -39632,7 +39952,7 @@ rows2149:
 	VADDPD     Y7, Y8, Y7
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
-	JGT        rows2149
+	JGT        rows2165
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)
 	VCVTPD2PSY Y1, X0
@@ -39655,16 +39975,16 @@ rows2149:
 	ADDQ       R11, CX
 	ADDQ       $0x08, R9
 	DECQ       R10
-	JNZ        segment2147
+	JNZ        segment2163
 
-out2148:
+out2164:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2146:
+skip2162:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -39674,21 +39994,23 @@ skip2146:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2150:
+segment2166:
 	MOVQ (R8), BX
 	CMPQ BX, p_End+40(FP)
-	JHI  out2151
+	JHI  out2167
 	SUBQ DX, BX
 	CMPQ BX, p_Longest+48(FP)
-	JHI  out2151
+	JHI  out2167
 	MOVQ p_Cols+56(FP), R11
 	MOVQ $+0, R12
 	SUBQ $+32, R11
-	JLT  skip2153
+	JLT  skip2169
 
-overlap2152:
+overlap2168:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*4), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2171
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
@@ -39698,12 +40020,70 @@ overlap2152:
 	VMOVUPS repeat0000000000000000<>+0(SB), Y6
 	VMOVUPS repeat0000000000000000<>+0(SB), Y7
 	TESTQ   BX, BX
-	JEQ     skip2154
+	JEQ     skip2172
 	MOVQ    BX, R15
 
-repeat2155:
+repeat2173:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
+	ADDQ       p_Ahead_Back+112(FP), DI
+	VCVTPS2PD  (R13), Y8
+	VADDPD     Y0, Y8, Y0
+	VCVTPS2PD  16(R13), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  32(R13), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  48(R13), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  64(R13), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  80(R13), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  96(R13), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  112(R13), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2173
+
+skip2172:
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (R14)
+	VCVTPD2PSY Y1, X0
+	VMOVUPS    X0, 16(R14)
+	VCVTPD2PSY Y2, X0
+	VMOVUPS    X0, 32(R14)
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, 48(R14)
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, 64(R14)
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, 80(R14)
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, 96(R14)
+	VCVTPD2PSY Y7, X0
+	VMOVUPS    X0, 112(R14)
+	JMP        done2170
+
+skip2171:
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	TESTQ   BX, BX
+	JEQ     skip2174
+	MOVQ    BX, R15
+
+repeat2175:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 	MOVQ       DI, BP
 	ADDQ       p_Ahead_Back+112(FP), BP
 	ADDQ       p_Ahead_Gap+104(FP), DI
@@ -39727,9 +40107,9 @@ repeat2155:
 	VADDPD     Y7, Y8, Y7
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2155
+	JNZ        repeat2175
 
-skip2154:
+skip2174:
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (R14)
 	VCVTPD2PSY Y1, X0
@@ -39746,24 +40126,26 @@ skip2154:
 	VMOVUPS    X0, 96(R14)
 	VCVTPD2PSY Y7, X0
 	VMOVUPS    X0, 112(R14)
-	ADDQ       $+32, R12
-	CMPQ       R12, R11
-	JLE        overlap2152
-	SUBQ       $+32, R12
-	CMPQ       R12, R11
-	MOVQ       R11, R12
-	JL         overlap2152
 
-skip2153:
+done2170:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2168
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2168
+
+skip2169:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2150
+	JNZ   segment2166
 
-out2151:
+out2167:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -39792,7 +40174,7 @@ GLOBL identityOfSum<>(SB), RODATA|NOPTR, $128
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·meanOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip2156
+	JEQ  skip2176
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -39802,13 +40184,13 @@ TEXT ·meanOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2157:
+segment2177:
 	MOVQ         (R8), BX
 	CMPQ         BX, p_End+40(FP)
-	JHI          out2158
+	JHI          out2178
 	SUBQ         DX, BX
 	CMPQ         BX, p_Longest+48(FP)
-	JHI          out2158
+	JHI          out2178
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   BX, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -39818,7 +40200,7 @@ segment2157:
 	LEAQ         leadingLanes<>+0(SB), R11
 	MOVQ         $+0, R12
 
-step2159:
+step2179:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -39843,7 +40225,7 @@ step2159:
 	VMOVAPS    Y5, Y1
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step2159
+	JL         step2179
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VADDPD     Y1, Y2, Y2
@@ -39860,18 +40242,18 @@ step2159:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2157
+	JNZ        segment2177
 
-out2158:
+out2178:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2156:
+skip2176:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip2160
+	JGT  skip2180
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
@@ -39883,13 +40265,13 @@ skip2156:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2161:
+segment2181:
 	MOVQ         (R8), BX
 	CMPQ         BX, p_End+40(FP)
-	JHI          out2162
+	JHI          out2182
 	SUBQ         DX, BX
 	CMPQ         BX, p_Longest+48(FP)
-	JHI          out2162
+	JHI          out2182
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   BX, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -39899,7 +40281,7 @@ segment2161:
 	MOVQ         CX, R11
 	MOVQ         BX, R12
 
-rows2163:
+rows2183:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -39944,7 +40326,7 @@ rows2163:
 	VADDPD       Y1, Y2, Y1
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2163
+	JGT          rows2183
 	VMULPD       Y0, Y1, Y1
 	VCVTPD2PSY   Y1, X0
 	VMOVSS       X0, (AX)
@@ -39954,18 +40336,18 @@ rows2163:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2161
+	JNZ          segment2181
 
-out2162:
+out2182:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2160:
+skip2180:
 	CMPQ p_Cols+56(FP), $+2
-	JGT  skip2164
+	JGT  skip2184
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), AX
@@ -39977,13 +40359,13 @@ skip2160:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2165:
+segment2185:
 	MOVQ         (R8), BX
 	CMPQ         BX, p_End+40(FP)
-	JHI          out2166
+	JHI          out2186
 	SUBQ         DX, BX
 	CMPQ         BX, p_Longest+48(FP)
-	JHI          out2166
+	JHI          out2186
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   BX, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -39993,7 +40375,7 @@ segment2165:
 	MOVQ         CX, R11
 	MOVQ         BX, R12
 
-rows2167:
+rows2187:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -40038,7 +40420,7 @@ rows2167:
 	VADDPD       Y1, Y2, Y1
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2167
+	JGT          rows2187
 	VMULPD       Y0, Y1, Y1
 	VCVTPD2PSY   Y1, X0
 	VMOVQ        X0, (AX)
@@ -40048,18 +40430,18 @@ rows2167:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2165
+	JNZ          segment2185
 
-out2166:
+out2186:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2164:
+skip2184:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip2168
+	JGT  skip2188
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -40071,13 +40453,13 @@ skip2164:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2169:
+segment2189:
 	MOVQ         (R9), SI
 	CMPQ         SI, p_End+40(FP)
-	JHI          out2170
+	JHI          out2190
 	SUBQ         BX, SI
 	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2170
+	JHI          out2190
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   SI, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -40088,7 +40470,7 @@ segment2169:
 	MOVQ         DX, R12
 	MOVQ         SI, R13
 
-rows2171:
+rows2191:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -40145,7 +40527,7 @@ rows2171:
 	VADDPD       Y2, Y3, Y2
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2171
+	JGT          rows2191
 	VMULPD       Y0, Y1, Y1
 	VCVTPD2PSY   Y1, X1
 	VMOVQ        X1, (CX)
@@ -40158,18 +40540,18 @@ rows2171:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2169
+	JNZ          segment2189
 
-out2170:
+out2190:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2168:
+skip2188:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip2172
+	JGT  skip2192
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -40181,13 +40563,13 @@ skip2168:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2173:
+segment2193:
 	MOVQ         (R8), BX
 	CMPQ         BX, p_End+40(FP)
-	JHI          out2174
+	JHI          out2194
 	SUBQ         DX, BX
 	CMPQ         BX, p_Longest+48(FP)
-	JHI          out2174
+	JHI          out2194
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   BX, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -40197,7 +40579,7 @@ segment2173:
 	MOVQ         CX, R11
 	MOVQ         BX, R12
 
-rows2175:
+rows2195:
 	MOVQ       DI, R13
 	PREFETCHT1 (R13)
 	ADDQ       SI, R13
@@ -40238,7 +40620,7 @@ rows2175:
 	VADDPD     Y1, Y2, Y1
 	ADDQ       SI, R11
 	SUBQ       $0x04, R12
-	JGT        rows2175
+	JGT        rows2195
 	VMULPD     Y0, Y1, Y1
 	VCVTPD2PSY Y1, X0
 	VMOVUPS    X0, (AX)
@@ -40248,655 +40630,17 @@ rows2175:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2173
+	JNZ        segment2193
 
-out2174:
+out2194:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2172:
-	CMPQ p_Cols+56(FP), $+8
-	JGT  skip2176
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2177:
-	MOVQ         (R9), SI
-	CMPQ         SI, p_End+40(FP)
-	JHI          out2178
-	SUBQ         BX, SI
-	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2178
-	VXORPS       Y0, Y0, Y0
-	VCVTSI2SDQ   SI, X0, X0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VDIVSD       X0, X1, X0
-	VPBROADCASTQ X0, Y0
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	MOVQ         DX, R12
-	MOVQ         SI, R13
-
-rows2179:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2179
-	VMULPD     Y0, Y1, Y1
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, (CX)
-	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2177
-
-out2178:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2176:
-	CMPQ p_Cols+56(FP), $+12
-	JGT  skip2180
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2181:
-	MOVQ         (R9), SI
-	CMPQ         SI, p_End+40(FP)
-	JHI          out2182
-	SUBQ         BX, SI
-	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2182
-	VXORPS       Y0, Y0, Y0
-	VCVTSI2SDQ   SI, X0, X0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VDIVSD       X0, X1, X0
-	VPBROADCASTQ X0, Y0
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
-	MOVQ         DX, R12
-	MOVQ         SI, R13
-
-rows2183:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2183
-	VMULPD     Y0, Y1, Y1
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, (CX)
-	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X1
-	VMOVUPS    X1, 16(CX)
-	VMULPD     Y0, Y3, Y3
-	VCVTPD2PSY Y3, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2181
-
-out2182:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2180:
-	CMPQ p_Cols+56(FP), $+16
-	JGT  skip2184
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2185:
-	MOVQ         (R9), SI
-	CMPQ         SI, p_End+40(FP)
-	JHI          out2186
-	SUBQ         BX, SI
-	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2186
-	VXORPS       Y0, Y0, Y0
-	VCVTSI2SDQ   SI, X0, X0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VDIVSD       X0, X1, X0
-	VPBROADCASTQ X0, Y0
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
-	MOVQ         DX, R12
-	MOVQ         SI, R13
-
-rows2187:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2187
-	VMULPD     Y0, Y1, Y1
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, (CX)
-	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X1
-	VMOVUPS    X1, 16(CX)
-	VMULPD     Y0, Y3, Y3
-	VCVTPD2PSY Y3, X1
-	VMOVUPS    X1, 32(CX)
-	VMULPD     Y0, Y4, Y4
-	VCVTPD2PSY Y4, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2185
-
-out2186:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2184:
-	CMPQ p_Cols+56(FP), $+20
-	JGT  skip2188
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2189:
-	MOVQ         (R9), SI
-	CMPQ         SI, p_End+40(FP)
-	JHI          out2190
-	SUBQ         BX, SI
-	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2190
-	VXORPS       Y0, Y0, Y0
-	VCVTSI2SDQ   SI, X0, X0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VDIVSD       X0, X1, X0
-	VPBROADCASTQ X0, Y0
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
-	MOVQ         DX, R12
-	MOVQ         SI, R13
-
-rows2191:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2191
-	VMULPD     Y0, Y1, Y1
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, (CX)
-	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X1
-	VMOVUPS    X1, 16(CX)
-	VMULPD     Y0, Y3, Y3
-	VCVTPD2PSY Y3, X1
-	VMOVUPS    X1, 32(CX)
-	VMULPD     Y0, Y4, Y4
-	VCVTPD2PSY Y4, X1
-	VMOVUPS    X1, 48(CX)
-	VMULPD     Y0, Y5, Y5
-	VCVTPD2PSY Y5, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2189
-
-out2190:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2188:
-	CMPQ p_Cols+56(FP), $+24
-	JGT  skip2192
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2193:
-	MOVQ         (R9), SI
-	CMPQ         SI, p_End+40(FP)
-	JHI          out2194
-	SUBQ         BX, SI
-	CMPQ         SI, p_Longest+48(FP)
-	JHI          out2194
-	VXORPS       Y0, Y0, Y0
-	VCVTSI2SDQ   SI, X0, X0
-	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
-	VDIVSD       X0, X1, X0
-	VPBROADCASTQ X0, Y0
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
-	MOVQ         DX, R12
-	MOVQ         SI, R13
-
-rows2195:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2195
-	VMULPD     Y0, Y1, Y1
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, (CX)
-	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X1
-	VMOVUPS    X1, 16(CX)
-	VMULPD     Y0, Y3, Y3
-	VCVTPD2PSY Y3, X1
-	VMOVUPS    X1, 32(CX)
-	VMULPD     Y0, Y4, Y4
-	VCVTPD2PSY Y4, X1
-	VMOVUPS    X1, 48(CX)
-	VMULPD     Y0, Y5, Y5
-	VCVTPD2PSY Y5, X1
-	VMOVUPS    X1, 64(CX)
-	VMULPD     Y0, Y6, Y6
-	VCVTPD2PSY Y6, X0
-	VMOVUPS    X0, (CX)(AX*4)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2193
-
-out2194:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
 skip2192:
-	CMPQ p_Cols+56(FP), $+28
+	CMPQ p_Cols+56(FP), $+8
 	JGT  skip2196
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -40923,27 +40667,18 @@ segment2197:
 	VPBROADCASTQ X0, Y0
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
-	VMOVUPS      repeat0000000000000000<>+0(SB), Y7
 	MOVQ         DX, R12
 	MOVQ         SI, R13
 
 rows2199:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
 	ADDQ       DI, R14
 	MOVQ       R8, R14
 	ADDQ       p_Ahead_Back+112(FP), R14
@@ -40954,74 +40689,34 @@ rows2199:
 	MOVQ       R12, R15
 	CMPQ       R13, $0x00
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y8
-	VADDPD     Y1, Y8, Y1
-	VCVTPS2PD  16(R15), Y8
-	VADDPD     Y2, Y8, Y2
-	VCVTPS2PD  32(R15), Y8
-	VADDPD     Y3, Y8, Y3
-	VCVTPS2PD  48(R15), Y8
-	VADDPD     Y4, Y8, Y4
-	VCVTPS2PD  64(R15), Y8
-	VADDPD     Y5, Y8, Y5
-	VCVTPS2PD  80(R15), Y8
-	VADDPD     Y6, Y8, Y6
-	VCVTPS2PD  (R15)(AX*4), Y8
-	VADDPD     Y7, Y8, Y7
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x01
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y8
-	VADDPD     Y1, Y8, Y1
-	VCVTPS2PD  16(R15), Y8
-	VADDPD     Y2, Y8, Y2
-	VCVTPS2PD  32(R15), Y8
-	VADDPD     Y3, Y8, Y3
-	VCVTPS2PD  48(R15), Y8
-	VADDPD     Y4, Y8, Y4
-	VCVTPS2PD  64(R15), Y8
-	VADDPD     Y5, Y8, Y5
-	VCVTPS2PD  80(R15), Y8
-	VADDPD     Y6, Y8, Y6
-	VCVTPS2PD  (R15)(AX*4), Y8
-	VADDPD     Y7, Y8, Y7
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x02
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y8
-	VADDPD     Y1, Y8, Y1
-	VCVTPS2PD  16(R15), Y8
-	VADDPD     Y2, Y8, Y2
-	VCVTPS2PD  32(R15), Y8
-	VADDPD     Y3, Y8, Y3
-	VCVTPS2PD  48(R15), Y8
-	VADDPD     Y4, Y8, Y4
-	VCVTPS2PD  64(R15), Y8
-	VADDPD     Y5, Y8, Y5
-	VCVTPS2PD  80(R15), Y8
-	VADDPD     Y6, Y8, Y6
-	VCVTPS2PD  (R15)(AX*4), Y8
-	VADDPD     Y7, Y8, Y7
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	MOVQ       R12, R15
 	CMPQ       R13, $0x03
 	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y8
-	VADDPD     Y1, Y8, Y1
-	VCVTPS2PD  16(R15), Y8
-	VADDPD     Y2, Y8, Y2
-	VCVTPS2PD  32(R15), Y8
-	VADDPD     Y3, Y8, Y3
-	VCVTPS2PD  48(R15), Y8
-	VADDPD     Y4, Y8, Y4
-	VCVTPS2PD  64(R15), Y8
-	VADDPD     Y5, Y8, Y5
-	VCVTPS2PD  80(R15), Y8
-	VADDPD     Y6, Y8, Y6
-	VCVTPS2PD  (R15)(AX*4), Y8
-	VADDPD     Y7, Y8, Y7
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
 	JGT        rows2199
@@ -41029,22 +40724,7 @@ rows2199:
 	VCVTPD2PSY Y1, X1
 	VMOVUPS    X1, (CX)
 	VMULPD     Y0, Y2, Y2
-	VCVTPD2PSY Y2, X1
-	VMOVUPS    X1, 16(CX)
-	VMULPD     Y0, Y3, Y3
-	VCVTPD2PSY Y3, X1
-	VMOVUPS    X1, 32(CX)
-	VMULPD     Y0, Y4, Y4
-	VCVTPD2PSY Y4, X1
-	VMOVUPS    X1, 48(CX)
-	VMULPD     Y0, Y5, Y5
-	VCVTPD2PSY Y5, X1
-	VMOVUPS    X1, 64(CX)
-	VMULPD     Y0, Y6, Y6
-	VCVTPD2PSY Y6, X1
-	VMOVUPS    X1, 80(CX)
-	VMULPD     Y0, Y7, Y7
-	VCVTPD2PSY Y7, X0
+	VCVTPD2PSY Y2, X0
 	VMOVUPS    X0, (CX)(AX*4)
 	ADDQ       SI, BX
 	IMULQ      DI, SI
@@ -41062,7 +40742,7 @@ out2198:
 	RET
 
 skip2196:
-	CMPQ p_Cols+56(FP), $+32
+	CMPQ p_Cols+56(FP), $+12
 	JGT  skip2200
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -41090,6 +40770,708 @@ segment2201:
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	MOVQ         DX, R12
+	MOVQ         SI, R13
+
+rows2203:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2203
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2201
+
+out2202:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2200:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip2204
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2205:
+	MOVQ         (R9), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out2206
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out2206
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	MOVQ         DX, R12
+	MOVQ         SI, R13
+
+rows2207:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2207
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2205
+
+out2206:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2204:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip2208
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2209:
+	MOVQ         (R9), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out2210
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out2210
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	MOVQ         DX, R12
+	MOVQ         SI, R13
+
+rows2211:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2211
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2209
+
+out2210:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2208:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip2212
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2213:
+	MOVQ         (R9), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out2214
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out2214
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
+	MOVQ         DX, R12
+	MOVQ         SI, R13
+
+rows2215:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2215
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(CX)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2213
+
+out2214:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2212:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip2216
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2217:
+	MOVQ         (R9), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out2218
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out2218
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y7
+	MOVQ         DX, R12
+	MOVQ         SI, R13
+
+rows2219:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  16(R15), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  32(R15), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  48(R15), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  64(R15), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  80(R15), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  (R15)(AX*4), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  16(R15), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  32(R15), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  48(R15), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  64(R15), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  80(R15), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  (R15)(AX*4), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  16(R15), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  32(R15), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  48(R15), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  64(R15), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  80(R15), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  (R15)(AX*4), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  16(R15), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  32(R15), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  48(R15), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  64(R15), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  80(R15), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  (R15)(AX*4), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2219
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(CX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(CX)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(CX)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(CX)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X1
+	VMOVUPS    X1, 80(CX)
+	VMULPD     Y0, Y7, Y7
+	VCVTPD2PSY Y7, X0
+	VMOVUPS    X0, (CX)(AX*4)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2217
+
+out2218:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2216:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip2220
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2221:
+	MOVQ         (R9), SI
+	CMPQ         SI, p_End+40(FP)
+	JHI          out2222
+	SUBQ         BX, SI
+	CMPQ         SI, p_Longest+48(FP)
+	JHI          out2222
+	VXORPS       Y0, Y0, Y0
+	VCVTSI2SDQ   SI, X0, X0
+	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
+	VDIVSD       X0, X1, X0
+	VPBROADCASTQ X0, Y0
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS      repeat0000000000000000<>+0(SB), Y3
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y4
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y5
 	VMOVUPS      repeat0000000000000000<>+0(SB), Y6
@@ -41098,7 +41480,7 @@ segment2201:
 	MOVQ         DX, R12
 	MOVQ         SI, R13
 
-rows2203:
+rows2223:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
@@ -41199,7 +41581,7 @@ rows2203:
 	VADDPD     Y8, Y9, Y8
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
-	JGT        rows2203
+	JGT        rows2223
 	VMULPD     Y0, Y1, Y1
 	VCVTPD2PSY Y1, X1
 	VMOVUPS    X1, (CX)
@@ -41230,16 +41612,16 @@ rows2203:
 	ADDQ       R11, CX
 	ADDQ       $0x08, R9
 	DECQ       R10
-	JNZ        segment2201
+	JNZ        segment2221
 
-out2202:
+out2222:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2200:
+skip2220:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -41249,13 +41631,13 @@ skip2200:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2204:
+segment2224:
 	MOVQ         (R8), BX
 	CMPQ         BX, p_End+40(FP)
-	JHI          out2205
+	JHI          out2225
 	SUBQ         DX, BX
 	CMPQ         BX, p_Longest+48(FP)
-	JHI          out2205
+	JHI          out2225
 	VXORPS       Y0, Y0, Y0
 	VCVTSI2SDQ   BX, X0, X0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
@@ -41264,11 +41646,13 @@ segment2204:
 	MOVQ         p_Cols+56(FP), R11
 	MOVQ         $+0, R12
 	SUBQ         $+32, R11
-	JLT          skip2207
+	JLT          skip2227
 
-overlap2206:
+overlap2226:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*4), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2229
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
 	VMOVUPS repeat0000000000000000<>+0(SB), Y3
@@ -41278,17 +41662,13 @@ overlap2206:
 	VMOVUPS repeat0000000000000000<>+0(SB), Y7
 	VMOVUPS repeat0000000000000000<>+0(SB), Y8
 	TESTQ   BX, BX
-	JEQ     skip2208
+	JEQ     skip2230
 	MOVQ    BX, R15
 
-repeat2209:
+repeat2231:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
-	MOVQ       DI, BP
-	ADDQ       p_Ahead_Back+112(FP), BP
-	ADDQ       p_Ahead_Gap+104(FP), DI
-	CMPQ       DI, p_Ahead_End+96(FP)
-	CMOVQCC    BP, DI
+	ADDQ       p_Ahead_Back+112(FP), DI
 	VCVTPS2PD  (R13), Y9
 	VADDPD     Y1, Y9, Y1
 	VCVTPS2PD  16(R13), Y9
@@ -41307,9 +41687,9 @@ repeat2209:
 	VADDPD     Y8, Y9, Y8
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2209
+	JNZ        repeat2231
 
-skip2208:
+skip2230:
 	VMULPD     Y0, Y1, Y1
 	VCVTPD2PSY Y1, X1
 	VMOVUPS    X1, (R14)
@@ -41334,24 +41714,96 @@ skip2208:
 	VMULPD     Y0, Y8, Y8
 	VCVTPD2PSY Y8, X1
 	VMOVUPS    X1, 112(R14)
-	ADDQ       $+32, R12
-	CMPQ       R12, R11
-	JLE        overlap2206
-	SUBQ       $+32, R12
-	CMPQ       R12, R11
-	MOVQ       R11, R12
-	JL         overlap2206
+	JMP        done2228
 
-skip2207:
+skip2229:
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	VMOVUPS repeat0000000000000000<>+0(SB), Y8
+	TESTQ   BX, BX
+	JEQ     skip2232
+	MOVQ    BX, R15
+
+repeat2233:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	MOVQ       DI, BP
+	ADDQ       p_Ahead_Back+112(FP), BP
+	ADDQ       p_Ahead_Gap+104(FP), DI
+	CMPQ       DI, p_Ahead_End+96(FP)
+	CMOVQCC    BP, DI
+	VCVTPS2PD  (R13), Y9
+	VADDPD     Y1, Y9, Y1
+	VCVTPS2PD  16(R13), Y9
+	VADDPD     Y2, Y9, Y2
+	VCVTPS2PD  32(R13), Y9
+	VADDPD     Y3, Y9, Y3
+	VCVTPS2PD  48(R13), Y9
+	VADDPD     Y4, Y9, Y4
+	VCVTPS2PD  64(R13), Y9
+	VADDPD     Y5, Y9, Y5
+	VCVTPS2PD  80(R13), Y9
+	VADDPD     Y6, Y9, Y6
+	VCVTPS2PD  96(R13), Y9
+	VADDPD     Y7, Y9, Y7
+	VCVTPS2PD  112(R13), Y9
+	VADDPD     Y8, Y9, Y8
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2233
+
+skip2232:
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (R14)
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2PSY Y2, X1
+	VMOVUPS    X1, 16(R14)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2PSY Y3, X1
+	VMOVUPS    X1, 32(R14)
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2PSY Y4, X1
+	VMOVUPS    X1, 48(R14)
+	VMULPD     Y0, Y5, Y5
+	VCVTPD2PSY Y5, X1
+	VMOVUPS    X1, 64(R14)
+	VMULPD     Y0, Y6, Y6
+	VCVTPD2PSY Y6, X1
+	VMOVUPS    X1, 80(R14)
+	VMULPD     Y0, Y7, Y7
+	VCVTPD2PSY Y7, X1
+	VMOVUPS    X1, 96(R14)
+	VMULPD     Y0, Y8, Y8
+	VCVTPD2PSY Y8, X1
+	VMOVUPS    X1, 112(R14)
+
+done2228:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2226
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2226
+
+skip2227:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2204
+	JNZ   segment2224
 
-out2205:
+out2225:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -41368,7 +41820,7 @@ GLOBL repeat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·wideSumOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	CMPQ p_AsRuns+80(FP), $0x00
-	JEQ  skip2210
+	JEQ  skip2234
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -41378,18 +41830,18 @@ TEXT ·wideSumOfSegmentsAVX2(SB), NOSPLIT, $8-128
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2211:
+segment2235:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2212
+	JHI     out2236
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2212
+	JHI     out2236
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	LEAQ    leadingLanes<>+0(SB), R11
 	MOVQ    $+0, R12
 
-step2213:
+step2237:
 	MOVQ       $+0, R14
 	LEAQ       16(R12), R13
 	SUBQ       BX, R13
@@ -41414,7 +41866,7 @@ step2213:
 	VMOVAPS    Y4, Y0
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step2213
+	JL         step2237
 	LEAQ       (DI)(BX*4), DI
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y0, Y1, Y1
@@ -41429,18 +41881,18 @@ step2213:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2211
+	JNZ        segment2235
 
-out2212:
+out2236:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2210:
+skip2234:
 	CMPQ p_Cols+56(FP), $+1
-	JGT  skip2214
+	JGT  skip2238
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+1, AX
 	MOVQ p_Dst+0(FP), AX
@@ -41452,18 +41904,18 @@ skip2210:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2215:
+segment2239:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2216
+	JHI     out2240
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2216
+	JHI     out2240
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2217:
+rows2241:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -41508,7 +41960,7 @@ rows2217:
 	VADDPD       Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2217
+	JGT          rows2241
 	VMOVQ        X0, (AX)
 	ADDQ         BX, DX
 	IMULQ        SI, BX
@@ -41516,18 +41968,18 @@ rows2217:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2215
+	JNZ          segment2239
 
-out2216:
+out2240:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2214:
+skip2238:
 	CMPQ p_Cols+56(FP), $+2
-	JGT  skip2218
+	JGT  skip2242
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), AX
@@ -41539,18 +41991,18 @@ skip2214:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2219:
+segment2243:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2220
+	JHI     out2244
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2220
+	JHI     out2244
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2221:
+rows2245:
 	MOVQ         DI, R13
 	PREFETCHT1   (R13)
 	ADDQ         SI, R13
@@ -41595,7 +42047,7 @@ rows2221:
 	VADDPD       Y0, Y1, Y0
 	ADDQ         SI, R11
 	SUBQ         $0x04, R12
-	JGT          rows2221
+	JGT          rows2245
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, DX
 	IMULQ        SI, BX
@@ -41603,18 +42055,18 @@ rows2221:
 	ADDQ         R10, AX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          segment2219
+	JNZ          segment2243
 
-out2220:
+out2244:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2218:
+skip2242:
 	CMPQ p_Cols+56(FP), $+3
-	JGT  skip2222
+	JGT  skip2246
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+2, AX
 	MOVQ p_Dst+0(FP), CX
@@ -41626,19 +42078,19 @@ skip2218:
 	MOVQ p_Count+24(FP), R10
 	MOVQ p_DstStride+64(FP), R11
 
-segment2223:
+segment2247:
 	MOVQ    (R9), SI
 	CMPQ    SI, p_End+40(FP)
-	JHI     out2224
+	JHI     out2248
 	SUBQ    BX, SI
 	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2224
+	JHI     out2248
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2225:
+rows2249:
 	MOVQ         R8, R14
 	PREFETCHT1   (R14)
 	ADDQ         DI, R14
@@ -41695,7 +42147,7 @@ rows2225:
 	VADDPD       Y1, Y2, Y1
 	ADDQ         DI, R12
 	SUBQ         $0x04, R13
-	JGT          rows2225
+	JGT          rows2249
 	VMOVUPS      X0, (CX)
 	VMOVUPS      X1, (CX)(AX*8)
 	ADDQ         SI, BX
@@ -41704,18 +42156,18 @@ rows2225:
 	ADDQ         R11, CX
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          segment2223
+	JNZ          segment2247
 
-out2224:
+out2248:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2222:
+skip2246:
 	CMPQ p_Cols+56(FP), $+4
-	JGT  skip2226
+	JGT  skip2250
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
 	MOVQ p_Dst+0(FP), AX
@@ -41727,18 +42179,18 @@ skip2222:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2227:
+segment2251:
 	MOVQ    (R8), BX
 	CMPQ    BX, p_End+40(FP)
-	JHI     out2228
+	JHI     out2252
 	SUBQ    DX, BX
 	CMPQ    BX, p_Longest+48(FP)
-	JHI     out2228
+	JHI     out2252
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	MOVQ    CX, R11
 	MOVQ    BX, R12
 
-rows2229:
+rows2253:
 	MOVQ       DI, R13
 	PREFETCHT1 (R13)
 	ADDQ       SI, R13
@@ -41779,7 +42231,7 @@ rows2229:
 	VADDPD     Y0, Y1, Y0
 	ADDQ       SI, R11
 	SUBQ       $0x04, R12
-	JGT        rows2229
+	JGT        rows2253
 	VMOVUPS    Y0, (AX)
 	ADDQ       BX, DX
 	IMULQ      SI, BX
@@ -41787,737 +42239,17 @@ rows2229:
 	ADDQ       R10, AX
 	ADDQ       $0x08, R8
 	DECQ       R9
-	JNZ        segment2227
+	JNZ        segment2251
 
-out2228:
+out2252:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2226:
-	CMPQ p_Cols+56(FP), $+8
-	JGT  skip2230
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2231:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2232
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2232
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2233:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y2
-	VADDPD     Y0, Y2, Y0
-	VCVTPS2PD  (R15)(AX*4), Y2
-	VADDPD     Y1, Y2, Y1
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2233
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2231
-
-out2232:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2230:
-	CMPQ p_Cols+56(FP), $+12
-	JGT  skip2234
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2235:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2236
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2236
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2237:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y3
-	VADDPD     Y0, Y3, Y0
-	VCVTPS2PD  16(R15), Y3
-	VADDPD     Y1, Y3, Y1
-	VCVTPS2PD  (R15)(AX*4), Y3
-	VADDPD     Y2, Y3, Y2
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2237
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2235
-
-out2236:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2234:
-	CMPQ p_Cols+56(FP), $+16
-	JGT  skip2238
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2239:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2240
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2240
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2241:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y4
-	VADDPD     Y0, Y4, Y0
-	VCVTPS2PD  16(R15), Y4
-	VADDPD     Y1, Y4, Y1
-	VCVTPS2PD  32(R15), Y4
-	VADDPD     Y2, Y4, Y2
-	VCVTPS2PD  (R15)(AX*4), Y4
-	VADDPD     Y3, Y4, Y3
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2241
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2239
-
-out2240:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2238:
-	CMPQ p_Cols+56(FP), $+20
-	JGT  skip2242
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2243:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2244
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2244
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2245:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y5
-	VADDPD     Y0, Y5, Y0
-	VCVTPS2PD  16(R15), Y5
-	VADDPD     Y1, Y5, Y1
-	VCVTPS2PD  32(R15), Y5
-	VADDPD     Y2, Y5, Y2
-	VCVTPS2PD  48(R15), Y5
-	VADDPD     Y3, Y5, Y3
-	VCVTPS2PD  (R15)(AX*4), Y5
-	VADDPD     Y4, Y5, Y4
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2245
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	VMOVUPS    Y4, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2243
-
-out2244:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2242:
-	CMPQ p_Cols+56(FP), $+24
-	JGT  skip2246
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2247:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2248
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2248
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS repeat0000000000000000<>+0(SB), Y5
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2249:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y6
-	VADDPD     Y0, Y6, Y0
-	VCVTPS2PD  16(R15), Y6
-	VADDPD     Y1, Y6, Y1
-	VCVTPS2PD  32(R15), Y6
-	VADDPD     Y2, Y6, Y2
-	VCVTPS2PD  48(R15), Y6
-	VADDPD     Y3, Y6, Y3
-	VCVTPS2PD  64(R15), Y6
-	VADDPD     Y4, Y6, Y4
-	VCVTPS2PD  (R15)(AX*4), Y6
-	VADDPD     Y5, Y6, Y5
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2249
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	VMOVUPS    Y4, 128(CX)
-	VMOVUPS    Y5, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2247
-
-out2248:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
-skip2246:
-	CMPQ p_Cols+56(FP), $+28
-	JGT  skip2250
-	MOVQ p_Cols+56(FP), AX
-	SUBQ $+4, AX
-	MOVQ p_Dst+0(FP), CX
-	MOVQ p_Src+8(FP), DX
-	MOVQ p_Start+32(FP), BX
-	MOVQ p_SrcStride+72(FP), DI
-	MOVQ p_Ahead_Addr+88(FP), R8
-	MOVQ p_Stops+16(FP), R9
-	MOVQ p_Count+24(FP), R10
-	MOVQ p_DstStride+64(FP), R11
-
-segment2251:
-	MOVQ    (R9), SI
-	CMPQ    SI, p_End+40(FP)
-	JHI     out2252
-	SUBQ    BX, SI
-	CMPQ    SI, p_Longest+48(FP)
-	JHI     out2252
-	VMOVUPS repeat0000000000000000<>+0(SB), Y0
-	VMOVUPS repeat0000000000000000<>+0(SB), Y1
-	VMOVUPS repeat0000000000000000<>+0(SB), Y2
-	VMOVUPS repeat0000000000000000<>+0(SB), Y3
-	VMOVUPS repeat0000000000000000<>+0(SB), Y4
-	VMOVUPS repeat0000000000000000<>+0(SB), Y5
-	VMOVUPS repeat0000000000000000<>+0(SB), Y6
-	MOVQ    DX, R12
-	MOVQ    SI, R13
-
-rows2253:
-	MOVQ       R8, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       DI, R14
-	MOVQ       R8, R14
-	ADDQ       p_Ahead_Back+112(FP), R14
-	ADDQ       p_Ahead_Gap+104(FP), R8
-	CMPQ       R8, p_Ahead_End+96(FP)
-	CMOVQCC    R14, R8
-	LEAQ       identityOfSum<>+0(SB), R14
-	MOVQ       R12, R15
-	CMPQ       R13, $0x00
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x01
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x02
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	MOVQ       R12, R15
-	CMPQ       R13, $0x03
-	CMOVQLE    R14, R15
-	VCVTPS2PD  (R15), Y7
-	VADDPD     Y0, Y7, Y0
-	VCVTPS2PD  16(R15), Y7
-	VADDPD     Y1, Y7, Y1
-	VCVTPS2PD  32(R15), Y7
-	VADDPD     Y2, Y7, Y2
-	VCVTPS2PD  48(R15), Y7
-	VADDPD     Y3, Y7, Y3
-	VCVTPS2PD  64(R15), Y7
-	VADDPD     Y4, Y7, Y4
-	VCVTPS2PD  80(R15), Y7
-	VADDPD     Y5, Y7, Y5
-	VCVTPS2PD  (R15)(AX*4), Y7
-	VADDPD     Y6, Y7, Y6
-	ADDQ       DI, R12
-	SUBQ       $0x04, R13
-	JGT        rows2253
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	VMOVUPS    Y4, 128(CX)
-	VMOVUPS    Y5, 160(CX)
-	VMOVUPS    Y6, (CX)(AX*8)
-	ADDQ       SI, BX
-	IMULQ      DI, SI
-	ADDQ       SI, DX
-	ADDQ       R11, CX
-	ADDQ       $0x08, R9
-	DECQ       R10
-	JNZ        segment2251
-
-out2252:
-	MOVQ p_Count+24(FP), AX
-	SUBQ R10, AX
-	MOVQ AX, done+120(FP)
-	VZEROUPPER
-	RET
-
 skip2250:
-	CMPQ p_Cols+56(FP), $+32
+	CMPQ p_Cols+56(FP), $+8
 	JGT  skip2254
 	MOVQ p_Cols+56(FP), AX
 	SUBQ $+4, AX
@@ -42539,6 +42271,726 @@ segment2255:
 	JHI     out2256
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2257:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y2
+	VADDPD     Y0, Y2, Y0
+	VCVTPS2PD  (R15)(AX*4), Y2
+	VADDPD     Y1, Y2, Y1
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2257
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2255
+
+out2256:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2254:
+	CMPQ p_Cols+56(FP), $+12
+	JGT  skip2258
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2259:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2260
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2260
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2261:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y3
+	VADDPD     Y0, Y3, Y0
+	VCVTPS2PD  16(R15), Y3
+	VADDPD     Y1, Y3, Y1
+	VCVTPS2PD  (R15)(AX*4), Y3
+	VADDPD     Y2, Y3, Y2
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2261
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2259
+
+out2260:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2258:
+	CMPQ p_Cols+56(FP), $+16
+	JGT  skip2262
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2263:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2264
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2264
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2265:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y4
+	VADDPD     Y0, Y4, Y0
+	VCVTPS2PD  16(R15), Y4
+	VADDPD     Y1, Y4, Y1
+	VCVTPS2PD  32(R15), Y4
+	VADDPD     Y2, Y4, Y2
+	VCVTPS2PD  (R15)(AX*4), Y4
+	VADDPD     Y3, Y4, Y3
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2265
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2263
+
+out2264:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2262:
+	CMPQ p_Cols+56(FP), $+20
+	JGT  skip2266
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2267:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2268
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2268
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2269:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y5
+	VADDPD     Y0, Y5, Y0
+	VCVTPS2PD  16(R15), Y5
+	VADDPD     Y1, Y5, Y1
+	VCVTPS2PD  32(R15), Y5
+	VADDPD     Y2, Y5, Y2
+	VCVTPS2PD  48(R15), Y5
+	VADDPD     Y3, Y5, Y3
+	VCVTPS2PD  (R15)(AX*4), Y5
+	VADDPD     Y4, Y5, Y4
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2269
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2267
+
+out2268:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2266:
+	CMPQ p_Cols+56(FP), $+24
+	JGT  skip2270
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2271:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2272
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2272
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2273:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y6
+	VADDPD     Y0, Y6, Y0
+	VCVTPS2PD  16(R15), Y6
+	VADDPD     Y1, Y6, Y1
+	VCVTPS2PD  32(R15), Y6
+	VADDPD     Y2, Y6, Y2
+	VCVTPS2PD  48(R15), Y6
+	VADDPD     Y3, Y6, Y3
+	VCVTPS2PD  64(R15), Y6
+	VADDPD     Y4, Y6, Y4
+	VCVTPS2PD  (R15)(AX*4), Y6
+	VADDPD     Y5, Y6, Y5
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2273
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, 128(CX)
+	VMOVUPS    Y5, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2271
+
+out2272:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2270:
+	CMPQ p_Cols+56(FP), $+28
+	JGT  skip2274
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2275:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2276
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2276
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	MOVQ    DX, R12
+	MOVQ    SI, R13
+
+rows2277:
+	MOVQ       R8, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       DI, R14
+	MOVQ       R8, R14
+	ADDQ       p_Ahead_Back+112(FP), R14
+	ADDQ       p_Ahead_Gap+104(FP), R8
+	CMPQ       R8, p_Ahead_End+96(FP)
+	CMOVQCC    R14, R8
+	LEAQ       identityOfSum<>+0(SB), R14
+	MOVQ       R12, R15
+	CMPQ       R13, $0x00
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x01
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x02
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	MOVQ       R12, R15
+	CMPQ       R13, $0x03
+	CMOVQLE    R14, R15
+	VCVTPS2PD  (R15), Y7
+	VADDPD     Y0, Y7, Y0
+	VCVTPS2PD  16(R15), Y7
+	VADDPD     Y1, Y7, Y1
+	VCVTPS2PD  32(R15), Y7
+	VADDPD     Y2, Y7, Y2
+	VCVTPS2PD  48(R15), Y7
+	VADDPD     Y3, Y7, Y3
+	VCVTPS2PD  64(R15), Y7
+	VADDPD     Y4, Y7, Y4
+	VCVTPS2PD  80(R15), Y7
+	VADDPD     Y5, Y7, Y5
+	VCVTPS2PD  (R15)(AX*4), Y7
+	VADDPD     Y6, Y7, Y6
+	ADDQ       DI, R12
+	SUBQ       $0x04, R13
+	JGT        rows2277
+	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y1, 32(CX)
+	VMOVUPS    Y2, 64(CX)
+	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    Y4, 128(CX)
+	VMOVUPS    Y5, 160(CX)
+	VMOVUPS    Y6, (CX)(AX*8)
+	ADDQ       SI, BX
+	IMULQ      DI, SI
+	ADDQ       SI, DX
+	ADDQ       R11, CX
+	ADDQ       $0x08, R9
+	DECQ       R10
+	JNZ        segment2275
+
+out2276:
+	MOVQ p_Count+24(FP), AX
+	SUBQ R10, AX
+	MOVQ AX, done+120(FP)
+	VZEROUPPER
+	RET
+
+skip2274:
+	CMPQ p_Cols+56(FP), $+32
+	JGT  skip2278
+	MOVQ p_Cols+56(FP), AX
+	SUBQ $+4, AX
+	MOVQ p_Dst+0(FP), CX
+	MOVQ p_Src+8(FP), DX
+	MOVQ p_Start+32(FP), BX
+	MOVQ p_SrcStride+72(FP), DI
+	MOVQ p_Ahead_Addr+88(FP), R8
+	MOVQ p_Stops+16(FP), R9
+	MOVQ p_Count+24(FP), R10
+	MOVQ p_DstStride+64(FP), R11
+
+segment2279:
+	MOVQ    (R9), SI
+	CMPQ    SI, p_End+40(FP)
+	JHI     out2280
+	SUBQ    BX, SI
+	CMPQ    SI, p_Longest+48(FP)
+	JHI     out2280
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
 	VMOVUPS repeat0000000000000000<>+0(SB), Y3
 	VMOVUPS repeat0000000000000000<>+0(SB), Y4
@@ -42548,7 +43000,7 @@ segment2255:
 	MOVQ    DX, R12
 	MOVQ    SI, R13
 
-rows2257:
+rows2281:
 	MOVQ       R8, R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
@@ -42649,7 +43101,7 @@ rows2257:
 	VADDPD     Y7, Y8, Y7
 	ADDQ       DI, R12
 	SUBQ       $0x04, R13
-	JGT        rows2257
+	JGT        rows2281
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    Y1, 32(CX)
 	VMOVUPS    Y2, 64(CX)
@@ -42664,16 +43116,16 @@ rows2257:
 	ADDQ       R11, CX
 	ADDQ       $0x08, R9
 	DECQ       R10
-	JNZ        segment2255
+	JNZ        segment2279
 
-out2256:
+out2280:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R10, AX
 	MOVQ AX, done+120(FP)
 	VZEROUPPER
 	RET
 
-skip2254:
+skip2278:
 	MOVQ p_Dst+0(FP), AX
 	MOVQ p_Src+8(FP), CX
 	MOVQ p_Start+32(FP), DX
@@ -42683,21 +43135,23 @@ skip2254:
 	MOVQ p_Count+24(FP), R9
 	MOVQ p_DstStride+64(FP), R10
 
-segment2258:
+segment2282:
 	MOVQ (R8), BX
 	CMPQ BX, p_End+40(FP)
-	JHI  out2259
+	JHI  out2283
 	SUBQ DX, BX
 	CMPQ BX, p_Longest+48(FP)
-	JHI  out2259
+	JHI  out2283
 	MOVQ p_Cols+56(FP), R11
 	MOVQ $+0, R12
 	SUBQ $+32, R11
-	JLT  skip2261
+	JLT  skip2285
 
-overlap2260:
+overlap2284:
 	LEAQ    (CX)(R12*4), R13
 	LEAQ    (AX)(R12*8), R14
+	CMPQ    p_Ahead_Gap+104(FP), $0x00
+	JNE     skip2287
 	VMOVUPS repeat0000000000000000<>+0(SB), Y0
 	VMOVUPS repeat0000000000000000<>+0(SB), Y1
 	VMOVUPS repeat0000000000000000<>+0(SB), Y2
@@ -42707,12 +43161,62 @@ overlap2260:
 	VMOVUPS repeat0000000000000000<>+0(SB), Y6
 	VMOVUPS repeat0000000000000000<>+0(SB), Y7
 	TESTQ   BX, BX
-	JEQ     skip2262
+	JEQ     skip2288
 	MOVQ    BX, R15
 
-repeat2263:
+repeat2289:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
+	ADDQ       p_Ahead_Back+112(FP), DI
+	VCVTPS2PD  (R13), Y8
+	VADDPD     Y0, Y8, Y0
+	VCVTPS2PD  16(R13), Y8
+	VADDPD     Y1, Y8, Y1
+	VCVTPS2PD  32(R13), Y8
+	VADDPD     Y2, Y8, Y2
+	VCVTPS2PD  48(R13), Y8
+	VADDPD     Y3, Y8, Y3
+	VCVTPS2PD  64(R13), Y8
+	VADDPD     Y4, Y8, Y4
+	VCVTPS2PD  80(R13), Y8
+	VADDPD     Y5, Y8, Y5
+	VCVTPS2PD  96(R13), Y8
+	VADDPD     Y6, Y8, Y6
+	VCVTPS2PD  112(R13), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       SI, R13
+	DECQ       R15
+	JNZ        repeat2289
+
+skip2288:
+	VMOVUPS Y0, (R14)
+	VMOVUPS Y1, 32(R14)
+	VMOVUPS Y2, 64(R14)
+	VMOVUPS Y3, 96(R14)
+	VMOVUPS Y4, 128(R14)
+	VMOVUPS Y5, 160(R14)
+	VMOVUPS Y6, 192(R14)
+	VMOVUPS Y7, 224(R14)
+	JMP     done2286
+
+skip2287:
+	VMOVUPS repeat0000000000000000<>+0(SB), Y0
+	VMOVUPS repeat0000000000000000<>+0(SB), Y1
+	VMOVUPS repeat0000000000000000<>+0(SB), Y2
+	VMOVUPS repeat0000000000000000<>+0(SB), Y3
+	VMOVUPS repeat0000000000000000<>+0(SB), Y4
+	VMOVUPS repeat0000000000000000<>+0(SB), Y5
+	VMOVUPS repeat0000000000000000<>+0(SB), Y6
+	VMOVUPS repeat0000000000000000<>+0(SB), Y7
+	TESTQ   BX, BX
+	JEQ     skip2290
+	MOVQ    BX, R15
+
+repeat2291:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 	MOVQ       DI, BP
 	ADDQ       p_Ahead_Back+112(FP), BP
 	ADDQ       p_Ahead_Gap+104(FP), DI
@@ -42736,9 +43240,9 @@ repeat2263:
 	VADDPD     Y7, Y8, Y7
 	ADDQ       SI, R13
 	DECQ       R15
-	JNZ        repeat2263
+	JNZ        repeat2291
 
-skip2262:
+skip2290:
 	VMOVUPS Y0, (R14)
 	VMOVUPS Y1, 32(R14)
 	VMOVUPS Y2, 64(R14)
@@ -42747,24 +43251,26 @@ skip2262:
 	VMOVUPS Y5, 160(R14)
 	VMOVUPS Y6, 192(R14)
 	VMOVUPS Y7, 224(R14)
-	ADDQ    $+32, R12
-	CMPQ    R12, R11
-	JLE     overlap2260
-	SUBQ    $+32, R12
-	CMPQ    R12, R11
-	MOVQ    R11, R12
-	JL      overlap2260
 
-skip2261:
+done2286:
+	ADDQ $+32, R12
+	CMPQ R12, R11
+	JLE  overlap2284
+	SUBQ $+32, R12
+	CMPQ R12, R11
+	MOVQ R11, R12
+	JL   overlap2284
+
+skip2285:
 	ADDQ  BX, DX
 	IMULQ SI, BX
 	ADDQ  BX, CX
 	ADDQ  R10, AX
 	ADDQ  $0x08, R8
 	DECQ  R9
-	JNZ   segment2258
+	JNZ   segment2282
 
-out2259:
+out2283:
 	MOVQ p_Count+24(FP), AX
 	SUBQ R9, AX
 	MOVQ AX, done+120(FP)
@@ -42787,13 +43293,13 @@ TEXT ·numberRowsAVX2(SB), NOSPLIT, $0-56
 	VMOVUPS      repeatffffffffffffffff<>+0(SB), Y2
 	VXORPS       Y3, Y3, Y3
 	CMPQ         BX, $0x04
-	JNE          skip2264
+	JNE          skip2292
 	MOVQ         n+24(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip2265
+	JLE          skip2293
 
-step2266:
+step2294:
 	VMOVUPS    (DX), Y4
 	VPSUBD     Y0, Y4, Y4
 	VPMINUD    Y1, Y4, Y4
@@ -42809,9 +43315,9 @@ step2266:
 	LEAQ       (DX)(BX*8), DX
 	ADDQ       $+8, DI
 	CMPQ       DI, SI
-	JL         step2266
+	JL         step2294
 
-skip2265:
+skip2293:
 	VPERM2F128 $0x01, Y3, Y3, Y0
 	VORPS      Y0, Y3, Y0
 	VPSHUFD    $0x4e, Y0, Y1
@@ -42823,15 +43329,15 @@ skip2265:
 	VZEROUPPER
 	RET
 
-skip2264:
+skip2292:
 	CMPQ  BX, $0x08
-	JNE   skip2267
+	JNE   skip2295
 	MOVQ  n+24(FP), SI
 	MOVQ  $+0, DI
 	TESTQ SI, SI
-	JLE   skip2268
+	JLE   skip2296
 
-step2269:
+step2297:
 	VMOVUPS    (DX), Y4
 	VSHUFPS    $0xd8, 28(DX), Y4, Y4
 	VPERMQ     $0xd8, Y4, Y4
@@ -42849,9 +43355,9 @@ step2269:
 	LEAQ       (DX)(BX*8), DX
 	ADDQ       $+8, DI
 	CMPQ       DI, SI
-	JL         step2269
+	JL         step2297
 
-skip2268:
+skip2296:
 	VPERM2F128 $0x01, Y3, Y3, Y0
 	VORPS      Y0, Y3, Y0
 	VPSHUFD    $0x4e, Y0, Y1
@@ -42863,15 +43369,15 @@ skip2268:
 	VZEROUPPER
 	RET
 
-skip2267:
+skip2295:
 	MOVQ  stride+32(FP), SI
 	LEAQ  (SI)(SI*2), DI
 	MOVQ  n+24(FP), R8
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip2270
+	JLE   skip2298
 
-step2271:
+step2299:
 	LEAQ         (DX), R10
 	VPBROADCASTD (R10), Y4
 	VPBROADCASTD (R10)(SI*1), Y5
@@ -42903,9 +43409,9 @@ step2271:
 	LEAQ         (DX)(BX*8), DX
 	ADDQ         $+8, R9
 	CMPQ         R9, R8
-	JL           step2271
+	JL           step2299
 
-skip2270:
+skip2298:
 	VPERM2F128 $0x01, Y3, Y3, Y0
 	VORPS      Y0, Y3, Y0
 	VPSHUFD    $0x4e, Y0, Y1
@@ -42925,12 +43431,12 @@ TEXT ·sumNarrowAVX2(SB), NOSPLIT, $0-72
 	LEAQ (CX)(CX*2), DX
 	MOVQ p_Ahead_Addr+40(FP), BX
 	CMPQ AX, $0x04
-	JGE  skip2272
+	JGE  skip2300
 	MOVQ $+0, SI
 	SUBQ $+2, AX
-	JLT  skip2274
+	JLT  skip2302
 
-overlap2273:
+overlap2301:
 	MOVQ   p_Src+8(FP), DI
 	MOVQ   p_Rows+16(FP), R8
 	VXORPS Y0, Y0, Y0
@@ -42943,12 +43449,13 @@ overlap2273:
 	VXORPS Y7, Y7, Y7
 	LEAQ   (DI)(SI*4), DI
 
-count2275:
+count2303:
 	CMPQ         R8, $+8
-	JLT          skip2276
+	JLT          skip2304
 	PREFETCHT1   (BX)
 	PREFETCHT1   64(BX)
 	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
 	MOVQ         BX, R9
 	ADDQ         p_Ahead_Back+64(FP), R9
 	ADDQ         p_Ahead_Gap+56(FP), BX
@@ -42981,9 +43488,9 @@ count2275:
 	VADDPD       Y8, Y7, Y7
 	LEAQ         (DI)(CX*4), DI
 	SUBQ         $+8, R8
-	JMP          count2275
+	JMP          count2303
 
-skip2276:
+skip2304:
 	LEAQ         zeros<>+0(SB), R9
 	MOVQ         DI, R10
 	CMPQ         R8, $0x07
@@ -43052,22 +43559,22 @@ skip2276:
 	VMOVUPS      X0, (DI)(SI*8)
 	ADDQ         $+2, SI
 	CMPQ         SI, AX
-	JLE          overlap2273
+	JLE          overlap2301
 	SUBQ         $+2, SI
 	CMPQ         SI, AX
 	MOVQ         AX, SI
-	JL           overlap2273
+	JL           overlap2301
 
-skip2274:
+skip2302:
 	VZEROUPPER
 	RET
 
-skip2272:
+skip2300:
 	MOVQ $+0, SI
 	SUBQ $+4, AX
-	JLT  skip2278
+	JLT  skip2306
 
-overlap2277:
+overlap2305:
 	MOVQ   p_Src+8(FP), DI
 	MOVQ   p_Rows+16(FP), R8
 	VXORPS Y0, Y0, Y0
@@ -43080,12 +43587,13 @@ overlap2277:
 	VXORPS Y7, Y7, Y7
 	LEAQ   (DI)(SI*4), DI
 
-count2279:
+count2307:
 	CMPQ       R8, $+8
-	JLT        skip2280
+	JLT        skip2308
 	PREFETCHT1 (BX)
 	PREFETCHT1 64(BX)
 	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
 	MOVQ       BX, R9
 	ADDQ       p_Ahead_Back+64(FP), R9
 	ADDQ       p_Ahead_Gap+56(FP), BX
@@ -43110,9 +43618,9 @@ count2279:
 	VADDPD     Y8, Y7, Y7
 	LEAQ       (DI)(CX*4), DI
 	SUBQ       $+8, R8
-	JMP        count2279
+	JMP        count2307
 
-skip2280:
+skip2308:
 	LEAQ      zeros<>+0(SB), R9
 	MOVQ      DI, R10
 	CMPQ      R8, $0x07
@@ -43174,13 +43682,13 @@ skip2280:
 	VMOVUPS   Y0, (DI)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, AX
-	JLE       overlap2277
+	JLE       overlap2305
 	SUBQ      $+4, SI
 	CMPQ      SI, AX
 	MOVQ      AX, SI
-	JL        overlap2277
+	JL        overlap2305
 
-skip2278:
+skip2306:
 	VZEROUPPER
 	RET
 
@@ -43197,16 +43705,16 @@ TEXT ·commonPrefixAVX2(SB), NOSPLIT, $0-32
 	MOVQ $+0, BX
 	MOVQ DX, SI
 	SUBQ $+32, SI
-	JLT  skip2282
+	JLT  skip2310
 
-overlap2281:
+overlap2309:
 	VMOVUPS   (AX)(BX*1), Y0
 	VPCMPEQB  (CX)(BX*1), Y0, Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
 	VPMOVMSKB Y0, DI
 	TESTL     DI, DI
-	JEQ       skip2283
+	JEQ       skip2311
 	TZCNTL    DI, DI
 	SHRQ      $0x00, DI
 	ADDQ      BX, DI
@@ -43214,16 +43722,16 @@ overlap2281:
 	VZEROUPPER
 	RET
 
-skip2283:
+skip2311:
 	ADDQ $+32, BX
 	CMPQ BX, SI
-	JLE  overlap2281
+	JLE  overlap2309
 	SUBQ $+32, BX
 	CMPQ BX, SI
 	MOVQ SI, BX
-	JL   overlap2281
+	JL   overlap2309
 
-skip2282:
+skip2310:
 	MOVQ DX, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -43238,12 +43746,12 @@ TEXT ·moveStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2284:
+step2312:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2284
+	JL      step2312
 	VZEROUPPER
 	RET
 
@@ -43256,14 +43764,14 @@ TEXT ·StreamStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2285:
+step2313:
 	VMOVUPS  (CX)(BX*1), Y0
 	VMOVNTPS Y0, (AX)(BX*1)
 	VMOVUPS  32(CX)(BX*1), Y0
 	VMOVNTPS Y0, 32(AX)(BX*1)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2285
+	JL       step2313
 	VZEROUPPER
 	RET
 
@@ -43277,11 +43785,11 @@ TEXT ·PrefetchStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2286:
+step2314:
 	PREFETCHT0 (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JL         step2286
+	JL         step2314
 	VZEROUPPER
 	RET
 
@@ -43295,7 +43803,7 @@ TEXT ·stepAddInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2287:
+step2315:
 	VMOVUPS (CX)(SI*1), Y0
 	VPADDB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -43304,7 +43812,7 @@ step2287:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2287
+	JL      step2315
 	VZEROUPPER
 	RET
 
@@ -43318,7 +43826,7 @@ TEXT ·stepSubtractInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2288:
+step2316:
 	VMOVUPS (CX)(SI*1), Y0
 	VPSUBB  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -43327,7 +43835,7 @@ step2288:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2288
+	JL      step2316
 	VZEROUPPER
 	RET
 
@@ -43341,7 +43849,7 @@ TEXT ·stepAndInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2289:
+step2317:
 	VMOVUPS (CX)(SI*1), Y0
 	VANDPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -43350,7 +43858,7 @@ step2289:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2289
+	JL      step2317
 	VZEROUPPER
 	RET
 
@@ -43364,7 +43872,7 @@ TEXT ·stepOrInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2290:
+step2318:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -43373,7 +43881,7 @@ step2290:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2290
+	JL      step2318
 	VZEROUPPER
 	RET
 
@@ -43387,7 +43895,7 @@ TEXT ·stepXorInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2291:
+step2319:
 	VMOVUPS (CX)(SI*1), Y0
 	VXORPS  (DX)(SI*1), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
@@ -43396,7 +43904,7 @@ step2291:
 	VMOVUPS Y0, 32(AX)(SI*1)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2291
+	JL      step2319
 	VZEROUPPER
 	RET
 
@@ -43410,7 +43918,7 @@ TEXT ·stepMultiplyInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2292:
+step2320:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPSRLW  $0x08, Y0, Y2
@@ -43422,7 +43930,7 @@ step2292:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2292
+	JL      step2320
 	VZEROUPPER
 	RET
 
@@ -43448,14 +43956,14 @@ TEXT ·stepNegativeInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2293:
+step2321:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2293
+	JL      step2321
 	VZEROUPPER
 	RET
 
@@ -43469,13 +43977,13 @@ TEXT ·stepInvertInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2294:
+step2322:
 	VMOVUPS (CX)(BX*1), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2294
+	JL      step2322
 	VZEROUPPER
 	RET
 
@@ -43489,13 +43997,13 @@ TEXT ·stepAbsInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2295:
+step2323:
 	VMOVUPS (CX)(BX*1), Y0
 	VPABSB  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2295
+	JL      step2323
 	VZEROUPPER
 	RET
 
@@ -43511,14 +44019,14 @@ TEXT ·stepEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2296:
+step2324:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y0, Y1, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2296
+	JL        step2324
 	VZEROUPPER
 	RET
 
@@ -43534,14 +44042,14 @@ TEXT ·stepNotEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2297:
+step2325:
 	VMOVUPS   (CX)(SI*1), Y2
 	VPCMPEQB  (DX)(SI*1), Y2, Y2
 	VPBLENDVB Y2, Y1, Y0, Y2
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2297
+	JL        step2325
 	VZEROUPPER
 	RET
 
@@ -43557,7 +44065,7 @@ TEXT ·stepLessInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2298:
+step2326:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -43565,7 +44073,7 @@ step2298:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2298
+	JL        step2326
 	VZEROUPPER
 	RET
 
@@ -43581,7 +44089,7 @@ TEXT ·stepLessEqualInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2299:
+step2327:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VPCMPGTB  Y3, Y2, Y2
@@ -43589,7 +44097,7 @@ step2299:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2299
+	JL        step2327
 	VZEROUPPER
 	RET
 
@@ -43603,14 +44111,14 @@ TEXT ·stepMaximumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2300:
+step2328:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2300
+	JL      step2328
 	VZEROUPPER
 	RET
 
@@ -43624,14 +44132,14 @@ TEXT ·stepMinimumInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2301:
+step2329:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2301
+	JL      step2329
 	VZEROUPPER
 	RET
 
@@ -43645,7 +44153,7 @@ TEXT ·stepPowerInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2302:
+step2330:
 	VMOVUPS   (CX)(SI*1), Y0
 	VMOVUPS   (DX)(SI*1), Y1
 	VMOVUPS   repeat0101010101010101<>+0(SB), Y2
@@ -43659,7 +44167,7 @@ step2302:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit2303:
+bit2331:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQB  Y3, Y4, Y4
 	VPSRLW    $0x08, Y5, Y6
@@ -43674,7 +44182,7 @@ bit2303:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2304
+	JEQ       done2332
 	VPSRLW    $0x08, Y0, Y4
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y4, Y4
@@ -43682,13 +44190,13 @@ bit2303:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2303
+	JMP       bit2331
 
-done2304:
+done2332:
 	VMOVUPS Y5, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2302
+	JL      step2330
 	VZEROUPPER
 	RET
 
@@ -43708,7 +44216,7 @@ TEXT ·stepFloorDivideInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2305:
+step2333:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -43730,7 +44238,7 @@ step2305:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2305
+	JL           step2333
 	VZEROUPPER
 	RET
 
@@ -43756,7 +44264,7 @@ TEXT ·stepRemainderInt8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2306:
+step2334:
 	VPMOVSXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -43780,7 +44288,7 @@ step2306:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2306
+	JL           step2334
 	VZEROUPPER
 	RET
 
@@ -43796,7 +44304,7 @@ TEXT ·stepLessUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2307:
+step2335:
 	VMOVUPS   (DX)(SI*1), Y2
 	VMOVUPS   (CX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -43806,7 +44314,7 @@ step2307:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2307
+	JL        step2335
 	VZEROUPPER
 	RET
 
@@ -43828,7 +44336,7 @@ TEXT ·stepLessEqualUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2308:
+step2336:
 	VMOVUPS   (CX)(SI*1), Y2
 	VMOVUPS   (DX)(SI*1), Y3
 	VXORPS    repeat8080808080808080<>+0(SB), Y2, Y2
@@ -43838,7 +44346,7 @@ step2308:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2308
+	JL        step2336
 	VZEROUPPER
 	RET
 
@@ -43852,14 +44360,14 @@ TEXT ·stepMaximumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2309:
+step2337:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2309
+	JL      step2337
 	VZEROUPPER
 	RET
 
@@ -43873,14 +44381,14 @@ TEXT ·stepMinimumUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2310:
+step2338:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2310
+	JL      step2338
 	VZEROUPPER
 	RET
 
@@ -43894,14 +44402,14 @@ TEXT ·stepPowerUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2311:
+step2339:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS repeat0101010101010101<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit2312:
+bit2340:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQB  Y3, Y5, Y5
 	VPSRLW    $0x08, Y4, Y6
@@ -43916,7 +44424,7 @@ bit2312:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2313
+	JEQ       done2341
 	VPSRLW    $0x08, Y0, Y5
 	VANDPS    repeatff00ff00ff00ff00<>+0(SB), Y0, Y6
 	VPMULLW   Y6, Y5, Y5
@@ -43924,13 +44432,13 @@ bit2312:
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), Y0, Y0
 	VORPS     Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2312
+	JMP       bit2340
 
-done2313:
+done2341:
 	VMOVUPS Y4, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2311
+	JL      step2339
 	VZEROUPPER
 	RET
 
@@ -43944,7 +44452,7 @@ TEXT ·stepFloorDivideUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2314:
+step2342:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -43966,7 +44474,7 @@ step2314:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2314
+	JL           step2342
 	VZEROUPPER
 	RET
 
@@ -43980,7 +44488,7 @@ TEXT ·stepRemainderUint8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2315:
+step2343:
 	VPMOVZXBD    (CX)(SI*1), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -44004,7 +44512,7 @@ step2315:
 	VMOVQ        X1, (AX)(SI*1)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2315
+	JL           step2343
 	VZEROUPPER
 	RET
 
@@ -44018,12 +44526,12 @@ TEXT ·moveStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2316:
+step2344:
 	VMOVUPS (CX)(BX*2), Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2316
+	JL      step2344
 	VZEROUPPER
 	RET
 
@@ -44036,7 +44544,7 @@ TEXT ·StreamStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2317:
+step2345:
 	VMOVUPS  (CX)(BX*2), Y0
 	VMOVNTPS Y0, (AX)(BX*2)
 	VMOVUPS  32(CX)(BX*2), Y0
@@ -44047,7 +44555,7 @@ step2317:
 	VMOVNTPS Y0, 96(AX)(BX*2)
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step2317
+	JL       step2345
 	VZEROUPPER
 	RET
 
@@ -44061,11 +44569,11 @@ TEXT ·PrefetchStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2318:
+step2346:
 	PREFETCHT0 (AX)(DX*2)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JL         step2318
+	JL         step2346
 	VZEROUPPER
 	RET
 
@@ -44079,7 +44587,7 @@ TEXT ·stepAddInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2319:
+step2347:
 	VMOVUPS (CX)(SI*2), Y0
 	VPADDW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -44094,7 +44602,7 @@ step2319:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2319
+	JL      step2347
 	VZEROUPPER
 	RET
 
@@ -44108,7 +44616,7 @@ TEXT ·stepSubtractInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2320:
+step2348:
 	VMOVUPS (CX)(SI*2), Y0
 	VPSUBW  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -44123,7 +44631,7 @@ step2320:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2320
+	JL      step2348
 	VZEROUPPER
 	RET
 
@@ -44137,7 +44645,7 @@ TEXT ·stepAndInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2321:
+step2349:
 	VMOVUPS (CX)(SI*2), Y0
 	VANDPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -44152,7 +44660,7 @@ step2321:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2321
+	JL      step2349
 	VZEROUPPER
 	RET
 
@@ -44166,7 +44674,7 @@ TEXT ·stepOrInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2322:
+step2350:
 	VMOVUPS (CX)(SI*2), Y0
 	VORPS   (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -44181,7 +44689,7 @@ step2322:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2322
+	JL      step2350
 	VZEROUPPER
 	RET
 
@@ -44195,7 +44703,7 @@ TEXT ·stepXorInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2323:
+step2351:
 	VMOVUPS (CX)(SI*2), Y0
 	VXORPS  (DX)(SI*2), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
@@ -44210,7 +44718,7 @@ step2323:
 	VMOVUPS Y0, 96(AX)(SI*2)
 	ADDQ    $+64, SI
 	CMPQ    SI, BX
-	JL      step2323
+	JL      step2351
 	VZEROUPPER
 	RET
 
@@ -44224,14 +44732,14 @@ TEXT ·stepMultiplyInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2324:
+step2352:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2324
+	JL      step2352
 	VZEROUPPER
 	RET
 
@@ -44245,14 +44753,14 @@ TEXT ·stepNegativeInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2325:
+step2353:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2325
+	JL      step2353
 	VZEROUPPER
 	RET
 
@@ -44266,13 +44774,13 @@ TEXT ·stepInvertInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2326:
+step2354:
 	VMOVUPS (CX)(BX*2), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2326
+	JL      step2354
 	VZEROUPPER
 	RET
 
@@ -44286,13 +44794,13 @@ TEXT ·stepAbsInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2327:
+step2355:
 	VMOVUPS (CX)(BX*2), Y0
 	VPABSW  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*2)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2327
+	JL      step2355
 	VZEROUPPER
 	RET
 
@@ -44308,7 +44816,7 @@ TEXT ·stepEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2328:
+step2356:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -44319,7 +44827,7 @@ step2328:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2328
+	JL        step2356
 	VZEROUPPER
 	RET
 
@@ -44335,7 +44843,7 @@ TEXT ·stepNotEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2329:
+step2357:
 	VMOVUPS   (CX)(SI*2), Y2
 	VPCMPEQW  (DX)(SI*2), Y2, Y2
 	VMOVUPS   32(CX)(SI*2), Y3
@@ -44346,7 +44854,7 @@ step2329:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2329
+	JL        step2357
 	VZEROUPPER
 	RET
 
@@ -44362,7 +44870,7 @@ TEXT ·stepLessInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2330:
+step2358:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -44375,7 +44883,7 @@ step2330:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2330
+	JL        step2358
 	VZEROUPPER
 	RET
 
@@ -44391,7 +44899,7 @@ TEXT ·stepLessEqualInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2331:
+step2359:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VPCMPGTW  Y3, Y2, Y2
@@ -44404,7 +44912,7 @@ step2331:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2331
+	JL        step2359
 	VZEROUPPER
 	RET
 
@@ -44418,14 +44926,14 @@ TEXT ·stepMaximumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2332:
+step2360:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2332
+	JL      step2360
 	VZEROUPPER
 	RET
 
@@ -44439,14 +44947,14 @@ TEXT ·stepMinimumInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2333:
+step2361:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2333
+	JL      step2361
 	VZEROUPPER
 	RET
 
@@ -44460,7 +44968,7 @@ TEXT ·stepPowerInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2334:
+step2362:
 	VMOVUPS   (CX)(SI*2), Y0
 	VMOVUPS   (DX)(SI*2), Y1
 	VMOVUPS   repeat0001000100010001<>+0(SB), Y2
@@ -44474,7 +44982,7 @@ step2334:
 	VANDPS    Y2, Y1, Y6
 	VPBLENDVB Y4, Y6, Y1, Y1
 
-bit2335:
+bit2363:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQW  Y3, Y4, Y4
 	VPMULLW   Y0, Y5, Y6
@@ -44484,16 +44992,16 @@ bit2335:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2336
+	JEQ       done2364
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2335
+	JMP       bit2363
 
-done2336:
+done2364:
 	VMOVUPS Y5, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2334
+	JL      step2362
 	VZEROUPPER
 	RET
 
@@ -44519,7 +45027,7 @@ TEXT ·stepFloorDivideInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2337:
+step2365:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -44540,7 +45048,7 @@ step2337:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2337
+	JL           step2365
 	VZEROUPPER
 	RET
 
@@ -44560,7 +45068,7 @@ TEXT ·stepRemainderInt16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2338:
+step2366:
 	VPMOVSXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -44583,7 +45091,7 @@ step2338:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2338
+	JL           step2366
 	VZEROUPPER
 	RET
 
@@ -44599,7 +45107,7 @@ TEXT ·stepLessUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2339:
+step2367:
 	VMOVUPS   (DX)(SI*2), Y2
 	VMOVUPS   (CX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -44616,7 +45124,7 @@ step2339:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2339
+	JL        step2367
 	VZEROUPPER
 	RET
 
@@ -44638,7 +45146,7 @@ TEXT ·stepLessEqualUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2340:
+step2368:
 	VMOVUPS   (CX)(SI*2), Y2
 	VMOVUPS   (DX)(SI*2), Y3
 	VXORPS    repeat8000800080008000<>+0(SB), Y2, Y2
@@ -44655,7 +45163,7 @@ step2340:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2340
+	JL        step2368
 	VZEROUPPER
 	RET
 
@@ -44669,14 +45177,14 @@ TEXT ·stepMaximumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2341:
+step2369:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2341
+	JL      step2369
 	VZEROUPPER
 	RET
 
@@ -44690,14 +45198,14 @@ TEXT ·stepMinimumUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2342:
+step2370:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2342
+	JL      step2370
 	VZEROUPPER
 	RET
 
@@ -44711,14 +45219,14 @@ TEXT ·stepPowerUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2343:
+step2371:
 	VMOVUPS (CX)(SI*2), Y0
 	VMOVUPS (DX)(SI*2), Y1
 	VMOVUPS repeat0001000100010001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit2344:
+bit2372:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQW  Y3, Y5, Y5
 	VPMULLW   Y0, Y4, Y6
@@ -44728,16 +45236,16 @@ bit2344:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2345
+	JEQ       done2373
 	VPMULLW   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2344
+	JMP       bit2372
 
-done2345:
+done2373:
 	VMOVUPS Y4, (AX)(SI*2)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2343
+	JL      step2371
 	VZEROUPPER
 	RET
 
@@ -44751,7 +45259,7 @@ TEXT ·stepFloorDivideUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2346:
+step2374:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -44772,7 +45280,7 @@ step2346:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2346
+	JL           step2374
 	VZEROUPPER
 	RET
 
@@ -44786,7 +45294,7 @@ TEXT ·stepRemainderUint16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2347:
+step2375:
 	VPMOVZXWD    (CX)(SI*2), Y0
 	VPADDD       repeat4b4000004b400000<>+0(SB), Y0, Y0
 	VSUBPS       repeat4b4000004b400000<>+0(SB), Y0, Y0
@@ -44809,7 +45317,7 @@ step2347:
 	VMOVUPS      X1, (AX)(SI*2)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2347
+	JL           step2375
 	VZEROUPPER
 	RET
 
@@ -44823,12 +45331,12 @@ TEXT ·moveStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2348:
+step2376:
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2348
+	JL      step2376
 	VZEROUPPER
 	RET
 
@@ -44841,7 +45349,7 @@ TEXT ·StreamStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2349:
+step2377:
 	VMOVUPS  (CX)(BX*4), Y0
 	VMOVNTPS Y0, (AX)(BX*4)
 	VMOVUPS  32(CX)(BX*4), Y0
@@ -44852,7 +45360,7 @@ step2349:
 	VMOVNTPS Y0, 96(AX)(BX*4)
 	ADDQ     $+32, BX
 	CMPQ     BX, DX
-	JL       step2349
+	JL       step2377
 	VZEROUPPER
 	RET
 
@@ -44866,11 +45374,11 @@ TEXT ·PrefetchStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2350:
+step2378:
 	PREFETCHT0 (AX)(DX*4)
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JL         step2350
+	JL         step2378
 	VZEROUPPER
 	RET
 
@@ -44884,7 +45392,7 @@ TEXT ·stepAddInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2351:
+step2379:
 	VMOVUPS (CX)(SI*4), Y0
 	VPADDD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44899,7 +45407,7 @@ step2351:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2351
+	JL      step2379
 	VZEROUPPER
 	RET
 
@@ -44913,7 +45421,7 @@ TEXT ·stepSubtractInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2352:
+step2380:
 	VMOVUPS (CX)(SI*4), Y0
 	VPSUBD  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44928,7 +45436,7 @@ step2352:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2352
+	JL      step2380
 	VZEROUPPER
 	RET
 
@@ -44942,7 +45450,7 @@ TEXT ·stepAndInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2353:
+step2381:
 	VMOVUPS (CX)(SI*4), Y0
 	VANDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44957,7 +45465,7 @@ step2353:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2353
+	JL      step2381
 	VZEROUPPER
 	RET
 
@@ -44971,7 +45479,7 @@ TEXT ·stepOrInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2354:
+step2382:
 	VMOVUPS (CX)(SI*4), Y0
 	VORPS   (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -44986,7 +45494,7 @@ step2354:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2354
+	JL      step2382
 	VZEROUPPER
 	RET
 
@@ -45000,7 +45508,7 @@ TEXT ·stepXorInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2355:
+step2383:
 	VMOVUPS (CX)(SI*4), Y0
 	VXORPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -45015,7 +45523,7 @@ step2355:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2355
+	JL      step2383
 	VZEROUPPER
 	RET
 
@@ -45029,14 +45537,14 @@ TEXT ·stepMultiplyInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2356:
+step2384:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2356
+	JL      step2384
 	VZEROUPPER
 	RET
 
@@ -45050,14 +45558,14 @@ TEXT ·stepNegativeInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2357:
+step2385:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2357
+	JL      step2385
 	VZEROUPPER
 	RET
 
@@ -45071,13 +45579,13 @@ TEXT ·stepInvertInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2358:
+step2386:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2358
+	JL      step2386
 	VZEROUPPER
 	RET
 
@@ -45091,13 +45599,13 @@ TEXT ·stepAbsInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2359:
+step2387:
 	VMOVUPS (CX)(BX*4), Y0
 	VPABSD  Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step2359
+	JL      step2387
 	VZEROUPPER
 	RET
 
@@ -45113,7 +45621,7 @@ TEXT ·stepEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2360:
+step2388:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -45131,7 +45639,7 @@ step2360:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2360
+	JL        step2388
 	VZEROUPPER
 	RET
 
@@ -45153,7 +45661,7 @@ TEXT ·stepNotEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2361:
+step2389:
 	VMOVUPS   (CX)(SI*4), Y2
 	VPCMPEQD  (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -45171,7 +45679,7 @@ step2361:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2361
+	JL        step2389
 	VZEROUPPER
 	RET
 
@@ -45187,7 +45695,7 @@ TEXT ·stepLessInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2362:
+step2390:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -45209,7 +45717,7 @@ step2362:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2362
+	JL        step2390
 	VZEROUPPER
 	RET
 
@@ -45225,7 +45733,7 @@ TEXT ·stepLessEqualInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2363:
+step2391:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VPCMPGTD  Y3, Y2, Y2
@@ -45247,7 +45755,7 @@ step2363:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2363
+	JL        step2391
 	VZEROUPPER
 	RET
 
@@ -45261,14 +45769,14 @@ TEXT ·stepMaximumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2364:
+step2392:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2364
+	JL      step2392
 	VZEROUPPER
 	RET
 
@@ -45282,14 +45790,14 @@ TEXT ·stepMinimumInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2365:
+step2393:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2365
+	JL      step2393
 	VZEROUPPER
 	RET
 
@@ -45303,7 +45811,7 @@ TEXT ·stepPowerInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2366:
+step2394:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VMOVUPS   repeat0000000100000001<>+0(SB), Y2
@@ -45317,7 +45825,7 @@ step2366:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit2367:
+bit2395:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQD  Y3, Y4, Y4
 	VPMULLD   Y0, Y5, Y6
@@ -45327,16 +45835,16 @@ bit2367:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2368
+	JEQ       done2396
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2367
+	JMP       bit2395
 
-done2368:
+done2396:
 	VMOVUPS Y5, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2366
+	JL      step2394
 	VZEROUPPER
 	RET
 
@@ -45356,7 +45864,7 @@ TEXT ·stepFloorDivideInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2369:
+step2397:
 	VPMOVSXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -45377,7 +45885,7 @@ step2369:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2369
+	JL        step2397
 	VZEROUPPER
 	RET
 
@@ -45397,7 +45905,7 @@ TEXT ·stepRemainderInt32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2370:
+step2398:
 	VPMOVSXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -45420,7 +45928,7 @@ step2370:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2370
+	JL           step2398
 	VZEROUPPER
 	RET
 
@@ -45436,7 +45944,7 @@ TEXT ·stepLessUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2371:
+step2399:
 	VMOVUPS   (DX)(SI*4), Y2
 	VMOVUPS   (CX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -45466,7 +45974,7 @@ step2371:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2371
+	JL        step2399
 	VZEROUPPER
 	RET
 
@@ -45482,7 +45990,7 @@ TEXT ·stepLessEqualUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2372:
+step2400:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VXORPS    repeat8000000080000000<>+0(SB), Y2, Y2
@@ -45512,7 +46020,7 @@ step2372:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2372
+	JL        step2400
 	VZEROUPPER
 	RET
 
@@ -45526,14 +46034,14 @@ TEXT ·stepMaximumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2373:
+step2401:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2373
+	JL      step2401
 	VZEROUPPER
 	RET
 
@@ -45547,14 +46055,14 @@ TEXT ·stepMinimumUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2374:
+step2402:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2374
+	JL      step2402
 	VZEROUPPER
 	RET
 
@@ -45568,14 +46076,14 @@ TEXT ·stepPowerUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2375:
+step2403:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS repeat0000000100000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit2376:
+bit2404:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQD  Y3, Y5, Y5
 	VPMULLD   Y0, Y4, Y6
@@ -45585,16 +46093,16 @@ bit2376:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2377
+	JEQ       done2405
 	VPMULLD   Y0, Y0, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2376
+	JMP       bit2404
 
-done2377:
+done2405:
 	VMOVUPS Y4, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2375
+	JL      step2403
 	VZEROUPPER
 	RET
 
@@ -45608,7 +46116,7 @@ TEXT ·stepFloorDivideUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2378:
+step2406:
 	VPMOVZXDQ (CX)(SI*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
@@ -45629,7 +46137,7 @@ step2378:
 	VMOVUPS   X0, (AX)(SI*4)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2378
+	JL        step2406
 	VZEROUPPER
 	RET
 
@@ -45643,7 +46151,7 @@ TEXT ·stepRemainderUint32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2379:
+step2407:
 	VPMOVZXDQ    (CX)(SI*4), Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
@@ -45666,7 +46174,7 @@ step2379:
 	VMOVUPS      X0, (AX)(SI*4)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2379
+	JL           step2407
 	VZEROUPPER
 	RET
 
@@ -45680,12 +46188,12 @@ TEXT ·moveStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2380:
+step2408:
 	VMOVUPS (CX)(BX*8), Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2380
+	JL      step2408
 	VZEROUPPER
 	RET
 
@@ -45698,7 +46206,7 @@ TEXT ·StreamStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2381:
+step2409:
 	VMOVUPS  (CX)(BX*8), Y0
 	VMOVNTPS Y0, (AX)(BX*8)
 	VMOVUPS  32(CX)(BX*8), Y0
@@ -45709,7 +46217,7 @@ step2381:
 	VMOVNTPS Y0, 96(AX)(BX*8)
 	ADDQ     $+16, BX
 	CMPQ     BX, DX
-	JL       step2381
+	JL       step2409
 	VZEROUPPER
 	RET
 
@@ -45723,11 +46231,11 @@ TEXT ·PrefetchStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DX
 	PCALIGN $0x20
 
-step2382:
+step2410:
 	PREFETCHT0 (AX)(DX*8)
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step2382
+	JL         step2410
 	VZEROUPPER
 	RET
 
@@ -45741,7 +46249,7 @@ TEXT ·stepAddInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2383:
+step2411:
 	VMOVUPS (CX)(SI*8), Y0
 	VPADDQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45756,7 +46264,7 @@ step2383:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2383
+	JL      step2411
 	VZEROUPPER
 	RET
 
@@ -45770,7 +46278,7 @@ TEXT ·stepSubtractInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2384:
+step2412:
 	VMOVUPS (CX)(SI*8), Y0
 	VPSUBQ  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45785,7 +46293,7 @@ step2384:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2384
+	JL      step2412
 	VZEROUPPER
 	RET
 
@@ -45799,7 +46307,7 @@ TEXT ·stepAndInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2385:
+step2413:
 	VMOVUPS (CX)(SI*8), Y0
 	VANDPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45814,7 +46322,7 @@ step2385:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2385
+	JL      step2413
 	VZEROUPPER
 	RET
 
@@ -45828,7 +46336,7 @@ TEXT ·stepOrInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2386:
+step2414:
 	VMOVUPS (CX)(SI*8), Y0
 	VORPS   (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45843,7 +46351,7 @@ step2386:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2386
+	JL      step2414
 	VZEROUPPER
 	RET
 
@@ -45857,7 +46365,7 @@ TEXT ·stepXorInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2387:
+step2415:
 	VMOVUPS (CX)(SI*8), Y0
 	VXORPS  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -45872,7 +46380,7 @@ step2387:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step2387
+	JL      step2415
 	VZEROUPPER
 	RET
 
@@ -45886,7 +46394,7 @@ TEXT ·stepMultiplyInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2388:
+step2416:
 	VMOVUPS  (CX)(SI*8), Y0
 	VMOVUPS  (DX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -45900,7 +46408,7 @@ step2388:
 	VMOVUPS  Y0, (AX)(SI*8)
 	ADDQ     $+4, SI
 	CMPQ     SI, BX
-	JL       step2388
+	JL       step2416
 	VZEROUPPER
 	RET
 
@@ -45914,14 +46422,14 @@ TEXT ·stepNegativeInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2389:
+step2417:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  Y1, Y1, Y1
 	VPSUBQ  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2389
+	JL      step2417
 	VZEROUPPER
 	RET
 
@@ -45935,13 +46443,13 @@ TEXT ·stepInvertInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2390:
+step2418:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeatffffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2390
+	JL      step2418
 	VZEROUPPER
 	RET
 
@@ -45955,7 +46463,7 @@ TEXT ·stepAbsInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2391:
+step2419:
 	VMOVUPS   (CX)(BX*8), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y1
@@ -45965,7 +46473,7 @@ step2391:
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2391
+	JL        step2419
 	VZEROUPPER
 	RET
 
@@ -45981,7 +46489,7 @@ TEXT ·stepEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2392:
+step2420:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46016,7 +46524,7 @@ step2392:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2392
+	JL        step2420
 	VZEROUPPER
 	RET
 
@@ -46032,7 +46540,7 @@ TEXT ·stepNotEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2393:
+step2421:
 	VMOVUPS   (CX)(SI*8), Y2
 	VPCMPEQQ  (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -46067,7 +46575,7 @@ step2393:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2393
+	JL        step2421
 	VZEROUPPER
 	RET
 
@@ -46083,7 +46591,7 @@ TEXT ·stepLessInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2394:
+step2422:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -46126,7 +46634,7 @@ step2394:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2394
+	JL        step2422
 	VZEROUPPER
 	RET
 
@@ -46142,7 +46650,7 @@ TEXT ·stepLessEqualInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2395:
+step2423:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VPCMPGTQ  Y3, Y2, Y2
@@ -46185,7 +46693,7 @@ step2395:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2395
+	JL        step2423
 	VZEROUPPER
 	RET
 
@@ -46199,7 +46707,7 @@ TEXT ·stepMaximumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2396:
+step2424:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -46207,7 +46715,7 @@ step2396:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2396
+	JL        step2424
 	VZEROUPPER
 	RET
 
@@ -46221,7 +46729,7 @@ TEXT ·stepMinimumInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2397:
+step2425:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -46229,7 +46737,7 @@ step2397:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2397
+	JL        step2425
 	VZEROUPPER
 	RET
 
@@ -46243,7 +46751,7 @@ TEXT ·stepPowerInt64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2398:
+step2426:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VMOVUPS   repeat0000000000000001<>+0(SB), Y2
@@ -46261,7 +46769,7 @@ step2398:
 	VANDPS    Y2, Y1, Y6
 	VBLENDVPS Y4, Y6, Y1, Y1
 
-bit2399:
+bit2427:
 	VANDPS    Y2, Y1, Y4
 	VPCMPEQQ  Y3, Y4, Y4
 	VPSRLQ    $0x20, Y5, Y6
@@ -46278,7 +46786,7 @@ bit2399:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2400
+	JEQ       done2428
 	VPSRLQ    $0x20, Y0, Y4
 	VPMULUDQ  Y0, Y4, Y4
 	VPSRLQ    $0x20, Y0, Y6
@@ -46288,13 +46796,13 @@ bit2399:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y4, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2399
+	JMP       bit2427
 
-done2400:
+done2428:
 	VMOVUPS Y5, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step2398
+	JL      step2426
 	VZEROUPPER
 	RET
 
@@ -46314,7 +46822,7 @@ TEXT ·stepFloorDivideInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2401:
+step2429:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -46326,12 +46834,12 @@ step2401:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip2402
+	JEQ       skip2430
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2402:
+skip2430:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -46347,7 +46855,7 @@ skip2402:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2401
+	JL        step2429
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -46369,7 +46877,7 @@ TEXT ·stepRemainderInt64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2403:
+step2431:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -46381,12 +46889,12 @@ step2403:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip2404
+	JEQ       skip2432
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2404:
+skip2432:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -46404,7 +46912,7 @@ skip2404:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2403
+	JL           step2431
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46422,7 +46930,7 @@ TEXT ·stepLessUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2405:
+step2433:
 	VMOVUPS   (DX)(SI*8), Y2
 	VMOVUPS   (CX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -46481,7 +46989,7 @@ step2405:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2405
+	JL        step2433
 	VZEROUPPER
 	RET
 
@@ -46497,7 +47005,7 @@ TEXT ·stepLessEqualUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2406:
+step2434:
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   (DX)(SI*8), Y3
 	VXORPS    repeat8000000000000000<>+0(SB), Y2, Y2
@@ -46556,7 +47064,7 @@ step2406:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step2406
+	JL        step2434
 	VZEROUPPER
 	RET
 
@@ -46570,7 +47078,7 @@ TEXT ·stepMaximumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2407:
+step2435:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -46580,7 +47088,7 @@ step2407:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2407
+	JL        step2435
 	VZEROUPPER
 	RET
 
@@ -46594,7 +47102,7 @@ TEXT ·stepMinimumUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2408:
+step2436:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    repeat8000000000000000<>+0(SB), Y0, Y2
@@ -46604,7 +47112,7 @@ step2408:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2408
+	JL        step2436
 	VZEROUPPER
 	RET
 
@@ -46618,14 +47126,14 @@ TEXT ·stepPowerUint64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2409:
+step2437:
 	VMOVUPS (CX)(SI*8), Y0
 	VMOVUPS (DX)(SI*8), Y1
 	VMOVUPS repeat0000000000000001<>+0(SB), Y2
 	VXORPS  Y3, Y3, Y3
 	VMOVUPS Y2, Y4
 
-bit2410:
+bit2438:
 	VANDPS    Y2, Y1, Y5
 	VPCMPEQQ  Y3, Y5, Y5
 	VPSRLQ    $0x20, Y4, Y6
@@ -46642,7 +47150,7 @@ bit2410:
 	VPSRLQ    $0x01, Y1, Y1
 	VMOVUPS   Y1, Y1
 	VPTEST    Y1, Y1
-	JEQ       done2411
+	JEQ       done2439
 	VPSRLQ    $0x20, Y0, Y5
 	VPMULUDQ  Y0, Y5, Y5
 	VPSRLQ    $0x20, Y0, Y6
@@ -46652,13 +47160,13 @@ bit2410:
 	VPMULUDQ  Y0, Y0, Y0
 	VPADDQ    Y0, Y5, Y0
 	VMOVUPS   Y0, Y0
-	JMP       bit2410
+	JMP       bit2438
 
-done2411:
+done2439:
 	VMOVUPS Y4, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, BX
-	JL      step2409
+	JL      step2437
 	VZEROUPPER
 	RET
 
@@ -46672,7 +47180,7 @@ TEXT ·stepFloorDivideUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2412:
+step2440:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -46681,12 +47189,12 @@ step2412:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip2413
+	JEQ       skip2441
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2413:
+skip2441:
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y1, Y1
@@ -46702,7 +47210,7 @@ skip2413:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step2412
+	JL        step2440
 	MOVQ      n+16(FP), AX
 	MOVQ      AX, ret+40(FP)
 	VZEROUPPER
@@ -46718,7 +47226,7 @@ TEXT ·stepRemainderUint64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2414:
+step2442:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VORPS     Y1, Y0, Y2
@@ -46727,12 +47235,12 @@ step2414:
 	VPCMPEQQ  Y3, Y2, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
-	JEQ       skip2415
+	JEQ       skip2443
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip2415:
+skip2443:
 	VPADDQ       repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD       repeat4338000000000000<>+0(SB), Y0, Y0
 	VPADDQ       repeat4338000000000000<>+0(SB), Y1, Y1
@@ -46750,7 +47258,7 @@ skip2415:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2414
+	JL           step2442
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -46766,7 +47274,7 @@ TEXT ·stepAndBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2416:
+step2444:
 	VMOVUPS (CX)(SI*1), Y0
 	VPMINUB (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -46774,7 +47282,7 @@ step2416:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2416
+	JL      step2444
 	VZEROUPPER
 	RET
 
@@ -46788,7 +47296,7 @@ TEXT ·stepOrBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2417:
+step2445:
 	VMOVUPS (CX)(SI*1), Y0
 	VORPS   (DX)(SI*1), Y0, Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
@@ -46796,7 +47304,7 @@ step2417:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2417
+	JL      step2445
 	VZEROUPPER
 	RET
 
@@ -46810,7 +47318,7 @@ TEXT ·stepXorBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step2418:
+step2446:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -46820,7 +47328,7 @@ step2418:
 	VMOVUPS Y0, (AX)(SI*1)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step2418
+	JL      step2446
 	VZEROUPPER
 	RET
 
@@ -46834,7 +47342,7 @@ TEXT ·stepInvertBoolAVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2419:
+step2447:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS repeat0101010101010101<>+0(SB), Y1
 	VPMINUB Y0, Y1, Y0
@@ -46842,7 +47350,7 @@ step2419:
 	VMOVUPS Y0, (AX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, DX
-	JL      step2419
+	JL      step2447
 	VZEROUPPER
 	RET
 
@@ -46856,9 +47364,9 @@ TEXT ·interleave2Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip2421
+	JLT  skip2449
 
-overlap2420:
+overlap2448:
 	LEAQ        (CX)(SI*1), DI
 	PREFETCHT0  512(DI)
 	VMOVUPS     (DI), Y0
@@ -46874,13 +47382,13 @@ overlap2420:
 	VMOVUPS     Y1, 32(DI)
 	ADDQ        $+32, SI
 	CMPQ        SI, BX
-	JLE         overlap2420
+	JLE         overlap2448
 	SUBQ        $+32, SI
 	CMPQ        SI, BX
 	MOVQ        BX, SI
-	JL          overlap2420
+	JL          overlap2448
 
-skip2421:
+skip2449:
 	VZEROUPPER
 	RET
 
@@ -46894,9 +47402,9 @@ TEXT ·interleave3Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip2423
+	JLT  skip2451
 
-overlap2422:
+overlap2450:
 	LEAQ         (CX)(SI*1), DI
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y0
@@ -46938,13 +47446,13 @@ overlap2422:
 	VEXTRACTF128 $0x01, Y0, 80(DI)
 	ADDQ         $+32, SI
 	CMPQ         SI, BX
-	JLE          overlap2422
+	JLE          overlap2450
 	SUBQ         $+32, SI
 	CMPQ         SI, BX
 	MOVQ         BX, SI
-	JL           overlap2422
+	JL           overlap2450
 
-skip2423:
+skip2451:
 	VZEROUPPER
 	RET
 
@@ -46964,9 +47472,9 @@ TEXT ·interleave4Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2425
+	JLT  skip2453
 
-overlap2424:
+overlap2452:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -46996,13 +47504,13 @@ overlap2424:
 	VMOVUPS     Y1, 96(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2424
+	JLE         overlap2452
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2424
+	JL          overlap2452
 
-skip2425:
+skip2453:
 	VZEROUPPER
 	RET
 
@@ -47016,9 +47524,9 @@ TEXT ·interleave5Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2427
+	JLT  skip2455
 
-overlap2426:
+overlap2454:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -47085,13 +47593,13 @@ overlap2426:
 	VEXTRACTF128 $0x01, Y0, 144(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2426
+	JLE          overlap2454
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2426
+	JL           overlap2454
 
-skip2427:
+skip2455:
 	VZEROUPPER
 	RET
 
@@ -47105,9 +47613,9 @@ TEXT ·interleave6Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2429
+	JLT  skip2457
 
-overlap2428:
+overlap2456:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -47180,13 +47688,13 @@ overlap2428:
 	VMOVUPS     Y1, 160(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2428
+	JLE         overlap2456
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2428
+	JL          overlap2456
 
-skip2429:
+skip2457:
 	VZEROUPPER
 	RET
 
@@ -47206,9 +47714,9 @@ TEXT ·interleave7Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2431
+	JLT  skip2459
 
-overlap2430:
+overlap2458:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -47299,13 +47807,13 @@ overlap2430:
 	VEXTRACTF128 $0x01, Y5, 208(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2430
+	JLE          overlap2458
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2430
+	JL           overlap2458
 
-skip2431:
+skip2459:
 	VZEROUPPER
 	RET
 
@@ -47319,9 +47827,9 @@ TEXT ·interleave8Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2433
+	JLT  skip2461
 
-overlap2432:
+overlap2460:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -47384,13 +47892,13 @@ overlap2432:
 	VMOVUPS     Y1, 224(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2432
+	JLE         overlap2460
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2432
+	JL          overlap2460
 
-skip2433:
+skip2461:
 	VZEROUPPER
 	RET
 
@@ -47404,9 +47912,9 @@ TEXT ·interleave9Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2435
+	JLT  skip2463
 
-overlap2434:
+overlap2462:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -47522,13 +48030,13 @@ overlap2434:
 	VEXTRACTF128 $0x01, Y2, 272(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2434
+	JLE          overlap2462
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2434
+	JL           overlap2462
 
-skip2435:
+skip2463:
 	VZEROUPPER
 	RET
 
@@ -47542,9 +48050,9 @@ TEXT ·interleave10Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2437
+	JLT  skip2465
 
-overlap2436:
+overlap2464:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -47662,13 +48170,13 @@ overlap2436:
 	VMOVUPS     Y1, 288(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2436
+	JLE         overlap2464
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2436
+	JL          overlap2464
 
-skip2437:
+skip2465:
 	VZEROUPPER
 	RET
 
@@ -47682,9 +48190,9 @@ TEXT ·interleave11Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2439
+	JLT  skip2467
 
-overlap2438:
+overlap2466:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -47824,13 +48332,13 @@ overlap2438:
 	VEXTRACTF128 $0x01, Y6, 336(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2438
+	JLE          overlap2466
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2438
+	JL           overlap2466
 
-skip2439:
+skip2467:
 	VZEROUPPER
 	RET
 
@@ -47844,9 +48352,9 @@ TEXT ·interleave12Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2441
+	JLT  skip2469
 
-overlap2440:
+overlap2468:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -47950,13 +48458,13 @@ overlap2440:
 	VMOVUPS     Y1, 352(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2440
+	JLE         overlap2468
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2440
+	JL          overlap2468
 
-skip2441:
+skip2469:
 	VZEROUPPER
 	RET
 
@@ -47970,9 +48478,9 @@ TEXT ·interleave13Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2443
+	JLT  skip2471
 
-overlap2442:
+overlap2470:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -48137,13 +48645,13 @@ overlap2442:
 	VEXTRACTF128 $0x01, Y10, 400(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2442
+	JLE          overlap2470
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2442
+	JL           overlap2470
 
-skip2443:
+skip2471:
 	VZEROUPPER
 	RET
 
@@ -48157,9 +48665,9 @@ TEXT ·interleave14Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2445
+	JLT  skip2473
 
-overlap2444:
+overlap2472:
 	LEAQ        (CX)(DI*1), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -48322,13 +48830,13 @@ overlap2444:
 	VMOVUPS     Y1, 416(R8)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLE         overlap2444
+	JLE         overlap2472
 	SUBQ        $+32, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2444
+	JL          overlap2472
 
-skip2445:
+skip2473:
 	VZEROUPPER
 	RET
 
@@ -48342,9 +48850,9 @@ TEXT ·interleave15Of8AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+32, SI
-	JLT  skip2447
+	JLT  skip2475
 
-overlap2446:
+overlap2474:
 	LEAQ         (CX)(DI*1), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -48533,13 +49041,13 @@ overlap2446:
 	VEXTRACTF128 $0x01, Y0, 464(R8)
 	ADDQ         $+32, DI
 	CMPQ         DI, SI
-	JLE          overlap2446
+	JLE          overlap2474
 	SUBQ         $+32, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2446
+	JL           overlap2474
 
-skip2447:
+skip2475:
 	VZEROUPPER
 	RET
 
@@ -48553,9 +49061,9 @@ TEXT ·interleave2Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip2449
+	JLT  skip2477
 
-overlap2448:
+overlap2476:
 	LEAQ        (CX)(SI*2), DI
 	PREFETCHT0  512(DI)
 	VMOVUPS     (DI), Y0
@@ -48571,13 +49079,13 @@ overlap2448:
 	VMOVUPS     Y1, 32(DI)
 	ADDQ        $+16, SI
 	CMPQ        SI, BX
-	JLE         overlap2448
+	JLE         overlap2476
 	SUBQ        $+16, SI
 	CMPQ        SI, BX
 	MOVQ        BX, SI
-	JL          overlap2448
+	JL          overlap2476
 
-skip2449:
+skip2477:
 	VZEROUPPER
 	RET
 
@@ -48591,9 +49099,9 @@ TEXT ·interleave3Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip2451
+	JLT  skip2479
 
-overlap2450:
+overlap2478:
 	LEAQ         (CX)(SI*2), DI
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y0
@@ -48629,13 +49137,13 @@ overlap2450:
 	VEXTRACTF128 $0x01, Y1, 80(DI)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JLE          overlap2450
+	JLE          overlap2478
 	SUBQ         $+16, SI
 	CMPQ         SI, BX
 	MOVQ         BX, SI
-	JL           overlap2450
+	JL           overlap2478
 
-skip2451:
+skip2479:
 	VZEROUPPER
 	RET
 
@@ -48649,9 +49157,9 @@ TEXT ·interleave4Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2453
+	JLT  skip2481
 
-overlap2452:
+overlap2480:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -48681,13 +49189,13 @@ overlap2452:
 	VMOVUPS     Y1, 96(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2452
+	JLE         overlap2480
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2452
+	JL          overlap2480
 
-skip2453:
+skip2481:
 	VZEROUPPER
 	RET
 
@@ -48701,9 +49209,9 @@ TEXT ·interleave5Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2455
+	JLT  skip2483
 
-overlap2454:
+overlap2482:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -48760,13 +49268,13 @@ overlap2454:
 	VEXTRACTF128 $0x01, Y2, 144(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2454
+	JLE          overlap2482
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2454
+	JL           overlap2482
 
-skip2455:
+skip2483:
 	VZEROUPPER
 	RET
 
@@ -48780,9 +49288,9 @@ TEXT ·interleave6Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2457
+	JLT  skip2485
 
-overlap2456:
+overlap2484:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -48831,13 +49339,13 @@ overlap2456:
 	VMOVUPS     Y1, 160(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2456
+	JLE         overlap2484
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2456
+	JL          overlap2484
 
-skip2457:
+skip2485:
 	VZEROUPPER
 	RET
 
@@ -48851,9 +49359,9 @@ TEXT ·interleave7Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2459
+	JLT  skip2487
 
-overlap2458:
+overlap2486:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -48930,13 +49438,13 @@ overlap2458:
 	VEXTRACTF128 $0x01, Y0, 208(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2458
+	JLE          overlap2486
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2458
+	JL           overlap2486
 
-skip2459:
+skip2487:
 	VZEROUPPER
 	RET
 
@@ -48950,9 +49458,9 @@ TEXT ·interleave8Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2461
+	JLT  skip2489
 
-overlap2460:
+overlap2488:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -49015,13 +49523,13 @@ overlap2460:
 	VMOVUPS     Y1, 224(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2460
+	JLE         overlap2488
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2460
+	JL          overlap2488
 
-skip2461:
+skip2489:
 	VZEROUPPER
 	RET
 
@@ -49035,9 +49543,9 @@ TEXT ·interleave9Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2463
+	JLT  skip2491
 
-overlap2462:
+overlap2490:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -49135,13 +49643,13 @@ overlap2462:
 	VEXTRACTF128 $0x01, Y1, 272(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2462
+	JLE          overlap2490
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2462
+	JL           overlap2490
 
-skip2463:
+skip2491:
 	VZEROUPPER
 	RET
 
@@ -49155,9 +49663,9 @@ TEXT ·interleave10Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2465
+	JLT  skip2493
 
-overlap2464:
+overlap2492:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -49235,13 +49743,13 @@ overlap2464:
 	VMOVUPS     Y0, 288(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2464
+	JLE         overlap2492
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2464
+	JL          overlap2492
 
-skip2465:
+skip2493:
 	VZEROUPPER
 	RET
 
@@ -49255,9 +49763,9 @@ TEXT ·interleave11Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2467
+	JLT  skip2495
 
-overlap2466:
+overlap2494:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -49375,13 +49883,13 @@ overlap2466:
 	VEXTRACTF128 $0x01, Y3, 336(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2466
+	JLE          overlap2494
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2466
+	JL           overlap2494
 
-skip2467:
+skip2495:
 	VZEROUPPER
 	RET
 
@@ -49395,9 +49903,9 @@ TEXT ·interleave12Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2469
+	JLT  skip2497
 
-overlap2468:
+overlap2496:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -49489,13 +49997,13 @@ overlap2468:
 	VMOVUPS     Y1, 352(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2468
+	JLE         overlap2496
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2468
+	JL          overlap2496
 
-skip2469:
+skip2497:
 	VZEROUPPER
 	RET
 
@@ -49509,9 +50017,9 @@ TEXT ·interleave13Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2471
+	JLT  skip2499
 
-overlap2470:
+overlap2498:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -49650,13 +50158,13 @@ overlap2470:
 	VEXTRACTF128 $0x01, Y5, 400(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2470
+	JLE          overlap2498
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2470
+	JL           overlap2498
 
-skip2471:
+skip2499:
 	VZEROUPPER
 	RET
 
@@ -49670,9 +50178,9 @@ TEXT ·interleave14Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2473
+	JLT  skip2501
 
-overlap2472:
+overlap2500:
 	LEAQ        (CX)(DI*2), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -49779,13 +50287,13 @@ overlap2472:
 	VMOVUPS     Y1, 416(R8)
 	ADDQ        $+16, DI
 	CMPQ        DI, SI
-	JLE         overlap2472
+	JLE         overlap2500
 	SUBQ        $+16, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2472
+	JL          overlap2500
 
-skip2473:
+skip2501:
 	VZEROUPPER
 	RET
 
@@ -49799,9 +50307,9 @@ TEXT ·interleave15Of16AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+16, SI
-	JLT  skip2475
+	JLT  skip2503
 
-overlap2474:
+overlap2502:
 	LEAQ         (CX)(DI*2), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -49960,13 +50468,13 @@ overlap2474:
 	VEXTRACTF128 $0x01, Y7, 464(R8)
 	ADDQ         $+16, DI
 	CMPQ         DI, SI
-	JLE          overlap2474
+	JLE          overlap2502
 	SUBQ         $+16, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2474
+	JL           overlap2502
 
-skip2475:
+skip2503:
 	VZEROUPPER
 	RET
 
@@ -49980,9 +50488,9 @@ TEXT ·interleave2Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip2477
+	JLT  skip2505
 
-overlap2476:
+overlap2504:
 	LEAQ        (CX)(SI*4), DI
 	PREFETCHT0  512(DI)
 	VMOVUPS     (DI), Y0
@@ -49998,13 +50506,13 @@ overlap2476:
 	VMOVUPS     Y1, 32(DI)
 	ADDQ        $+8, SI
 	CMPQ        SI, BX
-	JLE         overlap2476
+	JLE         overlap2504
 	SUBQ        $+8, SI
 	CMPQ        SI, BX
 	MOVQ        BX, SI
-	JL          overlap2476
+	JL          overlap2504
 
-skip2477:
+skip2505:
 	VZEROUPPER
 	RET
 
@@ -50018,9 +50526,9 @@ TEXT ·interleave3Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip2479
+	JLT  skip2507
 
-overlap2478:
+overlap2506:
 	LEAQ         (CX)(SI*4), DI
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y0
@@ -50044,13 +50552,13 @@ overlap2478:
 	VEXTRACTF128 $0x01, Y0, 80(DI)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JLE          overlap2478
+	JLE          overlap2506
 	SUBQ         $+8, SI
 	CMPQ         SI, BX
 	MOVQ         BX, SI
-	JL           overlap2478
+	JL           overlap2506
 
-skip2479:
+skip2507:
 	VZEROUPPER
 	RET
 
@@ -50064,9 +50572,9 @@ TEXT ·interleave4Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2481
+	JLT  skip2509
 
-overlap2480:
+overlap2508:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50096,13 +50604,13 @@ overlap2480:
 	VMOVUPS     Y1, 96(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2480
+	JLE         overlap2508
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2480
+	JL          overlap2508
 
-skip2481:
+skip2509:
 	VZEROUPPER
 	RET
 
@@ -50116,9 +50624,9 @@ TEXT ·interleave5Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2483
+	JLT  skip2511
 
-overlap2482:
+overlap2510:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -50155,13 +50663,13 @@ overlap2482:
 	VEXTRACTF128 $0x01, Y1, 144(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2482
+	JLE          overlap2510
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2482
+	JL           overlap2510
 
-skip2483:
+skip2511:
 	VZEROUPPER
 	RET
 
@@ -50175,9 +50683,9 @@ TEXT ·interleave6Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2485
+	JLT  skip2513
 
-overlap2484:
+overlap2512:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50220,13 +50728,13 @@ overlap2484:
 	VMOVUPS     Y1, 160(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2484
+	JLE         overlap2512
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2484
+	JL          overlap2512
 
-skip2485:
+skip2513:
 	VZEROUPPER
 	RET
 
@@ -50240,9 +50748,9 @@ TEXT ·interleave7Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2487
+	JLT  skip2515
 
-overlap2486:
+overlap2514:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -50291,13 +50799,13 @@ overlap2486:
 	VEXTRACTF128 $0x01, Y3, 208(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2486
+	JLE          overlap2514
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2486
+	JL           overlap2514
 
-skip2487:
+skip2515:
 	VZEROUPPER
 	RET
 
@@ -50311,9 +50819,9 @@ TEXT ·interleave8Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2489
+	JLT  skip2517
 
-overlap2488:
+overlap2516:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50368,13 +50876,13 @@ overlap2488:
 	VMOVUPS     Y1, 224(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2488
+	JLE         overlap2516
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2488
+	JL          overlap2516
 
-skip2489:
+skip2517:
 	VZEROUPPER
 	RET
 
@@ -50388,9 +50896,9 @@ TEXT ·interleave9Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2491
+	JLT  skip2519
 
-overlap2490:
+overlap2518:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -50452,13 +50960,13 @@ overlap2490:
 	VEXTRACTF128 $0x01, Y5, 272(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2490
+	JLE          overlap2518
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2490
+	JL           overlap2518
 
-skip2491:
+skip2519:
 	VZEROUPPER
 	RET
 
@@ -50472,9 +50980,9 @@ TEXT ·interleave10Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2493
+	JLT  skip2521
 
-overlap2492:
+overlap2520:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50542,13 +51050,13 @@ overlap2492:
 	VMOVUPS     Y0, 288(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2492
+	JLE         overlap2520
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2492
+	JL          overlap2520
 
-skip2493:
+skip2521:
 	VZEROUPPER
 	RET
 
@@ -50562,9 +51070,9 @@ TEXT ·interleave11Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2495
+	JLT  skip2523
 
-overlap2494:
+overlap2522:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -50638,13 +51146,13 @@ overlap2494:
 	VEXTRACTF128 $0x01, Y7, 336(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2494
+	JLE          overlap2522
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2494
+	JL           overlap2522
 
-skip2495:
+skip2523:
 	VZEROUPPER
 	RET
 
@@ -50658,9 +51166,9 @@ TEXT ·interleave12Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2497
+	JLT  skip2525
 
-overlap2496:
+overlap2524:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50740,13 +51248,13 @@ overlap2496:
 	VMOVUPS     Y0, 352(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2496
+	JLE         overlap2524
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2496
+	JL          overlap2524
 
-skip2497:
+skip2525:
 	VZEROUPPER
 	RET
 
@@ -50760,9 +51268,9 @@ TEXT ·interleave13Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2499
+	JLT  skip2527
 
-overlap2498:
+overlap2526:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -50849,13 +51357,13 @@ overlap2498:
 	VEXTRACTF128 $0x01, Y9, 400(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2498
+	JLE          overlap2526
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2498
+	JL           overlap2526
 
-skip2499:
+skip2527:
 	VZEROUPPER
 	RET
 
@@ -50869,9 +51377,9 @@ TEXT ·interleave14Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2501
+	JLT  skip2529
 
-overlap2500:
+overlap2528:
 	LEAQ        (CX)(DI*4), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -50964,13 +51472,13 @@ overlap2500:
 	VMOVUPS     Y0, 416(R8)
 	ADDQ        $+8, DI
 	CMPQ        DI, SI
-	JLE         overlap2500
+	JLE         overlap2528
 	SUBQ        $+8, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2500
+	JL          overlap2528
 
-skip2501:
+skip2529:
 	VZEROUPPER
 	RET
 
@@ -50984,9 +51492,9 @@ TEXT ·interleave15Of32AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip2503
+	JLT  skip2531
 
-overlap2502:
+overlap2530:
 	LEAQ         (CX)(DI*4), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51085,13 +51593,13 @@ overlap2502:
 	VEXTRACTF128 $0x01, Y11, 464(R8)
 	ADDQ         $+8, DI
 	CMPQ         DI, SI
-	JLE          overlap2502
+	JLE          overlap2530
 	SUBQ         $+8, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2502
+	JL           overlap2530
 
-skip2503:
+skip2531:
 	VZEROUPPER
 	RET
 
@@ -51105,9 +51613,9 @@ TEXT ·interleave2Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip2505
+	JLT  skip2533
 
-overlap2504:
+overlap2532:
 	LEAQ        (CX)(SI*8), DI
 	PREFETCHT0  512(DI)
 	VMOVUPS     (DI), Y0
@@ -51123,13 +51631,13 @@ overlap2504:
 	VMOVUPS     Y1, 32(DI)
 	ADDQ        $+4, SI
 	CMPQ        SI, BX
-	JLE         overlap2504
+	JLE         overlap2532
 	SUBQ        $+4, SI
 	CMPQ        SI, BX
 	MOVQ        BX, SI
-	JL          overlap2504
+	JL          overlap2532
 
-skip2505:
+skip2533:
 	VZEROUPPER
 	RET
 
@@ -51143,9 +51651,9 @@ TEXT ·interleave3Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip2507
+	JLT  skip2535
 
-overlap2506:
+overlap2534:
 	LEAQ         (CX)(SI*8), DI
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y0
@@ -51166,13 +51674,13 @@ overlap2506:
 	VEXTRACTF128 $0x01, Y1, 80(DI)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JLE          overlap2506
+	JLE          overlap2534
 	SUBQ         $+4, SI
 	CMPQ         SI, BX
 	MOVQ         BX, SI
-	JL           overlap2506
+	JL           overlap2534
 
-skip2507:
+skip2535:
 	VZEROUPPER
 	RET
 
@@ -51186,9 +51694,9 @@ TEXT ·interleave4Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2509
+	JLT  skip2537
 
-overlap2508:
+overlap2536:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51214,13 +51722,13 @@ overlap2508:
 	VMOVUPS     Y1, 96(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2508
+	JLE         overlap2536
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2508
+	JL          overlap2536
 
-skip2509:
+skip2537:
 	VZEROUPPER
 	RET
 
@@ -51234,9 +51742,9 @@ TEXT ·interleave5Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2511
+	JLT  skip2539
 
-overlap2510:
+overlap2538:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51268,13 +51776,13 @@ overlap2510:
 	VEXTRACTF128 $0x01, Y3, 144(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2510
+	JLE          overlap2538
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2510
+	JL           overlap2538
 
-skip2511:
+skip2539:
 	VZEROUPPER
 	RET
 
@@ -51288,9 +51796,9 @@ TEXT ·interleave6Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2513
+	JLT  skip2541
 
-overlap2512:
+overlap2540:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51327,13 +51835,13 @@ overlap2512:
 	VMOVUPS     Y0, 160(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2512
+	JLE         overlap2540
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2512
+	JL          overlap2540
 
-skip2513:
+skip2541:
 	VZEROUPPER
 	RET
 
@@ -51347,9 +51855,9 @@ TEXT ·interleave7Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2515
+	JLT  skip2543
 
-overlap2514:
+overlap2542:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51391,13 +51899,13 @@ overlap2514:
 	VEXTRACTF128 $0x01, Y5, 208(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2514
+	JLE          overlap2542
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2514
+	JL           overlap2542
 
-skip2515:
+skip2543:
 	VZEROUPPER
 	RET
 
@@ -51411,9 +51919,9 @@ TEXT ·interleave8Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2517
+	JLT  skip2545
 
-overlap2516:
+overlap2544:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51460,13 +51968,13 @@ overlap2516:
 	VMOVUPS     Y0, 224(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2516
+	JLE         overlap2544
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2516
+	JL          overlap2544
 
-skip2517:
+skip2545:
 	VZEROUPPER
 	RET
 
@@ -51480,9 +51988,9 @@ TEXT ·interleave9Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2519
+	JLT  skip2547
 
-overlap2518:
+overlap2546:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51535,13 +52043,13 @@ overlap2518:
 	VEXTRACTF128 $0x01, Y7, 272(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2518
+	JLE          overlap2546
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2518
+	JL           overlap2546
 
-skip2519:
+skip2547:
 	VZEROUPPER
 	RET
 
@@ -51555,9 +52063,9 @@ TEXT ·interleave10Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2521
+	JLT  skip2549
 
-overlap2520:
+overlap2548:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51615,13 +52123,13 @@ overlap2520:
 	VMOVUPS     Y0, 288(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2520
+	JLE         overlap2548
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2520
+	JL          overlap2548
 
-skip2521:
+skip2549:
 	VZEROUPPER
 	RET
 
@@ -51635,9 +52143,9 @@ TEXT ·interleave11Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2523
+	JLT  skip2551
 
-overlap2522:
+overlap2550:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51700,13 +52208,13 @@ overlap2522:
 	VEXTRACTF128 $0x01, Y9, 336(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2522
+	JLE          overlap2550
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2522
+	JL           overlap2550
 
-skip2523:
+skip2551:
 	VZEROUPPER
 	RET
 
@@ -51720,9 +52228,9 @@ TEXT ·interleave12Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2525
+	JLT  skip2553
 
-overlap2524:
+overlap2552:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51790,13 +52298,13 @@ overlap2524:
 	VMOVUPS     Y0, 352(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2524
+	JLE         overlap2552
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2524
+	JL          overlap2552
 
-skip2525:
+skip2553:
 	VZEROUPPER
 	RET
 
@@ -51810,9 +52318,9 @@ TEXT ·interleave13Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2527
+	JLT  skip2555
 
-overlap2526:
+overlap2554:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -51886,13 +52394,13 @@ overlap2526:
 	VEXTRACTF128 $0x01, Y11, 400(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2526
+	JLE          overlap2554
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2526
+	JL           overlap2554
 
-skip2527:
+skip2555:
 	VZEROUPPER
 	RET
 
@@ -51906,9 +52414,9 @@ TEXT ·interleave14Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2529
+	JLT  skip2557
 
-overlap2528:
+overlap2556:
 	LEAQ        (CX)(DI*8), R8
 	PREFETCHT0  512(R8)
 	VMOVUPS     (R8), Y0
@@ -51987,13 +52495,13 @@ overlap2528:
 	VMOVUPS     Y0, 416(R8)
 	ADDQ        $+4, DI
 	CMPQ        DI, SI
-	JLE         overlap2528
+	JLE         overlap2556
 	SUBQ        $+4, DI
 	CMPQ        DI, SI
 	MOVQ        SI, DI
-	JL          overlap2528
+	JL          overlap2556
 
-skip2529:
+skip2557:
 	VZEROUPPER
 	RET
 
@@ -52007,9 +52515,9 @@ TEXT ·interleave15Of64AVX2(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip2531
+	JLT  skip2559
 
-overlap2530:
+overlap2558:
 	LEAQ         (CX)(DI*8), R8
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y0
@@ -52093,13 +52601,13 @@ overlap2530:
 	VEXTRACTF128 $0x01, Y13, 464(R8)
 	ADDQ         $+4, DI
 	CMPQ         DI, SI
-	JLE          overlap2530
+	JLE          overlap2558
 	SUBQ         $+4, DI
 	CMPQ         DI, SI
 	MOVQ         SI, DI
-	JL           overlap2530
+	JL           overlap2558
 
-skip2531:
+skip2559:
 	VZEROUPPER
 	RET
 
@@ -52113,23 +52621,23 @@ TEXT ·streamLinesAVX2(SB), NOSPLIT, $0-48
 	MOVQ srcStride+40(FP), SI
 	MOVQ rows+16(FP), DI
 
-repeat2532:
+repeat2560:
 	MOVQ AX, R8
 	NEGQ R8
 	ANDQ $0x3f, R8
 
-step2533:
+step2561:
 	VMOVUPS  (CX)(R8*1), Y0
 	VMOVNTPS Y0, (AX)(R8*1)
 	VMOVUPS  32(CX)(R8*1), Y0
 	VMOVNTPS Y0, 32(AX)(R8*1)
 	ADDQ     $+64, R8
 	CMPQ     R8, DX
-	JL       step2533
+	JL       step2561
 	ADDQ     BX, AX
 	ADDQ     SI, CX
 	DECQ     DI
-	JNZ      repeat2532
+	JNZ      repeat2560
 	VZEROUPPER
 	RET
 
@@ -52139,12 +52647,12 @@ TEXT ·castInt16ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2534
+	JEQ     skip2562
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2535:
+step2563:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*2), X0
@@ -52155,16 +52663,16 @@ step2535:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2535
+	JL         step2563
 	VZEROUPPER
 	RET
 
-skip2534:
+skip2562:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2536:
+step2564:
 	VMOVUPS   (CX)(BX*2), X0
 	VMOVUPS   16(CX)(BX*2), X1
 	VANDPS    repeat00ff00ff00ff00ff<>+0(SB), X0, X0
@@ -52173,7 +52681,7 @@ step2536:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2536
+	JL        step2564
 	VZEROUPPER
 	RET
 
@@ -52183,12 +52691,12 @@ TEXT ·castInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2537
+	JEQ     skip2565
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2538:
+step2566:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), X0
@@ -52207,16 +52715,16 @@ step2538:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2538
+	JL         step2566
 	VZEROUPPER
 	RET
 
-skip2537:
+skip2565:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2539:
+step2567:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -52233,7 +52741,7 @@ step2539:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2539
+	JL        step2567
 	VZEROUPPER
 	RET
 
@@ -52243,12 +52751,12 @@ TEXT ·castInt64ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2540
+	JEQ     skip2568
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2541:
+step2569:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2112(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*1)
@@ -52276,16 +52784,16 @@ step2541:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2541
+	JL         step2569
 	VZEROUPPER
 	RET
 
-skip2540:
+skip2568:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2542:
+step2570:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -52310,7 +52818,7 @@ step2542:
 	VMOVUPS   X0, (AX)(BX*1)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2542
+	JL        step2570
 	VZEROUPPER
 	RET
 
@@ -52320,12 +52828,12 @@ TEXT ·castBoolToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2543
+	JEQ     skip2571
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2544:
+step2572:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*1), X0
@@ -52333,22 +52841,22 @@ step2544:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2544
+	JL         step2572
 	VZEROUPPER
 	RET
 
-skip2543:
+skip2571:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2545:
+step2573:
 	VMOVUPS (CX)(BX*1), X0
 	VPMINUB repeat0101010101010101<>+0(SB), X0, X0
 	VMOVUPS X0, (AX)(BX*1)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step2545
+	JL      step2573
 	VZEROUPPER
 	RET
 
@@ -52358,33 +52866,33 @@ TEXT ·castInt8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2546
+	JEQ     skip2574
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2547:
+step2575:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVSXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2547
+	JL         step2575
 	VZEROUPPER
 	RET
 
-skip2546:
+skip2574:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2548:
+step2576:
 	VPMOVSXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2548
+	JL        step2576
 	VZEROUPPER
 	RET
 
@@ -52394,33 +52902,33 @@ TEXT ·castUint8ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2549
+	JEQ     skip2577
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2550:
+step2578:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2550
+	JL         step2578
 	VZEROUPPER
 	RET
 
-skip2549:
+skip2577:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2551:
+step2579:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2551
+	JL        step2579
 	VZEROUPPER
 	RET
 
@@ -52430,12 +52938,12 @@ TEXT ·castInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2552
+	JEQ     skip2580
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2553:
+step2581:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), X0
@@ -52446,16 +52954,16 @@ step2553:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2553
+	JL         step2581
 	VZEROUPPER
 	RET
 
-skip2552:
+skip2580:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2554:
+step2582:
 	VMOVUPS   (CX)(BX*4), X0
 	VMOVUPS   16(CX)(BX*4), X1
 	VANDPS    repeat0000ffff0000ffff<>+0(SB), X0, X0
@@ -52464,7 +52972,7 @@ step2554:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2554
+	JL        step2582
 	VZEROUPPER
 	RET
 
@@ -52474,12 +52982,12 @@ TEXT ·castInt64ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2555
+	JEQ     skip2583
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2556:
+step2584:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*8), X0
@@ -52494,16 +53002,16 @@ step2556:
 	VMOVUPS    X0, (AX)(BX*2)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2556
+	JL         step2584
 	VZEROUPPER
 	RET
 
-skip2555:
+skip2583:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2557:
+step2585:
 	VMOVUPS   (CX)(BX*8), X0
 	VMOVUPS   16(CX)(BX*8), X1
 	VSHUFPS   $0x88, X1, X0, X0
@@ -52516,7 +53024,7 @@ step2557:
 	VMOVUPS   X0, (AX)(BX*2)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2557
+	JL        step2585
 	VZEROUPPER
 	RET
 
@@ -52526,12 +53034,12 @@ TEXT ·castBoolToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2558
+	JEQ     skip2586
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2559:
+step2587:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*2)
 	VPMOVZXBW  (CX)(BX*1), Y0
@@ -52539,22 +53047,22 @@ step2559:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2559
+	JL         step2587
 	VZEROUPPER
 	RET
 
-skip2558:
+skip2586:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2560:
+step2588:
 	VPMOVZXBW (CX)(BX*1), Y0
 	VPMINUB   repeat0001000100010001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2560
+	JL        step2588
 	VZEROUPPER
 	RET
 
@@ -52564,33 +53072,33 @@ TEXT ·castInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2561
+	JEQ     skip2589
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2562:
+step2590:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2562
+	JL         step2590
 	VZEROUPPER
 	RET
 
-skip2561:
+skip2589:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2563:
+step2591:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2563
+	JL        step2591
 	VZEROUPPER
 	RET
 
@@ -52600,33 +53108,33 @@ TEXT ·castUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2564
+	JEQ     skip2592
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2565:
+step2593:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2565
+	JL         step2593
 	VZEROUPPER
 	RET
 
-skip2564:
+skip2592:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2566:
+step2594:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2566
+	JL        step2594
 	VZEROUPPER
 	RET
 
@@ -52636,33 +53144,33 @@ TEXT ·castInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2567
+	JEQ     skip2595
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2568:
+step2596:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2568
+	JL         step2596
 	VZEROUPPER
 	RET
 
-skip2567:
+skip2595:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2569:
+step2597:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2569
+	JL        step2597
 	VZEROUPPER
 	RET
 
@@ -52672,33 +53180,33 @@ TEXT ·castUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2570
+	JEQ     skip2598
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2571:
+step2599:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2571
+	JL         step2599
 	VZEROUPPER
 	RET
 
-skip2570:
+skip2598:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2572:
+step2600:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2572
+	JL        step2600
 	VZEROUPPER
 	RET
 
@@ -52708,12 +53216,12 @@ TEXT ·castInt64ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2573
+	JEQ     skip2601
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2574:
+step2602:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*8), X0
@@ -52722,23 +53230,23 @@ step2574:
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2574
+	JL         step2602
 	VZEROUPPER
 	RET
 
-skip2573:
+skip2601:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2575:
+step2603:
 	VMOVUPS (CX)(BX*8), X0
 	VMOVUPS 16(CX)(BX*8), X1
 	VSHUFPS $0x88, X1, X0, X0
 	VMOVUPS X0, (AX)(BX*4)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step2575
+	JL      step2603
 	VZEROUPPER
 	RET
 
@@ -52748,12 +53256,12 @@ TEXT ·castBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2576
+	JEQ     skip2604
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2577:
+step2605:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -52761,22 +53269,22 @@ step2577:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2577
+	JL         step2605
 	VZEROUPPER
 	RET
 
-skip2576:
+skip2604:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2578:
+step2606:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUB   repeat0000000100000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2578
+	JL        step2606
 	VZEROUPPER
 	RET
 
@@ -52786,33 +53294,33 @@ TEXT ·castInt8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2579
+	JEQ     skip2607
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2580:
+step2608:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2580
+	JL         step2608
 	VZEROUPPER
 	RET
 
-skip2579:
+skip2607:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2581:
+step2609:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2581
+	JL        step2609
 	VZEROUPPER
 	RET
 
@@ -52822,33 +53330,33 @@ TEXT ·castUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2582
+	JEQ     skip2610
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2583:
+step2611:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2583
+	JL         step2611
 	VZEROUPPER
 	RET
 
-skip2582:
+skip2610:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2584:
+step2612:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2584
+	JL        step2612
 	VZEROUPPER
 	RET
 
@@ -52858,33 +53366,33 @@ TEXT ·castInt16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2585
+	JEQ     skip2613
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2586:
+step2614:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2586
+	JL         step2614
 	VZEROUPPER
 	RET
 
-skip2585:
+skip2613:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2587:
+step2615:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2587
+	JL        step2615
 	VZEROUPPER
 	RET
 
@@ -52894,33 +53402,33 @@ TEXT ·castUint16ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2588
+	JEQ     skip2616
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2589:
+step2617:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2589
+	JL         step2617
 	VZEROUPPER
 	RET
 
-skip2588:
+skip2616:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2590:
+step2618:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2590
+	JL        step2618
 	VZEROUPPER
 	RET
 
@@ -52930,33 +53438,33 @@ TEXT ·castInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2591
+	JEQ     skip2619
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2592:
+step2620:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2592
+	JL         step2620
 	VZEROUPPER
 	RET
 
-skip2591:
+skip2619:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2593:
+step2621:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2593
+	JL        step2621
 	VZEROUPPER
 	RET
 
@@ -52966,33 +53474,33 @@ TEXT ·castUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2594
+	JEQ     skip2622
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2595:
+step2623:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2595
+	JL         step2623
 	VZEROUPPER
 	RET
 
-skip2594:
+skip2622:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2596:
+step2624:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2596
+	JL        step2624
 	VZEROUPPER
 	RET
 
@@ -53002,12 +53510,12 @@ TEXT ·castBoolToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2597
+	JEQ     skip2625
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2598:
+step2626:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -53015,22 +53523,22 @@ step2598:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2598
+	JL         step2626
 	VZEROUPPER
 	RET
 
-skip2597:
+skip2625:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2599:
+step2627:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPMINUB   repeat0000000000000001<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2599
+	JL        step2627
 	VZEROUPPER
 	RET
 
@@ -53040,12 +53548,12 @@ TEXT ·castInt8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2600
+	JEQ     skip2628
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2601:
+step2629:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXBQ  (CX)(BX*1), Y0
@@ -53054,23 +53562,23 @@ step2601:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2601
+	JL         step2629
 	VZEROUPPER
 	RET
 
-skip2600:
+skip2628:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2602:
+step2630:
 	VPMOVSXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2602
+	JL        step2630
 	VZEROUPPER
 	RET
 
@@ -53080,12 +53588,12 @@ TEXT ·castUint8ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2603
+	JEQ     skip2631
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2604:
+step2632:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXBQ  (CX)(BX*1), Y0
@@ -53094,23 +53602,23 @@ step2604:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2604
+	JL         step2632
 	VZEROUPPER
 	RET
 
-skip2603:
+skip2631:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2605:
+step2633:
 	VPMOVZXBQ (CX)(BX*1), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2605
+	JL        step2633
 	VZEROUPPER
 	RET
 
@@ -53120,12 +53628,12 @@ TEXT ·castInt16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2606
+	JEQ     skip2634
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2607:
+step2635:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXWQ  (CX)(BX*2), Y0
@@ -53134,23 +53642,23 @@ step2607:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2607
+	JL         step2635
 	VZEROUPPER
 	RET
 
-skip2606:
+skip2634:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2608:
+step2636:
 	VPMOVSXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2608
+	JL        step2636
 	VZEROUPPER
 	RET
 
@@ -53160,12 +53668,12 @@ TEXT ·castUint16ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2609
+	JEQ     skip2637
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2610:
+step2638:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXWQ  (CX)(BX*2), Y0
@@ -53174,23 +53682,23 @@ step2610:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2610
+	JL         step2638
 	VZEROUPPER
 	RET
 
-skip2609:
+skip2637:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2611:
+step2639:
 	VPMOVZXWQ (CX)(BX*2), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2611
+	JL        step2639
 	VZEROUPPER
 	RET
 
@@ -53200,12 +53708,12 @@ TEXT ·castInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2612
+	JEQ     skip2640
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2613:
+step2641:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVSXDQ  (CX)(BX*4), Y0
@@ -53214,23 +53722,23 @@ step2613:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2613
+	JL         step2641
 	VZEROUPPER
 	RET
 
-skip2612:
+skip2640:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2614:
+step2642:
 	VPMOVSXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2614
+	JL        step2642
 	VZEROUPPER
 	RET
 
@@ -53240,12 +53748,12 @@ TEXT ·castUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2615
+	JEQ     skip2643
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2616:
+step2644:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*8)
 	VPMOVZXDQ  (CX)(BX*4), Y0
@@ -53254,23 +53762,23 @@ step2616:
 	VMOVUPS    Y0, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step2616
+	JL         step2644
 	VZEROUPPER
 	RET
 
-skip2615:
+skip2643:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2617:
+step2645:
 	VPMOVZXDQ (CX)(BX*4), Y0
 	VPADDQ    repeat4338000000000000<>+0(SB), Y0, Y0
 	VSUBPD    repeat4338000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*8)
 	ADDQ      $+4, BX
 	CMPQ      BX, DX
-	JL        step2617
+	JL        step2645
 	VZEROUPPER
 	RET
 
@@ -53280,12 +53788,12 @@ TEXT ·castInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2618
+	JEQ     skip2646
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2619:
+step2647:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -53302,16 +53810,16 @@ step2619:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2619
+	JL          step2647
 	VZEROUPPER
 	RET
 
-skip2618:
+skip2646:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2620:
+step2648:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VXORPS      repeat0000000080000000<>+0(SB), Y1, Y1
@@ -53326,7 +53834,7 @@ step2620:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2620
+	JL          step2648
 	VZEROUPPER
 	RET
 
@@ -53354,12 +53862,12 @@ TEXT ·castUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2621
+	JEQ     skip2649
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2622:
+step2650:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*8)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -53374,16 +53882,16 @@ step2622:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2622
+	JL          step2650
 	VZEROUPPER
 	RET
 
-skip2621:
+skip2649:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2623:
+step2651:
 	VMOVUPS     (CX)(BX*8), Y0
 	VPSRLQ      $0x20, Y0, Y1
 	VPADDQ      repeat4338000000000000<>+0(SB), Y1, Y1
@@ -53396,7 +53904,7 @@ step2623:
 	VMOVUPS     Y0, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, DX
-	JL          step2623
+	JL          step2651
 	VZEROUPPER
 	RET
 
@@ -53422,7 +53930,7 @@ TEXT ·dots1Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2624:
+repeat2652:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -53433,9 +53941,9 @@ repeat2624:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2625
+	JEQ    skip2653
 
-repeat2626:
+repeat2654:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -53462,11 +53970,11 @@ repeat2626:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2626
+	JNZ         repeat2654
 
-skip2625:
+skip2653:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2627
+	JEQ         skip2655
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -53479,9 +53987,9 @@ skip2625:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip2627:
+skip2655:
 	TESTQ       DI, DI
-	JEQ         skip2628
+	JEQ         skip2656
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y4
@@ -53521,7 +54029,7 @@ skip2627:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2628:
+skip2656:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -53541,7 +54049,7 @@ skip2628:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2624
+	JNZ          repeat2652
 	VZEROUPPER
 	RET
 
@@ -53567,7 +54075,7 @@ TEXT ·dots2Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2629:
+repeat2657:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -53582,9 +54090,9 @@ repeat2629:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2630
+	JEQ    skip2658
 
-repeat2631:
+repeat2659:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -53621,11 +54129,11 @@ repeat2631:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2631
+	JNZ         repeat2659
 
-skip2630:
+skip2658:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2632
+	JEQ         skip2660
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VMOVUPS     (R10), Y10
@@ -53643,9 +54151,9 @@ skip2630:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip2632:
+skip2660:
 	TESTQ       R8, R8
-	JEQ         skip2633
+	JEQ         skip2661
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y8
@@ -53705,7 +54213,7 @@ skip2632:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2633:
+skip2661:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -53740,7 +54248,7 @@ skip2633:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2629
+	JNZ          repeat2657
 	VZEROUPPER
 	RET
 
@@ -53766,7 +54274,7 @@ TEXT ·dots3Float32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2634:
+repeat2662:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -53785,9 +54293,9 @@ repeat2634:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2635
+	JEQ    skip2663
 
-repeat2636:
+repeat2664:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -53834,11 +54342,11 @@ repeat2636:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2636
+	JNZ         repeat2664
 
-skip2635:
+skip2663:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2637
+	JEQ         skip2665
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -53861,9 +54369,9 @@ skip2635:
 	ADDQ        $+32, R10
 	ADDQ        $+32, R12
 
-skip2637:
+skip2665:
 	TESTQ       R8, R8
-	JEQ         skip2638
+	JEQ         skip2666
 	LEAQ        -32(R10)(R8*4), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VMOVUPS     (R10), Y12
@@ -53943,7 +54451,7 @@ skip2637:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2638:
+skip2666:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -53993,7 +54501,7 @@ skip2638:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2634
+	JNZ          repeat2662
 	VZEROUPPER
 	RET
 
@@ -54019,7 +54527,7 @@ TEXT ·dotsWithSquaresFloat32AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2639:
+repeat2667:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -54034,9 +54542,9 @@ repeat2639:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2640
+	JEQ    skip2668
 
-repeat2641:
+repeat2669:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -54071,11 +54579,11 @@ repeat2641:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2641
+	JNZ         repeat2669
 
-skip2640:
+skip2668:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2642
+	JEQ         skip2670
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -54092,9 +54600,9 @@ skip2640:
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
 
-skip2642:
+skip2670:
 	TESTQ       DI, DI
-	JEQ         skip2643
+	JEQ         skip2671
 	LEAQ        -32(R9)(DI*4), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VMOVUPS     (R9), Y8
@@ -54138,7 +54646,7 @@ skip2642:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2643:
+skip2671:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -54174,7 +54682,7 @@ skip2643:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2639
+	JNZ          repeat2667
 	VZEROUPPER
 	RET
 
@@ -54200,7 +54708,7 @@ TEXT ·dots1Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2644:
+repeat2672:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -54211,9 +54719,9 @@ repeat2644:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2645
+	JEQ    skip2673
 
-repeat2646:
+repeat2674:
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -54248,11 +54756,11 @@ repeat2646:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2646
+	JNZ         repeat2674
 
-skip2645:
+skip2673:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2647
+	JEQ         skip2675
 	VMOVUPS     (R11), Y4
 	VPMOVSXBD   (R9), Y5
 	VCVTDQ2PS   Y5, Y5
@@ -54269,9 +54777,9 @@ skip2645:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip2647:
+skip2675:
 	TESTQ       DI, DI
-	JEQ         skip2648
+	JEQ         skip2676
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y4
@@ -54315,7 +54823,7 @@ skip2647:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2648:
+skip2676:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -54335,7 +54843,7 @@ skip2648:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2644
+	JNZ          repeat2672
 	VZEROUPPER
 	RET
 
@@ -54361,7 +54869,7 @@ TEXT ·dots2Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2649:
+repeat2677:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -54376,9 +54884,9 @@ repeat2649:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2650
+	JEQ    skip2678
 
-repeat2651:
+repeat2679:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -54423,11 +54931,11 @@ repeat2651:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2651
+	JNZ         repeat2679
 
-skip2650:
+skip2678:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2652
+	JEQ         skip2680
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVSXBD   (R10), Y10
@@ -54449,9 +54957,9 @@ skip2650:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip2652:
+skip2680:
 	TESTQ       R8, R8
-	JEQ         skip2653
+	JEQ         skip2681
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y8
@@ -54515,7 +55023,7 @@ skip2652:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2653:
+skip2681:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -54550,7 +55058,7 @@ skip2653:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2649
+	JNZ          repeat2677
 	VZEROUPPER
 	RET
 
@@ -54576,7 +55084,7 @@ TEXT ·dots3Int8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2654:
+repeat2682:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -54595,9 +55103,9 @@ repeat2654:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2655
+	JEQ    skip2683
 
-repeat2656:
+repeat2684:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -54652,11 +55160,11 @@ repeat2656:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2656
+	JNZ         repeat2684
 
-skip2655:
+skip2683:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2657
+	JEQ         skip2685
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -54683,9 +55191,9 @@ skip2655:
 	ADDQ        $+8, R10
 	ADDQ        $+32, R12
 
-skip2657:
+skip2685:
 	TESTQ       R8, R8
-	JEQ         skip2658
+	JEQ         skip2686
 	LEAQ        -8(R10)(R8*1), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVSXBD   (R10), Y12
@@ -54769,7 +55277,7 @@ skip2657:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2658:
+skip2686:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -54819,7 +55327,7 @@ skip2658:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2654
+	JNZ          repeat2682
 	VZEROUPPER
 	RET
 
@@ -54845,7 +55353,7 @@ TEXT ·dotsWithSquaresInt8AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2659:
+repeat2687:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -54860,9 +55368,9 @@ repeat2659:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2660
+	JEQ    skip2688
 
-repeat2661:
+repeat2689:
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -54905,11 +55413,11 @@ repeat2661:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2661
+	JNZ         repeat2689
 
-skip2660:
+skip2688:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2662
+	JEQ         skip2690
 	VMOVUPS     (R11), Y8
 	VPMOVSXBD   (R9), Y9
 	VCVTDQ2PS   Y9, Y9
@@ -54930,9 +55438,9 @@ skip2660:
 	ADDQ        $+8, R9
 	ADDQ        $+32, R11
 
-skip2662:
+skip2690:
 	TESTQ       DI, DI
-	JEQ         skip2663
+	JEQ         skip2691
 	LEAQ        -8(R9)(DI*1), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVSXBD   (R9), Y8
@@ -54980,7 +55488,7 @@ skip2662:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2663:
+skip2691:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -55016,7 +55524,7 @@ skip2663:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2659
+	JNZ          repeat2687
 	VZEROUPPER
 	RET
 
@@ -55042,7 +55550,7 @@ TEXT ·dots1Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2664:
+repeat2692:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -55053,9 +55561,9 @@ repeat2664:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2665
+	JEQ    skip2693
 
-repeat2666:
+repeat2694:
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -55082,11 +55590,11 @@ repeat2666:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2666
+	JNZ         repeat2694
 
-skip2665:
+skip2693:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2667
+	JEQ         skip2695
 	VMOVUPS     (R11), Y4
 	VCVTPH2PS   (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -55099,9 +55607,9 @@ skip2665:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2667:
+skip2695:
 	TESTQ       DI, DI
-	JEQ         skip2668
+	JEQ         skip2696
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y4
@@ -55141,7 +55649,7 @@ skip2667:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2668:
+skip2696:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -55161,7 +55669,7 @@ skip2668:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2664
+	JNZ          repeat2692
 	VZEROUPPER
 	RET
 
@@ -55187,7 +55695,7 @@ TEXT ·dots2Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2669:
+repeat2697:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -55202,9 +55710,9 @@ repeat2669:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2670
+	JEQ    skip2698
 
-repeat2671:
+repeat2699:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -55241,11 +55749,11 @@ repeat2671:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2671
+	JNZ         repeat2699
 
-skip2670:
+skip2698:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2672
+	JEQ         skip2700
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VCVTPH2PS   (R10), Y10
@@ -55263,9 +55771,9 @@ skip2670:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2672:
+skip2700:
 	TESTQ       R8, R8
-	JEQ         skip2673
+	JEQ         skip2701
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y8
@@ -55325,7 +55833,7 @@ skip2672:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2673:
+skip2701:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -55360,7 +55868,7 @@ skip2673:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2669
+	JNZ          repeat2697
 	VZEROUPPER
 	RET
 
@@ -55386,7 +55894,7 @@ TEXT ·dots3Float16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2674:
+repeat2702:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -55405,9 +55913,9 @@ repeat2674:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2675
+	JEQ    skip2703
 
-repeat2676:
+repeat2704:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -55454,11 +55962,11 @@ repeat2676:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2676
+	JNZ         repeat2704
 
-skip2675:
+skip2703:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2677
+	JEQ         skip2705
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -55481,9 +55989,9 @@ skip2675:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2677:
+skip2705:
 	TESTQ       R8, R8
-	JEQ         skip2678
+	JEQ         skip2706
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VCVTPH2PS   (R10), Y12
@@ -55563,7 +56071,7 @@ skip2677:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2678:
+skip2706:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -55613,7 +56121,7 @@ skip2678:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2674
+	JNZ          repeat2702
 	VZEROUPPER
 	RET
 
@@ -55639,7 +56147,7 @@ TEXT ·dotsWithSquaresFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2679:
+repeat2707:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -55654,9 +56162,9 @@ repeat2679:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2680
+	JEQ    skip2708
 
-repeat2681:
+repeat2709:
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -55691,11 +56199,11 @@ repeat2681:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2681
+	JNZ         repeat2709
 
-skip2680:
+skip2708:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2682
+	JEQ         skip2710
 	VMOVUPS     (R11), Y8
 	VCVTPH2PS   (R9), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -55712,9 +56220,9 @@ skip2680:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2682:
+skip2710:
 	TESTQ       DI, DI
-	JEQ         skip2683
+	JEQ         skip2711
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VCVTPH2PS   (R9), Y8
@@ -55758,7 +56266,7 @@ skip2682:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2683:
+skip2711:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -55794,7 +56302,7 @@ skip2683:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2679
+	JNZ          repeat2707
 	VZEROUPPER
 	RET
 
@@ -55820,7 +56328,7 @@ TEXT ·dots1BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2684:
+repeat2712:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -55831,9 +56339,9 @@ repeat2684:
 	VXORPS Y3, Y3, Y3
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2685
+	JEQ    skip2713
 
-repeat2686:
+repeat2714:
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -55868,11 +56376,11 @@ repeat2686:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2686
+	JNZ         repeat2714
 
-skip2685:
+skip2713:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2687
+	JEQ         skip2715
 	VMOVUPS     (R11), Y4
 	VPMOVZXWD   (R9), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -55889,9 +56397,9 @@ skip2685:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2687:
+skip2715:
 	TESTQ       DI, DI
-	JEQ         skip2688
+	JEQ         skip2716
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y4
@@ -55935,7 +56443,7 @@ skip2687:
 	VANDPS      (SP), Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip2688:
+skip2716:
 	MOVQ         AX, R9
 	MOVQ         R9, R10
 	VHADDPS      Y1, Y0, Y0
@@ -55955,7 +56463,7 @@ skip2688:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2684
+	JNZ          repeat2712
 	VZEROUPPER
 	RET
 
@@ -55981,7 +56489,7 @@ TEXT ·dots2BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2689:
+repeat2717:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -55996,9 +56504,9 @@ repeat2689:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2690
+	JEQ    skip2718
 
-repeat2691:
+repeat2719:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -56043,11 +56551,11 @@ repeat2691:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2691
+	JNZ         repeat2719
 
-skip2690:
+skip2718:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2692
+	JEQ         skip2720
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(SI*1), Y9
 	VPMOVZXWD   (R10), Y10
@@ -56069,9 +56577,9 @@ skip2690:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2692:
+skip2720:
 	TESTQ       R8, R8
-	JEQ         skip2693
+	JEQ         skip2721
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y8
@@ -56135,7 +56643,7 @@ skip2692:
 	VANDPS      (SP), Y9, Y9
 	VFMADD231PS Y9, Y8, Y7
 
-skip2693:
+skip2721:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -56170,7 +56678,7 @@ skip2693:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2689
+	JNZ          repeat2717
 	VZEROUPPER
 	RET
 
@@ -56196,7 +56704,7 @@ TEXT ·dots3BFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R9
 
-repeat2694:
+repeat2722:
 	MOVQ   CX, R10
 	MOVQ   p_Ahead+80(FP), R11
 	MOVQ   p_Queries+16(FP), R12
@@ -56215,9 +56723,9 @@ repeat2694:
 	VXORPS Y11, Y11, Y11
 	MOVQ   p_Cols+32(FP), R13
 	SHRQ   $0x04, R13
-	JEQ    skip2695
+	JEQ    skip2723
 
-repeat2696:
+repeat2724:
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -56272,11 +56780,11 @@ repeat2696:
 	PREFETCHT0  (R11)(BX*1)
 	ADDQ        DI, R11
 	DECQ        R13
-	JNZ         repeat2696
+	JNZ         repeat2724
 
-skip2695:
+skip2723:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2697
+	JEQ         skip2725
 	VMOVUPS     (R12), Y12
 	VMOVUPS     (R12)(SI*1), Y13
 	VMOVUPS     (R12)(SI*2), Y14
@@ -56303,9 +56811,9 @@ skip2695:
 	ADDQ        $+16, R10
 	ADDQ        $+32, R12
 
-skip2697:
+skip2725:
 	TESTQ       R8, R8
-	JEQ         skip2698
+	JEQ         skip2726
 	LEAQ        -16(R10)(R8*2), R10
 	LEAQ        -32(R12)(R8*4), R12
 	VPMOVZXWD   (R10), Y12
@@ -56389,7 +56897,7 @@ skip2697:
 	VANDPS      (SP), Y13, Y13
 	VFMADD231PS Y13, Y12, Y11
 
-skip2698:
+skip2726:
 	MOVQ         AX, R10
 	MOVQ         R10, R11
 	VHADDPS      Y1, Y0, Y0
@@ -56439,7 +56947,7 @@ skip2698:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R9
-	JNZ          repeat2694
+	JNZ          repeat2722
 	VZEROUPPER
 	RET
 
@@ -56465,7 +56973,7 @@ TEXT ·dotsWithSquaresBFloat16AVX2(SB), NOSPLIT, $64-96
 	VMOVUPS      Y0, 32(SP)
 	MOVQ         p_Steps+24(FP), R8
 
-repeat2699:
+repeat2727:
 	MOVQ   CX, R9
 	MOVQ   p_Ahead+80(FP), R10
 	MOVQ   p_Queries+16(FP), R11
@@ -56480,9 +56988,9 @@ repeat2699:
 	VXORPS Y7, Y7, Y7
 	MOVQ   p_Cols+32(FP), R12
 	SHRQ   $0x04, R12
-	JEQ    skip2700
+	JEQ    skip2728
 
-repeat2701:
+repeat2729:
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -56525,11 +57033,11 @@ repeat2701:
 	PREFETCHT0  (R10)(BX*1)
 	ADDQ        SI, R10
 	DECQ        R12
-	JNZ         repeat2701
+	JNZ         repeat2729
 
-skip2700:
+skip2728:
 	TESTQ       $+8, p_Cols+32(FP)
-	JEQ         skip2702
+	JEQ         skip2730
 	VMOVUPS     (R11), Y8
 	VPMOVZXWD   (R9), Y9
 	VPSLLD      $0x10, Y9, Y9
@@ -56550,9 +57058,9 @@ skip2700:
 	ADDQ        $+16, R9
 	ADDQ        $+32, R11
 
-skip2702:
+skip2730:
 	TESTQ       DI, DI
-	JEQ         skip2703
+	JEQ         skip2731
 	LEAQ        -16(R9)(DI*2), R9
 	LEAQ        -32(R11)(DI*4), R11
 	VPMOVZXWD   (R9), Y8
@@ -56600,7 +57108,7 @@ skip2702:
 	VFMADD231PS Y9, Y8, Y3
 	VFMADD231PS Y8, Y8, Y7
 
-skip2703:
+skip2731:
 	MOVQ         AX, R9
 	SUBQ         p_DstStride+72(FP), R9
 	MOVQ         R9, R10
@@ -56636,7 +57144,7 @@ skip2703:
 	ADDQ         p_Stride+40(FP), CX
 	ADDQ         $0x04, AX
 	DECQ         R8
-	JNZ          repeat2699
+	JNZ          repeat2727
 	VZEROUPPER
 	RET
 
@@ -56656,7 +57164,7 @@ TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-32
 	VPMOVSXDQ    X1, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat2704:
+repeat2732:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -56664,9 +57172,9 @@ repeat2704:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 
-count2705:
+count2733:
 	CMPQ        R8, $+16
-	JLT         skip2706
+	JLT         skip2734
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	VCVTPS2PD   16(DI), Y5
@@ -56677,26 +57185,26 @@ count2705:
 	VFMADD231PD Y5, Y5, Y4
 	ADDQ        $+64, DI
 	SUBQ        $+16, R8
-	JMP         count2705
+	JMP         count2733
 
-skip2706:
-count2707:
+skip2734:
+count2735:
 	CMPQ        R8, $+4
-	JLT         skip2708
+	JLT         skip2736
 	VCVTPS2PD   (DI), Y5
 	VFMADD231PD Y5, Y5, Y0
 	ADDQ        $+16, DI
 	SUBQ        $+4, R8
-	JMP         count2707
+	JMP         count2735
 
-skip2708:
+skip2736:
 	TESTQ       R8, R8
-	JEQ         skip2709
+	JEQ         skip2737
 	VMASKMOVPS  (DI), X1, X5
 	VCVTPS2PD   X5, Y5
 	VFMADD231PD Y5, Y5, Y2
 
-skip2709:
+skip2737:
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y4, Y3, Y2
 	VADDPD     Y2, Y0, Y0
@@ -56711,9 +57219,9 @@ skip2709:
 	VDIVPD     Y0, Y2, Y0
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2710
+	JLE        skip2738
 
-step2711:
+step2739:
 	PREFETCHT0 2048(CX)(DI*4)
 	VCVTPS2PD  (CX)(DI*4), Y2
 	VMULPD     Y0, Y2, Y2
@@ -56721,11 +57229,11 @@ step2711:
 	VMOVUPS    X2, (AX)(DI*4)
 	ADDQ       $+4, DI
 	CMPQ       DI, BX
-	JL         step2711
+	JL         step2739
 
-skip2710:
+skip2738:
 	CMPQ       BX, DX
-	JEQ        skip2712
+	JEQ        skip2740
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), X1, X2
 	VCVTPS2PD  X2, Y2
@@ -56735,30 +57243,30 @@ skip2710:
 	LEAQ       (AX)(BX*4), R8
 	VMOVAPS    X0, X0
 	TESTQ      $0x00000008, DI
-	JEQ        skip2713
+	JEQ        skip2741
 	VMOVUPS    X0, (R8)
 	SHRQ       $0x04, DI
 	ADDQ       $0x10, R8
 
-skip2713:
+skip2741:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2714
+	JEQ     skip2742
 	VMOVQ   X0, (R8)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2714:
+skip2742:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2715
+	JEQ    skip2743
 	VMOVSS X0, (R8)
 
-skip2715:
-skip2712:
+skip2743:
+skip2740:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2704
+	JNZ  repeat2732
 	VZEROUPPER
 	RET
 
@@ -56774,12 +57282,12 @@ TEXT ·castBoolToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2716
+	JEQ     skip2744
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2717:
+step2745:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -56788,23 +57296,23 @@ step2717:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2717
+	JL         step2745
 	VZEROUPPER
 	RET
 
-skip2716:
+skip2744:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2718:
+step2746:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VPMINUD   repeat0000000100000001<>+0(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2718
+	JL        step2746
 	VZEROUPPER
 	RET
 
@@ -56814,12 +57322,12 @@ TEXT ·castFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2719
+	JEQ     skip2747
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2720:
+step2748:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -56832,16 +57340,16 @@ step2720:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2720
+	JL           step2748
 	VZEROUPPER
 	RET
 
-skip2719:
+skip2747:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2721:
+step2749:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
@@ -56852,7 +57360,7 @@ step2721:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2721
+	JL           step2749
 	VZEROUPPER
 	RET
 
@@ -56862,12 +57370,12 @@ TEXT ·castInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2722
+	JEQ     skip2750
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2723:
+step2751:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Y0
@@ -56875,22 +57383,22 @@ step2723:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2723
+	JL         step2751
 	VZEROUPPER
 	RET
 
-skip2722:
+skip2750:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2724:
+step2752:
 	VPMOVSXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2724
+	JL        step2752
 	VZEROUPPER
 	RET
 
@@ -56900,12 +57408,12 @@ TEXT ·castFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2725
+	JEQ     skip2753
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2726:
+step2754:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -56921,16 +57429,16 @@ step2726:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2726
+	JL           step2754
 	VZEROUPPER
 	RET
 
-skip2725:
+skip2753:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2727:
+step2755:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -56944,7 +57452,7 @@ step2727:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2727
+	JL           step2755
 	VZEROUPPER
 	RET
 
@@ -56966,12 +57474,12 @@ TEXT ·castUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2728
+	JEQ     skip2756
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2729:
+step2757:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Y0
@@ -56979,22 +57487,22 @@ step2729:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2729
+	JL         step2757
 	VZEROUPPER
 	RET
 
-skip2728:
+skip2756:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2730:
+step2758:
 	VPMOVZXBD (CX)(BX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2730
+	JL        step2758
 	VZEROUPPER
 	RET
 
@@ -57004,12 +57512,12 @@ TEXT ·castFloat32ToUint8AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2731
+	JEQ     skip2759
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2732:
+step2760:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -57025,16 +57533,16 @@ step2732:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2732
+	JL           step2760
 	VZEROUPPER
 	RET
 
-skip2731:
+skip2759:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2733:
+step2761:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -57048,7 +57556,7 @@ step2733:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2733
+	JL           step2761
 	VZEROUPPER
 	RET
 
@@ -57064,12 +57572,12 @@ TEXT ·castInt16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2734
+	JEQ     skip2762
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2735:
+step2763:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Y0
@@ -57077,22 +57585,22 @@ step2735:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2735
+	JL         step2763
 	VZEROUPPER
 	RET
 
-skip2734:
+skip2762:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2736:
+step2764:
 	VPMOVSXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2736
+	JL        step2764
 	VZEROUPPER
 	RET
 
@@ -57102,12 +57610,12 @@ TEXT ·castFloat32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2737
+	JEQ     skip2765
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2738:
+step2766:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -57122,16 +57630,16 @@ step2738:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2738
+	JL           step2766
 	VZEROUPPER
 	RET
 
-skip2737:
+skip2765:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2739:
+step2767:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -57144,7 +57652,7 @@ step2739:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2739
+	JL           step2767
 	VZEROUPPER
 	RET
 
@@ -57166,12 +57674,12 @@ TEXT ·castUint16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2740
+	JEQ     skip2768
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2741:
+step2769:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -57179,22 +57687,22 @@ step2741:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2741
+	JL         step2769
 	VZEROUPPER
 	RET
 
-skip2740:
+skip2768:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2742:
+step2770:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2742
+	JL        step2770
 	VZEROUPPER
 	RET
 
@@ -57204,12 +57712,12 @@ TEXT ·castFloat32ToUint16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2743
+	JEQ     skip2771
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2744:
+step2772:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -57224,16 +57732,16 @@ step2744:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2744
+	JL           step2772
 	VZEROUPPER
 	RET
 
-skip2743:
+skip2771:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2745:
+step2773:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x07, Y0, Y0, Y1
 	VXORPS       Y2, Y2, Y2
@@ -57246,7 +57754,7 @@ step2745:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2745
+	JL           step2773
 	VZEROUPPER
 	RET
 
@@ -57262,33 +57770,33 @@ TEXT ·castInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2746
+	JEQ     skip2774
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2747:
+step2775:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2747
+	JL         step2775
 	VZEROUPPER
 	RET
 
-skip2746:
+skip2774:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2748:
+step2776:
 	VCVTDQ2PS (CX)(BX*4), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step2748
+	JL        step2776
 	VZEROUPPER
 	RET
 
@@ -57298,12 +57806,12 @@ TEXT ·castFloat32ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2749
+	JEQ     skip2777
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2750:
+step2778:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -57316,16 +57824,16 @@ step2750:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2750
+	JL         step2778
 	VZEROUPPER
 	RET
 
-skip2749:
+skip2777:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2751:
+step2779:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, repeat4f0000004f000000<>+0(SB), Y0, Y2
@@ -57336,7 +57844,7 @@ step2751:
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step2751
+	JL         step2779
 	VZEROUPPER
 	RET
 
@@ -57352,12 +57860,12 @@ TEXT ·castFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2752
+	JEQ     skip2780
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2753:
+step2781:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Y0
@@ -57366,23 +57874,23 @@ step2753:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2753
+	JL         step2781
 	VZEROUPPER
 	RET
 
-skip2752:
+skip2780:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2754:
+step2782:
 	VCVTPH2PS (CX)(BX*2), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	VCVTPH2PS 16(CX)(BX*2), Y0
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2754
+	JL        step2782
 	VZEROUPPER
 	RET
 
@@ -57392,12 +57900,12 @@ TEXT ·castFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2755
+	JEQ     skip2783
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2756:
+step2784:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Y0
@@ -57408,16 +57916,16 @@ step2756:
 	VMOVUPS    X0, 16(AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2756
+	JL         step2784
 	VZEROUPPER
 	RET
 
-skip2755:
+skip2783:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2757:
+step2785:
 	VMOVUPS   (CX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(BX*2)
@@ -57426,7 +57934,7 @@ step2757:
 	VMOVUPS   X0, 16(AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2757
+	JL        step2785
 	VZEROUPPER
 	RET
 
@@ -57436,12 +57944,12 @@ TEXT ·castBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2758
+	JEQ     skip2786
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2759:
+step2787:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Y0
@@ -57452,16 +57960,16 @@ step2759:
 	VMOVUPS    Y0, 32(AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step2759
+	JL         step2787
 	VZEROUPPER
 	RET
 
-skip2758:
+skip2786:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2760:
+step2788:
 	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*4)
@@ -57470,7 +57978,7 @@ step2760:
 	VMOVUPS   Y0, 32(AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step2760
+	JL        step2788
 	VZEROUPPER
 	RET
 
@@ -57480,19 +57988,19 @@ TEXT ·castFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2761
+	JEQ     skip2789
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2762:
+step2790:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip2764
+	JEQ          skip2792
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -57517,9 +58025,9 @@ step2762:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done2763
+	JMP          done2791
 
-skip2764:
+skip2792:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -57534,24 +58042,24 @@ skip2764:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done2763:
+done2791:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step2762
+	JL   step2790
 	VZEROUPPER
 	RET
 
-skip2761:
+skip2789:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2765:
+step2793:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y1
 	VCMPPS       $0x03, Y1, Y0, Y2
 	VTESTPS      Y2, Y2
-	JEQ          skip2767
+	JEQ          skip2795
 	VMOVUPS      (CX)(BX*4), Y0
 	VPSRLD       $0x10, Y0, Y1
 	VANDPS       repeat0000000100000001<>+0(SB), Y1, Y1
@@ -57576,9 +58084,9 @@ step2765:
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X1
 	VMOVUPS      X1, 16(AX)(BX*2)
-	JMP          done2766
+	JMP          done2794
 
-skip2767:
+skip2795:
 	VPSRLD    $0x10, Y0, Y2
 	VANDPS    repeat0000000100000001<>+0(SB), Y2, Y2
 	VPADDD    repeat00007fff00007fff<>+0(SB), Y0, Y0
@@ -57593,10 +58101,10 @@ skip2767:
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 
-done2766:
+done2794:
 	ADDQ $+16, BX
 	CMPQ BX, DX
-	JL   step2765
+	JL   step2793
 	VZEROUPPER
 	RET
 
@@ -57618,12 +58126,12 @@ TEXT ·castFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2768
+	JEQ     skip2796
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2769:
+step2797:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*4)
 	VCVTPD2PSY  (CX)(BX*8), X0
@@ -57632,23 +58140,23 @@ step2769:
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2769
+	JL          step2797
 	VZEROUPPER
 	RET
 
-skip2768:
+skip2796:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2770:
+step2798:
 	VCVTPD2PSY  (CX)(BX*8), X0
 	VCVTPD2PSY  32(CX)(BX*8), X1
 	VINSERTF128 $0x01, X1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2770
+	JL          step2798
 	VZEROUPPER
 	RET
 
@@ -57658,12 +58166,12 @@ TEXT ·castFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2771
+	JEQ     skip2799
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2772:
+step2800:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*4), Y0
@@ -57674,16 +58182,16 @@ step2772:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2772
+	JL           step2800
 	VZEROUPPER
 	RET
 
-skip2771:
+skip2799:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2773:
+step2801:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCVTPS2PD    X0, Y1
 	VMOVUPS      Y1, (AX)(BX*8)
@@ -57692,7 +58200,7 @@ step2773:
 	VMOVUPS      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2773
+	JL           step2801
 	VZEROUPPER
 	RET
 
@@ -57702,12 +58210,12 @@ TEXT ·castFloat64ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2774
+	JEQ     skip2802
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2775:
+step2803:
 	PREFETCHT0  2048(CX)(BX*8)
 	PREFETCHT0  2048(AX)(BX*2)
 	VMOVUPS     (CX)(BX*8), Y0
@@ -57727,16 +58235,16 @@ step2775:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2775
+	JL          step2803
 	VZEROUPPER
 	RET
 
-skip2774:
+skip2802:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2776:
+step2804:
 	VMOVUPS     (CX)(BX*8), Y0
 	VANDPS      repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ      repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -57754,7 +58262,7 @@ step2776:
 	VMOVUPS     X0, (AX)(BX*2)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step2776
+	JL          step2804
 	VZEROUPPER
 	RET
 
@@ -57776,12 +58284,12 @@ TEXT ·castFloat64ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2777
+	JEQ     skip2805
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2778:
+step2806:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*8), Y0
@@ -57810,16 +58318,16 @@ step2778:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2778
+	JL           step2806
 	VZEROUPPER
 	RET
 
-skip2777:
+skip2805:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2779:
+step2807:
 	VMOVUPS      (CX)(BX*8), Y0
 	VANDPS       repeat0000007fffffffff<>+0(SB), Y0, Y1
 	VPADDQ       repeat0000007fffffffff<>+0(SB), Y1, Y1
@@ -57846,7 +58354,7 @@ step2779:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2779
+	JL           step2807
 	VZEROUPPER
 	RET
 
@@ -57856,12 +58364,12 @@ TEXT ·castInt64ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip2780
+	JEQ     skip2808
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2781:
+step2809:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
 	VXORPS       Y0, Y0, Y0
@@ -57882,16 +58390,16 @@ step2781:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2781
+	JL           step2809
 	VZEROUPPER
 	RET
 
-skip2780:
+skip2808:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step2782:
+step2810:
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	VPCMPEQQ     (CX)(BX*8), Y0, Y2
@@ -57910,7 +58418,7 @@ step2782:
 	VMOVQ        X1, (AX)(BX*1)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2782
+	JL           step2810
 	VZEROUPPER
 	RET
 
@@ -57920,7 +58428,7 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2783
+	JEQ          skip2811
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -57932,9 +58440,9 @@ TEXT ·runExpFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2784
+	JEQ          skip2812
 
-step2785:
+step2813:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -58022,13 +58530,13 @@ step2785:
 	VMOVUPS      Y12, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2785
+	JL           step2813
 
-skip2784:
+skip2812:
 	CMPQ SI, BX
-	JEQ  skip2786
+	JEQ  skip2814
 
-step2787:
+step2815:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -58057,11 +58565,11 @@ step2787:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2787
+	JL           step2815
 
-skip2786:
+skip2814:
 	CMPQ         BX, DX
-	JEQ          skip2788
+	JEQ          skip2816
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -58091,38 +58599,38 @@ skip2786:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2789
+	JEQ          skip2817
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2789:
+skip2817:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2790
+	JEQ     skip2818
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2790:
+skip2818:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2791
+	JEQ     skip2819
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2791:
+skip2819:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2792
+	JEQ    skip2820
 	VMOVSS X0, (AX)
 
-skip2792:
-skip2788:
+skip2820:
+skip2816:
 	VZEROUPPER
 	RET
 
-skip2783:
+skip2811:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -58134,9 +58642,9 @@ skip2783:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2793
+	JEQ          skip2821
 
-step2794:
+step2822:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -58224,13 +58732,13 @@ step2794:
 	VMOVUPS      Y12, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2794
+	JL           step2822
 
-skip2793:
+skip2821:
 	CMPQ SI, BX
-	JEQ  skip2795
+	JEQ  skip2823
 
-step2796:
+step2824:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -58259,11 +58767,11 @@ step2796:
 	VMOVUPS      Y3, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2796
+	JL           step2824
 
-skip2795:
+skip2823:
 	CMPQ         BX, DX
-	JEQ          skip2797
+	JEQ          skip2825
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y2
@@ -58293,34 +58801,34 @@ skip2795:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2798
+	JEQ          skip2826
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2798:
+skip2826:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2799
+	JEQ     skip2827
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2799:
+skip2827:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2800
+	JEQ     skip2828
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2800:
+skip2828:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2801
+	JEQ    skip2829
 	VMOVSS X0, (AX)
 
-skip2801:
-skip2797:
+skip2829:
+skip2825:
 	VZEROUPPER
 	RET
 
@@ -58408,7 +58916,7 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2802
+	JEQ          skip2830
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -58420,9 +58928,9 @@ TEXT ·runSigmoidFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2803
+	JEQ          skip2831
 
-step2804:
+step2832:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -58516,13 +59024,13 @@ step2804:
 	VMOVUPS      Y4, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2804
+	JL           step2832
 
-skip2803:
+skip2831:
 	CMPQ SI, BX
-	JEQ  skip2805
+	JEQ  skip2833
 
-step2806:
+step2834:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -58554,11 +59062,11 @@ step2806:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2806
+	JL           step2834
 
-skip2805:
+skip2833:
 	CMPQ         BX, DX
-	JEQ          skip2807
+	JEQ          skip2835
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -58591,38 +59099,38 @@ skip2805:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2808
+	JEQ          skip2836
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2808:
+skip2836:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2809
+	JEQ     skip2837
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2809:
+skip2837:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2810
+	JEQ     skip2838
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2810:
+skip2838:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2811
+	JEQ    skip2839
 	VMOVSS X0, (AX)
 
-skip2811:
-skip2807:
+skip2839:
+skip2835:
 	VZEROUPPER
 	RET
 
-skip2802:
+skip2830:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -58634,9 +59142,9 @@ skip2802:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip2812
+	JEQ          skip2840
 
-step2813:
+step2841:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
@@ -58730,13 +59238,13 @@ step2813:
 	VMOVUPS      Y4, 96(AX)(SI*4)
 	ADDQ         $+32, SI
 	CMPQ         SI, DI
-	JL           step2813
+	JL           step2841
 
-skip2812:
+skip2840:
 	CMPQ SI, BX
-	JEQ  skip2814
+	JEQ  skip2842
 
-step2815:
+step2843:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -58768,11 +59276,11 @@ step2815:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step2815
+	JL           step2843
 
-skip2814:
+skip2842:
 	CMPQ         BX, DX
-	JEQ          skip2816
+	JEQ          skip2844
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -58805,34 +59313,34 @@ skip2814:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2817
+	JEQ          skip2845
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2817:
+skip2845:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2818
+	JEQ     skip2846
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2818:
+skip2846:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2819
+	JEQ     skip2847
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip2819:
+skip2847:
 	TESTQ  $0x00000001, CX
-	JEQ    skip2820
+	JEQ    skip2848
 	VMOVSS X0, (AX)
 
-skip2820:
-skip2816:
+skip2848:
+skip2844:
 	VZEROUPPER
 	RET
 
@@ -58882,16 +59390,16 @@ TEXT ·runAnyGreaterFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         rows+24(FP), SI
 	MOVQ         cols+32(FP), DI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2821
+	JEQ          skip2849
 	CMPQ         DI, $0x08
-	JGE          skip2822
+	JGE          skip2850
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         SI, DX
 
-repeat2823:
+repeat2851:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
@@ -58900,20 +59408,20 @@ repeat2823:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2823
+	JNZ        repeat2851
 	VZEROUPPER
 	RET
 
-skip2822:
+skip2850:
 	SUBQ    $0x08, DI
 	CMPQ    DI, $0x08
-	JGT     skip2824
+	JGT     skip2852
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(DI*4), Y1
 
-count2825:
+count2853:
 	CMPQ         SI, $+4
-	JLT          skip2826
+	JLT          skip2854
 	PREFETCHT0   2048(CX)
 	VCMPPS       $0x11, (CX), Y0, Y2
 	VCMPPS       $0x11, (CX)(DI*4), Y1, Y3
@@ -58944,18 +59452,18 @@ count2825:
 	VMOVD        X3, (AX)
 	ADDQ         $0x04, AX
 	SUBQ         $+4, SI
-	JMP          count2825
+	JMP          count2853
 
-skip2826:
+skip2854:
 	TESTQ SI, SI
-	JNE   skip2827
+	JNE   skip2855
 	VZEROUPPER
 	RET
 
-skip2827:
+skip2855:
 	MOVQ SI, DX
 
-repeat2828:
+repeat2856:
 	PREFETCHT0 2048(CX)
 	VCMPPS     $0x11, (CX), Y0, Y2
 	VCMPPS     $0x11, (CX)(DI*4), Y1, Y3
@@ -58965,48 +59473,48 @@ repeat2828:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2828
+	JNZ        repeat2856
 	VZEROUPPER
 	RET
 
-skip2824:
-repeat2829:
+skip2852:
+repeat2857:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y0
 	VCMPPS     $0x1e, (DX)(DI*4), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      DI, DI
-	JLE        skip2830
+	JLE        skip2858
 
-step2831:
+step2859:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
 	VCMPPS     $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+8, R8
 	CMPQ       R8, DI
-	JL         step2831
+	JL         step2859
 
-skip2830:
+skip2858:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    SI
-	JNZ     repeat2829
+	JNZ     repeat2857
 	VZEROUPPER
 	RET
 
-skip2821:
+skip2849:
 	CMPQ         DI, $0x08
-	JGE          skip2832
+	JGE          skip2860
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         SI, DX
 
-repeat2833:
+repeat2861:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPS     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -59014,20 +59522,20 @@ repeat2833:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2833
+	JNZ        repeat2861
 	VZEROUPPER
 	RET
 
-skip2832:
+skip2860:
 	SUBQ    $0x08, DI
 	CMPQ    DI, $0x08
-	JGT     skip2834
+	JGT     skip2862
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(DI*4), Y1
 
-count2835:
+count2863:
 	CMPQ         SI, $+4
-	JLT          skip2836
+	JLT          skip2864
 	VCMPPS       $0x11, (CX), Y0, Y2
 	VCMPPS       $0x11, (CX)(DI*4), Y1, Y3
 	VORPS        Y3, Y2, Y2
@@ -59054,18 +59562,18 @@ count2835:
 	VMOVD        X3, (AX)
 	ADDQ         $0x04, AX
 	SUBQ         $+4, SI
-	JMP          count2835
+	JMP          count2863
 
-skip2836:
+skip2864:
 	TESTQ SI, SI
-	JNE   skip2837
+	JNE   skip2865
 	VZEROUPPER
 	RET
 
-skip2837:
+skip2865:
 	MOVQ SI, DX
 
-repeat2838:
+repeat2866:
 	VCMPPS  $0x11, (CX), Y0, Y2
 	VCMPPS  $0x11, (CX)(DI*4), Y1, Y3
 	VORPS   Y3, Y2, Y2
@@ -59074,33 +59582,33 @@ repeat2838:
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DX
-	JNZ     repeat2838
+	JNZ     repeat2866
 	VZEROUPPER
 	RET
 
-skip2834:
-repeat2839:
+skip2862:
+repeat2867:
 	VMOVUPS (CX)(DI*4), Y0
 	VCMPPS  $0x1e, (DX)(DI*4), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   DI, DI
-	JLE     skip2840
+	JLE     skip2868
 
-step2841:
+step2869:
 	VMOVUPS (CX)(R8*4), Y1
 	VCMPPS  $0x1e, (DX)(R8*4), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+8, R8
 	CMPQ    R8, DI
-	JL      step2841
+	JL      step2869
 
-skip2840:
+skip2868:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    SI
-	JNZ     repeat2839
+	JNZ     repeat2867
 	VZEROUPPER
 	RET
 
@@ -59116,7 +59624,7 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2842
+	JEQ          skip2870
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -59129,9 +59637,9 @@ TEXT ·runExpFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2843
+	JEQ          skip2871
 
-step2844:
+step2872:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -59191,13 +59699,13 @@ step2844:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2844
+	JL           step2872
 
-skip2843:
+skip2871:
 	CMPQ SI, BX
-	JEQ  skip2845
+	JEQ  skip2873
 
-step2846:
+step2874:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -59232,11 +59740,11 @@ step2846:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2846
+	JL           step2874
 
-skip2845:
+skip2873:
 	CMPQ         BX, DX
-	JEQ          skip2847
+	JEQ          skip2875
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -59272,31 +59780,31 @@ skip2845:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2848
+	JEQ          skip2876
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2848:
+skip2876:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2849
+	JEQ     skip2877
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2849:
+skip2877:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2850
+	JEQ     skip2878
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2850:
-skip2847:
+skip2878:
+skip2875:
 	VZEROUPPER
 	RET
 
-skip2842:
+skip2870:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -59309,9 +59817,9 @@ skip2842:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2851
+	JEQ          skip2879
 
-step2852:
+step2880:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -59371,13 +59879,13 @@ step2852:
 	VMOVUPS      Y6, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2852
+	JL           step2880
 
-skip2851:
+skip2879:
 	CMPQ SI, BX
-	JEQ  skip2853
+	JEQ  skip2881
 
-step2854:
+step2882:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -59412,11 +59920,11 @@ step2854:
 	VMOVUPS      Y3, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2854
+	JL           step2882
 
-skip2853:
+skip2881:
 	CMPQ         BX, DX
-	JEQ          skip2855
+	JEQ          skip2883
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086280000000000<>+0(SB), Y2
@@ -59452,27 +59960,27 @@ skip2853:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2856
+	JEQ          skip2884
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2856:
+skip2884:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2857
+	JEQ     skip2885
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2857:
+skip2885:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2858
+	JEQ     skip2886
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2858:
-skip2855:
+skip2886:
+skip2883:
 	VZEROUPPER
 	RET
 
@@ -59590,7 +60098,7 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2859
+	JEQ          skip2887
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -59603,9 +60111,9 @@ TEXT ·runSigmoidFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2860
+	JEQ          skip2888
 
-step2861:
+step2889:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -59663,13 +60171,13 @@ step2861:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2861
+	JL           step2889
 
-skip2860:
+skip2888:
 	CMPQ SI, BX
-	JEQ  skip2862
+	JEQ  skip2890
 
-step2863:
+step2891:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -59704,11 +60212,11 @@ step2863:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2863
+	JL           step2891
 
-skip2862:
+skip2890:
 	CMPQ         BX, DX
-	JEQ          skip2864
+	JEQ          skip2892
 	PREFETCHT0   2048(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -59744,31 +60252,31 @@ skip2862:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2865
+	JEQ          skip2893
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2865:
+skip2893:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2866
+	JEQ     skip2894
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2866:
+skip2894:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2867
+	JEQ     skip2895
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2867:
-skip2864:
+skip2895:
+skip2892:
 	VZEROUPPER
 	RET
 
-skip2859:
+skip2887:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -59781,9 +60289,9 @@ skip2859:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-8, DI
-	JEQ          skip2868
+	JEQ          skip2896
 
-step2869:
+step2897:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      32(CX)(SI*8), Y2
@@ -59841,13 +60349,13 @@ step2869:
 	VMOVUPS      Y2, 32(AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JL           step2869
+	JL           step2897
 
-skip2868:
+skip2896:
 	CMPQ SI, BX
-	JEQ  skip2870
+	JEQ  skip2898
 
-step2871:
+step2899:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -59882,11 +60390,11 @@ step2871:
 	VMOVUPS      Y1, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step2871
+	JL           step2899
 
-skip2870:
+skip2898:
 	CMPQ         BX, DX
-	JEQ          skip2872
+	JEQ          skip2900
 	PREFETCHT1   16384(CX)(BX*8)
 	VMASKMOVPS   (CX)(BX*8), Y0, Y1
 	VMOVUPS      repeatc086300000000000<>+0(SB), Y2
@@ -59922,27 +60430,27 @@ skip2870:
 	LEAQ         (AX)(BX*8), AX
 	VMOVAPS      X1, X0
 	TESTQ        $0x00000008, CX
-	JEQ          skip2873
+	JEQ          skip2901
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y1, X0
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip2873:
+skip2901:
 	TESTQ   $0x00000008, CX
-	JEQ     skip2874
+	JEQ     skip2902
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip2874:
+skip2902:
 	TESTQ   $0x00000002, CX
-	JEQ     skip2875
+	JEQ     skip2903
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip2875:
-skip2872:
+skip2903:
+skip2900:
 	VZEROUPPER
 	RET
 
@@ -60016,9 +60524,9 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         rows+24(FP), SI
 	MOVQ         cols+32(FP), DI
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2876
+	JEQ          skip2904
 	CMPQ         DI, $0x04
-	JGE          skip2877
+	JGE          skip2905
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -60026,7 +60534,7 @@ TEXT ·runAnyGreaterFloat64AVX2(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         SI, DX
 
-repeat2878:
+repeat2906:
 	PREFETCHT0 2048(CX)
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
@@ -60035,20 +60543,20 @@ repeat2878:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2878
+	JNZ        repeat2906
 	VZEROUPPER
 	RET
 
-skip2877:
+skip2905:
 	SUBQ    $0x04, DI
 	CMPQ    DI, $0x04
-	JGT     skip2879
+	JGT     skip2907
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(DI*8), Y1
 
-count2880:
+count2908:
 	CMPQ         SI, $+4
-	JLT          skip2881
+	JLT          skip2909
 	PREFETCHT0   2048(CX)
 	VCMPPD       $0x11, (CX), Y0, Y2
 	VCMPPD       $0x11, (CX)(DI*8), Y1, Y3
@@ -60079,18 +60587,18 @@ count2880:
 	VMOVD        X3, (AX)
 	ADDQ         $0x04, AX
 	SUBQ         $+4, SI
-	JMP          count2880
+	JMP          count2908
 
-skip2881:
+skip2909:
 	TESTQ SI, SI
-	JNE   skip2882
+	JNE   skip2910
 	VZEROUPPER
 	RET
 
-skip2882:
+skip2910:
 	MOVQ SI, DX
 
-repeat2883:
+repeat2911:
 	PREFETCHT0 2048(CX)
 	VCMPPD     $0x11, (CX), Y0, Y2
 	VCMPPD     $0x11, (CX)(DI*8), Y1, Y3
@@ -60100,41 +60608,41 @@ repeat2883:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2883
+	JNZ        repeat2911
 	VZEROUPPER
 	RET
 
-skip2879:
-repeat2884:
+skip2907:
+repeat2912:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Y0
 	VCMPPD     $0x1e, (DX)(DI*8), Y0, Y0
 	MOVQ       $+0, R8
 	TESTQ      DI, DI
-	JLE        skip2885
+	JLE        skip2913
 
-step2886:
+step2914:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Y1
 	VCMPPD     $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS      Y1, Y0, Y0
 	ADDQ       $+4, R8
 	CMPQ       R8, DI
-	JL         step2886
+	JL         step2914
 
-skip2885:
+skip2913:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    SI
-	JNZ     repeat2884
+	JNZ     repeat2912
 	VZEROUPPER
 	RET
 
-skip2876:
+skip2904:
 	CMPQ         DI, $0x04
-	JGE          skip2887
+	JGE          skip2915
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -60142,7 +60650,7 @@ skip2876:
 	VMASKMOVPS   (DX), Y0, Y1
 	MOVQ         SI, DX
 
-repeat2888:
+repeat2916:
 	VMASKMOVPS (CX), Y0, Y2
 	VCMPPD     $0x1e, Y1, Y2, Y2
 	VTESTPS    Y2, Y2
@@ -60150,20 +60658,20 @@ repeat2888:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat2888
+	JNZ        repeat2916
 	VZEROUPPER
 	RET
 
-skip2887:
+skip2915:
 	SUBQ    $0x04, DI
 	CMPQ    DI, $0x04
-	JGT     skip2889
+	JGT     skip2917
 	VMOVUPS (DX), Y0
 	VMOVUPS (DX)(DI*8), Y1
 
-count2890:
+count2918:
 	CMPQ         SI, $+4
-	JLT          skip2891
+	JLT          skip2919
 	VCMPPD       $0x11, (CX), Y0, Y2
 	VCMPPD       $0x11, (CX)(DI*8), Y1, Y3
 	VORPS        Y3, Y2, Y2
@@ -60190,18 +60698,18 @@ count2890:
 	VMOVD        X3, (AX)
 	ADDQ         $0x04, AX
 	SUBQ         $+4, SI
-	JMP          count2890
+	JMP          count2918
 
-skip2891:
+skip2919:
 	TESTQ SI, SI
-	JNE   skip2892
+	JNE   skip2920
 	VZEROUPPER
 	RET
 
-skip2892:
+skip2920:
 	MOVQ SI, DX
 
-repeat2893:
+repeat2921:
 	VCMPPD  $0x11, (CX), Y0, Y2
 	VCMPPD  $0x11, (CX)(DI*8), Y1, Y3
 	VORPS   Y3, Y2, Y2
@@ -60210,33 +60718,33 @@ repeat2893:
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    DX
-	JNZ     repeat2893
+	JNZ     repeat2921
 	VZEROUPPER
 	RET
 
-skip2889:
-repeat2894:
+skip2917:
+repeat2922:
 	VMOVUPS (CX)(DI*8), Y0
 	VCMPPD  $0x1e, (DX)(DI*8), Y0, Y0
 	MOVQ    $+0, R8
 	TESTQ   DI, DI
-	JLE     skip2895
+	JLE     skip2923
 
-step2896:
+step2924:
 	VMOVUPS (CX)(R8*8), Y1
 	VCMPPD  $0x1e, (DX)(R8*8), Y1, Y1
 	VORPS   Y1, Y0, Y0
 	ADDQ    $+4, R8
 	CMPQ    R8, DI
-	JL      step2896
+	JL      step2924
 
-skip2895:
+skip2923:
 	VTESTPS Y0, Y0
 	SETNE   (AX)
 	INCQ    AX
 	ADDQ    BX, CX
 	DECQ    SI
-	JNZ     repeat2894
+	JNZ     repeat2922
 	VZEROUPPER
 	RET
 
@@ -60249,12 +60757,12 @@ TEXT ·runSigmoidFloat16AVX2(SB), NOSPLIT, $0-24
 	SUBQ      $0x08, DX
 	VCVTPH2PS (CX)(DX*2), Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2897
+	JEQ       skip2925
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2898
+	JLE       skip2926
 
-step2899:
+step2927:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Y1
@@ -60287,9 +60795,9 @@ step2899:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2899
+	JL           step2927
 
-skip2898:
+skip2926:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -60320,12 +60828,12 @@ skip2898:
 	VZEROUPPER
 	RET
 
-skip2897:
+skip2925:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2900
+	JLE   skip2928
 
-step2901:
+step2929:
 	VCVTPH2PS    (CX)(BX*2), Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y3
@@ -60356,9 +60864,9 @@ step2901:
 	VMOVUPS      X1, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2901
+	JL           step2929
 
-skip2900:
+skip2928:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -60399,12 +60907,12 @@ TEXT ·runSigmoidBFloat16AVX2(SB), NOSPLIT, $0-24
 	VPMOVZXWD (CX)(DX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip2902
+	JEQ       skip2930
 	MOVQ      $+0, BX
 	TESTQ     DX, DX
-	JLE       skip2903
+	JLE       skip2931
 
-step2904:
+step2932:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Y1
@@ -60447,9 +60955,9 @@ step2904:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2904
+	JL           step2932
 
-skip2903:
+skip2931:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -60489,12 +60997,12 @@ skip2903:
 	VZEROUPPER
 	RET
 
-skip2902:
+skip2930:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip2905
+	JLE   skip2933
 
-step2906:
+step2934:
 	VPMOVZXWD    (CX)(BX*2), Y1
 	VPSLLD       $0x10, Y1, Y1
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y2
@@ -60535,9 +61043,9 @@ step2906:
 	VMOVUPS      X2, (AX)(BX*2)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step2906
+	JL           step2934
 
-skip2905:
+skip2933:
 	VMOVUPS      repeatc2b20000c2b20000<>+0(SB), Y1
 	VMOVUPS      repeat42b0000042b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -60590,11 +61098,13 @@ TEXT ·streamSigmoidAVX2(SB), NOSPLIT, $0-64
 	MOVQ  p_N+24(FP), R9
 	MOVQ  $+0, R10
 	TESTQ R9, R9
-	JLE   skip2907
+	JLE   skip2935
 
-step2908:
+step2936:
 	PREFETCHT1   (BX)
 	PREFETCHT1   64(BX)
+	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
 	MOVQ         BX, R11
 	ADDQ         DI, R11
 	ADDQ         SI, BX
@@ -60693,9 +61203,9 @@ step2908:
 	VMOVUPS      Y3, 96(CX)(R10*4)
 	ADDQ         $+32, R10
 	CMPQ         R10, R9
-	JL           step2908
+	JL           step2936
 
-skip2907:
+skip2935:
 	VZEROUPPER
 	RET
 
@@ -60718,7 +61228,7 @@ TEXT ·runSoftmaxFloat32AVX2(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat2909:
+repeat2937:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	VMOVUPS    (CX), Y1
@@ -60728,22 +61238,22 @@ repeat2909:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+32, R9
-	JLT        skip2911
+	JLT        skip2939
 
-overlap2910:
+overlap2938:
 	VMAXPS (CX)(R8*4), Y1, Y1
 	VMAXPS 32(CX)(R8*4), Y2, Y2
 	VMAXPS 64(CX)(R8*4), Y3, Y3
 	VMAXPS 96(CX)(R8*4), Y4, Y4
 	ADDQ   $+32, R8
 	CMPQ   R8, R9
-	JLE    overlap2910
+	JLE    overlap2938
 	SUBQ   $+32, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap2910
+	JL     overlap2938
 
-skip2911:
+skip2939:
 	VMAXPS     Y2, Y1, Y1
 	VMAXPS     Y4, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
@@ -60760,9 +61270,9 @@ skip2911:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-32, R10
-	JEQ        skip2912
+	JEQ        skip2940
 
-step2913:
+step2941:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   64(R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
@@ -60863,13 +61373,13 @@ step2913:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+32, R9
 	CMPQ         R9, R10
-	JL           step2913
+	JL           step2941
 
-skip2912:
+skip2940:
 	CMPQ R9, BX
-	JEQ  skip2914
+	JEQ  skip2942
 
-step2915:
+step2943:
 	PREFETCHT1   (R8)(R9*4)
 	PREFETCHT1   16384(CX)(R9*4)
 	VMOVUPS      (CX)(R9*4), Y3
@@ -60904,11 +61414,11 @@ step2915:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         $+8, R9
 	CMPQ         R9, BX
-	JL           step2915
+	JL           step2943
 
-skip2914:
+skip2942:
 	CMPQ         BX, DX
-	JEQ          skip2916
+	JEQ          skip2944
 	PREFETCHT1   (R8)(BX*4)
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y0, Y3
@@ -60942,39 +61452,39 @@ skip2914:
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X4, X1
 	TESTQ        $0x00000008, R8
-	JEQ          skip2917
+	JEQ          skip2945
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y4, X1
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2917:
+skip2945:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2918
+	JEQ     skip2946
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2918:
+skip2946:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2919
+	JEQ     skip2947
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2919:
+skip2947:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2920
+	JEQ    skip2948
 	VMOVSS X1, (R9)
 
-skip2920:
+skip2948:
 	VEXTRACTF128 $0x01, Y4, X1
 	VADDPS       X4, X1, X1
 	VCVTPS2PD    X1, Y1
 	VADDPD       Y1, Y2, Y2
 
-skip2916:
+skip2944:
 	VPERM2F128   $0x01, Y2, Y2, Y1
 	VADDPD       Y1, Y2, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -60986,9 +61496,9 @@ skip2916:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-32, R9
-	JEQ          skip2921
+	JEQ          skip2949
 
-step2922:
+step2950:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
@@ -61003,61 +61513,61 @@ step2922:
 	VMOVUPS Y2, 96(AX)(R8*4)
 	ADDQ    $+32, R8
 	CMPQ    R8, R9
-	JL      step2922
+	JL      step2950
 
-skip2921:
+skip2949:
 	CMPQ R8, BX
-	JEQ  skip2923
+	JEQ  skip2951
 
-step2924:
+step2952:
 	VMOVUPS (AX)(R8*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(R8*4)
 	ADDQ    $+8, R8
 	CMPQ    R8, BX
-	JL      step2924
+	JL      step2952
 
-skip2923:
+skip2951:
 	CMPQ         BX, DX
-	JEQ          skip2925
+	JEQ          skip2953
 	VMASKMOVPS   (AX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(BX*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R8
-	JEQ          skip2926
+	JEQ          skip2954
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2926:
+skip2954:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2927
+	JEQ     skip2955
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2927:
+skip2955:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2928
+	JEQ     skip2956
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2928:
+skip2956:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2929
+	JEQ    skip2957
 	VMOVSS X2, (R9)
 
-skip2929:
-skip2925:
+skip2957:
+skip2953:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat2909
+	JNZ  repeat2937
 	VZEROUPPER
 	RET
 
@@ -61077,24 +61587,24 @@ TEXT ·runSoftmaxDownFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip2930
+	JLE          skip2958
 
-step2931:
+step2959:
 	VMOVUPS (CX)(SI*4), Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2932:
+repeat2960:
 	VMOVUPS (CX)(DI*4), Y4
 	VMAXPS  Y4, Y2, Y2
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2932
+	JNZ     repeat2960
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat2933:
+repeat2961:
 	VMOVUPS      (CX)(DI*4), Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -61123,40 +61633,40 @@ repeat2933:
 	VMOVUPS      Y6, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat2933
+	JNZ          repeat2961
 	VDIVPS       Y3, Y0, Y2
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat2934:
+repeat2962:
 	VMOVUPS (AX)(DI*4), Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat2934
+	JNZ     repeat2962
 	ADDQ    $+8, SI
 	CMPQ    SI, BX
-	JL      step2931
+	JL      step2959
 
-skip2930:
+skip2958:
 	CMPQ       BX, DX
-	JEQ        skip2935
+	JEQ        skip2963
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2936:
+repeat2964:
 	VMASKMOVPS (CX)(SI*4), Y1, Y4
 	VMAXPS     Y4, Y2, Y2
 	ADDQ       DX, SI
 	DECQ       DI
-	JNZ        repeat2936
+	JNZ        repeat2964
 	MOVQ       BX, SI
 	MOVQ       rows+16(FP), DI
 
-repeat2937:
+repeat2965:
 	VMASKMOVPS   (CX)(SI*4), Y1, Y4
 	VSUBPS       Y2, Y4, Y4
 	VMOVUPS      repeatc2b00000c2b00000<>+0(SB), Y5
@@ -61186,79 +61696,79 @@ repeat2937:
 	LEAQ         (AX)(SI*4), R9
 	VMOVAPS      X6, X4
 	TESTQ        $0x00000008, R8
-	JEQ          skip2938
+	JEQ          skip2966
 	VMOVUPS      X4, (R9)
 	VEXTRACTF128 $0x01, Y6, X4
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2938:
+skip2966:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2939
+	JEQ     skip2967
 	VMOVUPS X4, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2939:
+skip2967:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2940
+	JEQ     skip2968
 	VMOVQ   X4, (R9)
 	VPSRLDQ $0x08, X4, X4
 	SHRQ    $0x02, R8
 	ADDQ    $0x08, R9
 
-skip2940:
+skip2968:
 	TESTQ  $0x00000001, R8
-	JEQ    skip2941
+	JEQ    skip2969
 	VMOVSS X4, (R9)
 
-skip2941:
+skip2969:
 	ADDQ   DX, SI
 	DECQ   DI
-	JNZ    repeat2937
+	JNZ    repeat2965
 	VDIVPS Y3, Y0, Y0
 	MOVQ   BX, CX
 	MOVQ   rows+16(FP), BX
 
-repeat2942:
+repeat2970:
 	VMASKMOVPS   (AX)(CX*4), Y1, Y2
 	VMULPS       Y0, Y2, Y2
 	VMOVMSKPS    Y1, SI
 	LEAQ         (AX)(CX*4), DI
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, SI
-	JEQ          skip2943
+	JEQ          skip2971
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, SI
 	ADDQ         $0x10, DI
 
-skip2943:
+skip2971:
 	TESTQ   $0x00000008, SI
-	JEQ     skip2944
+	JEQ     skip2972
 	VMOVUPS X3, (DI)
 	SHRQ    $0x04, SI
 	ADDQ    $0x10, DI
 
-skip2944:
+skip2972:
 	TESTQ   $0x00000002, SI
-	JEQ     skip2945
+	JEQ     skip2973
 	VMOVQ   X3, (DI)
 	VPSRLDQ $0x08, X3, X3
 	SHRQ    $0x02, SI
 	ADDQ    $0x08, DI
 
-skip2945:
+skip2973:
 	TESTQ  $0x00000001, SI
-	JEQ    skip2946
+	JEQ    skip2974
 	VMOVSS X3, (DI)
 
-skip2946:
+skip2974:
 	ADDQ DX, CX
 	DECQ BX
-	JNZ  repeat2942
+	JNZ  repeat2970
 
-skip2935:
+skip2963:
 	VZEROUPPER
 	RET
 
@@ -61276,33 +61786,33 @@ TEXT ·runSubtractMaxFloat32AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2947
+	JEQ          skip2975
 	MOVQ         rows+16(FP), SI
 
-repeat2948:
+repeat2976:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2949
+	JLE     skip2977
 
-step2950:
+step2978:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Y2
 	VMAXPS     Y2, Y1, Y1
 	ADDQ       $+8, DI
 	CMPQ       DI, BX
-	JL         step2950
+	JL         step2978
 
-skip2949:
+skip2977:
 	CMPQ       BX, DX
-	JEQ        skip2951
+	JEQ        skip2979
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2951:
+skip2979:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -61311,85 +61821,85 @@ skip2951:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2952
+	JLE        skip2980
 
-step2953:
+step2981:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2953
+	JL      step2981
 
-skip2952:
+skip2980:
 	CMPQ         BX, DX
-	JEQ          skip2954
+	JEQ          skip2982
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VSUBPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2955
+	JEQ          skip2983
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2955:
+skip2983:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2956
+	JEQ     skip2984
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2956:
+skip2984:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2957
+	JEQ     skip2985
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2957:
+skip2985:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2958
+	JEQ    skip2986
 	VMOVSS X2, (R8)
 
-skip2958:
-skip2954:
+skip2986:
+skip2982:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2948
+	JNZ  repeat2976
 	VZEROUPPER
 	RET
 
-skip2947:
+skip2975:
 	MOVQ rows+16(FP), SI
 
-repeat2959:
+repeat2987:
 	VMOVUPS repeatff800000ff800000<>+0(SB), Y1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip2960
+	JLE     skip2988
 
-step2961:
+step2989:
 	VMOVUPS (CX)(DI*4), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2961
+	JL      step2989
 
-skip2960:
+skip2988:
 	CMPQ       BX, DX
-	JEQ        skip2962
+	JEQ        skip2990
 	VMASKMOVPS (CX)(BX*4), Y0, Y2
 	VMOVUPS    repeatff800000ff800000<>+0(SB), Y3
 	VBLENDVPS  Y0, Y2, Y3, Y2
 	VMAXPS     Y2, Y1, Y1
 
-skip2962:
+skip2990:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMAXPS     Y2, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y2
@@ -61398,57 +61908,57 @@ skip2962:
 	VMAXPS     Y2, Y1, Y1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip2963
+	JLE        skip2991
 
-step2964:
+step2992:
 	VMOVUPS (CX)(DI*4), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2964
+	JL      step2992
 
-skip2963:
+skip2991:
 	CMPQ         BX, DX
-	JEQ          skip2965
+	JEQ          skip2993
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VSUBPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2966
+	JEQ          skip2994
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2966:
+skip2994:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2967
+	JEQ     skip2995
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2967:
+skip2995:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2968
+	JEQ     skip2996
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2968:
+skip2996:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2969
+	JEQ    skip2997
 	VMOVSS X2, (R8)
 
-skip2969:
-skip2965:
+skip2997:
+skip2993:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2959
+	JNZ  repeat2987
 	VZEROUPPER
 	RET
 
@@ -61467,13 +61977,13 @@ TEXT ·runDivideBySumFloat32AVX2(SB), NOSPLIT, $0-32
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	MOVQ         rows+16(FP), SI
 
-repeat2970:
+repeat2998:
 	VXORPS Y1, Y1, Y1
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip2971
+	JLE    skip2999
 
-step2972:
+step3000:
 	VMOVUPS      (CX)(DI*4), Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
@@ -61481,18 +61991,18 @@ step2972:
 	VADDPD       Y2, Y1, Y1
 	ADDQ         $+8, DI
 	CMPQ         DI, BX
-	JL           step2972
+	JL           step3000
 
-skip2971:
+skip2999:
 	CMPQ         BX, DX
-	JEQ          skip2973
+	JEQ          skip3001
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPS       X2, X3, X3
 	VCVTPS2PD    X3, Y2
 	VADDPD       Y2, Y1, Y1
 
-skip2973:
+skip3001:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPD       Y2, Y1, Y1
 	VPSHUFD      $0x4e, Y1, Y2
@@ -61503,57 +62013,57 @@ skip2973:
 	VPBROADCASTD X1, Y1
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip2974
+	JLE          skip3002
 
-step2975:
+step3003:
 	VMOVUPS (CX)(DI*4), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    $+8, DI
 	CMPQ    DI, BX
-	JL      step2975
+	JL      step3003
 
-skip2974:
+skip3002:
 	CMPQ         BX, DX
-	JEQ          skip2976
+	JEQ          skip3004
 	VMASKMOVPS   (CX)(BX*4), Y0, Y2
 	VMULPS       Y1, Y2, Y1
 	VMOVMSKPS    Y0, DI
 	LEAQ         (AX)(BX*4), R8
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, DI
-	JEQ          skip2977
+	JEQ          skip3005
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, DI
 	ADDQ         $0x10, R8
 
-skip2977:
+skip3005:
 	TESTQ   $0x00000008, DI
-	JEQ     skip2978
+	JEQ     skip3006
 	VMOVUPS X2, (R8)
 	SHRQ    $0x04, DI
 	ADDQ    $0x10, R8
 
-skip2978:
+skip3006:
 	TESTQ   $0x00000002, DI
-	JEQ     skip2979
+	JEQ     skip3007
 	VMOVQ   X2, (R8)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, DI
 	ADDQ    $0x08, R8
 
-skip2979:
+skip3007:
 	TESTQ  $0x00000001, DI
-	JEQ    skip2980
+	JEQ    skip3008
 	VMOVSS X2, (R8)
 
-skip2980:
-skip2976:
+skip3008:
+skip3004:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat2970
+	JNZ  repeat2998
 	VZEROUPPER
 	RET
 
@@ -61575,56 +62085,56 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      repeat3ff0000000000000<>+0(SB), Y1
 	MOVQ         rows+24(FP), DI
 
-repeat2981:
+repeat3009:
 	VDIVSD       (DX), X1, X2
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X2, Y2
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip2982
+	JLE          skip3010
 
-step2983:
+step3011:
 	VMOVUPS (CX)(R8*8), Y3
 	VMULPD  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, SI
-	JL      step2983
+	JL      step3011
 
-skip2982:
+skip3010:
 	CMPQ         SI, BX
-	JEQ          skip2984
+	JEQ          skip3012
 	VMASKMOVPS   (CX)(SI*8), Y0, Y3
 	VMULPD       Y2, Y3, Y2
 	VMOVMSKPS    Y0, R8
 	LEAQ         (AX)(SI*8), R9
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R8
-	JEQ          skip2985
+	JEQ          skip3013
 	VMOVUPS      X3, (R9)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R8
 	ADDQ         $0x10, R9
 
-skip2985:
+skip3013:
 	TESTQ   $0x00000008, R8
-	JEQ     skip2986
+	JEQ     skip3014
 	VMOVUPS X3, (R9)
 	SHRQ    $0x04, R8
 	ADDQ    $0x10, R9
 
-skip2986:
+skip3014:
 	TESTQ   $0x00000002, R8
-	JEQ     skip2987
+	JEQ     skip3015
 	VMOVQ   X3, (R9)
 	VPSRLDQ $0x08, X3, X3
 
-skip2987:
-skip2984:
+skip3015:
+skip3012:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat2981
+	JNZ  repeat3009
 	VZEROUPPER
 	RET
 
@@ -61644,17 +62154,17 @@ TEXT ·maxFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip2988
+	JEQ          skip3016
 	MOVQ         rows+16(FP), R8
 
-count2989:
+count3017:
 	CMPQ  R8, $+4
-	JLT   skip2990
+	JLT   skip3018
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip2991
+	JLE   skip3019
 
-step2992:
+step3020:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -61680,11 +62190,11 @@ step2992:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step2992
+	JL         step3020
 
-skip2991:
+skip3019:
 	CMPQ         DI, SI
-	JEQ          skip2993
+	JEQ          skip3021
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -61711,47 +62221,47 @@ skip2991:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip2994
+	JEQ          skip3022
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip2994:
+skip3022:
 	TESTQ   $0x00000008, R9
-	JEQ     skip2995
+	JEQ     skip3023
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip2995:
+skip3023:
 	TESTQ   $0x00000002, R9
-	JEQ     skip2996
+	JEQ     skip3024
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip2996:
+skip3024:
 	TESTQ  $0x00000001, R9
-	JEQ    skip2997
+	JEQ    skip3025
 	VMOVSS X2, (R10)
 
-skip2997:
-skip2993:
+skip3025:
+skip3021:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count2989
+	JMP  count3017
 
-skip2990:
-count2998:
+skip3018:
+count3026:
 	CMPQ  R8, $+1
-	JLT   skip2999
+	JLT   skip3027
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3000
+	JLE   skip3028
 
-step3001:
+step3029:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -61762,11 +62272,11 @@ step3001:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step3001
+	JL         step3029
 
-skip3000:
+skip3028:
 	CMPQ         DI, SI
-	JEQ          skip3002
+	JEQ          skip3030
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -61778,53 +62288,53 @@ skip3000:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3003
+	JEQ          skip3031
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3003:
+skip3031:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3004
+	JEQ     skip3032
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3004:
+skip3032:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3005
+	JEQ     skip3033
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip3005:
+skip3033:
 	TESTQ  $0x00000001, BX
-	JEQ    skip3006
+	JEQ    skip3034
 	VMOVSS X2, (R9)
 
-skip3006:
-skip3002:
+skip3034:
+skip3030:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count2998
+	JMP  count3026
 
-skip2999:
+skip3027:
 	VZEROUPPER
 	RET
 
-skip2988:
+skip3016:
 	MOVQ rows+16(FP), R8
 
-count3007:
+count3035:
 	CMPQ  R8, $+4
-	JLT   skip3008
+	JLT   skip3036
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3009
+	JLE   skip3037
 
-step3010:
+step3038:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -61850,11 +62360,11 @@ step3010:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step3010
+	JL         step3038
 
-skip3009:
+skip3037:
 	CMPQ         DI, SI
-	JEQ          skip3011
+	JEQ          skip3039
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -61881,47 +62391,47 @@ skip3009:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3012
+	JEQ          skip3040
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3012:
+skip3040:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3013
+	JEQ     skip3041
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3013:
+skip3041:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3014
+	JEQ     skip3042
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip3014:
+skip3042:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3015
+	JEQ    skip3043
 	VMOVSS X2, (R10)
 
-skip3015:
-skip3011:
+skip3043:
+skip3039:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3007
+	JMP  count3035
 
-skip3008:
-count3016:
+skip3036:
+count3044:
 	CMPQ  R8, $+1
-	JLT   skip3017
+	JLT   skip3045
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3018
+	JLE   skip3046
 
-step3019:
+step3047:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -61932,11 +62442,11 @@ step3019:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step3019
+	JL         step3047
 
-skip3018:
+skip3046:
 	CMPQ         DI, SI
-	JEQ          skip3020
+	JEQ          skip3048
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -61948,39 +62458,39 @@ skip3018:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3021
+	JEQ          skip3049
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3021:
+skip3049:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3022
+	JEQ     skip3050
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3022:
+skip3050:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3023
+	JEQ     skip3051
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip3023:
+skip3051:
 	TESTQ  $0x00000001, BX
-	JEQ    skip3024
+	JEQ    skip3052
 	VMOVSS X2, (R9)
 
-skip3024:
-skip3020:
+skip3052:
+skip3048:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3016
+	JMP  count3044
 
-skip3017:
+skip3045:
 	VZEROUPPER
 	RET
 
@@ -61988,7 +62498,7 @@ skip3017:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3025
+	JLT          skip3053
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -62009,16 +62519,16 @@ TEXT ·maxScanFloat32AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3026:
+row3054:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3027
+	JLE          skip3055
 
-step3028:
+step3056:
 	PREFETCHT1 (CX)(R12*4)
 	VMOVUPS    (R11)(R12*4), Y2
 	VMOVUPS    (AX)(R12*4), Y3
@@ -62029,11 +62539,11 @@ step3028:
 	VMOVUPS    Y2, (R11)(R12*4)
 	ADDQ       $+8, R12
 	CMPQ       R12, BX
-	JL         step3028
+	JL         step3056
 
-skip3027:
+skip3055:
 	CMPQ         BX, DX
-	JEQ          skip3029
+	JEQ          skip3057
 	PREFETCHT1   (CX)(BX*4)
 	VMASKMOVPS   (R11)(BX*4), Y0, Y2
 	VMASKMOVPS   (AX)(BX*4), Y0, Y3
@@ -62045,34 +62555,34 @@ skip3027:
 	LEAQ         (R11)(BX*4), R11
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R12
-	JEQ          skip3030
+	JEQ          skip3058
 	VMOVUPS      X2, (R11)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3030:
+skip3058:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3031
+	JEQ     skip3059
 	VMOVUPS X2, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3031:
+skip3059:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3032
+	JEQ     skip3060
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R12
 	ADDQ    $0x08, R11
 
-skip3032:
+skip3060:
 	TESTQ  $0x00000001, R12
-	JEQ    skip3033
+	JEQ    skip3061
 	VMOVSS X2, (R11)
 
-skip3033:
-skip3029:
+skip3061:
+skip3057:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -62080,15 +62590,15 @@ skip3029:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3026
+	JNZ     row3054
 	VZEROUPPER
 	RET
 
-skip3025:
+skip3053:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3034
+	JNE     skip3062
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62101,8 +62611,8 @@ skip3025:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3036
+	CMPQ    AX, $0x00
+	JNE     skip3064
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -62113,7 +62623,7 @@ skip3025:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3037:
+row3065:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -62128,10 +62638,10 @@ row3037:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3037
-	JMP          done3035
+	JNZ          row3065
+	JMP          done3063
 
-skip3036:
+skip3064:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -62142,7 +62652,7 @@ skip3036:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3038:
+row3066:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -62161,15 +62671,15 @@ row3038:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3038
+	JNZ          row3066
 
-done3035:
+done3063:
 	VZEROUPPER
 	RET
 
-skip3034:
+skip3062:
 	CMPQ    CX, $0x02
-	JNE     skip3039
+	JNE     skip3067
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62182,8 +62692,8 @@ skip3034:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3041
+	CMPQ    AX, $0x00
+	JNE     skip3069
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -62194,7 +62704,7 @@ skip3034:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3042:
+row3070:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -62209,10 +62719,10 @@ row3042:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3042
-	JMP          done3040
+	JNZ          row3070
+	JMP          done3068
 
-skip3041:
+skip3069:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -62223,7 +62733,7 @@ skip3041:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3043:
+row3071:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -62242,15 +62752,15 @@ row3043:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3043
+	JNZ          row3071
 
-done3040:
+done3068:
 	VZEROUPPER
 	RET
 
-skip3039:
+skip3067:
 	CMPQ    CX, $0x04
-	JGE     skip3044
+	JGE     skip3072
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62264,8 +62774,8 @@ skip3039:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3046
+	CMPQ    AX, $0x00
+	JNE     skip3074
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -62276,7 +62786,7 @@ skip3039:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3047:
+row3075:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -62286,21 +62796,21 @@ row3047:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVQ        X0, (R12)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVQ        X0, (R12)
 	VMOVQ        X1, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3047
-	JMP          done3045
+	JNZ          row3075
+	JMP          done3073
 
-skip3046:
+skip3074:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -62311,7 +62821,7 @@ skip3046:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3048:
+row3076:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -62321,14 +62831,15 @@ row3048:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -62336,15 +62847,15 @@ row3048:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3048
+	JNZ          row3076
 
-done3045:
+done3073:
 	VZEROUPPER
 	RET
 
-skip3044:
+skip3072:
 	CMPQ    CX, $0x04
-	JNE     skip3049
+	JNE     skip3077
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62357,8 +62868,8 @@ skip3044:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3051
+	CMPQ    AX, $0x00
+	JNE     skip3079
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -62369,7 +62880,7 @@ skip3044:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3052:
+row3080:
 	MOVL           (AX)(R8*4), R11
 	IMULQ          R10, R11
 	VPBROADCASTD   (DI)(R8*4), Y1
@@ -62384,10 +62895,10 @@ row3052:
 	ADDQ           CX, SI
 	ADDQ           R9, BX
 	INCQ           R8
-	JNZ            row3052
-	JMP            done3050
+	JNZ            row3080
+	JMP            done3078
 
-skip3051:
+skip3079:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -62398,7 +62909,7 @@ skip3051:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3053:
+row3081:
 	MOVL           (R8)(R10*4), R13
 	IMULQ          R12, R13
 	VPBROADCASTD   (R9)(R10*4), Y1
@@ -62417,15 +62928,15 @@ row3053:
 	CMOVQCC        R13, SI
 	ADDQ           R11, BX
 	INCQ           R10
-	JNZ            row3053
+	JNZ            row3081
 
-done3050:
+done3078:
 	VZEROUPPER
 	RET
 
-skip3049:
+skip3077:
 	CMPQ    CX, $0x08
-	JGE     skip3054
+	JGE     skip3082
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62439,8 +62950,8 @@ skip3049:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3056
+	CMPQ    AX, $0x00
+	JNE     skip3084
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -62451,7 +62962,7 @@ skip3049:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3057:
+row3085:
 	MOVL           (AX)(R9*4), R12
 	IMULQ          R11, R12
 	VPBROADCASTD   (R8)(R9*4), Y2
@@ -62461,21 +62972,21 @@ row3057:
 	VANDPS         Y2, Y4, Y4
 	VMAXPS         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R12)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VCMPPS         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMAXPS         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R12)
 	VMOVUPS        X1, (R12)(CX*4)
 	PREFETCHT1     (SI)
 	ADDQ           DI, SI
 	ADDQ           R10, BX
 	INCQ           R9
-	JNZ            row3057
-	JMP            done3055
+	JNZ            row3085
+	JMP            done3083
 
-skip3056:
+skip3084:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -62486,7 +62997,7 @@ skip3056:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3058:
+row3086:
 	MOVL           (R9)(R11*4), R14
 	IMULQ          R13, R14
 	VPBROADCASTD   (R10)(R11*4), Y2
@@ -62496,14 +63007,15 @@ row3058:
 	VANDPS         Y2, Y4, Y4
 	VMAXPS         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VCMPPS         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMAXPS         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -62511,15 +63023,15 @@ row3058:
 	CMOVQCC        R14, SI
 	ADDQ           R12, BX
 	INCQ           R11
-	JNZ            row3058
+	JNZ            row3086
 
-done3055:
+done3083:
 	VZEROUPPER
 	RET
 
-skip3054:
+skip3082:
 	CMPQ    CX, $0x08
-	JNE     skip3059
+	JNE     skip3087
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62532,8 +63044,8 @@ skip3054:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3061
+	CMPQ    AX, $0x00
+	JNE     skip3089
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -62544,7 +63056,7 @@ skip3054:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3062:
+row3090:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -62559,10 +63071,10 @@ row3062:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3062
-	JMP          done3060
+	JNZ          row3090
+	JMP          done3088
 
-skip3061:
+skip3089:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -62573,7 +63085,7 @@ skip3061:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3063:
+row3091:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -62592,17 +63104,113 @@ row3063:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3063
+	JNZ          row3091
 
-done3060:
+done3088:
 	VZEROUPPER
 	RET
 
-skip3059:
+skip3087:
 strips:
 	LEAQ    16(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3064
+	JLT     skip3092
+	SUBQ    $0x06, DX
+	CMPQ    DX, CX
+	JLT     skip3093
+	SUBQ    $0x02, CX
+	MOVQ    p_Dst+0(FP), DX
+	MOVQ    p_Src+8(FP), BX
+	MOVQ    p_Ahead_Addr+80(FP), SI
+	LEAQ    (DX)(AX*4), DX
+	LEAQ    (BX)(AX*4), BX
+	LEAQ    (SI)(AX*4), SI
+	SUBQ    AX, CX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    p_Ahead_Gap+96(FP), AX
+	MOVQ    p_Ahead_Back+104(FP), DI
+	MOVQ    p_Ahead_End+88(FP), R8
+	CMPQ    AX, $0x00
+	JNE     skip3095
+	MOVQ    p_Numbers+16(FP), AX
+	MOVQ    p_Continues+24(FP), R8
+	MOVQ    p_Rows+40(FP), R9
+	MOVQ    p_SrcStride+64(FP), R10
+	MOVQ    p_DstStride+56(FP), R11
+	LEAQ    (AX)(R9*4), AX
+	LEAQ    (R8)(R9*4), R8
+	NEGQ    R9
+	PCALIGN $0x20
+
+row3096:
+	MOVL         (AX)(R9*4), R12
+	IMULQ        R11, R12
+	VPBROADCASTD (R8)(R9*4), Y2
+	ADDQ         DX, R12
+	VMOVUPS      (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y4
+	VMAXPS       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y2
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R12)
+	VMOVQ        X1, (R12)(CX*4)
+	PREFETCHT1   (SI)
+	ADDQ         DI, SI
+	ADDQ         R10, BX
+	INCQ         R9
+	JNZ          row3096
+	JMP          done3094
+
+skip3095:
+	MOVQ    p_Numbers+16(FP), R9
+	MOVQ    p_Continues+24(FP), R10
+	MOVQ    p_Rows+40(FP), R11
+	MOVQ    p_SrcStride+64(FP), R12
+	MOVQ    p_DstStride+56(FP), R13
+	LEAQ    (R9)(R11*4), R9
+	LEAQ    (R10)(R11*4), R10
+	NEGQ    R11
+	PCALIGN $0x20
+
+row3097:
+	MOVL         (R9)(R11*4), R14
+	IMULQ        R13, R14
+	VPBROADCASTD (R10)(R11*4), Y2
+	ADDQ         DX, R14
+	VMOVUPS      (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y4
+	VMAXPS       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y2
+	VMAXPS       Y1, Y3, Y1
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
+	VMOVQ        X1, (R14)(CX*4)
+	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
+	MOVQ         SI, R14
+	ADDQ         DI, R14
+	ADDQ         AX, SI
+	CMPQ         SI, R8
+	CMOVQCC      R14, SI
+	ADDQ         R12, BX
+	INCQ         R11
+	JNZ          row3097
+
+done3094:
+	VZEROUPPER
+	RET
+
+skip3093:
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62616,8 +63224,8 @@ strips:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3066
+	CMPQ    AX, $0x00
+	JNE     skip3099
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -62628,7 +63236,7 @@ strips:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3067:
+row3100:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -62638,21 +63246,21 @@ row3067:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R12)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R12)
 	VMOVUPS      Y1, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3067
-	JMP          done3065
+	JNZ          row3100
+	JMP          done3098
 
-skip3066:
+skip3099:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -62663,7 +63271,7 @@ skip3066:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3068:
+row3101:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -62673,14 +63281,15 @@ row3068:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -62688,16 +63297,16 @@ row3068:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3068
+	JNZ          row3101
 
-done3065:
+done3098:
 	VZEROUPPER
 	RET
 
-skip3064:
+skip3092:
 	LEAQ    24(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3069
+	JLT     skip3102
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62712,8 +63321,8 @@ skip3064:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3071
+	CMPQ    AX, $0x00
+	JNE     skip3104
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -62724,7 +63333,7 @@ skip3064:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3072:
+row3105:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y3
@@ -62734,28 +63343,28 @@ row3072:
 	VANDPS       Y3, Y5, Y5
 	VMAXPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R12)
 	VMOVUPS      32(BX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMAXPS       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R12)
 	VMOVUPS      (BX)(CX*4), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMAXPS       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
 	VMOVUPS      Y2, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3072
-	JMP          done3070
+	JNZ          row3105
+	JMP          done3103
 
-skip3071:
+skip3104:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -62766,7 +63375,7 @@ skip3071:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3073:
+row3106:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -62776,21 +63385,22 @@ row3073:
 	VANDPS       Y3, Y5, Y5
 	VMAXPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMAXPS       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMAXPS       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -62798,13 +63408,13 @@ row3073:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3073
+	JNZ          row3106
 
-done3070:
+done3103:
 	VZEROUPPER
 	RET
 
-skip3069:
+skip3102:
 	LEAQ    8(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -62818,8 +63428,8 @@ skip3069:
 	MOVQ    p_Ahead_Gap+96(FP), DI
 	MOVQ    p_Ahead_Back+104(FP), R8
 	MOVQ    p_Ahead_End+88(FP), R9
-	TESTQ   DI, DI
-	JNE     skip3075
+	CMPQ    DI, $0x00
+	JNE     skip3108
 	MOVQ    p_Numbers+16(FP), DI
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -62830,7 +63440,7 @@ skip3069:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3076:
+row3109:
 	MOVL         (DI)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y2
@@ -62840,21 +63450,21 @@ row3076:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R13)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R13)
 	VMOVUPS      Y1, (R13)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         R8, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3076
-	JMP          done3074
+	JNZ          row3109
+	JMP          done3107
 
-skip3075:
+skip3108:
 	MOVQ    p_Numbers+16(FP), R10
 	MOVQ    p_Continues+24(FP), R11
 	MOVQ    p_Rows+40(FP), R12
@@ -62865,7 +63475,7 @@ skip3075:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3077:
+row3110:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -62875,14 +63485,15 @@ row3077:
 	VANDPS       Y2, Y4, Y4
 	VMAXPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -62890,9 +63501,9 @@ row3077:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3077
+	JNZ          row3110
 
-done3074:
+done3107:
 	ADDQ $0x10, AX
 	MOVQ p_Cols+48(FP), CX
 	JMP  strips
@@ -62913,17 +63524,17 @@ TEXT ·minFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3078
+	JEQ          skip3111
 	MOVQ         rows+16(FP), R8
 
-count3079:
+count3112:
 	CMPQ  R8, $+4
-	JLT   skip3080
+	JLT   skip3113
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3081
+	JLE   skip3114
 
-step3082:
+step3115:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT0 2048(R10)
@@ -62949,11 +63560,11 @@ step3082:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step3082
+	JL         step3115
 
-skip3081:
+skip3114:
 	CMPQ         DI, SI
-	JEQ          skip3083
+	JEQ          skip3116
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -62980,47 +63591,47 @@ skip3081:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3084
+	JEQ          skip3117
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3084:
+skip3117:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3085
+	JEQ     skip3118
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3085:
+skip3118:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3086
+	JEQ     skip3119
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip3086:
+skip3119:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3087
+	JEQ    skip3120
 	VMOVSS X2, (R10)
 
-skip3087:
-skip3083:
+skip3120:
+skip3116:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3079
+	JMP  count3112
 
-skip3080:
-count3088:
+skip3113:
+count3121:
 	CMPQ  R8, $+1
-	JLT   skip3089
+	JLT   skip3122
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3090
+	JLE   skip3123
 
-step3091:
+step3124:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT0 2048(R9)
@@ -63031,11 +63642,11 @@ step3091:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step3091
+	JL         step3124
 
-skip3090:
+skip3123:
 	CMPQ         DI, SI
-	JEQ          skip3092
+	JEQ          skip3125
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -63047,53 +63658,53 @@ skip3090:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3093
+	JEQ          skip3126
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3093:
+skip3126:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3094
+	JEQ     skip3127
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3094:
+skip3127:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3095
+	JEQ     skip3128
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip3095:
+skip3128:
 	TESTQ  $0x00000001, BX
-	JEQ    skip3096
+	JEQ    skip3129
 	VMOVSS X2, (R9)
 
-skip3096:
-skip3092:
+skip3129:
+skip3125:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3088
+	JMP  count3121
 
-skip3089:
+skip3122:
 	VZEROUPPER
 	RET
 
-skip3078:
+skip3111:
 	MOVQ rows+16(FP), R8
 
-count3097:
+count3130:
 	CMPQ  R8, $+4
-	JLT   skip3098
+	JLT   skip3131
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3099
+	JLE   skip3132
 
-step3100:
+step3133:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Y1
 	PREFETCHT1 16384(R10)
@@ -63119,11 +63730,11 @@ step3100:
 	VMOVUPS    Y1, (AX)(R9*4)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step3100
+	JL         step3133
 
-skip3099:
+skip3132:
 	CMPQ         DI, SI
-	JEQ          skip3101
+	JEQ          skip3134
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -63150,47 +63761,47 @@ skip3099:
 	LEAQ         (AX)(DI*4), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3102
+	JEQ          skip3135
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3102:
+skip3135:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3103
+	JEQ     skip3136
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3103:
+skip3136:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3104
+	JEQ     skip3137
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R9
 	ADDQ    $0x08, R10
 
-skip3104:
+skip3137:
 	TESTQ  $0x00000001, R9
-	JEQ    skip3105
+	JEQ    skip3138
 	VMOVSS X2, (R10)
 
-skip3105:
-skip3101:
+skip3138:
+skip3134:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3097
+	JMP  count3130
 
-skip3098:
-count3106:
+skip3131:
+count3139:
 	CMPQ  R8, $+1
-	JLT   skip3107
+	JLT   skip3140
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3108
+	JLE   skip3141
 
-step3109:
+step3142:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Y1
 	PREFETCHT1 16384(R9)
@@ -63201,11 +63812,11 @@ step3109:
 	VMOVUPS    Y1, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step3109
+	JL         step3142
 
-skip3108:
+skip3141:
 	CMPQ         DI, SI
-	JEQ          skip3110
+	JEQ          skip3143
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*4), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -63217,39 +63828,39 @@ skip3108:
 	LEAQ         (AX)(DI*4), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3111
+	JEQ          skip3144
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3111:
+skip3144:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3112
+	JEQ     skip3145
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3112:
+skip3145:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3113
+	JEQ     skip3146
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, BX
 	ADDQ    $0x08, R9
 
-skip3113:
+skip3146:
 	TESTQ  $0x00000001, BX
-	JEQ    skip3114
+	JEQ    skip3147
 	VMOVSS X2, (R9)
 
-skip3114:
-skip3110:
+skip3147:
+skip3143:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3106
+	JMP  count3139
 
-skip3107:
+skip3140:
 	VZEROUPPER
 	RET
 
@@ -63257,7 +63868,7 @@ skip3107:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3115
+	JLT          skip3148
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -63278,16 +63889,16 @@ TEXT ·minScanFloat32AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3116:
+row3149:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3117
+	JLE          skip3150
 
-step3118:
+step3151:
 	PREFETCHT1 (CX)(R12*4)
 	VMOVUPS    (R11)(R12*4), Y2
 	VMOVUPS    (AX)(R12*4), Y3
@@ -63298,11 +63909,11 @@ step3118:
 	VMOVUPS    Y2, (R11)(R12*4)
 	ADDQ       $+8, R12
 	CMPQ       R12, BX
-	JL         step3118
+	JL         step3151
 
-skip3117:
+skip3150:
 	CMPQ         BX, DX
-	JEQ          skip3119
+	JEQ          skip3152
 	PREFETCHT1   (CX)(BX*4)
 	VMASKMOVPS   (R11)(BX*4), Y0, Y2
 	VMASKMOVPS   (AX)(BX*4), Y0, Y3
@@ -63314,34 +63925,34 @@ skip3117:
 	LEAQ         (R11)(BX*4), R11
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R12
-	JEQ          skip3120
+	JEQ          skip3153
 	VMOVUPS      X2, (R11)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3120:
+skip3153:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3121
+	JEQ     skip3154
 	VMOVUPS X2, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3121:
+skip3154:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3122
+	JEQ     skip3155
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R12
 	ADDQ    $0x08, R11
 
-skip3122:
+skip3155:
 	TESTQ  $0x00000001, R12
-	JEQ    skip3123
+	JEQ    skip3156
 	VMOVSS X2, (R11)
 
-skip3123:
-skip3119:
+skip3156:
+skip3152:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -63349,15 +63960,15 @@ skip3119:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3116
+	JNZ     row3149
 	VZEROUPPER
 	RET
 
-skip3115:
+skip3148:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3124
+	JNE     skip3157
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63370,8 +63981,8 @@ skip3115:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3126
+	CMPQ    AX, $0x00
+	JNE     skip3159
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -63382,7 +63993,7 @@ skip3115:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3127:
+row3160:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -63397,10 +64008,10 @@ row3127:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3127
-	JMP          done3125
+	JNZ          row3160
+	JMP          done3158
 
-skip3126:
+skip3159:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -63411,7 +64022,7 @@ skip3126:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3128:
+row3161:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -63430,15 +64041,15 @@ row3128:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3128
+	JNZ          row3161
 
-done3125:
+done3158:
 	VZEROUPPER
 	RET
 
-skip3124:
+skip3157:
 	CMPQ    CX, $0x02
-	JNE     skip3129
+	JNE     skip3162
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63451,8 +64062,8 @@ skip3124:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3131
+	CMPQ    AX, $0x00
+	JNE     skip3164
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -63463,7 +64074,7 @@ skip3124:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3132:
+row3165:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -63478,10 +64089,10 @@ row3132:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3132
-	JMP          done3130
+	JNZ          row3165
+	JMP          done3163
 
-skip3131:
+skip3164:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -63492,7 +64103,7 @@ skip3131:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3133:
+row3166:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -63511,15 +64122,15 @@ row3133:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3133
+	JNZ          row3166
 
-done3130:
+done3163:
 	VZEROUPPER
 	RET
 
-skip3129:
+skip3162:
 	CMPQ    CX, $0x04
-	JGE     skip3134
+	JGE     skip3167
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63533,8 +64144,8 @@ skip3129:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3136
+	CMPQ    AX, $0x00
+	JNE     skip3169
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -63545,7 +64156,7 @@ skip3129:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3137:
+row3170:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -63555,21 +64166,21 @@ row3137:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVQ        X0, (R12)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVQ        X0, (R12)
 	VMOVQ        X1, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3137
-	JMP          done3135
+	JNZ          row3170
+	JMP          done3168
 
-skip3136:
+skip3169:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -63580,7 +64191,7 @@ skip3136:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3138:
+row3171:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -63590,14 +64201,15 @@ row3138:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVQ        X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVQ        X0, (R14)
 	VMOVQ        X1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -63605,15 +64217,15 @@ row3138:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3138
+	JNZ          row3171
 
-done3135:
+done3168:
 	VZEROUPPER
 	RET
 
-skip3134:
+skip3167:
 	CMPQ    CX, $0x04
-	JNE     skip3139
+	JNE     skip3172
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63626,8 +64238,8 @@ skip3134:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3141
+	CMPQ    AX, $0x00
+	JNE     skip3174
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -63638,7 +64250,7 @@ skip3134:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3142:
+row3175:
 	MOVL           (AX)(R8*4), R11
 	IMULQ          R10, R11
 	VPBROADCASTD   (DI)(R8*4), Y1
@@ -63653,10 +64265,10 @@ row3142:
 	ADDQ           CX, SI
 	ADDQ           R9, BX
 	INCQ           R8
-	JNZ            row3142
-	JMP            done3140
+	JNZ            row3175
+	JMP            done3173
 
-skip3141:
+skip3174:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -63667,7 +64279,7 @@ skip3141:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3143:
+row3176:
 	MOVL           (R8)(R10*4), R13
 	IMULQ          R12, R13
 	VPBROADCASTD   (R9)(R10*4), Y1
@@ -63686,15 +64298,15 @@ row3143:
 	CMOVQCC        R13, SI
 	ADDQ           R11, BX
 	INCQ           R10
-	JNZ            row3143
+	JNZ            row3176
 
-done3140:
+done3173:
 	VZEROUPPER
 	RET
 
-skip3139:
+skip3172:
 	CMPQ    CX, $0x08
-	JGE     skip3144
+	JGE     skip3177
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63708,8 +64320,8 @@ skip3139:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3146
+	CMPQ    AX, $0x00
+	JNE     skip3179
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -63720,7 +64332,7 @@ skip3139:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3147:
+row3180:
 	MOVL           (AX)(R9*4), R12
 	IMULQ          R11, R12
 	VPBROADCASTD   (R8)(R9*4), Y2
@@ -63730,21 +64342,21 @@ row3147:
 	VANDPS         Y2, Y4, Y4
 	VMINPS         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R12)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VCMPPS         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMINPS         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R12)
 	VMOVUPS        X1, (R12)(CX*4)
 	PREFETCHT1     (SI)
 	ADDQ           DI, SI
 	ADDQ           R10, BX
 	INCQ           R9
-	JNZ            row3147
-	JMP            done3145
+	JNZ            row3180
+	JMP            done3178
 
-skip3146:
+skip3179:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -63755,7 +64367,7 @@ skip3146:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3148:
+row3181:
 	MOVL           (R9)(R11*4), R14
 	IMULQ          R13, R14
 	VPBROADCASTD   (R10)(R11*4), Y2
@@ -63765,14 +64377,15 @@ row3148:
 	VANDPS         Y2, Y4, Y4
 	VMINPS         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*4), Y3
 	VCMPPS         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMINPS         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*4)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -63780,15 +64393,15 @@ row3148:
 	CMOVQCC        R14, SI
 	ADDQ           R12, BX
 	INCQ           R11
-	JNZ            row3148
+	JNZ            row3181
 
-done3145:
+done3178:
 	VZEROUPPER
 	RET
 
-skip3144:
+skip3177:
 	CMPQ    CX, $0x08
-	JNE     skip3149
+	JNE     skip3182
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63801,8 +64414,8 @@ skip3144:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3151
+	CMPQ    AX, $0x00
+	JNE     skip3184
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -63813,7 +64426,7 @@ skip3144:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3152:
+row3185:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -63828,10 +64441,10 @@ row3152:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3152
-	JMP          done3150
+	JNZ          row3185
+	JMP          done3183
 
-skip3151:
+skip3184:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -63842,7 +64455,7 @@ skip3151:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3153:
+row3186:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -63861,17 +64474,113 @@ row3153:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3153
+	JNZ          row3186
 
-done3150:
+done3183:
 	VZEROUPPER
 	RET
 
-skip3149:
+skip3182:
 strips:
 	LEAQ    16(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3154
+	JLT     skip3187
+	SUBQ    $0x06, DX
+	CMPQ    DX, CX
+	JLT     skip3188
+	SUBQ    $0x02, CX
+	MOVQ    p_Dst+0(FP), DX
+	MOVQ    p_Src+8(FP), BX
+	MOVQ    p_Ahead_Addr+80(FP), SI
+	LEAQ    (DX)(AX*4), DX
+	LEAQ    (BX)(AX*4), BX
+	LEAQ    (SI)(AX*4), SI
+	SUBQ    AX, CX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    p_Ahead_Gap+96(FP), AX
+	MOVQ    p_Ahead_Back+104(FP), DI
+	MOVQ    p_Ahead_End+88(FP), R8
+	CMPQ    AX, $0x00
+	JNE     skip3190
+	MOVQ    p_Numbers+16(FP), AX
+	MOVQ    p_Continues+24(FP), R8
+	MOVQ    p_Rows+40(FP), R9
+	MOVQ    p_SrcStride+64(FP), R10
+	MOVQ    p_DstStride+56(FP), R11
+	LEAQ    (AX)(R9*4), AX
+	LEAQ    (R8)(R9*4), R8
+	NEGQ    R9
+	PCALIGN $0x20
+
+row3191:
+	MOVL         (AX)(R9*4), R12
+	IMULQ        R11, R12
+	VPBROADCASTD (R8)(R9*4), Y2
+	ADDQ         DX, R12
+	VMOVUPS      (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y4
+	VMINPS       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y2
+	VMINPS       Y1, Y3, Y1
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R12)
+	VMOVQ        X1, (R12)(CX*4)
+	PREFETCHT1   (SI)
+	ADDQ         DI, SI
+	ADDQ         R10, BX
+	INCQ         R9
+	JNZ          row3191
+	JMP          done3189
+
+skip3190:
+	MOVQ    p_Numbers+16(FP), R9
+	MOVQ    p_Continues+24(FP), R10
+	MOVQ    p_Rows+40(FP), R11
+	MOVQ    p_SrcStride+64(FP), R12
+	MOVQ    p_DstStride+56(FP), R13
+	LEAQ    (R9)(R11*4), R9
+	LEAQ    (R10)(R11*4), R10
+	NEGQ    R11
+	PCALIGN $0x20
+
+row3192:
+	MOVL         (R9)(R11*4), R14
+	IMULQ        R13, R14
+	VPBROADCASTD (R10)(R11*4), Y2
+	ADDQ         DX, R14
+	VMOVUPS      (BX), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y4
+	VMINPS       Y0, Y3, Y0
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VPBROADCASTQ (BX)(CX*4), Y3
+	VCMPPS       $0x07, Y3, Y3, Y4
+	VANDPS       Y2, Y4, Y2
+	VMINPS       Y1, Y3, Y1
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
+	VMOVQ        X1, (R14)(CX*4)
+	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
+	MOVQ         SI, R14
+	ADDQ         DI, R14
+	ADDQ         AX, SI
+	CMPQ         SI, R8
+	CMOVQCC      R14, SI
+	ADDQ         R12, BX
+	INCQ         R11
+	JNZ          row3192
+
+done3189:
+	VZEROUPPER
+	RET
+
+skip3188:
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63885,8 +64594,8 @@ strips:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3156
+	CMPQ    AX, $0x00
+	JNE     skip3194
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -63897,7 +64606,7 @@ strips:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3157:
+row3195:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -63907,21 +64616,21 @@ row3157:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R12)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R12)
 	VMOVUPS      Y1, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3157
-	JMP          done3155
+	JNZ          row3195
+	JMP          done3193
 
-skip3156:
+skip3194:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -63932,7 +64641,7 @@ skip3156:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3158:
+row3196:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -63942,14 +64651,15 @@ row3158:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -63957,16 +64667,16 @@ row3158:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3158
+	JNZ          row3196
 
-done3155:
+done3193:
 	VZEROUPPER
 	RET
 
-skip3154:
+skip3187:
 	LEAQ    24(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3159
+	JLT     skip3197
 	SUBQ    $0x08, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -63981,8 +64691,8 @@ skip3154:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3161
+	CMPQ    AX, $0x00
+	JNE     skip3199
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -63993,7 +64703,7 @@ skip3154:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3162:
+row3200:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y3
@@ -64003,28 +64713,28 @@ row3162:
 	VANDPS       Y3, Y5, Y5
 	VMINPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R12)
 	VMOVUPS      32(BX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMINPS       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R12)
 	VMOVUPS      (BX)(CX*4), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMINPS       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
 	VMOVUPS      Y2, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3162
-	JMP          done3160
+	JNZ          row3200
+	JMP          done3198
 
-skip3161:
+skip3199:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -64035,7 +64745,7 @@ skip3161:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3163:
+row3201:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -64045,21 +64755,22 @@ row3163:
 	VANDPS       Y3, Y5, Y5
 	VMINPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMINPS       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*4), Y4
 	VCMPPS       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMINPS       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*4)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -64067,13 +64778,13 @@ row3163:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3163
+	JNZ          row3201
 
-done3160:
+done3198:
 	VZEROUPPER
 	RET
 
-skip3159:
+skip3197:
 	LEAQ    8(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64087,8 +64798,8 @@ skip3159:
 	MOVQ    p_Ahead_Gap+96(FP), DI
 	MOVQ    p_Ahead_Back+104(FP), R8
 	MOVQ    p_Ahead_End+88(FP), R9
-	TESTQ   DI, DI
-	JNE     skip3165
+	CMPQ    DI, $0x00
+	JNE     skip3203
 	MOVQ    p_Numbers+16(FP), DI
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -64099,7 +64810,7 @@ skip3159:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3166:
+row3204:
 	MOVL         (DI)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y2
@@ -64109,21 +64820,21 @@ row3166:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R13)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R13)
 	VMOVUPS      Y1, (R13)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         R8, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3166
-	JMP          done3164
+	JNZ          row3204
+	JMP          done3202
 
-skip3165:
+skip3203:
 	MOVQ    p_Numbers+16(FP), R10
 	MOVQ    p_Continues+24(FP), R11
 	MOVQ    p_Rows+40(FP), R12
@@ -64134,7 +64845,7 @@ skip3165:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3167:
+row3205:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -64144,14 +64855,15 @@ row3167:
 	VANDPS       Y2, Y4, Y4
 	VMINPS       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*4), Y3
 	VCMPPS       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPS       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -64159,9 +64871,9 @@ row3167:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3167
+	JNZ          row3205
 
-done3164:
+done3202:
 	ADDQ $0x10, AX
 	MOVQ p_Cols+48(FP), CX
 	JMP  strips
@@ -64183,17 +64895,17 @@ TEXT ·sumFoldFloat32AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y1
 	VPMOVSXDQ    X1, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3168
+	JEQ          skip3206
 	MOVQ         rows+16(FP), R8
 
-count3169:
+count3207:
 	CMPQ  R8, $+4
-	JLT   skip3170
+	JLT   skip3208
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3171
+	JLE   skip3209
 
-step3172:
+step3210:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT0 2048(R10)
@@ -64211,11 +64923,11 @@ step3172:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3172
+	JL         step3210
 
-skip3171:
+skip3209:
 	CMPQ         DI, SI
-	JEQ          skip3173
+	JEQ          skip3211
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(R9)
@@ -64238,40 +64950,40 @@ skip3171:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3174
+	JEQ          skip3212
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3174:
+skip3212:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3175
+	JEQ     skip3213
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3175:
+skip3213:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3176
+	JEQ     skip3214
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip3176:
-skip3173:
+skip3214:
+skip3211:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3169
+	JMP  count3207
 
-skip3170:
-count3177:
+skip3208:
+count3215:
 	CMPQ  R8, $+1
-	JLT   skip3178
+	JLT   skip3216
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3179
+	JLE   skip3217
 
-step3180:
+step3218:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT0 2048(R9)
@@ -64280,11 +64992,11 @@ step3180:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3180
+	JL         step3218
 
-skip3179:
+skip3217:
 	CMPQ         DI, SI
-	JEQ          skip3181
+	JEQ          skip3219
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT0   2048(BX)
@@ -64295,46 +65007,46 @@ skip3179:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3182
+	JEQ          skip3220
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3182:
+skip3220:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3183
+	JEQ     skip3221
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3183:
+skip3221:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3184
+	JEQ     skip3222
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3184:
-skip3181:
+skip3222:
+skip3219:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3177
+	JMP  count3215
 
-skip3178:
+skip3216:
 	VZEROUPPER
 	RET
 
-skip3168:
+skip3206:
 	MOVQ rows+16(FP), R8
 
-count3185:
+count3223:
 	CMPQ  R8, $+4
-	JLT   skip3186
+	JLT   skip3224
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3187
+	JLE   skip3225
 
-step3188:
+step3226:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*8), Y2
 	PREFETCHT1 16384(R10)
@@ -64352,11 +65064,11 @@ step3188:
 	VMOVUPS    Y2, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3188
+	JL         step3226
 
-skip3187:
+skip3225:
 	CMPQ         DI, SI
-	JEQ          skip3189
+	JEQ          skip3227
 	LEAQ         (CX)(DI*4), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(R9)
@@ -64379,40 +65091,40 @@ skip3187:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X2, X3
 	TESTQ        $0x00000008, R9
-	JEQ          skip3190
+	JEQ          skip3228
 	VMOVUPS      X3, (R10)
 	VEXTRACTF128 $0x01, Y2, X3
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3190:
+skip3228:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3191
+	JEQ     skip3229
 	VMOVUPS X3, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3191:
+skip3229:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3192
+	JEQ     skip3230
 	VMOVQ   X3, (R10)
 	VPSRLDQ $0x08, X3, X3
 
-skip3192:
-skip3189:
+skip3230:
+skip3227:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3185
+	JMP  count3223
 
-skip3186:
-count3193:
+skip3224:
+count3231:
 	CMPQ  R8, $+1
-	JLT   skip3194
+	JLT   skip3232
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3195
+	JLE   skip3233
 
-step3196:
+step3234:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*8), Y2
 	PREFETCHT1 16384(R9)
@@ -64421,11 +65133,11 @@ step3196:
 	VMOVUPS    Y3, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3196
+	JL         step3234
 
-skip3195:
+skip3233:
 	CMPQ         DI, SI
-	JEQ          skip3197
+	JEQ          skip3235
 	LEAQ         (CX)(DI*4), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y2
 	PREFETCHT1   16384(BX)
@@ -64436,32 +65148,32 @@ skip3195:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X3, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3198
+	JEQ          skip3236
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y3, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3198:
+skip3236:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3199
+	JEQ     skip3237
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3199:
+skip3237:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3200
+	JEQ     skip3238
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3200:
-skip3197:
+skip3238:
+skip3235:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3193
+	JMP  count3231
 
-skip3194:
+skip3232:
 	VZEROUPPER
 	RET
 
@@ -64469,7 +65181,7 @@ skip3194:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3201
+	JLT          skip3239
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -64491,16 +65203,16 @@ TEXT ·sumScanFloat32AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3202:
+row3240:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y2
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3203
+	JLE          skip3241
 
-step3204:
+step3242:
 	PREFETCHT1 (CX)(R12*4)
 	VMOVUPS    (R11)(R12*8), Y3
 	VCVTPS2PD  (AX)(R12*4), Y4
@@ -64509,11 +65221,11 @@ step3204:
 	VMOVUPS    Y4, (R11)(R12*8)
 	ADDQ       $+4, R12
 	CMPQ       R12, BX
-	JL         step3204
+	JL         step3242
 
-skip3203:
+skip3241:
 	CMPQ         BX, DX
-	JEQ          skip3205
+	JEQ          skip3243
 	PREFETCHT1   (CX)(BX*4)
 	VMASKMOVPS   (R11)(BX*8), Y0, Y3
 	VMASKMOVPS   (AX)(BX*4), X1, X4
@@ -64524,27 +65236,27 @@ skip3203:
 	LEAQ         (R11)(BX*8), R11
 	VMOVAPS      X4, X2
 	TESTQ        $0x00000008, R12
-	JEQ          skip3206
+	JEQ          skip3244
 	VMOVUPS      X2, (R11)
 	VEXTRACTF128 $0x01, Y4, X2
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3206:
+skip3244:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3207
+	JEQ     skip3245
 	VMOVUPS X2, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3207:
+skip3245:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3208
+	JEQ     skip3246
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 
-skip3208:
-skip3205:
+skip3246:
+skip3243:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -64552,15 +65264,15 @@ skip3205:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3202
+	JNZ     row3240
 	VZEROUPPER
 	RET
 
-skip3201:
+skip3239:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3209
+	JNE     skip3247
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64573,8 +65285,8 @@ skip3201:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3211
+	CMPQ    AX, $0x00
+	JNE     skip3249
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -64585,7 +65297,7 @@ skip3201:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3212:
+row3250:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -64599,10 +65311,10 @@ row3212:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3212
-	JMP          done3210
+	JNZ          row3250
+	JMP          done3248
 
-skip3211:
+skip3249:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -64613,7 +65325,7 @@ skip3211:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3213:
+row3251:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -64631,15 +65343,15 @@ row3213:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3213
+	JNZ          row3251
 
-done3210:
+done3248:
 	VZEROUPPER
 	RET
 
-skip3209:
+skip3247:
 	CMPQ    CX, $0x02
-	JNE     skip3214
+	JNE     skip3252
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64652,8 +65364,8 @@ skip3209:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3216
+	CMPQ    AX, $0x00
+	JNE     skip3254
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -64664,7 +65376,7 @@ skip3209:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3217:
+row3255:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -64678,10 +65390,10 @@ row3217:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3217
-	JMP          done3215
+	JNZ          row3255
+	JMP          done3253
 
-skip3216:
+skip3254:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -64692,7 +65404,7 @@ skip3216:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3218:
+row3256:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -64710,15 +65422,15 @@ row3218:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3218
+	JNZ          row3256
 
-done3215:
+done3253:
 	VZEROUPPER
 	RET
 
-skip3214:
+skip3252:
 	CMPQ    CX, $0x04
-	JGE     skip3219
+	JGE     skip3257
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64732,8 +65444,8 @@ skip3214:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3221
+	CMPQ    AX, $0x00
+	JNE     skip3259
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -64744,7 +65456,7 @@ skip3214:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3222:
+row3260:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -64753,20 +65465,20 @@ row3222:
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      X0, (R12)
 	VPBROADCASTQ (BX)(CX*4), X3
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      X0, (R12)
 	VMOVUPS      X1, (R12)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3222
-	JMP          done3220
+	JNZ          row3260
+	JMP          done3258
 
-skip3221:
+skip3259:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -64777,7 +65489,7 @@ skip3221:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3223:
+row3261:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -64786,11 +65498,11 @@ row3223:
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      X0, (R14)
 	VPBROADCASTQ (BX)(CX*4), X3
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      X0, (R14)
 	VMOVUPS      X1, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	MOVQ         SI, R14
@@ -64800,15 +65512,15 @@ row3223:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3223
+	JNZ          row3261
 
-done3220:
+done3258:
 	VZEROUPPER
 	RET
 
-skip3219:
+skip3257:
 	CMPQ    CX, $0x04
-	JNE     skip3224
+	JNE     skip3262
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64821,8 +65533,8 @@ skip3219:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3226
+	CMPQ    AX, $0x00
+	JNE     skip3264
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -64833,7 +65545,7 @@ skip3219:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3227:
+row3265:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -64846,10 +65558,10 @@ row3227:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3227
-	JMP          done3225
+	JNZ          row3265
+	JMP          done3263
 
-skip3226:
+skip3264:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -64860,7 +65572,7 @@ skip3226:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3228:
+row3266:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -64877,17 +65589,17 @@ row3228:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3228
+	JNZ          row3266
 
-done3225:
+done3263:
 	VZEROUPPER
 	RET
 
-skip3224:
+skip3262:
 strips:
 	LEAQ    8(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3229
+	JLT     skip3267
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64901,8 +65613,8 @@ strips:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3231
+	CMPQ    AX, $0x00
+	JNE     skip3269
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -64913,7 +65625,7 @@ strips:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3232:
+row3270:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -64921,19 +65633,19 @@ row3232:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R12)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R12)
 	VMOVUPS      Y1, (R12)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3232
-	JMP          done3230
+	JNZ          row3270
+	JMP          done3268
 
-skip3231:
+skip3269:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -64944,7 +65656,7 @@ skip3231:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3233:
+row3271:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -64952,10 +65664,10 @@ row3233:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	MOVQ         SI, R14
@@ -64965,16 +65677,16 @@ row3233:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3233
+	JNZ          row3271
 
-done3230:
+done3268:
 	VZEROUPPER
 	RET
 
-skip3229:
+skip3267:
 	LEAQ    12(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3234
+	JLT     skip3272
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -64989,8 +65701,8 @@ skip3229:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3236
+	CMPQ    AX, $0x00
+	JNE     skip3274
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -65001,7 +65713,7 @@ skip3229:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3237:
+row3275:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y3
@@ -65009,23 +65721,23 @@ row3237:
 	VCVTPS2PD    (BX), Y4
 	VANDPS       Y3, Y0, Y0
 	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (R12)
 	VCVTPS2PD    16(BX), Y4
 	VANDPS       Y3, Y1, Y1
 	VADDPD       Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R12)
 	VCVTPS2PD    (BX)(CX*4), Y4
 	VANDPS       Y3, Y2, Y2
 	VADDPD       Y2, Y4, Y2
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
 	VMOVUPS      Y2, (R12)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3237
-	JMP          done3235
+	JNZ          row3275
+	JMP          done3273
 
-skip3236:
+skip3274:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -65036,7 +65748,7 @@ skip3236:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3238:
+row3276:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -65044,16 +65756,17 @@ row3238:
 	VCVTPS2PD    (BX), Y4
 	VANDPS       Y3, Y0, Y0
 	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VCVTPS2PD    16(BX), Y4
 	VANDPS       Y3, Y1, Y1
 	VADDPD       Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VCVTPS2PD    (BX)(CX*4), Y4
 	VANDPS       Y3, Y2, Y2
 	VADDPD       Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -65061,13 +65774,13 @@ row3238:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3238
+	JNZ          row3276
 
-done3235:
+done3273:
 	VZEROUPPER
 	RET
 
-skip3234:
+skip3272:
 	LEAQ    4(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65081,8 +65794,8 @@ skip3234:
 	MOVQ    p_Ahead_Gap+96(FP), DI
 	MOVQ    p_Ahead_Back+104(FP), R8
 	MOVQ    p_Ahead_End+88(FP), R9
-	TESTQ   DI, DI
-	JNE     skip3240
+	CMPQ    DI, $0x00
+	JNE     skip3278
 	MOVQ    p_Numbers+16(FP), DI
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -65093,7 +65806,7 @@ skip3234:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3241:
+row3279:
 	MOVL         (DI)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y2
@@ -65101,19 +65814,19 @@ row3241:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R13)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R13)
 	VMOVUPS      Y1, (R13)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         R8, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3241
-	JMP          done3239
+	JNZ          row3279
+	JMP          done3277
 
-skip3240:
+skip3278:
 	MOVQ    p_Numbers+16(FP), R10
 	MOVQ    p_Continues+24(FP), R11
 	MOVQ    p_Rows+40(FP), R12
@@ -65124,7 +65837,7 @@ skip3240:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3242:
+row3280:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -65132,10 +65845,10 @@ row3242:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
 	MOVQ         SI, R15
@@ -65145,9 +65858,9 @@ row3242:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3242
+	JNZ          row3280
 
-done3239:
+done3277:
 	ADDQ $0x08, AX
 	MOVQ p_Cols+48(FP), CX
 	JMP  strips
@@ -65169,17 +65882,17 @@ TEXT ·maxFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3243
+	JEQ          skip3281
 	MOVQ         rows+16(FP), R8
 
-count3244:
+count3282:
 	CMPQ  R8, $+4
-	JLT   skip3245
+	JLT   skip3283
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3246
+	JLE   skip3284
 
-step3247:
+step3285:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -65205,11 +65918,11 @@ step3247:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3247
+	JL         step3285
 
-skip3246:
+skip3284:
 	CMPQ         DI, SI
-	JEQ          skip3248
+	JEQ          skip3286
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -65236,40 +65949,40 @@ skip3246:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3249
+	JEQ          skip3287
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3249:
+skip3287:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3250
+	JEQ     skip3288
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3250:
+skip3288:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3251
+	JEQ     skip3289
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3251:
-skip3248:
+skip3289:
+skip3286:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3244
+	JMP  count3282
 
-skip3245:
-count3252:
+skip3283:
+count3290:
 	CMPQ  R8, $+1
-	JLT   skip3253
+	JLT   skip3291
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3254
+	JLE   skip3292
 
-step3255:
+step3293:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -65280,11 +65993,11 @@ step3255:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3255
+	JL         step3293
 
-skip3254:
+skip3292:
 	CMPQ         DI, SI
-	JEQ          skip3256
+	JEQ          skip3294
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -65296,46 +66009,46 @@ skip3254:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3257
+	JEQ          skip3295
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3257:
+skip3295:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3258
+	JEQ     skip3296
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3258:
+skip3296:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3259
+	JEQ     skip3297
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3259:
-skip3256:
+skip3297:
+skip3294:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3252
+	JMP  count3290
 
-skip3253:
+skip3291:
 	VZEROUPPER
 	RET
 
-skip3243:
+skip3281:
 	MOVQ rows+16(FP), R8
 
-count3260:
+count3298:
 	CMPQ  R8, $+4
-	JLT   skip3261
+	JLT   skip3299
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3262
+	JLE   skip3300
 
-step3263:
+step3301:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -65361,11 +66074,11 @@ step3263:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3263
+	JL         step3301
 
-skip3262:
+skip3300:
 	CMPQ         DI, SI
-	JEQ          skip3264
+	JEQ          skip3302
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -65392,40 +66105,40 @@ skip3262:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3265
+	JEQ          skip3303
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3265:
+skip3303:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3266
+	JEQ     skip3304
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3266:
+skip3304:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3267
+	JEQ     skip3305
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3267:
-skip3264:
+skip3305:
+skip3302:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3260
+	JMP  count3298
 
-skip3261:
-count3268:
+skip3299:
+count3306:
 	CMPQ  R8, $+1
-	JLT   skip3269
+	JLT   skip3307
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3270
+	JLE   skip3308
 
-step3271:
+step3309:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -65436,11 +66149,11 @@ step3271:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3271
+	JL         step3309
 
-skip3270:
+skip3308:
 	CMPQ         DI, SI
-	JEQ          skip3272
+	JEQ          skip3310
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -65452,32 +66165,32 @@ skip3270:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3273
+	JEQ          skip3311
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3273:
+skip3311:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3274
+	JEQ     skip3312
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3274:
+skip3312:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3275
+	JEQ     skip3313
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3275:
-skip3272:
+skip3313:
+skip3310:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3268
+	JMP  count3306
 
-skip3269:
+skip3307:
 	VZEROUPPER
 	RET
 
@@ -65485,7 +66198,7 @@ skip3269:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3276
+	JLT          skip3314
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -65507,16 +66220,16 @@ TEXT ·maxScanFloat64AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3277:
+row3315:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3278
+	JLE          skip3316
 
-step3279:
+step3317:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Y2
 	VMOVUPS    (AX)(R12*8), Y3
@@ -65527,11 +66240,11 @@ step3279:
 	VMOVUPS    Y2, (R11)(R12*8)
 	ADDQ       $+4, R12
 	CMPQ       R12, BX
-	JL         step3279
+	JL         step3317
 
-skip3278:
+skip3316:
 	CMPQ         BX, DX
-	JEQ          skip3280
+	JEQ          skip3318
 	PREFETCHT1   (CX)(BX*8)
 	VMASKMOVPS   (R11)(BX*8), Y0, Y2
 	VMASKMOVPS   (AX)(BX*8), Y0, Y3
@@ -65543,27 +66256,27 @@ skip3278:
 	LEAQ         (R11)(BX*8), R11
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R12
-	JEQ          skip3281
+	JEQ          skip3319
 	VMOVUPS      X2, (R11)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3281:
+skip3319:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3282
+	JEQ     skip3320
 	VMOVUPS X2, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3282:
+skip3320:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3283
+	JEQ     skip3321
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 
-skip3283:
-skip3280:
+skip3321:
+skip3318:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -65571,15 +66284,15 @@ skip3280:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3277
+	JNZ     row3315
 	VZEROUPPER
 	RET
 
-skip3276:
+skip3314:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3284
+	JNE     skip3322
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65602,7 +66315,7 @@ skip3276:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3286:
+row3324:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -65621,13 +66334,13 @@ row3286:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3286
+	JNZ          row3324
 	VZEROUPPER
 	RET
 
-skip3284:
+skip3322:
 	CMPQ    CX, $0x02
-	JNE     skip3287
+	JNE     skip3325
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65650,7 +66363,7 @@ skip3284:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3289:
+row3327:
 	MOVL           (R8)(R10*4), R13
 	IMULQ          R12, R13
 	VPBROADCASTD   (R9)(R10*4), Y1
@@ -65669,13 +66382,13 @@ row3289:
 	CMOVQCC        R13, SI
 	ADDQ           R11, BX
 	INCQ           R10
-	JNZ            row3289
+	JNZ            row3327
 	VZEROUPPER
 	RET
 
-skip3287:
+skip3325:
 	CMPQ    CX, $0x04
-	JGE     skip3290
+	JGE     skip3328
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65699,7 +66412,7 @@ skip3287:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3292:
+row3330:
 	MOVL           (R9)(R11*4), R14
 	IMULQ          R13, R14
 	VPBROADCASTD   (R10)(R11*4), Y2
@@ -65709,14 +66422,15 @@ row3292:
 	VANDPS         Y2, Y4, Y4
 	VMAXPD         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VCMPPD         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMAXPD         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -65724,13 +66438,13 @@ row3292:
 	CMOVQCC        R14, SI
 	ADDQ           R12, BX
 	INCQ           R11
-	JNZ            row3292
+	JNZ            row3330
 	VZEROUPPER
 	RET
 
-skip3290:
+skip3328:
 	CMPQ    CX, $0x04
-	JNE     skip3293
+	JNE     skip3331
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65753,7 +66467,7 @@ skip3290:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3295:
+row3333:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -65772,15 +66486,15 @@ row3295:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3295
+	JNZ          row3333
 	VZEROUPPER
 	RET
 
-skip3293:
+skip3331:
 strips:
 	LEAQ    8(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3296
+	JLT     skip3334
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65804,7 +66518,7 @@ strips:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3298:
+row3336:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -65814,14 +66528,15 @@ row3298:
 	VANDPS       Y2, Y4, Y4
 	VMAXPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPD       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -65829,14 +66544,14 @@ row3298:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3298
+	JNZ          row3336
 	VZEROUPPER
 	RET
 
-skip3296:
+skip3334:
 	LEAQ    12(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3299
+	JLT     skip3337
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65861,7 +66576,7 @@ skip3296:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3301:
+row3339:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -65871,21 +66586,22 @@ row3301:
 	VANDPS       Y3, Y5, Y5
 	VMAXPD       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VCMPPD       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMAXPD       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VCMPPD       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMAXPD       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -65893,11 +66609,11 @@ row3301:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3301
+	JNZ          row3339
 	VZEROUPPER
 	RET
 
-skip3299:
+skip3337:
 	LEAQ    4(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -65921,7 +66637,7 @@ skip3299:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3303:
+row3341:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -65931,14 +66647,15 @@ row3303:
 	VANDPS       Y2, Y4, Y4
 	VMAXPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMAXPD       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -65946,7 +66663,7 @@ row3303:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3303
+	JNZ          row3341
 	ADDQ         $0x08, AX
 	MOVQ         p_Cols+48(FP), CX
 	JMP          strips
@@ -65968,17 +66685,17 @@ TEXT ·minFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3304
+	JEQ          skip3342
 	MOVQ         rows+16(FP), R8
 
-count3305:
+count3343:
 	CMPQ  R8, $+4
-	JLT   skip3306
+	JLT   skip3344
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3307
+	JLE   skip3345
 
-step3308:
+step3346:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -66004,11 +66721,11 @@ step3308:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3308
+	JL         step3346
 
-skip3307:
+skip3345:
 	CMPQ         DI, SI
-	JEQ          skip3309
+	JEQ          skip3347
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -66035,40 +66752,40 @@ skip3307:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3310
+	JEQ          skip3348
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3310:
+skip3348:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3311
+	JEQ     skip3349
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3311:
+skip3349:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3312
+	JEQ     skip3350
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3312:
-skip3309:
+skip3350:
+skip3347:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3305
+	JMP  count3343
 
-skip3306:
-count3313:
+skip3344:
+count3351:
 	CMPQ  R8, $+1
-	JLT   skip3314
+	JLT   skip3352
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3315
+	JLE   skip3353
 
-step3316:
+step3354:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -66079,11 +66796,11 @@ step3316:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3316
+	JL         step3354
 
-skip3315:
+skip3353:
 	CMPQ         DI, SI
-	JEQ          skip3317
+	JEQ          skip3355
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -66095,46 +66812,46 @@ skip3315:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3318
+	JEQ          skip3356
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3318:
+skip3356:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3319
+	JEQ     skip3357
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3319:
+skip3357:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3320
+	JEQ     skip3358
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3320:
-skip3317:
+skip3358:
+skip3355:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3313
+	JMP  count3351
 
-skip3314:
+skip3352:
 	VZEROUPPER
 	RET
 
-skip3304:
+skip3342:
 	MOVQ rows+16(FP), R8
 
-count3321:
+count3359:
 	CMPQ  R8, $+4
-	JLT   skip3322
+	JLT   skip3360
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3323
+	JLE   skip3361
 
-step3324:
+step3362:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -66160,11 +66877,11 @@ step3324:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3324
+	JL         step3362
 
-skip3323:
+skip3361:
 	CMPQ         DI, SI
-	JEQ          skip3325
+	JEQ          skip3363
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -66191,40 +66908,40 @@ skip3323:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3326
+	JEQ          skip3364
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3326:
+skip3364:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3327
+	JEQ     skip3365
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3327:
+skip3365:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3328
+	JEQ     skip3366
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3328:
-skip3325:
+skip3366:
+skip3363:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3321
+	JMP  count3359
 
-skip3322:
-count3329:
+skip3360:
+count3367:
 	CMPQ  R8, $+1
-	JLT   skip3330
+	JLT   skip3368
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3331
+	JLE   skip3369
 
-step3332:
+step3370:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -66235,11 +66952,11 @@ step3332:
 	VMOVUPS    Y1, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3332
+	JL         step3370
 
-skip3331:
+skip3369:
 	CMPQ         DI, SI
-	JEQ          skip3333
+	JEQ          skip3371
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -66251,32 +66968,32 @@ skip3331:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, BX
-	JEQ          skip3334
+	JEQ          skip3372
 	VMOVUPS      X2, (R9)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3334:
+skip3372:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3335
+	JEQ     skip3373
 	VMOVUPS X2, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3335:
+skip3373:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3336
+	JEQ     skip3374
 	VMOVQ   X2, (R9)
 	VPSRLDQ $0x08, X2, X2
 
-skip3336:
-skip3333:
+skip3374:
+skip3371:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3329
+	JMP  count3367
 
-skip3330:
+skip3368:
 	VZEROUPPER
 	RET
 
@@ -66284,7 +67001,7 @@ skip3330:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3337
+	JLT          skip3375
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -66306,16 +67023,16 @@ TEXT ·minScanFloat64AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3338:
+row3376:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3339
+	JLE          skip3377
 
-step3340:
+step3378:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Y2
 	VMOVUPS    (AX)(R12*8), Y3
@@ -66326,11 +67043,11 @@ step3340:
 	VMOVUPS    Y2, (R11)(R12*8)
 	ADDQ       $+4, R12
 	CMPQ       R12, BX
-	JL         step3340
+	JL         step3378
 
-skip3339:
+skip3377:
 	CMPQ         BX, DX
-	JEQ          skip3341
+	JEQ          skip3379
 	PREFETCHT1   (CX)(BX*8)
 	VMASKMOVPS   (R11)(BX*8), Y0, Y2
 	VMASKMOVPS   (AX)(BX*8), Y0, Y3
@@ -66342,27 +67059,27 @@ skip3339:
 	LEAQ         (R11)(BX*8), R11
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R12
-	JEQ          skip3342
+	JEQ          skip3380
 	VMOVUPS      X2, (R11)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3342:
+skip3380:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3343
+	JEQ     skip3381
 	VMOVUPS X2, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3343:
+skip3381:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3344
+	JEQ     skip3382
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 
-skip3344:
-skip3341:
+skip3382:
+skip3379:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -66370,15 +67087,15 @@ skip3341:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3338
+	JNZ     row3376
 	VZEROUPPER
 	RET
 
-skip3337:
+skip3375:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3345
+	JNE     skip3383
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66401,7 +67118,7 @@ skip3337:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3347:
+row3385:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -66420,13 +67137,13 @@ row3347:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3347
+	JNZ          row3385
 	VZEROUPPER
 	RET
 
-skip3345:
+skip3383:
 	CMPQ    CX, $0x02
-	JNE     skip3348
+	JNE     skip3386
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66449,7 +67166,7 @@ skip3345:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3350:
+row3388:
 	MOVL           (R8)(R10*4), R13
 	IMULQ          R12, R13
 	VPBROADCASTD   (R9)(R10*4), Y1
@@ -66468,13 +67185,13 @@ row3350:
 	CMOVQCC        R13, SI
 	ADDQ           R11, BX
 	INCQ           R10
-	JNZ            row3350
+	JNZ            row3388
 	VZEROUPPER
 	RET
 
-skip3348:
+skip3386:
 	CMPQ    CX, $0x04
-	JGE     skip3351
+	JGE     skip3389
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66498,7 +67215,7 @@ skip3348:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3353:
+row3391:
 	MOVL           (R9)(R11*4), R14
 	IMULQ          R13, R14
 	VPBROADCASTD   (R10)(R11*4), Y2
@@ -66508,14 +67225,15 @@ row3353:
 	VANDPS         Y2, Y4, Y4
 	VMINPD         Y0, Y3, Y0
 	VBLENDVPS      Y4, Y0, Y3, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VCMPPD         $0x07, Y3, Y3, Y4
 	VANDPS         Y2, Y4, Y2
 	VMINPD         Y1, Y3, Y1
 	VBLENDVPS      Y2, Y1, Y3, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -66523,13 +67241,13 @@ row3353:
 	CMOVQCC        R14, SI
 	ADDQ           R12, BX
 	INCQ           R11
-	JNZ            row3353
+	JNZ            row3391
 	VZEROUPPER
 	RET
 
-skip3351:
+skip3389:
 	CMPQ    CX, $0x04
-	JNE     skip3354
+	JNE     skip3392
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66552,7 +67270,7 @@ skip3351:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3356:
+row3394:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -66571,15 +67289,15 @@ row3356:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3356
+	JNZ          row3394
 	VZEROUPPER
 	RET
 
-skip3354:
+skip3392:
 strips:
 	LEAQ    8(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3357
+	JLT     skip3395
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66603,7 +67321,7 @@ strips:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3359:
+row3397:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -66613,14 +67331,15 @@ row3359:
 	VANDPS       Y2, Y4, Y4
 	VMINPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPD       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -66628,14 +67347,14 @@ row3359:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3359
+	JNZ          row3397
 	VZEROUPPER
 	RET
 
-skip3357:
+skip3395:
 	LEAQ    12(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3360
+	JLT     skip3398
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66660,7 +67379,7 @@ skip3357:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3362:
+row3400:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -66670,21 +67389,22 @@ row3362:
 	VANDPS       Y3, Y5, Y5
 	VMINPD       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VCMPPD       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y5
 	VMINPD       Y1, Y4, Y1
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VCMPPD       $0x07, Y4, Y4, Y5
 	VANDPS       Y3, Y5, Y3
 	VMINPD       Y2, Y4, Y2
 	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -66692,11 +67412,11 @@ row3362:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3362
+	JNZ          row3400
 	VZEROUPPER
 	RET
 
-skip3360:
+skip3398:
 	LEAQ    4(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -66720,7 +67440,7 @@ skip3360:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3364:
+row3402:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -66730,14 +67450,15 @@ row3364:
 	VANDPS       Y2, Y4, Y4
 	VMINPD       Y0, Y3, Y0
 	VBLENDVPS    Y4, Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VCMPPD       $0x07, Y3, Y3, Y4
 	VANDPS       Y2, Y4, Y2
 	VMINPD       Y1, Y3, Y1
 	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -66745,7 +67466,7 @@ row3364:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3364
+	JNZ          row3402
 	ADDQ         $0x08, AX
 	MOVQ         p_Cols+48(FP), CX
 	JMP          strips
@@ -66767,17 +67488,17 @@ TEXT ·sumFoldFloat64AVX2(SB), NOSPLIT, $0-40
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	VPMOVSXDQ    X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3365
+	JEQ          skip3403
 	MOVQ         rows+16(FP), R8
 
-count3366:
+count3404:
 	CMPQ  R8, $+4
-	JLT   skip3367
+	JLT   skip3405
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3368
+	JLE   skip3406
 
-step3369:
+step3407:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT0 2048(R10)
@@ -66795,11 +67516,11 @@ step3369:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3369
+	JL         step3407
 
-skip3368:
+skip3406:
 	CMPQ         DI, SI
-	JEQ          skip3370
+	JEQ          skip3408
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(R9)
@@ -66818,40 +67539,40 @@ skip3368:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3371
+	JEQ          skip3409
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3371:
+skip3409:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3372
+	JEQ     skip3410
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3372:
+skip3410:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3373
+	JEQ     skip3411
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3373:
-skip3370:
+skip3411:
+skip3408:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3366
+	JMP  count3404
 
-skip3367:
-count3374:
+skip3405:
+count3412:
 	CMPQ  R8, $+1
-	JLT   skip3375
+	JLT   skip3413
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3376
+	JLE   skip3414
 
-step3377:
+step3415:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT0 2048(R9)
@@ -66860,11 +67581,11 @@ step3377:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3377
+	JL         step3415
 
-skip3376:
+skip3414:
 	CMPQ         DI, SI
-	JEQ          skip3378
+	JEQ          skip3416
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT0   2048(BX)
@@ -66874,46 +67595,46 @@ skip3376:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3379
+	JEQ          skip3417
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3379:
+skip3417:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3380
+	JEQ     skip3418
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3380:
+skip3418:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3381
+	JEQ     skip3419
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3381:
-skip3378:
+skip3419:
+skip3416:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3374
+	JMP  count3412
 
-skip3375:
+skip3413:
 	VZEROUPPER
 	RET
 
-skip3365:
+skip3403:
 	MOVQ rows+16(FP), R8
 
-count3382:
+count3420:
 	CMPQ  R8, $+4
-	JLT   skip3383
+	JLT   skip3421
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip3384
+	JLE   skip3422
 
-step3385:
+step3423:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Y1
 	PREFETCHT1 16384(R10)
@@ -66931,11 +67652,11 @@ step3385:
 	VMOVUPS    Y1, (AX)(R9*8)
 	ADDQ       $+4, R9
 	CMPQ       R9, DI
-	JL         step3385
+	JL         step3423
 
-skip3384:
+skip3422:
 	CMPQ         DI, SI
-	JEQ          skip3386
+	JEQ          skip3424
 	LEAQ         (CX)(DI*8), R9
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(R9)
@@ -66954,40 +67675,40 @@ skip3384:
 	LEAQ         (AX)(DI*8), R10
 	VMOVAPS      X1, X2
 	TESTQ        $0x00000008, R9
-	JEQ          skip3387
+	JEQ          skip3425
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y1, X2
 	SHRQ         $0x04, R9
 	ADDQ         $0x10, R10
 
-skip3387:
+skip3425:
 	TESTQ   $0x00000008, R9
-	JEQ     skip3388
+	JEQ     skip3426
 	VMOVUPS X2, (R10)
 	SHRQ    $0x04, R9
 	ADDQ    $0x10, R10
 
-skip3388:
+skip3426:
 	TESTQ   $0x00000002, R9
-	JEQ     skip3389
+	JEQ     skip3427
 	VMOVQ   X2, (R10)
 	VPSRLDQ $0x08, X2, X2
 
-skip3389:
-skip3386:
+skip3427:
+skip3424:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count3382
+	JMP  count3420
 
-skip3383:
-count3390:
+skip3421:
+count3428:
 	CMPQ  R8, $+1
-	JLT   skip3391
+	JLT   skip3429
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip3392
+	JLE   skip3430
 
-step3393:
+step3431:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Y1
 	PREFETCHT1 16384(R9)
@@ -66996,11 +67717,11 @@ step3393:
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DI
-	JL         step3393
+	JL         step3431
 
-skip3392:
+skip3430:
 	CMPQ         DI, SI
-	JEQ          skip3394
+	JEQ          skip3432
 	LEAQ         (CX)(DI*8), BX
 	VMASKMOVPS   (AX)(DI*8), Y0, Y1
 	PREFETCHT1   16384(BX)
@@ -67010,32 +67731,32 @@ skip3392:
 	LEAQ         (AX)(DI*8), R9
 	VMOVAPS      X2, X1
 	TESTQ        $0x00000008, BX
-	JEQ          skip3395
+	JEQ          skip3433
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y2, X1
 	SHRQ         $0x04, BX
 	ADDQ         $0x10, R9
 
-skip3395:
+skip3433:
 	TESTQ   $0x00000008, BX
-	JEQ     skip3396
+	JEQ     skip3434
 	VMOVUPS X1, (R9)
 	SHRQ    $0x04, BX
 	ADDQ    $0x10, R9
 
-skip3396:
+skip3434:
 	TESTQ   $0x00000002, BX
-	JEQ     skip3397
+	JEQ     skip3435
 	VMOVQ   X1, (R9)
 	VPSRLDQ $0x08, X1, X1
 
-skip3397:
-skip3394:
+skip3435:
+skip3432:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count3390
+	JMP  count3428
 
-skip3391:
+skip3429:
 	VZEROUPPER
 	RET
 
@@ -67043,7 +67764,7 @@ skip3391:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3398
+	JLT          skip3436
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -67065,16 +67786,16 @@ TEXT ·sumScanFloat64AVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3399:
+row3437:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
 	ADDQ         p_Dst+0(FP), R11
 	MOVQ         $+0, R12
 	TESTQ        BX, BX
-	JLE          skip3400
+	JLE          skip3438
 
-step3401:
+step3439:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Y2
 	VMOVUPS    (AX)(R12*8), Y3
@@ -67083,11 +67804,11 @@ step3401:
 	VMOVUPS    Y3, (R11)(R12*8)
 	ADDQ       $+4, R12
 	CMPQ       R12, BX
-	JL         step3401
+	JL         step3439
 
-skip3400:
+skip3438:
 	CMPQ         BX, DX
-	JEQ          skip3402
+	JEQ          skip3440
 	PREFETCHT1   (CX)(BX*8)
 	VMASKMOVPS   (R11)(BX*8), Y0, Y2
 	VMASKMOVPS   (AX)(BX*8), Y0, Y3
@@ -67097,27 +67818,27 @@ skip3400:
 	LEAQ         (R11)(BX*8), R11
 	VMOVAPS      X3, X1
 	TESTQ        $0x00000008, R12
-	JEQ          skip3403
+	JEQ          skip3441
 	VMOVUPS      X1, (R11)
 	VEXTRACTF128 $0x01, Y3, X1
 	SHRQ         $0x04, R12
 	ADDQ         $0x10, R11
 
-skip3403:
+skip3441:
 	TESTQ   $0x00000008, R12
-	JEQ     skip3404
+	JEQ     skip3442
 	VMOVUPS X1, (R11)
 	SHRQ    $0x04, R12
 	ADDQ    $0x10, R11
 
-skip3404:
+skip3442:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3405
+	JEQ     skip3443
 	VMOVQ   X1, (R11)
 	VPSRLDQ $0x08, X1, X1
 
-skip3405:
-skip3402:
+skip3443:
+skip3440:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -67125,15 +67846,15 @@ skip3402:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3399
+	JNZ     row3437
 	VZEROUPPER
 	RET
 
-skip3398:
+skip3436:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3406
+	JNE     skip3444
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67156,7 +67877,7 @@ skip3398:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3408:
+row3446:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -67173,13 +67894,13 @@ row3408:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3408
+	JNZ          row3446
 	VZEROUPPER
 	RET
 
-skip3406:
+skip3444:
 	CMPQ    CX, $0x02
-	JNE     skip3409
+	JNE     skip3447
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67202,7 +67923,7 @@ skip3406:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3411:
+row3449:
 	MOVL           (R8)(R10*4), R13
 	IMULQ          R12, R13
 	VPBROADCASTD   (R9)(R10*4), Y1
@@ -67219,13 +67940,13 @@ row3411:
 	CMOVQCC        R13, SI
 	ADDQ           R11, BX
 	INCQ           R10
-	JNZ            row3411
+	JNZ            row3449
 	VZEROUPPER
 	RET
 
-skip3409:
+skip3447:
 	CMPQ    CX, $0x04
-	JGE     skip3412
+	JGE     skip3450
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67249,7 +67970,7 @@ skip3409:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3414:
+row3452:
 	MOVL           (R9)(R11*4), R14
 	IMULQ          R13, R14
 	VPBROADCASTD   (R10)(R11*4), Y2
@@ -67257,12 +67978,13 @@ row3414:
 	VBROADCASTF128 (BX), Y3
 	VANDPS         Y2, Y0, Y0
 	VADDPD         Y0, Y3, Y0
-	VMOVUPS        X0, (R14)
 	VBROADCASTF128 (BX)(CX*8), Y3
 	VANDPS         Y2, Y1, Y1
 	VADDPD         Y1, Y3, Y1
+	VMOVUPS        X0, (R14)
 	VMOVUPS        X1, (R14)(CX*8)
 	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
 	MOVQ           SI, R14
 	ADDQ           DI, R14
 	ADDQ           AX, SI
@@ -67270,13 +67992,13 @@ row3414:
 	CMOVQCC        R14, SI
 	ADDQ           R12, BX
 	INCQ           R11
-	JNZ            row3414
+	JNZ            row3452
 	VZEROUPPER
 	RET
 
-skip3412:
+skip3450:
 	CMPQ    CX, $0x04
-	JNE     skip3415
+	JNE     skip3453
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67299,7 +68021,7 @@ skip3412:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3417:
+row3455:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -67316,15 +68038,15 @@ row3417:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3417
+	JNZ          row3455
 	VZEROUPPER
 	RET
 
-skip3415:
+skip3453:
 strips:
 	LEAQ    8(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3418
+	JLT     skip3456
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67348,7 +68070,7 @@ strips:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3420:
+row3458:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -67356,12 +68078,13 @@ row3420:
 	VMOVUPS      (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      (BX)(CX*8), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, (R14)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -67369,14 +68092,14 @@ row3420:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3420
+	JNZ          row3458
 	VZEROUPPER
 	RET
 
-skip3418:
+skip3456:
 	LEAQ    12(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3421
+	JLT     skip3459
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67401,7 +68124,7 @@ skip3418:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3423:
+row3461:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -67409,17 +68132,18 @@ row3423:
 	VMOVUPS      (BX), Y4
 	VANDPS       Y3, Y0, Y0
 	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (R14)
 	VMOVUPS      32(BX), Y4
 	VANDPS       Y3, Y1, Y1
 	VADDPD       Y1, Y4, Y1
-	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      (BX)(CX*8), Y4
 	VANDPS       Y3, Y2, Y2
 	VADDPD       Y2, Y4, Y2
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	PREFETCHT1   64(SI)
+	PREFETCHT1   128(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -67427,11 +68151,11 @@ row3423:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3423
+	JNZ          row3461
 	VZEROUPPER
 	RET
 
-skip3421:
+skip3459:
 	LEAQ    4(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67455,7 +68179,7 @@ skip3421:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3425:
+row3463:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -67463,12 +68187,13 @@ row3425:
 	VMOVUPS      (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (R15)
 	VMOVUPS      (BX)(CX*8), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (R15)
 	VMOVUPS      Y1, (R15)(CX*8)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R15
 	ADDQ         R8, R15
 	ADDQ         DI, SI
@@ -67476,7 +68201,7 @@ row3425:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3425
+	JNZ          row3463
 	ADDQ         $0x08, AX
 	MOVQ         p_Cols+48(FP), CX
 	JMP          strips
@@ -67485,7 +68210,7 @@ row3425:
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-112
 	CMPQ         p_Cols+48(FP), $0x40
-	JLT          skip3426
+	JLT          skip3464
 	MOVQ         p_Src+8(FP), AX
 	MOVQ         p_Ahead_Addr+80(FP), CX
 	MOVQ         p_Cols+48(FP), DX
@@ -67507,7 +68232,7 @@ TEXT ·scanRoundedSumAVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3427:
+row3465:
 	MOVL         (SI)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y2
@@ -67515,9 +68240,9 @@ row3427:
 	MOVQ         p_Carry+32(FP), R12
 	MOVQ         $+0, R13
 	TESTQ        BX, BX
-	JLE          skip3428
+	JLE          skip3466
 
-step3429:
+step3467:
 	PREFETCHT1 (CX)(R13*4)
 	VMOVUPS    (R12)(R13*8), Y3
 	VCVTPS2PD  (AX)(R13*4), Y4
@@ -67528,11 +68253,11 @@ step3429:
 	VMOVUPS    X3, (R11)(R13*4)
 	ADDQ       $+4, R13
 	CMPQ       R13, BX
-	JL         step3429
+	JL         step3467
 
-skip3428:
+skip3466:
 	CMPQ         BX, DX
-	JEQ          skip3430
+	JEQ          skip3468
 	PREFETCHT1   (CX)(BX*4)
 	VMASKMOVPS   (R12)(BX*8), Y0, Y3
 	VMASKMOVPS   (AX)(BX*4), X1, X4
@@ -67543,51 +68268,51 @@ skip3428:
 	LEAQ         (R12)(BX*8), R12
 	VMOVAPS      X4, X2
 	TESTQ        $0x00000008, R13
-	JEQ          skip3431
+	JEQ          skip3469
 	VMOVUPS      X2, (R12)
 	VEXTRACTF128 $0x01, Y4, X2
 	SHRQ         $0x04, R13
 	ADDQ         $0x10, R12
 
-skip3431:
+skip3469:
 	TESTQ   $0x00000008, R13
-	JEQ     skip3432
+	JEQ     skip3470
 	VMOVUPS X2, (R12)
 	SHRQ    $0x04, R13
 	ADDQ    $0x10, R12
 
-skip3432:
+skip3470:
 	TESTQ   $0x00000002, R13
-	JEQ     skip3433
+	JEQ     skip3471
 	VMOVQ   X2, (R12)
 	VPSRLDQ $0x08, X2, X2
 
-skip3433:
+skip3471:
 	VCVTPD2PSY Y4, X2
 	VMOVMSKPS  X1, R12
 	LEAQ       (R11)(BX*4), R11
 	VMOVAPS    X2, X2
 	TESTQ      $0x00000008, R12
-	JEQ        skip3434
+	JEQ        skip3472
 	VMOVUPS    X2, (R11)
 	SHRQ       $0x04, R12
 	ADDQ       $0x10, R11
 
-skip3434:
+skip3472:
 	TESTQ   $0x00000002, R12
-	JEQ     skip3435
+	JEQ     skip3473
 	VMOVQ   X2, (R11)
 	VPSRLDQ $0x08, X2, X2
 	SHRQ    $0x02, R12
 	ADDQ    $0x08, R11
 
-skip3435:
+skip3473:
 	TESTQ  $0x00000001, R12
-	JEQ    skip3436
+	JEQ    skip3474
 	VMOVSS X2, (R11)
 
-skip3436:
-skip3430:
+skip3474:
+skip3468:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -67595,15 +68320,15 @@ skip3430:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row3427
+	JNZ     row3465
 	VZEROUPPER
 	RET
 
-skip3426:
+skip3464:
 	MOVQ    $+0, AX
 	MOVQ    p_Cols+48(FP), CX
 	CMPQ    CX, $0x01
-	JNE     skip3437
+	JNE     skip3475
 	SUBQ    $0x01, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67616,8 +68341,8 @@ skip3426:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3439
+	CMPQ    AX, $0x00
+	JNE     skip3477
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -67628,7 +68353,7 @@ skip3426:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3440:
+row3478:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -67643,10 +68368,10 @@ row3440:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3440
-	JMP          done3438
+	JNZ          row3478
+	JMP          done3476
 
-skip3439:
+skip3477:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -67657,7 +68382,7 @@ skip3439:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3441:
+row3479:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -67676,15 +68401,15 @@ row3441:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3441
+	JNZ          row3479
 
-done3438:
+done3476:
 	VZEROUPPER
 	RET
 
-skip3437:
+skip3475:
 	CMPQ    CX, $0x02
-	JNE     skip3442
+	JNE     skip3480
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67697,8 +68422,8 @@ skip3437:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3444
+	CMPQ    AX, $0x00
+	JNE     skip3482
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -67709,7 +68434,7 @@ skip3437:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3445:
+row3483:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -67724,10 +68449,10 @@ row3445:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3445
-	JMP          done3443
+	JNZ          row3483
+	JMP          done3481
 
-skip3444:
+skip3482:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -67738,7 +68463,7 @@ skip3444:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3446:
+row3484:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -67757,15 +68482,15 @@ row3446:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3446
+	JNZ          row3484
 
-done3443:
+done3481:
 	VZEROUPPER
 	RET
 
-skip3442:
+skip3480:
 	CMPQ    CX, $0x04
-	JGE     skip3447
+	JGE     skip3485
 	SUBQ    $0x02, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67779,8 +68504,8 @@ skip3442:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3449
+	CMPQ    AX, $0x00
+	JNE     skip3487
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -67791,7 +68516,7 @@ skip3442:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3450:
+row3488:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -67800,22 +68525,22 @@ row3450:
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVQ        X3, (R12)
 	VPBROADCASTQ (BX)(CX*4), X3
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVQ        X2, (R12)
 	VCVTPD2PSY   Y1, X2
 	VMOVQ        X2, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3450
-	JMP          done3448
+	JNZ          row3488
+	JMP          done3486
 
-skip3449:
+skip3487:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -67826,7 +68551,7 @@ skip3449:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3451:
+row3489:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -67835,12 +68560,12 @@ row3451:
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVQ        X3, (R14)
 	VPBROADCASTQ (BX)(CX*4), X3
 	VCVTPS2PD    X3, Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVQ        X2, (R14)
 	VCVTPD2PSY   Y1, X2
 	VMOVQ        X2, (R14)(CX*4)
 	PREFETCHT1   (SI)
@@ -67851,15 +68576,15 @@ row3451:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3451
+	JNZ          row3489
 
-done3448:
+done3486:
 	VZEROUPPER
 	RET
 
-skip3447:
+skip3485:
 	CMPQ    CX, $0x04
-	JNE     skip3452
+	JNE     skip3490
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67872,8 +68597,8 @@ skip3447:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), CX
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   AX, AX
-	JNE     skip3454
+	CMPQ    AX, $0x00
+	JNE     skip3492
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -67884,7 +68609,7 @@ skip3447:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row3455:
+row3493:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y1
@@ -67898,10 +68623,10 @@ row3455:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3455
-	JMP          done3453
+	JNZ          row3493
+	JMP          done3491
 
-skip3454:
+skip3492:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -67912,7 +68637,7 @@ skip3454:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3456:
+row3494:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y1
@@ -67930,17 +68655,17 @@ row3456:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3456
+	JNZ          row3494
 
-done3453:
+done3491:
 	VZEROUPPER
 	RET
 
-skip3452:
+skip3490:
 strips:
 	LEAQ    8(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3457
+	JLT     skip3495
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -67954,8 +68679,8 @@ strips:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3459
+	CMPQ    AX, $0x00
+	JNE     skip3497
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -67966,7 +68691,7 @@ strips:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3460:
+row3498:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y2
@@ -67974,21 +68699,21 @@ row3460:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVUPS      X3, (R12)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, (R12)
 	VCVTPD2PSY   Y1, X2
 	VMOVUPS      X2, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3460
-	JMP          done3458
+	JNZ          row3498
+	JMP          done3496
 
-skip3459:
+skip3497:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -67999,7 +68724,7 @@ skip3459:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3461:
+row3499:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y2
@@ -68007,11 +68732,11 @@ row3461:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVUPS      X3, (R14)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, (R14)
 	VCVTPD2PSY   Y1, X2
 	VMOVUPS      X2, (R14)(CX*4)
 	PREFETCHT1   (SI)
@@ -68022,16 +68747,16 @@ row3461:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3461
+	JNZ          row3499
 
-done3458:
+done3496:
 	VZEROUPPER
 	RET
 
-skip3457:
+skip3495:
 	LEAQ    12(AX), DX
 	CMPQ    DX, CX
-	JLT     skip3462
+	JLT     skip3500
 	SUBQ    $0x04, CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -68046,8 +68771,8 @@ skip3457:
 	MOVQ    p_Ahead_Gap+96(FP), AX
 	MOVQ    p_Ahead_Back+104(FP), DI
 	MOVQ    p_Ahead_End+88(FP), R8
-	TESTQ   AX, AX
-	JNE     skip3464
+	CMPQ    AX, $0x00
+	JNE     skip3502
 	MOVQ    p_Numbers+16(FP), AX
 	MOVQ    p_Continues+24(FP), R8
 	MOVQ    p_Rows+40(FP), R9
@@ -68058,7 +68783,7 @@ skip3457:
 	NEGQ    R9
 	PCALIGN $0x20
 
-row3465:
+row3503:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y3
@@ -68066,26 +68791,26 @@ row3465:
 	VCVTPS2PD    (BX), Y4
 	VANDPS       Y3, Y0, Y0
 	VADDPD       Y0, Y4, Y0
-	VCVTPD2PSY   Y0, X4
-	VMOVUPS      X4, (R12)
 	VCVTPS2PD    16(BX), Y4
 	VANDPS       Y3, Y1, Y1
 	VADDPD       Y1, Y4, Y1
-	VCVTPD2PSY   Y1, X4
-	VMOVUPS      X4, 16(R12)
 	VCVTPS2PD    (BX)(CX*4), Y4
 	VANDPS       Y3, Y2, Y2
 	VADDPD       Y2, Y4, Y2
+	VCVTPD2PSY   Y0, X3
+	VMOVUPS      X3, (R12)
+	VCVTPD2PSY   Y1, X3
+	VMOVUPS      X3, 16(R12)
 	VCVTPD2PSY   Y2, X3
 	VMOVUPS      X3, (R12)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3465
-	JMP          done3463
+	JNZ          row3503
+	JMP          done3501
 
-skip3464:
+skip3502:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -68096,7 +68821,7 @@ skip3464:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3466:
+row3504:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y3
@@ -68104,19 +68829,20 @@ row3466:
 	VCVTPS2PD    (BX), Y4
 	VANDPS       Y3, Y0, Y0
 	VADDPD       Y0, Y4, Y0
-	VCVTPD2PSY   Y0, X4
-	VMOVUPS      X4, (R14)
 	VCVTPS2PD    16(BX), Y4
 	VANDPS       Y3, Y1, Y1
 	VADDPD       Y1, Y4, Y1
-	VCVTPD2PSY   Y1, X4
-	VMOVUPS      X4, 16(R14)
 	VCVTPS2PD    (BX)(CX*4), Y4
 	VANDPS       Y3, Y2, Y2
 	VADDPD       Y2, Y4, Y2
+	VCVTPD2PSY   Y0, X3
+	VMOVUPS      X3, (R14)
+	VCVTPD2PSY   Y1, X3
+	VMOVUPS      X3, 16(R14)
 	VCVTPD2PSY   Y2, X3
 	VMOVUPS      X3, (R14)(CX*4)
 	PREFETCHT1   (SI)
+	PREFETCHT1   64(SI)
 	MOVQ         SI, R14
 	ADDQ         DI, R14
 	ADDQ         AX, SI
@@ -68124,13 +68850,13 @@ row3466:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3466
+	JNZ          row3504
 
-done3463:
+done3501:
 	VZEROUPPER
 	RET
 
-skip3462:
+skip3500:
 	LEAQ    4(AX), CX
 	MOVQ    p_Dst+0(FP), DX
 	MOVQ    p_Src+8(FP), BX
@@ -68144,8 +68870,8 @@ skip3462:
 	MOVQ    p_Ahead_Gap+96(FP), DI
 	MOVQ    p_Ahead_Back+104(FP), R8
 	MOVQ    p_Ahead_End+88(FP), R9
-	TESTQ   DI, DI
-	JNE     skip3468
+	CMPQ    DI, $0x00
+	JNE     skip3506
 	MOVQ    p_Numbers+16(FP), DI
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -68156,7 +68882,7 @@ skip3462:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3469:
+row3507:
 	MOVL         (DI)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y2
@@ -68164,21 +68890,21 @@ row3469:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVUPS      X3, (R13)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, (R13)
 	VCVTPD2PSY   Y1, X2
 	VMOVUPS      X2, (R13)(CX*4)
 	PREFETCHT1   (SI)
 	ADDQ         R8, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3469
-	JMP          done3467
+	JNZ          row3507
+	JMP          done3505
 
-skip3468:
+skip3506:
 	MOVQ    p_Numbers+16(FP), R10
 	MOVQ    p_Continues+24(FP), R11
 	MOVQ    p_Rows+40(FP), R12
@@ -68189,7 +68915,7 @@ skip3468:
 	NEGQ    R12
 	PCALIGN $0x20
 
-row3470:
+row3508:
 	MOVL         (R10)(R12*4), R15
 	IMULQ        R14, R15
 	VPBROADCASTD (R11)(R12*4), Y2
@@ -68197,11 +68923,11 @@ row3470:
 	VCVTPS2PD    (BX), Y3
 	VANDPS       Y2, Y0, Y0
 	VADDPD       Y0, Y3, Y0
-	VCVTPD2PSY   Y0, X3
-	VMOVUPS      X3, (R15)
 	VCVTPS2PD    (BX)(CX*4), Y3
 	VANDPS       Y2, Y1, Y1
 	VADDPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y0, X2
+	VMOVUPS      X2, (R15)
 	VCVTPD2PSY   Y1, X2
 	VMOVUPS      X2, (R15)(CX*4)
 	PREFETCHT1   (SI)
@@ -68212,9 +68938,9 @@ row3470:
 	CMOVQCC      R15, SI
 	ADDQ         R13, BX
 	INCQ         R12
-	JNZ          row3470
+	JNZ          row3508
 
-done3467:
+done3505:
 	ADDQ $0x08, AX
 	MOVQ p_Cols+48(FP), CX
 	JMP  strips
@@ -68225,7 +68951,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-112
 	MOVQ         $+0, AX
 	MOVQ         p_Cols+48(FP), CX
 	CMPQ         CX, $0x01
-	JNE          skip3471
+	JNE          skip3509
 	SUBQ         $0x01, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68241,8 +68967,8 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-112
 	MOVQ         p_Ahead_Gap+96(FP), AX
 	MOVQ         p_Ahead_Back+104(FP), CX
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        AX, AX
-	JNE          skip3473
+	CMPQ         AX, $0x00
+	JNE          skip3511
 	MOVQ         p_Numbers+16(FP), AX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -68253,7 +68979,7 @@ TEXT ·scanArgmaxAVX2(SB), NOSPLIT, $0-112
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3474:
+row3512:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y4
@@ -68275,10 +69001,10 @@ row3474:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3474
-	JMP          done3472
+	JNZ          row3512
+	JMP          done3510
 
-skip3473:
+skip3511:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -68289,7 +69015,7 @@ skip3473:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3475:
+row3513:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y4
@@ -68315,15 +69041,15 @@ row3475:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3475
+	JNZ          row3513
 
-done3472:
+done3510:
 	VZEROUPPER
 	RET
 
-skip3471:
+skip3509:
 	CMPQ         CX, $0x02
-	JNE          skip3476
+	JNE          skip3514
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68339,8 +69065,8 @@ skip3471:
 	MOVQ         p_Ahead_Gap+96(FP), AX
 	MOVQ         p_Ahead_Back+104(FP), CX
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        AX, AX
-	JNE          skip3478
+	CMPQ         AX, $0x00
+	JNE          skip3516
 	MOVQ         p_Numbers+16(FP), AX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -68351,7 +69077,7 @@ skip3471:
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3479:
+row3517:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y4
@@ -68373,10 +69099,10 @@ row3479:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3479
-	JMP          done3477
+	JNZ          row3517
+	JMP          done3515
 
-skip3478:
+skip3516:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -68387,7 +69113,7 @@ skip3478:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3480:
+row3518:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y4
@@ -68413,15 +69139,15 @@ row3480:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3480
+	JNZ          row3518
 
-done3477:
+done3515:
 	VZEROUPPER
 	RET
 
-skip3476:
+skip3514:
 	CMPQ         CX, $0x04
-	JGE          skip3481
+	JGE          skip3519
 	SUBQ         $0x02, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68441,8 +69167,8 @@ skip3476:
 	MOVQ         p_Ahead_Gap+96(FP), AX
 	MOVQ         p_Ahead_Back+104(FP), DI
 	MOVQ         p_Ahead_End+88(FP), R8
-	TESTQ        AX, AX
-	JNE          skip3483
+	CMPQ         AX, $0x00
+	JNE          skip3521
 	MOVQ         p_Numbers+16(FP), AX
 	MOVQ         p_Continues+24(FP), R8
 	MOVQ         p_Rows+40(FP), R9
@@ -68453,7 +69179,7 @@ skip3476:
 	NEGQ         R9
 	PCALIGN      $0x20
 
-row3484:
+row3522:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y8
@@ -68470,7 +69196,6 @@ row3484:
 	VBLENDVPS    Y10, Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
 	VPADDQ       repeat0000000000000001<>+0(SB), Y3, Y3
-	VMOVUPS      X2, (R12)
 	VPBROADCASTQ (BX)(CX*4), X9
 	VCVTPS2PD    X9, Y9
 	VCMPPD       $0x07, Y9, Y9, Y10
@@ -68483,15 +69208,16 @@ row3484:
 	VBLENDVPS    Y8, Y6, Y7, Y6
 	VMOVAPS      Y6, Y6
 	VPADDQ       repeat0000000000000001<>+0(SB), Y7, Y7
+	VMOVUPS      X2, (R12)
 	VMOVUPS      X6, (R12)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3484
-	JMP          done3482
+	JNZ          row3522
+	JMP          done3520
 
-skip3483:
+skip3521:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -68502,7 +69228,7 @@ skip3483:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3485:
+row3523:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y8
@@ -68519,7 +69245,6 @@ row3485:
 	VBLENDVPS    Y10, Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
 	VPADDQ       repeat0000000000000001<>+0(SB), Y3, Y3
-	VMOVUPS      X2, (R14)
 	VPBROADCASTQ (BX)(CX*4), X9
 	VCVTPS2PD    X9, Y9
 	VCMPPD       $0x07, Y9, Y9, Y10
@@ -68532,6 +69257,7 @@ row3485:
 	VBLENDVPS    Y8, Y6, Y7, Y6
 	VMOVAPS      Y6, Y6
 	VPADDQ       repeat0000000000000001<>+0(SB), Y7, Y7
+	VMOVUPS      X2, (R14)
 	VMOVUPS      X6, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	MOVQ         SI, R14
@@ -68541,15 +69267,15 @@ row3485:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3485
+	JNZ          row3523
 
-done3482:
+done3520:
 	VZEROUPPER
 	RET
 
-skip3481:
+skip3519:
 	CMPQ         CX, $0x04
-	JNE          skip3486
+	JNE          skip3524
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68565,8 +69291,8 @@ skip3481:
 	MOVQ         p_Ahead_Gap+96(FP), AX
 	MOVQ         p_Ahead_Back+104(FP), CX
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        AX, AX
-	JNE          skip3488
+	CMPQ         AX, $0x00
+	JNE          skip3526
 	MOVQ         p_Numbers+16(FP), AX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -68577,7 +69303,7 @@ skip3481:
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row3489:
+row3527:
 	MOVL         (AX)(R8*4), R11
 	IMULQ        R10, R11
 	VPBROADCASTD (DI)(R8*4), Y4
@@ -68598,10 +69324,10 @@ row3489:
 	ADDQ         CX, SI
 	ADDQ         R9, BX
 	INCQ         R8
-	JNZ          row3489
-	JMP          done3487
+	JNZ          row3527
+	JMP          done3525
 
-skip3488:
+skip3526:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -68612,7 +69338,7 @@ skip3488:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row3490:
+row3528:
 	MOVL         (R8)(R10*4), R13
 	IMULQ        R12, R13
 	VPBROADCASTD (R9)(R10*4), Y4
@@ -68637,17 +69363,17 @@ row3490:
 	CMOVQCC      R13, SI
 	ADDQ         R11, BX
 	INCQ         R10
-	JNZ          row3490
+	JNZ          row3528
 
-done3487:
+done3525:
 	VZEROUPPER
 	RET
 
-skip3486:
+skip3524:
 strips:
 	LEAQ         8(AX), DX
 	CMPQ         DX, CX
-	JLT          skip3491
+	JLT          skip3529
 	SUBQ         $0x04, CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68667,8 +69393,8 @@ strips:
 	MOVQ         p_Ahead_Gap+96(FP), AX
 	MOVQ         p_Ahead_Back+104(FP), DI
 	MOVQ         p_Ahead_End+88(FP), R8
-	TESTQ        AX, AX
-	JNE          skip3493
+	CMPQ         AX, $0x00
+	JNE          skip3531
 	MOVQ         p_Numbers+16(FP), AX
 	MOVQ         p_Continues+24(FP), R8
 	MOVQ         p_Rows+40(FP), R9
@@ -68679,7 +69405,7 @@ strips:
 	NEGQ         R9
 	PCALIGN      $0x20
 
-row3494:
+row3532:
 	MOVL         (AX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y8
@@ -68695,7 +69421,6 @@ row3494:
 	VBLENDVPS    Y10, Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
 	VPADDQ       repeat0000000000000001<>+0(SB), Y3, Y3
-	VMOVUPS      Y2, (R12)
 	VCVTPS2PD    (BX)(CX*4), Y9
 	VCMPPD       $0x07, Y9, Y9, Y10
 	VMINPD       repeat7fefffffffffffff<>+0(SB), Y9, Y9
@@ -68707,15 +69432,16 @@ row3494:
 	VBLENDVPS    Y8, Y6, Y7, Y6
 	VMOVAPS      Y6, Y6
 	VPADDQ       repeat0000000000000001<>+0(SB), Y7, Y7
+	VMOVUPS      Y2, (R12)
 	VMOVUPS      Y6, (R12)(CX*8)
 	PREFETCHT1   (SI)
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3494
-	JMP          done3492
+	JNZ          row3532
+	JMP          done3530
 
-skip3493:
+skip3531:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -68726,7 +69452,7 @@ skip3493:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3495:
+row3533:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y8
@@ -68742,7 +69468,6 @@ row3495:
 	VBLENDVPS    Y10, Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
 	VPADDQ       repeat0000000000000001<>+0(SB), Y3, Y3
-	VMOVUPS      Y2, (R14)
 	VCVTPS2PD    (BX)(CX*4), Y9
 	VCMPPD       $0x07, Y9, Y9, Y10
 	VMINPD       repeat7fefffffffffffff<>+0(SB), Y9, Y9
@@ -68754,6 +69479,7 @@ row3495:
 	VBLENDVPS    Y8, Y6, Y7, Y6
 	VMOVAPS      Y6, Y6
 	VPADDQ       repeat0000000000000001<>+0(SB), Y7, Y7
+	VMOVUPS      Y2, (R14)
 	VMOVUPS      Y6, (R14)(CX*8)
 	PREFETCHT1   (SI)
 	MOVQ         SI, R14
@@ -68763,13 +69489,13 @@ row3495:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3495
+	JNZ          row3533
 
-done3492:
+done3530:
 	VZEROUPPER
 	RET
 
-skip3491:
+skip3529:
 	LEAQ         (AX), CX
 	MOVQ         p_Dst+0(FP), DX
 	MOVQ         p_Src+8(FP), BX
@@ -68785,8 +69511,8 @@ skip3491:
 	MOVQ         p_Ahead_Gap+96(FP), CX
 	MOVQ         p_Ahead_Back+104(FP), DI
 	MOVQ         p_Ahead_End+88(FP), R8
-	TESTQ        CX, CX
-	JNE          skip3497
+	CMPQ         CX, $0x00
+	JNE          skip3535
 	MOVQ         p_Numbers+16(FP), CX
 	MOVQ         p_Continues+24(FP), R8
 	MOVQ         p_Rows+40(FP), R9
@@ -68797,7 +69523,7 @@ skip3491:
 	NEGQ         R9
 	PCALIGN      $0x20
 
-row3498:
+row3536:
 	MOVL         (CX)(R9*4), R12
 	IMULQ        R11, R12
 	VPBROADCASTD (R8)(R9*4), Y4
@@ -68818,10 +69544,10 @@ row3498:
 	ADDQ         DI, SI
 	ADDQ         R10, BX
 	INCQ         R9
-	JNZ          row3498
-	JMP          done3496
+	JNZ          row3536
+	JMP          done3534
 
-skip3497:
+skip3535:
 	MOVQ    p_Numbers+16(FP), R9
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -68832,7 +69558,7 @@ skip3497:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row3499:
+row3537:
 	MOVL         (R9)(R11*4), R14
 	IMULQ        R13, R14
 	VPBROADCASTD (R10)(R11*4), Y4
@@ -68857,9 +69583,9 @@ row3499:
 	CMOVQCC      R14, SI
 	ADDQ         R12, BX
 	INCQ         R11
-	JNZ          row3499
+	JNZ          row3537
 
-done3496:
+done3534:
 	ADDQ $0x04, AX
 	MOVQ p_Cols+48(FP), CX
 	JMP  strips
@@ -68874,7 +69600,7 @@ GLOBL repeat7fefffffffffffff<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, MMX+
 TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3500
+	JEQ          skip3538
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -68887,9 +69613,9 @@ TEXT ·sumPickedAVX2(SB), NOSPLIT, $0-48
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3501:
+count3539:
 	CMPQ   BX, $+8
-	JLT    skip3502
+	JLT    skip3540
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -68898,12 +69624,12 @@ count3501:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3503:
+repeat3541:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3505
+	JEQ   skip3543
 
-pick3504:
+pick3542:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -68912,24 +69638,24 @@ pick3504:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3504
+	JNZ        pick3542
 
-skip3505:
+skip3543:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3503
+	JNZ     repeat3541
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3501
+	JMP     count3539
 
-skip3502:
+skip3540:
 	TESTQ  BX, BX
-	JEQ    skip3506
+	JEQ    skip3544
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -68938,12 +69664,12 @@ skip3502:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3507:
+repeat3545:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3509
+	JEQ   skip3547
 
-pick3508:
+pick3546:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -68953,46 +69679,46 @@ pick3508:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3508
+	JNZ        pick3546
 
-skip3509:
+skip3547:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3507
+	JNZ          repeat3545
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3510
+	JEQ          skip3548
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3510:
+skip3548:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3511
+	JEQ     skip3549
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3511:
+skip3549:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3512
+	JEQ     skip3550
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3512:
+skip3550:
 	VZEROUPPER
 	RET
 
-skip3506:
+skip3544:
 	CMPQ   DX, CX
-	JEQ    skip3513
+	JEQ    skip3551
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -69000,12 +69726,12 @@ skip3506:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3514:
+repeat3552:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3516
+	JEQ   skip3554
 
-pick3515:
+pick3553:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT0 2048(CX)(R8*1)
@@ -69013,44 +69739,44 @@ pick3515:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3515
+	JNZ        pick3553
 
-skip3516:
+skip3554:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3514
+	JNZ          repeat3552
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3517
+	JEQ          skip3555
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3517:
+skip3555:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3518
+	JEQ     skip3556
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3518:
+skip3556:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3519
+	JEQ     skip3557
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3519:
-skip3513:
+skip3557:
+skip3551:
 	VZEROUPPER
 	RET
 
-skip3500:
+skip3538:
 	MOVQ         $+0, AX
 	MOVQ         cols+32(FP), CX
 	MOVQ         CX, DX
@@ -69063,9 +69789,9 @@ skip3500:
 	VPMOVSXDQ    X1, Y0
 	MOVQ         DX, BX
 
-count3520:
+count3558:
 	CMPQ   BX, $+8
-	JLT    skip3521
+	JLT    skip3559
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), SI
@@ -69074,12 +69800,12 @@ count3520:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat3522:
+repeat3560:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip3524
+	JEQ   skip3562
 
-pick3523:
+pick3561:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT1 16384(SI)(R11*1)
@@ -69088,24 +69814,24 @@ pick3523:
 	VCVTPS2PD  16(SI)(R11*1), Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      R10, R10
-	JNZ        pick3523
+	JNZ        pick3561
 
-skip3524:
+skip3562:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat3522
+	JNZ     repeat3560
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y2, (SI)(AX*8)
 	VMOVUPS Y3, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count3520
+	JMP     count3558
 
-skip3521:
+skip3559:
 	TESTQ  BX, BX
-	JEQ    skip3525
+	JEQ    skip3563
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   src+8(FP), CX
@@ -69114,12 +69840,12 @@ skip3521:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3526:
+repeat3564:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3528
+	JEQ   skip3566
 
-pick3527:
+pick3565:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -69129,46 +69855,46 @@ pick3527:
 	VCVTPS2PD  X4, Y4
 	VADDPD     Y4, Y3, Y3
 	BLSRQ      DI, DI
-	JNZ        pick3527
+	JNZ        pick3565
 
-skip3528:
+skip3566:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3526
+	JNZ          repeat3564
 	MOVQ         dst+0(FP), CX
 	VMOVUPS      Y2, (CX)(AX*8)
 	VMOVMSKPS    Y0, DX
 	LEAQ         32(CX)(AX*8), AX
 	VMOVAPS      X3, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3529
+	JEQ          skip3567
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y3, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3529:
+skip3567:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3530
+	JEQ     skip3568
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3530:
+skip3568:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3531
+	JEQ     skip3569
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3531:
+skip3569:
 	VZEROUPPER
 	RET
 
-skip3525:
+skip3563:
 	CMPQ   DX, CX
-	JEQ    skip3532
+	JEQ    skip3570
 	VXORPS Y2, Y2, Y2
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -69176,12 +69902,12 @@ skip3525:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat3533:
+repeat3571:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip3535
+	JEQ   skip3573
 
-pick3534:
+pick3572:
 	TZCNTQ     DI, R8
 	IMULQ      BX, R8
 	PREFETCHT1 16384(CX)(R8*1)
@@ -69189,40 +69915,40 @@ pick3534:
 	VCVTPS2PD  X3, Y3
 	VADDPD     Y3, Y2, Y2
 	BLSRQ      DI, DI
-	JNZ        pick3534
+	JNZ        pick3572
 
-skip3535:
+skip3573:
 	IMUL3Q       $0x40, BX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x08, DX
 	DECQ         SI
-	JNZ          repeat3533
+	JNZ          repeat3571
 	MOVQ         dst+0(FP), CX
 	VMOVMSKPS    Y0, DX
 	LEAQ         (CX)(AX*8), AX
 	VMOVAPS      X2, X0
 	TESTQ        $0x00000008, DX
-	JEQ          skip3536
+	JEQ          skip3574
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y2, X0
 	SHRQ         $0x04, DX
 	ADDQ         $0x10, AX
 
-skip3536:
+skip3574:
 	TESTQ   $0x00000008, DX
-	JEQ     skip3537
+	JEQ     skip3575
 	VMOVUPS X0, (AX)
 	SHRQ    $0x04, DX
 	ADDQ    $0x10, AX
 
-skip3537:
+skip3575:
 	TESTQ   $0x00000002, DX
-	JEQ     skip3538
+	JEQ     skip3576
 	VMOVQ   X0, (AX)
 	VPSRLDQ $0x08, X0, X0
 
-skip3538:
-skip3532:
+skip3576:
+skip3570:
 	VZEROUPPER
 	RET
 
@@ -69237,9 +69963,9 @@ TEXT ·transpose16RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3540
+	JLT  skip3578
 
-overlap3539:
+overlap3577:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -69259,12 +69985,12 @@ overlap3539:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3542
+	JLT     skip3580
 
-overlap3541:
+overlap3579:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3543
+	JNE        skip3581
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -69286,7 +70012,7 @@ overlap3541:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3543:
+skip3581:
 	VPBROADCASTQ (R14), X0
 	VPBROADCASTQ (R14)(DX*1), X1
 	VPUNPCKLBW   X1, X0, X0
@@ -69353,22 +70079,22 @@ skip3543:
 	VMOVUPS      X0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3541
+	JLE          overlap3579
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3541
+	JL           overlap3579
 
-skip3542:
+skip3580:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3539
+	JLE  overlap3577
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3539
+	JL   overlap3577
 
-skip3540:
+skip3578:
 	VZEROUPPER
 	RET
 
@@ -69383,9 +70109,9 @@ TEXT ·transpose32RowsOf8AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip3545
+	JLT  skip3583
 
-overlap3544:
+overlap3582:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -69405,12 +70131,12 @@ overlap3544:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3547
+	JLT     skip3585
 
-overlap3546:
+overlap3584:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip3548
+	JNE        skip3586
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -69452,7 +70178,7 @@ overlap3546:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3548:
+skip3586:
 	VPBROADCASTQ (R14), Y0
 	VPBROADCASTQ (R14)(DX*1), Y1
 	VPUNPCKLBW   Y1, Y0, Y0
@@ -69555,22 +70281,22 @@ skip3548:
 	VMOVUPS      Y0, (R14)(CX*1)
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLE          overlap3546
+	JLE          overlap3584
 	SUBQ         $+8, R12
 	CMPQ         R12, R13
 	MOVQ         R13, R12
-	JL           overlap3546
+	JL           overlap3584
 
-skip3547:
+skip3585:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap3544
+	JLE  overlap3582
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3544
+	JL   overlap3582
 
-skip3545:
+skip3583:
 	VZEROUPPER
 	RET
 
@@ -69581,13 +70307,13 @@ TEXT ·deinterleave8AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3549
+	JEQ  skip3587
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3551
+	JLT  skip3589
 
-overlap3550:
+overlap3588:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -69606,23 +70332,23 @@ overlap3550:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3550
+	JLE            overlap3588
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3550
+	JL             overlap3588
 
-skip3551:
+skip3589:
 	VZEROUPPER
 	RET
 
-skip3549:
+skip3587:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip3553
+	JLT  skip3591
 
-overlap3552:
+overlap3590:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -69640,13 +70366,13 @@ overlap3552:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap3552
+	JLE            overlap3590
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3552
+	JL             overlap3590
 
-skip3553:
+skip3591:
 	VZEROUPPER
 	RET
 
@@ -69658,86 +70384,86 @@ TEXT ·spread8AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3554
+	JGT  skip3592
 	MOVQ rows+16(FP), SI
 
-repeat3555:
+repeat3593:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3555
+	JNZ          repeat3593
 	VZEROUPPER
 	RET
 
-skip3554:
+skip3592:
 	CMPQ DX, $0x20
-	JGT  skip3556
+	JGT  skip3594
 	MOVQ rows+16(FP), SI
 
-repeat3557:
+repeat3595:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3557
+	JNZ          repeat3595
 	VZEROUPPER
 	RET
 
-skip3556:
+skip3594:
 	CMPQ DX, $0x30
-	JGT  skip3558
+	JGT  skip3596
 	MOVQ rows+16(FP), SI
 
-repeat3559:
+repeat3597:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3559
+	JNZ          repeat3597
 	VZEROUPPER
 	RET
 
-skip3558:
+skip3596:
 	CMPQ DX, $0x40
-	JGT  skip3560
+	JGT  skip3598
 	MOVQ rows+16(FP), SI
 
-repeat3561:
+repeat3599:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3561
+	JNZ          repeat3599
 	VZEROUPPER
 	RET
 
-skip3560:
+skip3598:
 	MOVQ rows+16(FP), SI
 
-repeat3562:
+repeat3600:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3563
+	JLE          skip3601
 
-step3564:
+step3602:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3564
+	JL      step3602
 
-skip3563:
+skip3601:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3562
+	JNZ  repeat3600
 	VZEROUPPER
 	RET
 
@@ -69752,9 +70478,9 @@ TEXT ·transpose8RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3566
+	JLT  skip3604
 
-overlap3565:
+overlap3603:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -69774,12 +70500,12 @@ overlap3565:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3568
+	JLT     skip3606
 
-overlap3567:
+overlap3605:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3569
+	JNE        skip3607
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -69791,7 +70517,7 @@ overlap3567:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3569:
+skip3607:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -69840,22 +70566,22 @@ skip3569:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap3567
+	JLE        overlap3605
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3567
+	JL         overlap3605
 
-skip3568:
+skip3606:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3565
+	JLE  overlap3603
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3565
+	JL   overlap3603
 
-skip3566:
+skip3604:
 	VZEROUPPER
 	RET
 
@@ -69870,9 +70596,9 @@ TEXT ·transpose16RowsOf16AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip3571
+	JLT  skip3609
 
-overlap3570:
+overlap3608:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -69892,12 +70618,12 @@ overlap3570:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip3573
+	JLT     skip3611
 
-overlap3572:
+overlap3610:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip3574
+	JNE        skip3612
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -69919,7 +70645,7 @@ overlap3572:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3574:
+skip3612:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -69978,22 +70704,22 @@ skip3574:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap3572
+	JLE            overlap3610
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3572
+	JL             overlap3610
 
-skip3573:
+skip3611:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap3570
+	JLE  overlap3608
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3570
+	JL   overlap3608
 
-skip3571:
+skip3609:
 	VZEROUPPER
 	RET
 
@@ -70004,13 +70730,13 @@ TEXT ·deinterleave16AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3575
+	JEQ  skip3613
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3577
+	JLT  skip3615
 
-overlap3576:
+overlap3614:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -70027,23 +70753,23 @@ overlap3576:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3576
+	JLE            overlap3614
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3576
+	JL             overlap3614
 
-skip3577:
+skip3615:
 	VZEROUPPER
 	RET
 
-skip3575:
+skip3613:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip3579
+	JLT  skip3617
 
-overlap3578:
+overlap3616:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -70059,13 +70785,13 @@ overlap3578:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap3578
+	JLE            overlap3616
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3578
+	JL             overlap3616
 
-skip3579:
+skip3617:
 	VZEROUPPER
 	RET
 
@@ -70077,86 +70803,86 @@ TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3580
+	JGT  skip3618
 	MOVQ rows+16(FP), SI
 
-repeat3581:
+repeat3619:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3581
+	JNZ          repeat3619
 	VZEROUPPER
 	RET
 
-skip3580:
+skip3618:
 	CMPQ DX, $0x20
-	JGT  skip3582
+	JGT  skip3620
 	MOVQ rows+16(FP), SI
 
-repeat3583:
+repeat3621:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3583
+	JNZ          repeat3621
 	VZEROUPPER
 	RET
 
-skip3582:
+skip3620:
 	CMPQ DX, $0x30
-	JGT  skip3584
+	JGT  skip3622
 	MOVQ rows+16(FP), SI
 
-repeat3585:
+repeat3623:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3585
+	JNZ          repeat3623
 	VZEROUPPER
 	RET
 
-skip3584:
+skip3622:
 	CMPQ DX, $0x40
-	JGT  skip3586
+	JGT  skip3624
 	MOVQ rows+16(FP), SI
 
-repeat3587:
+repeat3625:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3587
+	JNZ          repeat3625
 	VZEROUPPER
 	RET
 
-skip3586:
+skip3624:
 	MOVQ rows+16(FP), SI
 
-repeat3588:
+repeat3626:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3589
+	JLE          skip3627
 
-step3590:
+step3628:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3590
+	JL      step3628
 
-skip3589:
+skip3627:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3588
+	JNZ  repeat3626
 	VZEROUPPER
 	RET
 
@@ -70171,9 +70897,9 @@ TEXT ·transpose4RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip3592
+	JLT  skip3630
 
-overlap3591:
+overlap3629:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -70193,19 +70919,19 @@ overlap3591:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3594
+	JLT     skip3632
 
-overlap3593:
+overlap3631:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3595
+	JNE        skip3633
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3595:
+skip3633:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -70228,22 +70954,22 @@ skip3595:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap3593
+	JLE        overlap3631
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3593
+	JL         overlap3631
 
-skip3594:
+skip3632:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap3591
+	JLE  overlap3629
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3591
+	JL   overlap3629
 
-skip3592:
+skip3630:
 	VZEROUPPER
 	RET
 
@@ -70258,9 +70984,9 @@ TEXT ·transpose8RowsOf32AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip3597
+	JLT  skip3635
 
-overlap3596:
+overlap3634:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -70280,12 +71006,12 @@ overlap3596:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip3599
+	JLT     skip3637
 
-overlap3598:
+overlap3636:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip3600
+	JNE        skip3638
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -70297,7 +71023,7 @@ overlap3598:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip3600:
+skip3638:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -70325,22 +71051,22 @@ skip3600:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap3598
+	JLE            overlap3636
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap3598
+	JL             overlap3636
 
-skip3599:
+skip3637:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap3596
+	JLE  overlap3634
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap3596
+	JL   overlap3634
 
-skip3597:
+skip3635:
 	VZEROUPPER
 	RET
 
@@ -70351,13 +71077,13 @@ TEXT ·deinterleave32AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3601
+	JEQ  skip3639
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3603
+	JLT  skip3641
 
-overlap3602:
+overlap3640:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -70372,23 +71098,23 @@ overlap3602:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3602
+	JLE            overlap3640
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3602
+	JL             overlap3640
 
-skip3603:
+skip3641:
 	VZEROUPPER
 	RET
 
-skip3601:
+skip3639:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip3605
+	JLT  skip3643
 
-overlap3604:
+overlap3642:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -70402,13 +71128,13 @@ overlap3604:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap3604
+	JLE            overlap3642
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3604
+	JL             overlap3642
 
-skip3605:
+skip3643:
 	VZEROUPPER
 	RET
 
@@ -70420,86 +71146,86 @@ TEXT ·spread32AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3606
+	JGT  skip3644
 	MOVQ rows+16(FP), SI
 
-repeat3607:
+repeat3645:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3607
+	JNZ          repeat3645
 	VZEROUPPER
 	RET
 
-skip3606:
+skip3644:
 	CMPQ DX, $0x20
-	JGT  skip3608
+	JGT  skip3646
 	MOVQ rows+16(FP), SI
 
-repeat3609:
+repeat3647:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3609
+	JNZ          repeat3647
 	VZEROUPPER
 	RET
 
-skip3608:
+skip3646:
 	CMPQ DX, $0x30
-	JGT  skip3610
+	JGT  skip3648
 	MOVQ rows+16(FP), SI
 
-repeat3611:
+repeat3649:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3611
+	JNZ          repeat3649
 	VZEROUPPER
 	RET
 
-skip3610:
+skip3648:
 	CMPQ DX, $0x40
-	JGT  skip3612
+	JGT  skip3650
 	MOVQ rows+16(FP), SI
 
-repeat3613:
+repeat3651:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3613
+	JNZ          repeat3651
 	VZEROUPPER
 	RET
 
-skip3612:
+skip3650:
 	MOVQ rows+16(FP), SI
 
-repeat3614:
+repeat3652:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3615
+	JLE          skip3653
 
-step3616:
+step3654:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3616
+	JL      step3654
 
-skip3615:
+skip3653:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3614
+	JNZ  repeat3652
 	VZEROUPPER
 	RET
 
@@ -70514,9 +71240,9 @@ TEXT ·transpose2RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip3618
+	JLT  skip3656
 
-overlap3617:
+overlap3655:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -70536,17 +71262,17 @@ overlap3617:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip3620
+	JLT     skip3658
 
-overlap3619:
+overlap3657:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip3621
+	JNE        skip3659
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip3621:
+skip3659:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -70559,22 +71285,22 @@ skip3621:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap3619
+	JLE         overlap3657
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap3619
+	JL          overlap3657
 
-skip3620:
+skip3658:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap3617
+	JLE  overlap3655
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap3617
+	JL   overlap3655
 
-skip3618:
+skip3656:
 	VZEROUPPER
 	RET
 
@@ -70589,9 +71315,9 @@ TEXT ·transpose4RowsOf64AVX2(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip3623
+	JLT  skip3661
 
-overlap3622:
+overlap3660:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -70611,19 +71337,19 @@ overlap3622:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip3625
+	JLT     skip3663
 
-overlap3624:
+overlap3662:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip3626
+	JNE        skip3664
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip3626:
+skip3664:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF128    $0x01, (R13)(CX*2), Y0, Y0
@@ -70638,22 +71364,22 @@ skip3626:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap3624
+	JLE            overlap3662
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap3624
+	JL             overlap3662
 
-skip3625:
+skip3663:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap3622
+	JLE  overlap3660
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap3622
+	JL   overlap3660
 
-skip3623:
+skip3661:
 	VZEROUPPER
 	RET
 
@@ -70664,13 +71390,13 @@ TEXT ·deinterleave64AVX2(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3627
+	JEQ  skip3665
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3629
+	JLT  skip3667
 
-overlap3628:
+overlap3666:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -70683,23 +71409,23 @@ overlap3628:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3628
+	JLE            overlap3666
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3628
+	JL             overlap3666
 
-skip3629:
+skip3667:
 	VZEROUPPER
 	RET
 
-skip3627:
+skip3665:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip3631
+	JLT  skip3669
 
-overlap3630:
+overlap3668:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -70711,13 +71437,13 @@ overlap3630:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap3630
+	JLE            overlap3668
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap3630
+	JL             overlap3668
 
-skip3631:
+skip3669:
 	VZEROUPPER
 	RET
 
@@ -70729,86 +71455,86 @@ TEXT ·spread64AVX2(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip3632
+	JGT  skip3670
 	MOVQ rows+16(FP), SI
 
-repeat3633:
+repeat3671:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3633
+	JNZ          repeat3671
 	VZEROUPPER
 	RET
 
-skip3632:
+skip3670:
 	CMPQ DX, $0x20
-	JGT  skip3634
+	JGT  skip3672
 	MOVQ rows+16(FP), SI
 
-repeat3635:
+repeat3673:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3635
+	JNZ          repeat3673
 	VZEROUPPER
 	RET
 
-skip3634:
+skip3672:
 	CMPQ DX, $0x30
-	JGT  skip3636
+	JGT  skip3674
 	MOVQ rows+16(FP), SI
 
-repeat3637:
+repeat3675:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3637
+	JNZ          repeat3675
 	VZEROUPPER
 	RET
 
-skip3636:
+skip3674:
 	CMPQ DX, $0x40
-	JGT  skip3638
+	JGT  skip3676
 	MOVQ rows+16(FP), SI
 
-repeat3639:
+repeat3677:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat3639
+	JNZ          repeat3677
 	VZEROUPPER
 	RET
 
-skip3638:
+skip3676:
 	MOVQ rows+16(FP), SI
 
-repeat3640:
+repeat3678:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip3641
+	JLE          skip3679
 
-step3642:
+step3680:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step3642
+	JL      step3680
 
-skip3641:
+skip3679:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat3640
+	JNZ  repeat3678
 	VZEROUPPER
 	RET
 
@@ -70823,9 +71549,9 @@ TEXT ·pickEvery2AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3643
+	JLE            skip3681
 
-step3644:
+step3682:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -70837,9 +71563,9 @@ step3644:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3644
+	JL             step3682
 
-skip3643:
+skip3681:
 	VZEROUPPER
 	RET
 
@@ -70855,9 +71581,9 @@ TEXT ·pickEvery3AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3645
+	JLE            skip3683
 
-step3646:
+step3684:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -70873,9 +71599,9 @@ step3646:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3646
+	JL             step3684
 
-skip3645:
+skip3683:
 	VZEROUPPER
 	RET
 
@@ -70892,9 +71618,9 @@ TEXT ·pickEvery4AVX2(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip3647
+	JLE            skip3685
 
-step3648:
+step3686:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -70914,9 +71640,9 @@ step3648:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step3648
+	JL             step3686
 
-skip3647:
+skip3685:
 	VZEROUPPER
 	RET
 
@@ -70926,44 +71652,44 @@ TEXT ·fillAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3649
+	JEQ          skip3687
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+32, CX
-	JLT          skip3651
+	JLT          skip3689
 
-overlap3650:
+overlap3688:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Y0, (AX)(DX*1)
 	ADDQ       $+32, DX
 	CMPQ       DX, CX
-	JLE        overlap3650
+	JLE        overlap3688
 	SUBQ       $+32, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3650
+	JL         overlap3688
 
-skip3651:
+skip3689:
 	VZEROUPPER
 	RET
 
-skip3649:
+skip3687:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+32, CX
-	JLT  skip3653
+	JLT  skip3691
 
-overlap3652:
+overlap3690:
 	VMOVUPS Y0, (AX)(DX*1)
 	ADDQ    $+32, DX
 	CMPQ    DX, CX
-	JLE     overlap3652
+	JLE     overlap3690
 	SUBQ    $+32, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3652
+	JL      overlap3690
 
-skip3653:
+skip3691:
 	VZEROUPPER
 	RET
 
@@ -70973,13 +71699,13 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3654
+	JEQ  skip3692
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3656
+	JLT  skip3694
 
-overlap3655:
+overlap3693:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -71006,23 +71732,23 @@ overlap3655:
 	VMOVUPS    Y0, 224(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap3655
+	JLE        overlap3693
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap3655
+	JL         overlap3693
 
-skip3656:
+skip3694:
 	VZEROUPPER
 	RET
 
-skip3654:
+skip3692:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip3658
+	JLT  skip3696
 
-overlap3657:
+overlap3695:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS Y0, (AX)(BX*1)
 	VMOVUPS 32(CX)(BX*1), Y0
@@ -71041,13 +71767,13 @@ overlap3657:
 	VMOVUPS Y0, 224(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap3657
+	JLE     overlap3695
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap3657
+	JL      overlap3695
 
-skip3658:
+skip3696:
 	VZEROUPPER
 	RET
 
@@ -71059,9 +71785,9 @@ TEXT ·packBitsAVX2(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip3659
+	JLE   skip3697
 
-step3660:
+step3698:
 	VMOVUPS   (CX)(BX*1), Y0
 	VXORPS    Y1, Y1, Y1
 	VPCMPEQB  Y1, Y0, Y0
@@ -71071,9 +71797,9 @@ step3660:
 	ADDQ      $0x04, AX
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JL        step3660
+	JL        step3698
 
-skip3659:
+skip3697:
 	VZEROUPPER
 	RET
 
@@ -71095,12 +71821,12 @@ lane:
 	MOVQ $+0, DI
 	SUBQ $0x09, SI
 	SARQ $0x02, SI
-	JGT  skip3661
+	JGT  skip3699
 	MOVQ DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3661:
+skip3699:
 	IMUL3Q $0x04, SI, R8
 	IMULQ  AX, R8
 	MOVQ   src+0(FP), R9
@@ -71111,9 +71837,9 @@ skip3661:
 	MOVQ   R11, R12
 	ADDQ   R8, R12
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip3662
+	JEQ    skip3700
 
-compare3663:
+compare3701:
 	PREFETCHT0 2048(R9)
 	VMOVUPS    (R9), Y0
 	VPCMPGTD   (R9)(AX*4), Y0, Y0
@@ -71135,22 +71861,22 @@ compare3663:
 	LEAQ       (R12)(DX*4), R12
 	VMOVMSKPS  Y1, R8
 	TESTQ      CX, R8
-	JEQ        skip3664
+	JEQ        skip3702
 	MOVQ       DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3664:
+skip3702:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare3663
+	JLT  compare3701
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3662:
-compare3665:
+skip3700:
+compare3703:
 	VMOVUPS   (R9), Y0
 	VPCMPGTD  (R9)(AX*4), Y0, Y0
 	LEAQ      (R9)(DX*4), R9
@@ -71168,15 +71894,15 @@ compare3665:
 	LEAQ      (R12)(DX*4), R12
 	VMOVMSKPS Y1, R8
 	TESTQ     CX, R8
-	JEQ       skip3666
+	JEQ       skip3704
 	MOVQ      DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3666:
+skip3704:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare3665
+	JLT  compare3703
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
@@ -71189,26 +71915,26 @@ TEXT ·extremesInt32AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3667
+	JEQ     skip3705
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip3669
+	JLT     skip3707
 
-overlap3668:
+overlap3706:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Y2
 	VPMINSD    Y2, Y0, Y0
 	VPMAXSD    Y2, Y1, Y1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap3668
+	JLE        overlap3706
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3668
+	JL         overlap3706
 
-skip3669:
+skip3707:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -71230,25 +71956,25 @@ skip3669:
 	VZEROUPPER
 	RET
 
-skip3667:
+skip3705:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip3671
+	JLT  skip3709
 
-overlap3670:
+overlap3708:
 	VMOVUPS (AX)(DX*4), Y2
 	VPMINSD Y2, Y0, Y0
 	VPMAXSD Y2, Y1, Y1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap3670
+	JLE     overlap3708
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap3670
+	JL      overlap3708
 
-skip3671:
+skip3709:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPMINSD    Y2, Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y2
@@ -71277,7 +72003,7 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3672
+	JEQ          skip3710
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -71288,20 +72014,20 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-24
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3673
+	JLE          skip3711
 
-step3674:
+step3712:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Y2
 	VPADDD     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step3674
+	JL         step3712
 
-skip3673:
+skip3711:
 	CMPQ         DX, CX
-	JEQ          skip3675
+	JEQ          skip3713
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
@@ -71309,38 +72035,38 @@ skip3673:
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3676
+	JEQ          skip3714
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3676:
+skip3714:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3677
+	JEQ     skip3715
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3677:
+skip3715:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3678
+	JEQ     skip3716
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3678:
+skip3716:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3679
+	JEQ    skip3717
 	VMOVSS X1, (AX)
 
-skip3679:
-skip3675:
+skip3717:
+skip3713:
 	VZEROUPPER
 	RET
 
-skip3672:
+skip3710:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -71351,53 +72077,53 @@ skip3672:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3680
+	JLE          skip3718
 
-step3681:
+step3719:
 	VMOVUPS (AX)(BX*4), Y2
 	VPADDD  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3681
+	JL      step3719
 
-skip3680:
+skip3718:
 	CMPQ         DX, CX
-	JEQ          skip3682
+	JEQ          skip3720
 	VMASKMOVPS   (AX)(DX*4), Y1, Y2
 	VPADDD       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3683
+	JEQ          skip3721
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3683:
+skip3721:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3684
+	JEQ     skip3722
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3684:
+skip3722:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3685
+	JEQ     skip3723
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3685:
+skip3723:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3686
+	JEQ    skip3724
 	VMOVSS X1, (AX)
 
-skip3686:
-skip3682:
+skip3724:
+skip3720:
 	VZEROUPPER
 	RET
 
@@ -71419,12 +72145,12 @@ lane:
 	MOVQ $+0, DI
 	SUBQ $0x05, SI
 	SARQ $0x02, SI
-	JGT  skip3687
+	JGT  skip3725
 	MOVQ DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3687:
+skip3725:
 	IMUL3Q $0x08, SI, R8
 	IMULQ  AX, R8
 	MOVQ   src+0(FP), R9
@@ -71435,9 +72161,9 @@ skip3687:
 	MOVQ   R11, R12
 	ADDQ   R8, R12
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip3688
+	JEQ    skip3726
 
-compare3689:
+compare3727:
 	PREFETCHT0 2048(R9)
 	VMOVUPS    (R9), Y0
 	VPCMPGTQ   (R9)(AX*8), Y0, Y0
@@ -71459,22 +72185,22 @@ compare3689:
 	LEAQ       (R12)(DX*8), R12
 	VMOVMSKPD  Y1, R8
 	TESTQ      CX, R8
-	JEQ        skip3690
+	JEQ        skip3728
 	MOVQ       DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3690:
+skip3728:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare3689
+	JLT  compare3727
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3688:
-compare3691:
+skip3726:
+compare3729:
 	VMOVUPS   (R9), Y0
 	VPCMPGTQ  (R9)(AX*8), Y0, Y0
 	LEAQ      (R9)(DX*8), R9
@@ -71492,15 +72218,15 @@ compare3691:
 	LEAQ      (R12)(DX*8), R12
 	VMOVMSKPD Y1, R8
 	TESTQ     CX, R8
-	JEQ       skip3692
+	JEQ       skip3730
 	MOVQ      DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip3692:
+skip3730:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare3691
+	JLT  compare3729
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
@@ -71513,13 +72239,13 @@ TEXT ·extremesInt64AVX2(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Y0
 	VMOVUPS (AX), Y1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3693
+	JEQ     skip3731
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+4, CX
-	JLT     skip3695
+	JLT     skip3733
 
-overlap3694:
+overlap3732:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Y2
 	VPCMPGTQ   Y0, Y2, Y3
@@ -71528,13 +72254,13 @@ overlap3694:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JLE        overlap3694
+	JLE        overlap3732
 	SUBQ       $+4, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap3694
+	JL         overlap3732
 
-skip3695:
+skip3733:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -71554,13 +72280,13 @@ skip3695:
 	VZEROUPPER
 	RET
 
-skip3693:
+skip3731:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+4, CX
-	JLT  skip3697
+	JLT  skip3735
 
-overlap3696:
+overlap3734:
 	VMOVUPS   (AX)(DX*8), Y2
 	VPCMPGTQ  Y0, Y2, Y3
 	VBLENDVPD Y3, Y0, Y2, Y0
@@ -71568,13 +72294,13 @@ overlap3696:
 	VBLENDVPD Y3, Y2, Y1, Y1
 	ADDQ      $+4, DX
 	CMPQ      DX, CX
-	JLE       overlap3696
+	JLE       overlap3734
 	SUBQ      $+4, DX
 	CMPQ      DX, CX
 	MOVQ      CX, DX
-	JL        overlap3696
+	JL        overlap3734
 
-skip3697:
+skip3735:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VPCMPGTQ   Y0, Y2, Y3
 	VBLENDVPD  Y3, Y0, Y2, Y0
@@ -71601,7 +72327,7 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3698
+	JEQ          skip3736
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -71613,20 +72339,20 @@ TEXT ·add64AVX2(SB), NOSPLIT, $0-24
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3699
+	JLE          skip3737
 
-step3700:
+step3738:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Y2
 	VPADDQ     Y0, Y2, Y2
 	VMOVUPS    Y2, (AX)(BX*8)
 	ADDQ       $+4, BX
 	CMPQ       BX, DX
-	JL         step3700
+	JL         step3738
 
-skip3699:
+skip3737:
 	CMPQ         DX, CX
-	JEQ          skip3701
+	JEQ          skip3739
 	PREFETCHT0   2048(AX)(DX*8)
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
@@ -71634,31 +72360,31 @@ skip3699:
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3702
+	JEQ          skip3740
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3702:
+skip3740:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3703
+	JEQ     skip3741
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3703:
+skip3741:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3704
+	JEQ     skip3742
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3704:
-skip3701:
+skip3742:
+skip3739:
 	VZEROUPPER
 	RET
 
-skip3698:
+skip3736:
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -71670,46 +72396,46 @@ skip3698:
 	VPMOVSXDQ    X1, Y1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip3705
+	JLE          skip3743
 
-step3706:
+step3744:
 	VMOVUPS (AX)(BX*8), Y2
 	VPADDQ  Y0, Y2, Y2
 	VMOVUPS Y2, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3706
+	JL      step3744
 
-skip3705:
+skip3743:
 	CMPQ         DX, CX
-	JEQ          skip3707
+	JEQ          skip3745
 	VMASKMOVPS   (AX)(DX*8), Y1, Y2
 	VPADDQ       Y0, Y2, Y0
 	VMOVMSKPS    Y1, CX
 	LEAQ         (AX)(DX*8), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3708
+	JEQ          skip3746
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3708:
+skip3746:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3709
+	JEQ     skip3747
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3709:
+skip3747:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3710
+	JEQ     skip3748
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 
-skip3710:
-skip3707:
+skip3748:
+skip3745:
 	VZEROUPPER
 	RET
 
@@ -71724,11 +72450,11 @@ TEXT ·setBitsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip3711
+	JLE          skip3749
 
-step3712:
+step3750:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip3713
+	JEQ       skip3751
 	VMOVUPS   Y0, Y1
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Y2
@@ -71811,13 +72537,13 @@ step3712:
 	ADDQ      R8, BX
 	VPADDQ    repeat0000000000000008<>+0(SB), Y1, Y1
 
-skip3713:
+skip3751:
 	VPADDQ repeat0000000000000040<>+0(SB), Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step3712
+	JL     step3750
 
-skip3711:
+skip3749:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -72104,16 +72830,16 @@ TEXT ·runGatherAVX2(SB), NOSPLIT, $0-72
 	MOVQ dstStride+48(FP), R8
 	MOVQ rows+32(FP), R9
 	CMPQ SI, $+1
-	JNE  skip3714
+	JNE  skip3752
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip3716
+	JLE  skip3754
 
-step3717:
+step3755:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3715
+	JCC     stop3753
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -72121,7 +72847,7 @@ step3717:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3715
+	JCC     stop3753
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -72129,7 +72855,7 @@ step3717:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3715
+	JCC     stop3753
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -72137,52 +72863,52 @@ step3717:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3715
+	JCC     stop3753
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step3717
+	JL      step3755
 
-skip3716:
-stop3715:
+skip3754:
+stop3753:
 	CMPQ SI, BX
-	JGE  outside3718
+	JGE  outside3756
 
-step3719:
+step3757:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3718
+	JCC     outside3756
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3719
+	JL      step3757
 
-outside3718:
+outside3756:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3714:
+skip3752:
 	CMPQ SI, $+2
-	JNE  skip3720
+	JNE  skip3758
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip3722
+	JLE  skip3760
 
-step3723:
+step3761:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3721
+	JCC     stop3759
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -72190,7 +72916,7 @@ step3723:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3721
+	JCC     stop3759
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -72198,7 +72924,7 @@ step3723:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3721
+	JCC     stop3759
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -72206,52 +72932,52 @@ step3723:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3721
+	JCC     stop3759
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step3723
+	JL      step3761
 
-skip3722:
-stop3721:
+skip3760:
+stop3759:
 	CMPQ SI, BX
-	JGE  outside3724
+	JGE  outside3762
 
-step3725:
+step3763:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3724
+	JCC     outside3762
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
 	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3725
+	JL      step3763
 
-outside3724:
+outside3762:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3720:
+skip3758:
 	CMPQ SI, $+4
-	JNE  skip3726
+	JNE  skip3764
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip3728
+	JLE  skip3766
 
-step3729:
+step3767:
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3727
+	JCC   stop3765
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -72259,7 +72985,7 @@ step3729:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3727
+	JCC   stop3765
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -72267,7 +72993,7 @@ step3729:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3727
+	JCC   stop3765
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -72275,52 +73001,52 @@ step3729:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3727
+	JCC   stop3765
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R10
-	JL    step3729
+	JL    step3767
 
-skip3728:
-stop3727:
+skip3766:
+stop3765:
 	CMPQ SI, BX
-	JGE  outside3730
+	JGE  outside3768
 
-step3731:
+step3769:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3730
+	JCC     outside3768
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3731
+	JL      step3769
 
-outside3730:
+outside3768:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3726:
+skip3764:
 	CMPQ SI, $+8
-	JNE  skip3732
+	JNE  skip3770
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip3734
+	JLE  skip3772
 
-step3735:
+step3773:
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3733
+	JCC   stop3771
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -72328,7 +73054,7 @@ step3735:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3733
+	JCC   stop3771
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -72336,7 +73062,7 @@ step3735:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3733
+	JCC   stop3771
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -72344,52 +73070,52 @@ step3735:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop3733
+	JCC   stop3771
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R10
-	JL    step3735
+	JL    step3773
 
-skip3734:
-stop3733:
+skip3772:
+stop3771:
 	CMPQ SI, BX
-	JGE  outside3736
+	JGE  outside3774
 
-step3737:
+step3775:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3736
+	JCC     outside3774
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3737
+	JL      step3775
 
-outside3736:
+outside3774:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3732:
+skip3770:
 	CMPQ SI, $+16
-	JNE  skip3738
+	JNE  skip3776
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip3740
+	JLE  skip3778
 
-step3741:
+step3779:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3739
+	JCC     stop3777
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -72397,7 +73123,7 @@ step3741:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3739
+	JCC     stop3777
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -72405,7 +73131,7 @@ step3741:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3739
+	JCC     stop3777
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -72413,56 +73139,56 @@ step3741:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop3739
+	JCC     stop3777
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step3741
+	JL      step3779
 
-skip3740:
-stop3739:
+skip3778:
+stop3777:
 	CMPQ SI, BX
-	JGE  outside3742
+	JGE  outside3780
 
-step3743:
+step3781:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside3742
+	JCC     outside3780
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3743
+	JL      step3781
 
-outside3742:
+outside3780:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3738:
+skip3776:
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3744
+	JEQ  skip3782
 	CMPQ SI, $+4
-	JGE  skip3745
+	JGE  skip3783
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3746
+	JGE  outside3784
 
-step3747:
+step3785:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3746
+	JCC        outside3784
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72482,27 +73208,27 @@ step3747:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3747
+	JL         step3785
 
-outside3746:
+outside3784:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3745:
+skip3783:
 	CMPQ SI, $+8
-	JGE  skip3748
+	JGE  skip3786
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3749
+	JGE  outside3787
 
-step3750:
+step3788:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3749
+	JCC        outside3787
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72522,27 +73248,27 @@ step3750:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3750
+	JL         step3788
 
-outside3749:
+outside3787:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3748:
+skip3786:
 	CMPQ SI, $+16
-	JGE  skip3751
+	JGE  skip3789
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3752
+	JGE  outside3790
 
-step3753:
+step3791:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3752
+	JCC        outside3790
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72562,27 +73288,27 @@ step3753:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3753
+	JL         step3791
 
-outside3752:
+outside3790:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3751:
+skip3789:
 	CMPQ SI, $+32
-	JGE  skip3754
+	JGE  skip3792
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3755
+	JGE  outside3793
 
-step3756:
+step3794:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3755
+	JCC        outside3793
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72604,27 +73330,27 @@ step3756:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3756
+	JL         step3794
 
-outside3755:
+outside3793:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3754:
+skip3792:
 	CMPQ SI, $+64
-	JGE  skip3757
+	JGE  skip3795
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3758
+	JGE  outside3796
 
-step3759:
+step3797:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3758
+	JCC        outside3796
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72646,25 +73372,25 @@ step3759:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3759
+	JL         step3797
 
-outside3758:
+outside3796:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3757:
+skip3795:
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3760
+	JGE  outside3798
 
-step3761:
+step3799:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3760
+	JCC        outside3798
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -72680,46 +73406,46 @@ step3761:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3763
+	JLT        skip3801
 
-overlap3762:
+overlap3800:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3762
+	JLE        overlap3800
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3762
+	JL         overlap3800
 
-skip3763:
+skip3801:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3761
+	JL   step3799
 
-outside3760:
+outside3798:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3744:
+skip3782:
 	CMPQ SI, $+4
-	JGE  skip3764
+	JGE  skip3802
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3765
+	JGE  outside3803
 
-step3766:
+step3804:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3765
+	JCC        outside3803
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72739,27 +73465,27 @@ step3766:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3766
+	JL         step3804
 
-outside3765:
+outside3803:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3764:
+skip3802:
 	CMPQ SI, $+8
-	JGE  skip3767
+	JGE  skip3805
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3768
+	JGE  outside3806
 
-step3769:
+step3807:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3768
+	JCC        outside3806
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72779,27 +73505,27 @@ step3769:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3769
+	JL         step3807
 
-outside3768:
+outside3806:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3767:
+skip3805:
 	CMPQ SI, $+16
-	JGE  skip3770
+	JGE  skip3808
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3771
+	JGE  outside3809
 
-step3772:
+step3810:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3771
+	JCC        outside3809
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72819,27 +73545,27 @@ step3772:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3772
+	JL         step3810
 
-outside3771:
+outside3809:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3770:
+skip3808:
 	CMPQ SI, $+32
-	JGE  skip3773
+	JGE  skip3811
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3774
+	JGE  outside3812
 
-step3775:
+step3813:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3774
+	JCC        outside3812
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72861,27 +73587,27 @@ step3775:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3775
+	JL         step3813
 
-outside3774:
+outside3812:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3773:
+skip3811:
 	CMPQ SI, $+64
-	JGE  skip3776
+	JGE  skip3814
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3777
+	JGE  outside3815
 
-step3778:
+step3816:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3777
+	JCC        outside3815
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -72903,25 +73629,25 @@ step3778:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step3778
+	JL         step3816
 
-outside3777:
+outside3815:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3776:
+skip3814:
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3779
+	JGE  outside3817
 
-step3780:
+step3818:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside3779
+	JCC        outside3817
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -72937,27 +73663,27 @@ step3780:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+32, R14
-	JLT        skip3782
+	JLT        skip3820
 
-overlap3781:
+overlap3819:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVUPS    Y0, (AX)(R13*1)
 	ADDQ       $+32, R13
 	CMPQ       R13, R14
-	JLE        overlap3781
+	JLE        overlap3819
 	SUBQ       $+32, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap3781
+	JL         overlap3819
 
-skip3782:
+skip3820:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3780
+	JL   step3818
 
-outside3779:
+outside3817:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -72974,13 +73700,13 @@ TEXT ·runGatherNearAVX2(SB), NOSPLIT, $0-72
 	MOVQ dstStride+48(FP), R8
 	MOVQ rows+32(FP), R9
 	CMPQ SI, $+1
-	JNE  skip3783
+	JNE  skip3821
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip3785
+	JLE  skip3823
 
-step3786:
+step3824:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
@@ -73006,13 +73732,13 @@ step3786:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step3786
+	JL      step3824
 
-skip3785:
+skip3823:
 	CMPQ SI, BX
-	JGE  outside3787
+	JGE  outside3825
 
-step3788:
+step3826:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -73020,22 +73746,22 @@ step3788:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3788
+	JL      step3826
 
-outside3787:
+outside3825:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3783:
+skip3821:
 	CMPQ SI, $+2
-	JNE  skip3789
+	JNE  skip3827
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip3791
+	JLE  skip3829
 
-step3792:
+step3830:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
@@ -73061,13 +73787,13 @@ step3792:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step3792
+	JL      step3830
 
-skip3791:
+skip3829:
 	CMPQ SI, BX
-	JGE  outside3793
+	JGE  outside3831
 
-step3794:
+step3832:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -73075,22 +73801,22 @@ step3794:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3794
+	JL      step3832
 
-outside3793:
+outside3831:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3789:
+skip3827:
 	CMPQ SI, $+4
-	JNE  skip3795
+	JNE  skip3833
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip3797
+	JLE  skip3835
 
-step3798:
+step3836:
 	MOVQ  (DX)(SI*8), R10
 	IMULQ DI, R10
 	MOVL  (CX)(R10*1), R10
@@ -73116,13 +73842,13 @@ step3798:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R9
-	JL    step3798
+	JL    step3836
 
-skip3797:
+skip3835:
 	CMPQ SI, BX
-	JGE  outside3799
+	JGE  outside3837
 
-step3800:
+step3838:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -73130,22 +73856,22 @@ step3800:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3800
+	JL    step3838
 
-outside3799:
+outside3837:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3795:
+skip3833:
 	CMPQ SI, $+8
-	JNE  skip3801
+	JNE  skip3839
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip3803
+	JLE  skip3841
 
-step3804:
+step3842:
 	MOVQ  (DX)(SI*8), R10
 	IMULQ DI, R10
 	MOVQ  (CX)(R10*1), R10
@@ -73171,13 +73897,13 @@ step3804:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R9
-	JL    step3804
+	JL    step3842
 
-skip3803:
+skip3841:
 	CMPQ SI, BX
-	JGE  outside3805
+	JGE  outside3843
 
-step3806:
+step3844:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -73185,22 +73911,22 @@ step3806:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step3806
+	JL    step3844
 
-outside3805:
+outside3843:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3801:
+skip3839:
 	CMPQ SI, $+16
-	JNE  skip3807
+	JNE  skip3845
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip3809
+	JLE  skip3847
 
-step3810:
+step3848:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
@@ -73226,13 +73952,13 @@ step3810:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step3810
+	JL      step3848
 
-skip3809:
+skip3847:
 	CMPQ SI, BX
-	JGE  outside3811
+	JGE  outside3849
 
-step3812:
+step3850:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -73240,23 +73966,23 @@ step3812:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step3812
+	JL      step3850
 
-outside3811:
+outside3849:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3807:
+skip3845:
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3813
+	JEQ  skip3851
 	CMPQ SI, $+4
-	JGE  skip3814
+	JGE  skip3852
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3815
+	JGE  outside3853
 
-step3816:
+step3854:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -73267,21 +73993,21 @@ step3816:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step3816
+	JL      step3854
 
-outside3815:
+outside3853:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3814:
+skip3852:
 	CMPQ SI, $+8
-	JGE  skip3817
+	JGE  skip3855
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3818
+	JGE  outside3856
 
-step3819:
+step3857:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -73292,21 +74018,21 @@ step3819:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3819
+	JL    step3857
 
-outside3818:
+outside3856:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3817:
+skip3855:
 	CMPQ SI, $+16
-	JGE  skip3820
+	JGE  skip3858
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3821
+	JGE  outside3859
 
-step3822:
+step3860:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -73317,21 +74043,21 @@ step3822:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3822
+	JL    step3860
 
-outside3821:
+outside3859:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3820:
+skip3858:
 	CMPQ SI, $+32
-	JGE  skip3823
+	JGE  skip3861
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3824
+	JGE  outside3862
 
-step3825:
+step3863:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -73344,21 +74070,21 @@ step3825:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3825
+	JL         step3863
 
-outside3824:
+outside3862:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3823:
+skip3861:
 	CMPQ SI, $+64
-	JGE  skip3826
+	JGE  skip3864
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3827
+	JGE  outside3865
 
-step3828:
+step3866:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -73371,19 +74097,19 @@ step3828:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3828
+	JL         step3866
 
-outside3827:
+outside3865:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3826:
+skip3864:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3829
+	JGE  outside3867
 
-step3830:
+step3868:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -73397,40 +74123,40 @@ step3830:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3832
+	JLT        skip3870
 
-overlap3831:
+overlap3869:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3831
+	JLE        overlap3869
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3831
+	JL         overlap3869
 
-skip3832:
+skip3870:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3830
+	JL   step3868
 
-outside3829:
+outside3867:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3813:
+skip3851:
 	CMPQ SI, $+4
-	JGE  skip3833
+	JGE  skip3871
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3834
+	JGE  outside3872
 
-step3835:
+step3873:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -73441,21 +74167,21 @@ step3835:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step3835
+	JL      step3873
 
-outside3834:
+outside3872:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3833:
+skip3871:
 	CMPQ SI, $+8
-	JGE  skip3836
+	JGE  skip3874
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3837
+	JGE  outside3875
 
-step3838:
+step3876:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -73466,21 +74192,21 @@ step3838:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3838
+	JL    step3876
 
-outside3837:
+outside3875:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3836:
+skip3874:
 	CMPQ SI, $+16
-	JGE  skip3839
+	JGE  skip3877
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3840
+	JGE  outside3878
 
-step3841:
+step3879:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -73491,21 +74217,21 @@ step3841:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step3841
+	JL    step3879
 
-outside3840:
+outside3878:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3839:
+skip3877:
 	CMPQ SI, $+32
-	JGE  skip3842
+	JGE  skip3880
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3843
+	JGE  outside3881
 
-step3844:
+step3882:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -73518,21 +74244,21 @@ step3844:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3844
+	JL         step3882
 
-outside3843:
+outside3881:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3842:
+skip3880:
 	CMPQ SI, $+64
-	JGE  skip3845
+	JGE  skip3883
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3846
+	JGE  outside3884
 
-step3847:
+step3885:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -73545,19 +74271,19 @@ step3847:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step3847
+	JL         step3885
 
-outside3846:
+outside3884:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3845:
+skip3883:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside3848
+	JGE  outside3886
 
-step3849:
+step3887:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -73571,27 +74297,27 @@ step3849:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+32, R13
-	JLT        skip3851
+	JLT        skip3889
 
-overlap3850:
+overlap3888:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Y0
 	VMOVUPS    Y0, (AX)(R12*1)
 	ADDQ       $+32, R12
 	CMPQ       R12, R13
-	JLE        overlap3850
+	JLE        overlap3888
 	SUBQ       $+32, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap3850
+	JL         overlap3888
 
-skip3851:
+skip3889:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step3849
+	JL   step3887
 
-outside3848:
+outside3886:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -73609,15 +74335,15 @@ TEXT ·runStreamRowsAVX2(SB), NOSPLIT, $0-72
 	MOVQ rows+32(FP), R9
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside3852
+	JGE  outside3890
 
-step3853:
+step3891:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside3852
+	JCC     outside3890
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -73631,9 +74357,9 @@ step3853:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip3854
+	JLE     skip3892
 
-step3855:
+step3893:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Y0
 	VMOVNTPS   Y0, (AX)(R13*1)
@@ -73641,15 +74367,15 @@ step3855:
 	VMOVNTPS   Y0, 32(AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step3855
+	JL         step3893
 
-skip3854:
+skip3892:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step3853
+	JL   step3891
 
-outside3852:
+outside3890:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -73658,86 +74384,86 @@ outside3852:
 // Requires: AVX, MMX+
 TEXT ·joinRangesAVX2(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip3856
+	JEQ  skip3894
 	CMPQ width+56(FP), $0x08
-	JGT  skip3857
+	JGT  skip3895
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3859:
+repeat3897:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3858
+	JHI   stop3896
 	SUBQ  DI, R8
-	JCS   stop3858
+	JCS   stop3896
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3858
+	JHI   stop3896
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3858
+	JHI   stop3896
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3860
+	JLE   skip3898
 
-step3861:
+step3899:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step3861
+	JL         step3899
 
-skip3860:
+skip3898:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3859
+	JNZ  repeat3897
 
-stop3858:
+stop3896:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3857:
+skip3895:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3863:
+repeat3901:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3862
+	JHI   stop3900
 	SUBQ  DI, R8
-	JCS   stop3862
+	JCS   stop3900
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3862
+	JHI   stop3900
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3862
+	JHI   stop3900
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3864
+	JLE   skip3902
 
-step3865:
+step3903:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -73752,100 +74478,100 @@ step3865:
 	VMOVUPS    Y0, 96(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step3865
+	JL         step3903
 
-skip3864:
+skip3902:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3863
+	JNZ  repeat3901
 
-stop3862:
+stop3900:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3856:
+skip3894:
 	CMPQ width+56(FP), $0x08
-	JGT  skip3866
+	JGT  skip3904
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3868:
+repeat3906:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3867
+	JHI   stop3905
 	SUBQ  DI, R8
-	JCS   stop3867
+	JCS   stop3905
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3867
+	JHI   stop3905
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3867
+	JHI   stop3905
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3869
+	JLE   skip3907
 
-step3870:
+step3908:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step3870
+	JL      step3908
 
-skip3869:
+skip3907:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3868
+	JNZ  repeat3906
 
-stop3867:
+stop3905:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip3866:
+skip3904:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat3872:
+repeat3910:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop3871
+	JHI   stop3909
 	SUBQ  DI, R8
-	JCS   stop3871
+	JCS   stop3909
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop3871
+	JHI   stop3909
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop3871
+	JHI   stop3909
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip3873
+	JLE   skip3911
 
-step3874:
+step3912:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS 32(DI)(R9*1), Y0
@@ -73856,16 +74582,16 @@ step3874:
 	VMOVUPS Y0, 96(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step3874
+	JL      step3912
 
-skip3873:
+skip3911:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat3872
+	JNZ  repeat3910
 
-stop3871:
+stop3909:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -73880,7 +74606,7 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3875
+	JEQ          skip3913
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -73892,9 +74618,9 @@ TEXT ·orderKeysAVX2(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3876
+	JEQ          skip3914
 
-step3877:
+step3915:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -73933,13 +74659,13 @@ step3877:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3877
+	JL         step3915
 
-skip3876:
+skip3914:
 	CMPQ SI, BX
-	JEQ  skip3878
+	JEQ  skip3916
 
-step3879:
+step3917:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -73952,11 +74678,11 @@ step3879:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3879
+	JL         step3917
 
-skip3878:
+skip3916:
 	CMPQ         BX, DX
-	JEQ          skip3880
+	JEQ          skip3918
 	PREFETCHT0   2048(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -73970,38 +74696,38 @@ skip3878:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3881
+	JEQ          skip3919
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3881:
+skip3919:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3882
+	JEQ     skip3920
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3882:
+skip3920:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3883
+	JEQ     skip3921
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3883:
+skip3921:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3884
+	JEQ    skip3922
 	VMOVSS X1, (AX)
 
-skip3884:
-skip3880:
+skip3922:
+skip3918:
 	VZEROUPPER
 	RET
 
-skip3875:
+skip3913:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -74013,9 +74739,9 @@ skip3875:
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-32, DI
-	JEQ          skip3885
+	JEQ          skip3923
 
-step3886:
+step3924:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
@@ -74054,13 +74780,13 @@ step3886:
 	VMOVUPS    Y6, 96(AX)(SI*4)
 	ADDQ       $+32, SI
 	CMPQ       SI, DI
-	JL         step3886
+	JL         step3924
 
-skip3885:
+skip3923:
 	CMPQ SI, BX
-	JEQ  skip3887
+	JEQ  skip3925
 
-step3888:
+step3926:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y3
 	VANDPS     Y0, Y3, Y4
@@ -74073,11 +74799,11 @@ step3888:
 	VMOVUPS    Y3, (AX)(SI*4)
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3888
+	JL         step3926
 
-skip3887:
+skip3925:
 	CMPQ         BX, DX
-	JEQ          skip3889
+	JEQ          skip3927
 	PREFETCHT1   16384(CX)(BX*4)
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VANDPS       Y0, Y3, Y4
@@ -74091,34 +74817,34 @@ skip3887:
 	LEAQ         (AX)(BX*4), AX
 	VMOVAPS      X0, X1
 	TESTQ        $0x00000008, CX
-	JEQ          skip3890
+	JEQ          skip3928
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	SHRQ         $0x04, CX
 	ADDQ         $0x10, AX
 
-skip3890:
+skip3928:
 	TESTQ   $0x00000008, CX
-	JEQ     skip3891
+	JEQ     skip3929
 	VMOVUPS X1, (AX)
 	SHRQ    $0x04, CX
 	ADDQ    $0x10, AX
 
-skip3891:
+skip3929:
 	TESTQ   $0x00000002, CX
-	JEQ     skip3892
+	JEQ     skip3930
 	VMOVQ   X1, (AX)
 	VPSRLDQ $0x08, X1, X1
 	SHRQ    $0x02, CX
 	ADDQ    $0x08, AX
 
-skip3892:
+skip3930:
 	TESTQ  $0x00000001, CX
-	JEQ    skip3893
+	JEQ    skip3931
 	VMOVSS X1, (AX)
 
-skip3893:
-skip3889:
+skip3931:
+skip3927:
 	VZEROUPPER
 	RET
 
@@ -74140,15 +74866,15 @@ TEXT ·popHighestAVX2(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), Y2
 	MOVQ         rows+16(FP), DI
 
-repeat3894:
+repeat3932:
 	VMOVUPS Y1, Y3
 	VMOVUPS Y2, Y4
 	VMOVUPS Y2, Y5
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip3895
+	JLE     skip3933
 
-step3896:
+step3934:
 	VMOVUPS   (CX)(R8*4), Y6
 	VPCMPGTD  Y3, Y6, Y7
 	VBLENDVPS Y7, Y5, Y4, Y4
@@ -74157,11 +74883,11 @@ step3896:
 	VPADDD    repeat0000000800000008<>+0(SB), Y5, Y5
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step3896
+	JL        step3934
 
-skip3895:
+skip3933:
 	CMPQ       SI, BX
-	JEQ        skip3897
+	JEQ        skip3935
 	VMASKMOVPS (CX)(SI*4), Y0, Y6
 	VMOVUPS    Y1, Y7
 	VBLENDVPS  Y0, Y6, Y7, Y6
@@ -74171,7 +74897,7 @@ skip3895:
 	VPMAXSD    Y6, Y3, Y3
 	VPADDD     repeat0000000800000008<>+0(SB), Y5, Y5
 
-skip3897:
+skip3935:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VPMAXSD    Y5, Y3, Y5
 	VPSHUFD    $0x4e, Y5, Y6
@@ -74191,18 +74917,18 @@ skip3897:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat3894
+	JNZ        repeat3932
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat3898:
+repeat3936:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat3898
+	JNZ  repeat3936
 	VZEROUPPER
 	RET
 
@@ -74220,7 +74946,7 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Y0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip3899
+	JEQ          skip3937
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -74231,9 +74957,9 @@ TEXT ·exceedingAVX2(SB), NOSPLIT, $0-28
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3900
+	JLE          skip3938
 
-step3901:
+step3939:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VCMPPS     $0x16, Y0, Y2, Y2
@@ -74242,11 +74968,11 @@ step3901:
 	ADDQ       $0x01, AX
 	ADDQ       $+8, SI
 	CMPQ       SI, BX
-	JL         step3901
+	JL         step3939
 
-skip3900:
+skip3938:
 	CMPQ       BX, DX
-	JEQ        skip3902
+	JEQ        skip3940
 	PREFETCHT0 2048(CX)(BX*4)
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
@@ -74256,11 +74982,11 @@ skip3900:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3902:
+skip3940:
 	VZEROUPPER
 	RET
 
-skip3899:
+skip3937:
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -74271,9 +74997,9 @@ skip3899:
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip3903
+	JLE          skip3941
 
-step3904:
+step3942:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x16, Y0, Y2, Y2
 	VMOVMSKPS Y2, DI
@@ -74281,11 +75007,11 @@ step3904:
 	ADDQ      $0x01, AX
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3904
+	JL        step3942
 
-skip3903:
+skip3941:
 	CMPQ       BX, DX
-	JEQ        skip3905
+	JEQ        skip3943
 	VMASKMOVPS (CX)(BX*4), Y1, Y2
 	VMOVUPS    Y0, Y3
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -74294,7 +75020,7 @@ skip3903:
 	MOVB       CL, (AX)
 	ADDQ       $0x01, AX
 
-skip3905:
+skip3943:
 	VZEROUPPER
 	RET
 
@@ -74310,7 +75036,7 @@ TEXT ·whereStep8AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3906:
+step3944:
 	VMOVUPS   (CX)(DI*1), Y1
 	VPCMPEQB  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*1), Y2
@@ -74323,7 +75049,7 @@ step3906:
 	VMOVUPS   Y1, 32(AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3906
+	JL        step3944
 	VZEROUPPER
 	RET
 
@@ -74339,7 +75065,7 @@ TEXT ·whereStep16AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3907:
+step3945:
 	VPMOVZXBW (CX)(DI*1), Y1
 	VPCMPEQW  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*2), Y2
@@ -74362,7 +75088,7 @@ step3907:
 	VMOVUPS   Y1, 96(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step3907
+	JL        step3945
 	VZEROUPPER
 	RET
 
@@ -74378,7 +75104,7 @@ TEXT ·whereStep32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3908:
+step3946:
 	VPMOVZXBD (CX)(DI*1), Y1
 	VPCMPEQD  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*4), Y2
@@ -74401,7 +75127,7 @@ step3908:
 	VMOVUPS   Y1, 96(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step3908
+	JL        step3946
 	VZEROUPPER
 	RET
 
@@ -74417,7 +75143,7 @@ TEXT ·whereStep64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step3909:
+step3947:
 	VPMOVZXBQ (CX)(DI*1), Y1
 	VPCMPEQQ  Y0, Y1, Y1
 	VMOVUPS   (DX)(DI*8), Y2
@@ -74440,7 +75166,7 @@ step3909:
 	VMOVUPS   Y1, 96(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step3909
+	JL        step3947
 	VZEROUPPER
 	RET
 
@@ -74455,9 +75181,9 @@ TEXT ·runGreaterFloat32AVX2(SB), NOSPLIT, $0-28
 	MOVQ         n+16(FP), DX
 	MOVQ         $+0, BX
 	SUBQ         $+32, DX
-	JLT          skip3911
+	JLT          skip3949
 
-overlap3910:
+overlap3948:
 	VCMPPS    $0x11, (CX)(BX*4), Y0, Y3
 	VCMPPS    $0x11, 32(CX)(BX*4), Y0, Y4
 	VPACKSSWB Y4, Y3, Y3
@@ -74471,13 +75197,13 @@ overlap3910:
 	VMOVUPS   Y3, (AX)(BX*1)
 	ADDQ      $+32, BX
 	CMPQ      BX, DX
-	JLE       overlap3910
+	JLE       overlap3948
 	SUBQ      $+32, BX
 	CMPQ      BX, DX
 	MOVQ      DX, BX
-	JL        overlap3910
+	JL        overlap3948
 
-skip3911:
+skip3949:
 	VZEROUPPER
 	RET
 
@@ -74491,7 +75217,7 @@ TEXT ·stepAddFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3912:
+step3950:
 	VMOVUPS (CX)(SI*4), Y0
 	VADDPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -74506,7 +75232,7 @@ step3912:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3912
+	JL      step3950
 	VZEROUPPER
 	RET
 
@@ -74520,7 +75246,7 @@ TEXT ·stepSubtractFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3913:
+step3951:
 	VMOVUPS (CX)(SI*4), Y0
 	VSUBPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -74535,7 +75261,7 @@ step3913:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3913
+	JL      step3951
 	VZEROUPPER
 	RET
 
@@ -74549,7 +75275,7 @@ TEXT ·stepMultiplyFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3914:
+step3952:
 	VMOVUPS (CX)(SI*4), Y0
 	VMULPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -74564,7 +75290,7 @@ step3914:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3914
+	JL      step3952
 	VZEROUPPER
 	RET
 
@@ -74578,7 +75304,7 @@ TEXT ·stepDivideFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3915:
+step3953:
 	VMOVUPS (CX)(SI*4), Y0
 	VDIVPS  (DX)(SI*4), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -74593,7 +75319,7 @@ step3915:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step3915
+	JL      step3953
 	VZEROUPPER
 	RET
 
@@ -74607,7 +75333,7 @@ TEXT ·stepMaximumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3916:
+step3954:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMAXPS    (DX)(SI*4), Y0, Y2
@@ -74615,7 +75341,7 @@ step3916:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3916
+	JL        step3954
 	VZEROUPPER
 	RET
 
@@ -74629,7 +75355,7 @@ TEXT ·stepMinimumFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3917:
+step3955:
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y1
 	VMINPS    (DX)(SI*4), Y0, Y2
@@ -74637,7 +75363,7 @@ step3917:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step3917
+	JL        step3955
 	VZEROUPPER
 	RET
 
@@ -74651,13 +75377,13 @@ TEXT ·stepNegativeFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3918:
+step3956:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  repeat8000000080000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3918
+	JL      step3956
 	VZEROUPPER
 	RET
 
@@ -74671,13 +75397,13 @@ TEXT ·stepAbsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3919:
+step3957:
 	VMOVUPS (CX)(BX*4), Y0
 	VANDPS  repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3919
+	JL      step3957
 	VZEROUPPER
 	RET
 
@@ -74691,13 +75417,13 @@ TEXT ·stepSqrtFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3920:
+step3958:
 	VMOVUPS (CX)(BX*4), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step3920
+	JL      step3958
 	VZEROUPPER
 	RET
 
@@ -74711,13 +75437,13 @@ TEXT ·stepRoundFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3921:
+step3959:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3921
+	JL       step3959
 	VZEROUPPER
 	RET
 
@@ -74731,13 +75457,13 @@ TEXT ·stepFloorFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3922:
+step3960:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3922
+	JL       step3960
 	VZEROUPPER
 	RET
 
@@ -74751,13 +75477,13 @@ TEXT ·stepCeilFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3923:
+step3961:
 	VMOVUPS  (CX)(BX*4), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*4)
 	ADDQ     $+8, BX
 	CMPQ     BX, DX
-	JL       step3923
+	JL       step3961
 	VZEROUPPER
 	RET
 
@@ -74771,7 +75497,7 @@ TEXT ·stepExpFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3924:
+step3962:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat42d2000042d20000<>+0(SB), Y1
 	VMOVUPS      repeatc2d20000c2d20000<>+0(SB), Y2
@@ -74803,7 +75529,7 @@ step3924:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3924
+	JL           step3962
 	VZEROUPPER
 	RET
 
@@ -74829,7 +75555,7 @@ TEXT ·stepLogFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3925:
+step3963:
 	VMOVUPS      (CX)(BX*4), Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
 	VMULPS       repeat4b0000004b000000<>+0(SB), Y0, Y2
@@ -74870,7 +75596,7 @@ step3925:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3925
+	JL           step3963
 	VZEROUPPER
 	RET
 
@@ -74944,7 +75670,7 @@ TEXT ·stepLog1pFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3926:
+step3964:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       repeat3f8000003f800000<>+0(SB), Y0, Y1
 	VSUBPS       repeat3f8000003f800000<>+0(SB), Y1, Y2
@@ -74992,7 +75718,7 @@ step3926:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3926
+	JL           step3964
 	VZEROUPPER
 	RET
 
@@ -75006,7 +75732,7 @@ TEXT ·stepTanhFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3927:
+step3965:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      repeat41a0000041a00000<>+0(SB), Y1
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y2
@@ -75040,7 +75766,7 @@ step3927:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step3927
+	JL           step3965
 	VZEROUPPER
 	RET
 
@@ -75068,7 +75794,7 @@ TEXT ·stepEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3928:
+step3966:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -75086,7 +75812,7 @@ step3928:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3928
+	JL        step3966
 	VZEROUPPER
 	RET
 
@@ -75102,7 +75828,7 @@ TEXT ·stepNotEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3929:
+step3967:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x04, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -75120,7 +75846,7 @@ step3929:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3929
+	JL        step3967
 	VZEROUPPER
 	RET
 
@@ -75136,7 +75862,7 @@ TEXT ·stepLessFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3930:
+step3968:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x11, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -75154,7 +75880,7 @@ step3930:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3930
+	JL        step3968
 	VZEROUPPER
 	RET
 
@@ -75170,7 +75896,7 @@ TEXT ·stepLessEqualFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3931:
+step3969:
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x12, (DX)(SI*4), Y2, Y2
 	VMOVUPS   32(CX)(SI*4), Y3
@@ -75188,7 +75914,7 @@ step3931:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3931
+	JL        step3969
 	VZEROUPPER
 	RET
 
@@ -75202,7 +75928,7 @@ TEXT ·stepFloorDivideFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3932:
+step3970:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -75215,12 +75941,12 @@ step3932:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3933
+	JEQ       skip3971
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3933:
+skip3971:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y6
@@ -75238,7 +75964,7 @@ skip3933:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3932
+	JL           step3970
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -75260,7 +75986,7 @@ TEXT ·stepRemainderFloat32AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3934:
+step3972:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -75273,12 +75999,12 @@ step3934:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPS Y6, DI
 	CMPQ      DI, $+255
-	JEQ       skip3935
+	JEQ       skip3973
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3935:
+skip3973:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PS Y4, Y5, Y3
 	VCMPPS       $0x11, Y2, Y3, Y5
@@ -75295,7 +76021,7 @@ skip3935:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step3934
+	JL           step3972
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -75311,47 +76037,47 @@ TEXT ·stepPowerFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3936:
+step3974:
 	VMOVUPS   repeat4000000040000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3938
+	JNE       skip3976
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3937
+	JMP       done3975
 
-skip3938:
+skip3976:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3939
+	JNE       skip3977
 	VMOVUPS   (CX)(SI*4), Y0
 	VMULPS    Y0, Y0, Y1
 	VMULPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3937
+	JMP       done3975
 
-skip3939:
+skip3977:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3940
+	JNE       skip3978
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y1
 	VDIVPS    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3937
+	JMP       done3975
 
-skip3940:
+skip3978:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y0
 	VCMPPS    $0x00, (DX)(SI*4), Y0, Y0
 	VMOVMSKPS Y0, DI
 	CMPQ      DI, $+255
-	JNE       skip3941
+	JNE       skip3979
 	VMOVUPS   (CX)(SI*4), Y0
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -75359,9 +76085,9 @@ skip3940:
 	VSQRTPS   Y0, Y0
 	VBLENDVPS Y1, repeat7f8000007f800000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*4)
-	JMP       done3937
+	JMP       done3975
 
-skip3941:
+skip3979:
 	VMOVUPS      (CX)(SI*4), Y0
 	VANDPS       repeat7fffffff7fffffff<>+0(SB), Y0, Y0
 	VCMPPS       $0x11, repeat0080000000800000<>+0(SB), Y0, Y1
@@ -75517,39 +76243,39 @@ skip3941:
 	VMOVUPS      repeat4000000040000000<>+0(SB), Y1
 	VCMPPS       $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3942
+	JEQ          skip3980
 	VMOVUPS      (CX)(SI*4), Y2
 	VMULPS       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3942:
+skip3980:
 	VMOVUPS   repeat4040000040400000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3943
+	JEQ       skip3981
 	VMOVUPS   (CX)(SI*4), Y2
 	VMULPS    Y2, Y2, Y3
 	VMULPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3943:
+skip3981:
 	VMOVUPS   repeatbf800000bf800000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3944
+	JEQ       skip3982
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   repeat3f8000003f800000<>+0(SB), Y3
 	VDIVPS    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3944:
+skip3982:
 	VMOVUPS   repeat3f0000003f000000<>+0(SB), Y1
 	VCMPPS    $0x00, (DX)(SI*4), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3945
+	JEQ       skip3983
 	VMOVUPS   (CX)(SI*4), Y2
 	VCMPPS    $0x00, repeatff800000ff800000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -75559,13 +76285,13 @@ skip3944:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3945:
+skip3983:
 	VMOVUPS Y0, (AX)(SI*4)
 
-done3937:
+done3975:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step3936
+	JL   step3974
 	VZEROUPPER
 	RET
 
@@ -75609,7 +76335,7 @@ TEXT ·stepAddFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3946:
+step3984:
 	VMOVUPS (CX)(SI*8), Y0
 	VADDPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -75624,7 +76350,7 @@ step3946:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3946
+	JL      step3984
 	VZEROUPPER
 	RET
 
@@ -75638,7 +76364,7 @@ TEXT ·stepSubtractFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3947:
+step3985:
 	VMOVUPS (CX)(SI*8), Y0
 	VSUBPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -75653,7 +76379,7 @@ step3947:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3947
+	JL      step3985
 	VZEROUPPER
 	RET
 
@@ -75667,7 +76393,7 @@ TEXT ·stepMultiplyFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3948:
+step3986:
 	VMOVUPS (CX)(SI*8), Y0
 	VMULPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -75682,7 +76408,7 @@ step3948:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3948
+	JL      step3986
 	VZEROUPPER
 	RET
 
@@ -75696,7 +76422,7 @@ TEXT ·stepDivideFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3949:
+step3987:
 	VMOVUPS (CX)(SI*8), Y0
 	VDIVPD  (DX)(SI*8), Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
@@ -75711,7 +76437,7 @@ step3949:
 	VMOVUPS Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step3949
+	JL      step3987
 	VZEROUPPER
 	RET
 
@@ -75725,7 +76451,7 @@ TEXT ·stepMaximumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3950:
+step3988:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMAXPD    (DX)(SI*8), Y0, Y2
@@ -75733,7 +76459,7 @@ step3950:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3950
+	JL        step3988
 	VZEROUPPER
 	RET
 
@@ -75747,7 +76473,7 @@ TEXT ·stepMinimumFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3951:
+step3989:
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x03, Y0, Y0, Y1
 	VMINPD    (DX)(SI*8), Y0, Y2
@@ -75755,7 +76481,7 @@ step3951:
 	VMOVUPS   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, BX
-	JL        step3951
+	JL        step3989
 	VZEROUPPER
 	RET
 
@@ -75769,13 +76495,13 @@ TEXT ·stepNegativeFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3952:
+step3990:
 	VMOVUPS (CX)(BX*8), Y0
 	VXORPS  repeat8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3952
+	JL      step3990
 	VZEROUPPER
 	RET
 
@@ -75789,13 +76515,13 @@ TEXT ·stepAbsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3953:
+step3991:
 	VMOVUPS (CX)(BX*8), Y0
 	VANDPS  repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3953
+	JL      step3991
 	VZEROUPPER
 	RET
 
@@ -75809,13 +76535,13 @@ TEXT ·stepSqrtFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3954:
+step3992:
 	VMOVUPS (CX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, DX
-	JL      step3954
+	JL      step3992
 	VZEROUPPER
 	RET
 
@@ -75829,13 +76555,13 @@ TEXT ·stepRoundFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3955:
+step3993:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3955
+	JL       step3993
 	VZEROUPPER
 	RET
 
@@ -75849,13 +76575,13 @@ TEXT ·stepFloorFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3956:
+step3994:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3956
+	JL       step3994
 	VZEROUPPER
 	RET
 
@@ -75869,13 +76595,13 @@ TEXT ·stepCeilFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3957:
+step3995:
 	VMOVUPS  (CX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $+4, BX
 	CMPQ     BX, DX
-	JL       step3957
+	JL       step3995
 	VZEROUPPER
 	RET
 
@@ -75889,7 +76615,7 @@ TEXT ·stepExpFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3958:
+step3996:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4087500000000000<>+0(SB), Y1
 	VMOVUPS      repeatc087500000000000<>+0(SB), Y2
@@ -75927,7 +76653,7 @@ step3958:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3958
+	JL           step3996
 	VZEROUPPER
 	RET
 
@@ -75965,7 +76691,7 @@ TEXT ·stepLogFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3959:
+step3997:
 	VMOVUPS      (CX)(BX*8), Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
 	VMULPD       repeat4330000000000000<>+0(SB), Y0, Y2
@@ -76012,7 +76738,7 @@ step3959:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3959
+	JL           step3997
 	VZEROUPPER
 	RET
 
@@ -76122,7 +76848,7 @@ TEXT ·stepLog1pFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3960:
+step3998:
 	VMOVUPS      (CX)(BX*8), Y0
 	VADDPD       repeat3ff0000000000000<>+0(SB), Y0, Y1
 	VSUBPD       repeat3ff0000000000000<>+0(SB), Y1, Y2
@@ -76176,7 +76902,7 @@ step3960:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3960
+	JL           step3998
 	VZEROUPPER
 	RET
 
@@ -76190,7 +76916,7 @@ TEXT ·stepTanhFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3961:
+step3999:
 	VMOVUPS      (CX)(BX*8), Y0
 	VMOVUPS      repeat4034000000000000<>+0(SB), Y1
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -76229,7 +76955,7 @@ step3961:
 	VMOVUPS      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, DX
-	JL           step3961
+	JL           step3999
 	VZEROUPPER
 	RET
 
@@ -76251,7 +76977,7 @@ TEXT ·stepEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3962:
+step4000:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -76286,7 +77012,7 @@ step3962:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3962
+	JL        step4000
 	VZEROUPPER
 	RET
 
@@ -76302,7 +77028,7 @@ TEXT ·stepNotEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3963:
+step4001:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x04, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -76337,7 +77063,7 @@ step3963:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3963
+	JL        step4001
 	VZEROUPPER
 	RET
 
@@ -76353,7 +77079,7 @@ TEXT ·stepLessFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3964:
+step4002:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x11, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -76388,7 +77114,7 @@ step3964:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3964
+	JL        step4002
 	VZEROUPPER
 	RET
 
@@ -76404,7 +77130,7 @@ TEXT ·stepLessEqualFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3965:
+step4003:
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x12, (DX)(SI*8), Y2, Y2
 	VMOVUPS   32(CX)(SI*8), Y3
@@ -76439,7 +77165,7 @@ step3965:
 	VMOVUPS   Y2, (AX)(SI*1)
 	ADDQ      $+32, SI
 	CMPQ      SI, BX
-	JL        step3965
+	JL        step4003
 	VZEROUPPER
 	RET
 
@@ -76453,7 +77179,7 @@ TEXT ·stepFloorDivideFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3966:
+step4004:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -76466,12 +77192,12 @@ step3966:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3967
+	JEQ       skip4005
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3967:
+skip4005:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y6
@@ -76489,7 +77215,7 @@ skip3967:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3966
+	JL           step4004
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -76511,7 +77237,7 @@ TEXT ·stepRemainderFloat64AVX2(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3968:
+step4006:
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   (DX)(SI*8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -76524,12 +77250,12 @@ step3968:
 	VANDPS    Y6, Y7, Y6
 	VMOVMSKPD Y6, DI
 	CMPQ      DI, $+15
-	JEQ       skip3969
+	JEQ       skip4007
 	MOVQ      SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip3969:
+skip4007:
 	VMOVUPS      Y3, Y3
 	VFNMADD231PD Y4, Y5, Y3
 	VCMPPD       $0x11, Y2, Y3, Y5
@@ -76546,7 +77272,7 @@ skip3969:
 	VMOVUPS      Y0, (AX)(SI*8)
 	ADDQ         $+4, SI
 	CMPQ         SI, BX
-	JL           step3968
+	JL           step4006
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -76562,47 +77288,47 @@ TEXT ·stepPowerFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step3970:
+step4008:
 	VMOVUPS   repeat4000000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3972
+	JNE       skip4010
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3971
+	JMP       done4009
 
-skip3972:
+skip4010:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3973
+	JNE       skip4011
 	VMOVUPS   (CX)(SI*8), Y0
 	VMULPD    Y0, Y0, Y1
 	VMULPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3971
+	JMP       done4009
 
-skip3973:
+skip4011:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3974
+	JNE       skip4012
 	VMOVUPS   (CX)(SI*8), Y0
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y1
 	VDIVPD    Y0, Y1, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3971
+	JMP       done4009
 
-skip3974:
+skip4012:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y0
 	VCMPPD    $0x00, (DX)(SI*8), Y0, Y0
 	VMOVMSKPD Y0, DI
 	CMPQ      DI, $+15
-	JNE       skip3975
+	JNE       skip4013
 	VMOVUPS   (CX)(SI*8), Y0
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y0, Y1
 	VXORPS    Y2, Y2, Y2
@@ -76610,9 +77336,9 @@ skip3974:
 	VSQRTPD   Y0, Y0
 	VBLENDVPS Y1, repeat7ff0000000000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(SI*8)
-	JMP       done3971
+	JMP       done4009
 
-skip3975:
+skip4013:
 	VMOVUPS      (CX)(SI*8), Y0
 	VANDPS       repeat7fffffffffffffff<>+0(SB), Y0, Y0
 	VCMPPD       $0x11, repeat0010000000000000<>+0(SB), Y0, Y1
@@ -76780,39 +77506,39 @@ skip3975:
 	VMOVUPS      repeat4000000000000000<>+0(SB), Y1
 	VCMPPD       $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS      Y1, Y1
-	JEQ          skip3976
+	JEQ          skip4014
 	VMOVUPS      (CX)(SI*8), Y2
 	VMULPD       Y2, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, Y0
 
-skip3976:
+skip4014:
 	VMOVUPS   repeat4008000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3977
+	JEQ       skip4015
 	VMOVUPS   (CX)(SI*8), Y2
 	VMULPD    Y2, Y2, Y3
 	VMULPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3977:
+skip4015:
 	VMOVUPS   repeatbff0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3978
+	JEQ       skip4016
 	VMOVUPS   (CX)(SI*8), Y2
 	VMOVUPS   repeat3ff0000000000000<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y2
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3978:
+skip4016:
 	VMOVUPS   repeat3fe0000000000000<>+0(SB), Y1
 	VCMPPD    $0x00, (DX)(SI*8), Y1, Y1
 	VTESTPS   Y1, Y1
-	JEQ       skip3979
+	JEQ       skip4017
 	VMOVUPS   (CX)(SI*8), Y2
 	VCMPPD    $0x00, repeatfff0000000000000<>+0(SB), Y2, Y3
 	VXORPS    Y4, Y4, Y4
@@ -76822,13 +77548,13 @@ skip3978:
 	VBLENDVPS Y1, Y2, Y0, Y0
 	VMOVUPS   Y0, Y0
 
-skip3979:
+skip4017:
 	VMOVUPS Y0, (AX)(SI*8)
 
-done3971:
+done4009:
 	ADDQ $+4, SI
 	CMPQ SI, BX
-	JL   step3970
+	JL   step4008
 	VZEROUPPER
 	RET
 
@@ -76874,12 +77600,12 @@ TEXT ·castBoolToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3980
+	JEQ     skip4018
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3981:
+step4019:
 	PREFETCHT0   2048(CX)(BX*1)
 	PREFETCHT0   2048(AX)(BX*4)
 	VPMOVZXBD    (CX)(BX*1), Z0
@@ -76889,16 +77615,16 @@ step3981:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3981
+	JL           step4019
 	VZEROUPPER
 	RET
 
-skip3980:
+skip4018:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3982:
+step4020:
 	VPMOVZXBD    (CX)(BX*1), Z0
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z1
 	VPMINUD      Z1, Z0, Z0
@@ -76906,7 +77632,7 @@ step3982:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3982
+	JL           step4020
 	VZEROUPPER
 	RET
 
@@ -76916,12 +77642,12 @@ TEXT ·castFloat32ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3983
+	JEQ     skip4021
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3984:
+step4022:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*1)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -76931,16 +77657,16 @@ step3984:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3984
+	JL         step4022
 	VZEROUPPER
 	RET
 
-skip3983:
+skip4021:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3985:
+step4023:
 	VMOVUPS    (CX)(BX*4), Z0
 	VXORPS     Z1, Z1, Z1
 	VCMPPS     $0x04, Z1, Z0, K1
@@ -76948,7 +77674,7 @@ step3985:
 	VMOVUPS    X0, (AX)(BX*1)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3985
+	JL         step4023
 	VZEROUPPER
 	RET
 
@@ -76962,12 +77688,12 @@ TEXT ·castInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3986
+	JEQ     skip4024
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3987:
+step4025:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXBD  (CX)(BX*1), Z0
@@ -76975,22 +77701,22 @@ step3987:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3987
+	JL         step4025
 	VZEROUPPER
 	RET
 
-skip3986:
+skip4024:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3988:
+step4026:
 	VPMOVSXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3988
+	JL        step4026
 	VZEROUPPER
 	RET
 
@@ -77000,12 +77726,12 @@ TEXT ·castFloat32ToInt8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3989
+	JEQ     skip4027
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3990:
+step4028:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77020,16 +77746,16 @@ step3990:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3990
+	JL           step4028
 	VZEROUPPER
 	RET
 
-skip3989:
+skip4027:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3991:
+step4029:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -77042,7 +77768,7 @@ step3991:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3991
+	JL           step4029
 	VZEROUPPER
 	RET
 
@@ -77052,12 +77778,12 @@ TEXT ·castUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3992
+	JEQ     skip4030
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3993:
+step4031:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXBD  (CX)(BX*1), Z0
@@ -77065,22 +77791,22 @@ step3993:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3993
+	JL         step4031
 	VZEROUPPER
 	RET
 
-skip3992:
+skip4030:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3994:
+step4032:
 	VPMOVZXBD (CX)(BX*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step3994
+	JL        step4032
 	VZEROUPPER
 	RET
 
@@ -77090,12 +77816,12 @@ TEXT ·castFloat32ToUint8AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3995
+	JEQ     skip4033
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3996:
+step4034:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*1)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77110,16 +77836,16 @@ step3996:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3996
+	JL           step4034
 	VZEROUPPER
 	RET
 
-skip3995:
+skip4033:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3997:
+step4035:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -77132,7 +77858,7 @@ step3997:
 	VPMOVDB      Z0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step3997
+	JL           step4035
 	VZEROUPPER
 	RET
 
@@ -77142,12 +77868,12 @@ TEXT ·castInt16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip3998
+	JEQ     skip4036
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step3999:
+step4037:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVSXWD  (CX)(BX*2), Z0
@@ -77155,22 +77881,22 @@ step3999:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step3999
+	JL         step4037
 	VZEROUPPER
 	RET
 
-skip3998:
+skip4036:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4000:
+step4038:
 	VPMOVSXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4000
+	JL        step4038
 	VZEROUPPER
 	RET
 
@@ -77180,12 +77906,12 @@ TEXT ·castFloat32ToInt16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4001
+	JEQ     skip4039
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4002:
+step4040:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77200,16 +77926,16 @@ step4002:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4002
+	JL           step4040
 	VZEROUPPER
 	RET
 
-skip4001:
+skip4039:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4003:
+step4041:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -77222,7 +77948,7 @@ step4003:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4003
+	JL           step4041
 	VZEROUPPER
 	RET
 
@@ -77232,12 +77958,12 @@ TEXT ·castUint16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4004
+	JEQ     skip4042
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4005:
+step4043:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -77245,22 +77971,22 @@ step4005:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4005
+	JL         step4043
 	VZEROUPPER
 	RET
 
-skip4004:
+skip4042:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4006:
+step4044:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4006
+	JL        step4044
 	VZEROUPPER
 	RET
 
@@ -77270,12 +77996,12 @@ TEXT ·castFloat32ToUint16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4007
+	JEQ     skip4045
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4008:
+step4046:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77290,16 +78016,16 @@ step4008:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4008
+	JL           step4046
 	VZEROUPPER
 	RET
 
-skip4007:
+skip4045:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4009:
+step4047:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCMPPS       $0x07, Z0, Z0, K1
 	VXORPS       Z1, Z1, Z1
@@ -77312,7 +78038,7 @@ step4009:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4009
+	JL           step4047
 	VZEROUPPER
 	RET
 
@@ -77322,33 +78048,33 @@ TEXT ·castInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4010
+	JEQ     skip4048
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4011:
+step4049:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4011
+	JL         step4049
 	VZEROUPPER
 	RET
 
-skip4010:
+skip4048:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4012:
+step4050:
 	VCVTDQ2PS (CX)(BX*4), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4012
+	JL        step4050
 	VZEROUPPER
 	RET
 
@@ -77358,12 +78084,12 @@ TEXT ·castFloat32ToInt32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4013
+	JEQ     skip4051
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4014:
+step4052:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77378,16 +78104,16 @@ step4014:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4014
+	JL           step4052
 	VZEROUPPER
 	RET
 
-skip4013:
+skip4051:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4015:
+step4053:
 	VMOVUPS      (CX)(BX*4), Z0
 	VCVTTPS2DQ   Z0, Z1
 	VPBROADCASTQ repeat4f0000004f000000<>+0(SB), Z2
@@ -77400,7 +78126,7 @@ step4015:
 	VMOVUPS      Z4, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4015
+	JL           step4053
 	VZEROUPPER
 	RET
 
@@ -77410,33 +78136,33 @@ TEXT ·castFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4016
+	JEQ     skip4054
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4017:
+step4055:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTPH2PS  (CX)(BX*2), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4017
+	JL         step4055
 	VZEROUPPER
 	RET
 
-skip4016:
+skip4054:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4018:
+step4056:
 	VCVTPH2PS (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4018
+	JL        step4056
 	VZEROUPPER
 	RET
 
@@ -77446,12 +78172,12 @@ TEXT ·castFloat32ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4019
+	JEQ     skip4057
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4020:
+step4058:
 	PREFETCHT0 2048(CX)(BX*4)
 	PREFETCHT0 2048(AX)(BX*2)
 	VMOVUPS    (CX)(BX*4), Z0
@@ -77459,22 +78185,22 @@ step4020:
 	VMOVUPS    Y0, (AX)(BX*2)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4020
+	JL         step4058
 	VZEROUPPER
 	RET
 
-skip4019:
+skip4057:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4021:
+step4059:
 	VMOVUPS   (CX)(BX*4), Z0
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (AX)(BX*2)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4021
+	JL        step4059
 	VZEROUPPER
 	RET
 
@@ -77484,12 +78210,12 @@ TEXT ·castBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4022
+	JEQ     skip4060
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4023:
+step4061:
 	PREFETCHT0 2048(CX)(BX*2)
 	PREFETCHT0 2048(AX)(BX*4)
 	VPMOVZXWD  (CX)(BX*2), Z0
@@ -77497,22 +78223,22 @@ step4023:
 	VMOVUPS    Z0, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4023
+	JL         step4061
 	VZEROUPPER
 	RET
 
-skip4022:
+skip4060:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4024:
+step4062:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $+16, BX
 	CMPQ      BX, DX
-	JL        step4024
+	JL        step4062
 	VZEROUPPER
 	RET
 
@@ -77522,12 +78248,12 @@ TEXT ·castFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4025
+	JEQ     skip4063
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4026:
+step4064:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*2)
 	VMOVUPS      (CX)(BX*4), Z0
@@ -77545,16 +78271,16 @@ step4026:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4026
+	JL           step4064
 	VZEROUPPER
 	RET
 
-skip4025:
+skip4063:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4027:
+step4065:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPSRLD       $0x10, Z0, Z1
 	VPBROADCASTQ repeat0000000100000001<>+0(SB), Z2
@@ -77570,7 +78296,7 @@ step4027:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4027
+	JL           step4065
 	VZEROUPPER
 	RET
 
@@ -77580,12 +78306,12 @@ TEXT ·castFloat64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4028
+	JEQ     skip4066
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4029:
+step4067:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*4)
@@ -77595,23 +78321,23 @@ step4029:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4029
+	JL           step4067
 	VZEROUPPER
 	RET
 
-skip4028:
+skip4066:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4030:
+step4068:
 	VCVTPD2PS    (CX)(BX*8), Y0
 	VCVTPD2PS    64(CX)(BX*8), Y1
 	VINSERTF64X4 $0x01, Y1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4030
+	JL           step4068
 	VZEROUPPER
 	RET
 
@@ -77621,12 +78347,12 @@ TEXT ·castFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4031
+	JEQ     skip4069
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4032:
+step4070:
 	PREFETCHT0    2048(CX)(BX*4)
 	PREFETCHT0    2048(AX)(BX*8)
 	PREFETCHT0    2112(AX)(BX*8)
@@ -77638,16 +78364,16 @@ step4032:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step4032
+	JL            step4070
 	VZEROUPPER
 	RET
 
-skip4031:
+skip4069:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4033:
+step4071:
 	VMOVUPS       (CX)(BX*4), Z0
 	VCVTPS2PD     Y0, Z1
 	VMOVUPS       Z1, (AX)(BX*8)
@@ -77656,7 +78382,7 @@ step4033:
 	VMOVUPS       Z0, 64(AX)(BX*8)
 	ADDQ          $+16, BX
 	CMPQ          BX, DX
-	JL            step4033
+	JL            step4071
 	VZEROUPPER
 	RET
 
@@ -77666,12 +78392,12 @@ TEXT ·castFloat64ToFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4034
+	JEQ     skip4072
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4035:
+step4073:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -77698,16 +78424,16 @@ step4035:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4035
+	JL           step4073
 	VZEROUPPER
 	RET
 
-skip4034:
+skip4072:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4036:
+step4074:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -77731,7 +78457,7 @@ step4036:
 	VMOVUPS      Y0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4036
+	JL           step4074
 	VZEROUPPER
 	RET
 
@@ -77741,12 +78467,12 @@ TEXT ·castFloat64ToBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4037
+	JEQ     skip4075
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4038:
+step4076:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*2)
@@ -77783,16 +78509,16 @@ step4038:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4038
+	JL           step4076
 	VZEROUPPER
 	RET
 
-skip4037:
+skip4075:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4039:
+step4077:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0000007fffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -77826,7 +78552,7 @@ step4039:
 	VPMOVDW      Z0, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4039
+	JL           step4077
 	VZEROUPPER
 	RET
 
@@ -77836,12 +78562,12 @@ TEXT ·castInt64ToBoolAVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4040
+	JEQ     skip4078
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4041:
+step4079:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2112(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*1)
@@ -77861,16 +78587,16 @@ step4041:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4041
+	JL           step4079
 	VZEROUPPER
 	RET
 
-skip4040:
+skip4078:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4042:
+step4080:
 	VXORPS       Z0, Z0, Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
@@ -77887,7 +78613,7 @@ step4042:
 	VMOVUPS      X0, (AX)(BX*1)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4042
+	JL           step4080
 	VZEROUPPER
 	RET
 
@@ -77897,12 +78623,12 @@ TEXT ·castFloat32ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4043
+	JEQ     skip4081
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4044:
+step4082:
 	PREFETCHT0   2048(CX)(BX*4)
 	PREFETCHT0   2048(AX)(BX*8)
 	VCVTPS2PD    (CX)(BX*4), Z0
@@ -77917,16 +78643,16 @@ step4044:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4044
+	JL           step4082
 	VZEROUPPER
 	RET
 
-skip4043:
+skip4081:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4045:
+step4083:
 	VCVTPS2PD    (CX)(BX*4), Z0
 	VCVTTPD2QQ   Z0, Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -77939,7 +78665,7 @@ step4045:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4045
+	JL           step4083
 	VZEROUPPER
 	RET
 
@@ -77955,12 +78681,12 @@ TEXT ·castFloat64ToInt64AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4046
+	JEQ     skip4084
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4047:
+step4085:
 	PREFETCHT0   2048(CX)(BX*8)
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPS      (CX)(BX*8), Z0
@@ -77975,16 +78701,16 @@ step4047:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4047
+	JL           step4085
 	VZEROUPPER
 	RET
 
-skip4046:
+skip4084:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4048:
+step4086:
 	VMOVUPS      (CX)(BX*8), Z0
 	VCVTTPD2QQ   (CX)(BX*8), Z1
 	VPBROADCASTQ repeat43e0000000000000<>+0(SB), Z2
@@ -77997,7 +78723,7 @@ step4048:
 	VMOVUPS      Z4, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step4048
+	JL           step4086
 	VZEROUPPER
 	RET
 
@@ -78007,33 +78733,33 @@ TEXT ·castInt64ToFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4049
+	JEQ     skip4087
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4050:
+step4088:
 	PREFETCHT0 2048(CX)(BX*8)
 	PREFETCHT0 2048(AX)(BX*4)
 	VCVTQQ2PS  (CX)(BX*8), Y0
 	VMOVUPS    Y0, (AX)(BX*4)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4050
+	JL         step4088
 	VZEROUPPER
 	RET
 
-skip4049:
+skip4087:
 	MOVQ    n+16(FP), DX
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step4051:
+step4089:
 	VCVTQQ2PS (CX)(BX*8), Y0
 	VMOVUPS   Y0, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, DX
-	JL        step4051
+	JL        step4089
 	VZEROUPPER
 	RET
 
@@ -78057,7 +78783,7 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4052
+	JEQ          skip4090
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -78069,9 +78795,9 @@ TEXT ·runExpFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4053
+	JEQ          skip4091
 
-step4054:
+step4092:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -78160,13 +78886,13 @@ step4054:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step4054
+	JL           step4092
 
-skip4053:
+skip4091:
 	CMPQ SI, BX
-	JEQ  skip4055
+	JEQ  skip4093
 
-step4056:
+step4094:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -78192,11 +78918,11 @@ step4056:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4056
+	JL           step4094
 
-skip4055:
+skip4093:
 	CMPQ         BX, DX
-	JEQ          skip4057
+	JEQ          skip4095
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -78221,11 +78947,11 @@ skip4055:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip4057:
+skip4095:
 	VZEROUPPER
 	RET
 
-skip4052:
+skip4090:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -78237,9 +78963,9 @@ skip4052:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4058
+	JEQ   skip4096
 
-step4059:
+step4097:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -78328,13 +79054,13 @@ step4059:
 	VMOVUPS      Z25, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step4059
+	JL           step4097
 
-skip4058:
+skip4096:
 	CMPQ SI, BX
-	JEQ  skip4060
+	JEQ  skip4098
 
-step4061:
+step4099:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z14
 	VMOVUPS      Z1, Z15
@@ -78360,11 +79086,11 @@ step4061:
 	VMOVUPS      Z16, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4061
+	JL           step4099
 
-skip4060:
+skip4098:
 	CMPQ         BX, DX
-	JEQ          skip4062
+	JEQ          skip4100
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z14
 	VMOVUPS      Z1, Z1
@@ -78389,7 +79115,7 @@ skip4060:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z2, K1, (AX)(BX*4)
 
-skip4062:
+skip4100:
 	VZEROUPPER
 	RET
 
@@ -78409,7 +79135,7 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4063
+	JEQ          skip4101
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -78421,9 +79147,9 @@ TEXT ·runSigmoidFloat32AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip4064
+	JEQ          skip4102
 
-step4065:
+step4103:
 	PREFETCHT0   2048(CX)(SI*4)
 	PREFETCHT0   2112(CX)(SI*4)
 	PREFETCHT0   2176(CX)(SI*4)
@@ -78516,13 +79242,13 @@ step4065:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step4065
+	JL           step4103
 
-skip4064:
+skip4102:
 	CMPQ SI, BX
-	JEQ  skip4066
+	JEQ  skip4104
 
-step4067:
+step4105:
 	PREFETCHT0   2048(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -78549,11 +79275,11 @@ step4067:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4067
+	JL           step4105
 
-skip4066:
+skip4104:
 	CMPQ         BX, DX
-	JEQ          skip4068
+	JEQ          skip4106
 	PREFETCHT0   2048(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -78579,11 +79305,11 @@ skip4066:
 	PREFETCHT0   2048(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip4068:
+skip4106:
 	VZEROUPPER
 	RET
 
-skip4063:
+skip4101:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -78595,9 +79321,9 @@ skip4063:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip4069
+	JEQ   skip4107
 
-step4070:
+step4108:
 	PREFETCHT1   16384(CX)(SI*4)
 	PREFETCHT1   16448(CX)(SI*4)
 	PREFETCHT1   16512(CX)(SI*4)
@@ -78690,13 +79416,13 @@ step4070:
 	VMOVUPS      Z13, 192(AX)(SI*4)
 	ADDQ         $+64, SI
 	CMPQ         SI, DI
-	JL           step4070
+	JL           step4108
 
-skip4069:
+skip4107:
 	CMPQ SI, BX
-	JEQ  skip4071
+	JEQ  skip4109
 
-step4072:
+step4110:
 	PREFETCHT1   16384(CX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z10
 	VMOVUPS      Z1, Z11
@@ -78723,11 +79449,11 @@ step4072:
 	VMOVUPS      Z10, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step4072
+	JL           step4110
 
-skip4071:
+skip4109:
 	CMPQ         BX, DX
-	JEQ          skip4073
+	JEQ          skip4111
 	PREFETCHT1   16384(CX)(BX*4)
 	VMOVUPS.Z    (CX)(BX*4), K1, Z10
 	VMOVUPS      Z1, Z1
@@ -78753,7 +79479,7 @@ skip4071:
 	PREFETCHT1   16384(AX)(BX*4)
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-skip4073:
+skip4111:
 	VZEROUPPER
 	RET
 
@@ -78767,18 +79493,18 @@ TEXT ·runAnyGreaterFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ      rows+24(FP), SI
 	MOVQ      cols+32(FP), DI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip4074
+	JEQ       skip4112
 	CMPQ      DI, $0x10
-	JGE       skip4075
+	JGE       skip4113
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4076
+	JGT       skip4114
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      SI, DX
 
-repeat4077:
+repeat4115:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, X1
 	VCMPPS     $0x1e, X0, X1, K2
@@ -78787,20 +79513,20 @@ repeat4077:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4077
+	JNZ        repeat4115
 	VZEROUPPER
 	RET
 
-skip4076:
+skip4114:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip4078
+	JGT       skip4116
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      SI, DX
 
-repeat4079:
+repeat4117:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Y1
 	VCMPPS     $0x1e, Y0, Y1, K2
@@ -78809,18 +79535,18 @@ repeat4079:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4079
+	JNZ        repeat4117
 	VZEROUPPER
 	RET
 
-skip4078:
+skip4116:
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      SI, DX
 
-repeat4080:
+repeat4118:
 	PREFETCHT0 2048(CX)
 	VMOVUPS.Z  (CX), K1, Z1
 	VCMPPS     $0x1e, Z0, Z1, K2
@@ -78829,19 +79555,19 @@ repeat4080:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4080
+	JNZ        repeat4118
 	VZEROUPPER
 	RET
 
-skip4075:
+skip4113:
 	SUBQ    $0x10, DI
 	CMPQ    DI, $0x10
-	JGT     skip4081
+	JGT     skip4119
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(DI*4), Z1
 	MOVQ    SI, DX
 
-repeat4082:
+repeat4120:
 	PREFETCHT0 2048(CX)
 	VCMPPS     $0x11, (CX), Z0, K1
 	VCMPPS     $0x11, (CX)(DI*4), Z1, K2
@@ -78851,50 +79577,50 @@ repeat4082:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4082
+	JNZ        repeat4120
 	VZEROUPPER
 	RET
 
-skip4081:
-repeat4083:
+skip4119:
+repeat4121:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z0
 	VCMPPS     $0x1e, (DX)(DI*4), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      DI, DI
-	JLE        skip4084
+	JLE        skip4122
 
-step4085:
+step4123:
 	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Z0
 	VCMPPS     $0x1e, (DX)(R8*4), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JL         step4085
+	JL         step4123
 
-skip4084:
+skip4122:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     SI
-	JNZ      repeat4083
+	JNZ      repeat4121
 	VZEROUPPER
 	RET
 
-skip4074:
+skip4112:
 	CMPQ      DI, $0x10
-	JGE       skip4086
+	JGE       skip4124
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4087
+	JGT       skip4125
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, X0
 	MOVQ      SI, DX
 
-repeat4088:
+repeat4126:
 	VMOVUPS.Z (CX), K1, X1
 	VCMPPS    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -78902,20 +79628,20 @@ repeat4088:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4088
+	JNZ       repeat4126
 	VZEROUPPER
 	RET
 
-skip4087:
+skip4125:
 	CMPQ      cols+32(FP), $0x08
-	JGT       skip4089
+	JGT       skip4127
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, Y0
 	MOVQ      SI, DX
 
-repeat4090:
+repeat4128:
 	VMOVUPS.Z (CX), K1, Y1
 	VCMPPS    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -78923,18 +79649,18 @@ repeat4090:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4090
+	JNZ       repeat4128
 	VZEROUPPER
 	RET
 
-skip4089:
+skip4127:
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX), K1, Z0
 	MOVQ      SI, DX
 
-repeat4091:
+repeat4129:
 	VMOVUPS.Z (CX), K1, Z1
 	VCMPPS    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -78942,19 +79668,19 @@ repeat4091:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4091
+	JNZ       repeat4129
 	VZEROUPPER
 	RET
 
-skip4086:
+skip4124:
 	SUBQ    $0x10, DI
 	CMPQ    DI, $0x10
-	JGT     skip4092
+	JGT     skip4130
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(DI*4), Z1
 	MOVQ    SI, DX
 
-repeat4093:
+repeat4131:
 	VCMPPS   $0x11, (CX), Z0, K1
 	VCMPPS   $0x11, (CX)(DI*4), Z1, K2
 	KORW     K2, K1, K1
@@ -78963,33 +79689,33 @@ repeat4093:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat4093
+	JNZ      repeat4131
 	VZEROUPPER
 	RET
 
-skip4092:
-repeat4094:
+skip4130:
+repeat4132:
 	VMOVUPS (CX)(DI*4), Z0
 	VCMPPS  $0x1e, (DX)(DI*4), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   DI, DI
-	JLE     skip4095
+	JLE     skip4133
 
-step4096:
+step4134:
 	VMOVUPS (CX)(R8*4), Z0
 	VCMPPS  $0x1e, (DX)(R8*4), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+16, R8
 	CMPQ    R8, DI
-	JL      step4096
+	JL      step4134
 
-skip4095:
+skip4133:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     SI
-	JNZ      repeat4094
+	JNZ      repeat4132
 	VZEROUPPER
 	RET
 
@@ -79019,7 +79745,7 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4097
+	JEQ          skip4135
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -79031,9 +79757,9 @@ TEXT ·runExpFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip4098
+	JEQ          skip4136
 
-step4099:
+step4137:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -79092,13 +79818,13 @@ step4099:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step4099
+	JL           step4137
 
-skip4098:
+skip4136:
 	CMPQ SI, BX
-	JEQ  skip4100
+	JEQ  skip4138
 
-step4101:
+step4139:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -79130,11 +79856,11 @@ step4101:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4101
+	JL           step4139
 
-skip4100:
+skip4138:
 	CMPQ         BX, DX
-	JEQ          skip4102
+	JEQ          skip4140
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -79165,11 +79891,11 @@ skip4100:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip4102:
+skip4140:
 	VZEROUPPER
 	RET
 
-skip4097:
+skip4135:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -79181,9 +79907,9 @@ skip4097:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip4103
+	JEQ   skip4141
 
-step4104:
+step4142:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
@@ -79242,13 +79968,13 @@ step4104:
 	VMOVUPS      Z25, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step4104
+	JL           step4142
 
-skip4103:
+skip4141:
 	CMPQ SI, BX
-	JEQ  skip4105
+	JEQ  skip4143
 
-step4106:
+step4144:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z20
 	VMOVUPS      Z1, Z21
@@ -79280,11 +80006,11 @@ step4106:
 	VMOVUPS      Z22, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4106
+	JL           step4144
 
-skip4105:
+skip4143:
 	CMPQ         BX, DX
-	JEQ          skip4107
+	JEQ          skip4145
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z20
 	VMOVUPS      Z1, Z1
@@ -79315,7 +80041,7 @@ skip4105:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z2, K1, (AX)(BX*8)
 
-skip4107:
+skip4145:
 	VZEROUPPER
 	RET
 
@@ -79338,7 +80064,7 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4108
+	JEQ          skip4146
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -79350,9 +80076,9 @@ TEXT ·runSigmoidFloat64AVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-16, DI
-	JEQ          skip4109
+	JEQ          skip4147
 
-step4110:
+step4148:
 	PREFETCHT0   2048(CX)(SI*8)
 	PREFETCHT0   2112(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -79407,13 +80133,13 @@ step4110:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step4110
+	JL           step4148
 
-skip4109:
+skip4147:
 	CMPQ SI, BX
-	JEQ  skip4111
+	JEQ  skip4149
 
-step4112:
+step4150:
 	PREFETCHT0   2048(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -79443,11 +80169,11 @@ step4112:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4112
+	JL           step4150
 
-skip4111:
+skip4149:
 	CMPQ         BX, DX
-	JEQ          skip4113
+	JEQ          skip4151
 	PREFETCHT0   2048(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -79476,11 +80202,11 @@ skip4111:
 	PREFETCHT0   2048(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip4113:
+skip4151:
 	VZEROUPPER
 	RET
 
-skip4108:
+skip4146:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -79492,9 +80218,9 @@ skip4108:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-16, DI
-	JEQ   skip4114
+	JEQ   skip4152
 
-step4115:
+step4153:
 	PREFETCHT1   16384(CX)(SI*8)
 	PREFETCHT1   16448(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
@@ -79549,13 +80275,13 @@ step4115:
 	VMOVUPS      Z14, 64(AX)(SI*8)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JL           step4115
+	JL           step4153
 
-skip4114:
+skip4152:
 	CMPQ SI, BX
-	JEQ  skip4116
+	JEQ  skip4154
 
-step4117:
+step4155:
 	PREFETCHT1   16384(CX)(SI*8)
 	VMOVUPS      (CX)(SI*8), Z13
 	VMOVUPS      Z1, Z14
@@ -79585,11 +80311,11 @@ step4117:
 	VMOVUPS      Z13, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step4117
+	JL           step4155
 
-skip4116:
+skip4154:
 	CMPQ         BX, DX
-	JEQ          skip4118
+	JEQ          skip4156
 	PREFETCHT1   16384(CX)(BX*8)
 	VMOVUPD.Z    (CX)(BX*8), K1, Z13
 	VMOVUPS      Z1, Z1
@@ -79618,7 +80344,7 @@ skip4116:
 	PREFETCHT1   16384(AX)(BX*8)
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 
-skip4118:
+skip4156:
 	VZEROUPPER
 	RET
 
@@ -79632,18 +80358,18 @@ TEXT ·runAnyGreaterFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ      rows+24(FP), SI
 	MOVQ      cols+32(FP), DI
 	CMPB      ·PrefetchesStreams+0(SB), $0x00
-	JEQ       skip4119
+	JEQ       skip4157
 	CMPQ      DI, $0x08
-	JGE       skip4120
+	JGE       skip4158
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip4121
+	JGT       skip4159
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      SI, DX
 
-repeat4122:
+repeat4160:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, X1
 	VCMPPD     $0x1e, X0, X1, K2
@@ -79652,20 +80378,20 @@ repeat4122:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4122
+	JNZ        repeat4160
 	VZEROUPPER
 	RET
 
-skip4121:
+skip4159:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4123
+	JGT       skip4161
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      SI, DX
 
-repeat4124:
+repeat4162:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Y1
 	VCMPPD     $0x1e, Y0, Y1, K2
@@ -79674,18 +80400,18 @@ repeat4124:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4124
+	JNZ        repeat4162
 	VZEROUPPER
 	RET
 
-skip4123:
+skip4161:
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      SI, DX
 
-repeat4125:
+repeat4163:
 	PREFETCHT0 2048(CX)
 	VMOVUPD.Z  (CX), K1, Z1
 	VCMPPD     $0x1e, Z0, Z1, K2
@@ -79694,19 +80420,19 @@ repeat4125:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4125
+	JNZ        repeat4163
 	VZEROUPPER
 	RET
 
-skip4120:
+skip4158:
 	SUBQ    $0x08, DI
 	CMPQ    DI, $0x08
-	JGT     skip4126
+	JGT     skip4164
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(DI*8), Z1
 	MOVQ    SI, DX
 
-repeat4127:
+repeat4165:
 	PREFETCHT0 2048(CX)
 	VCMPPD     $0x11, (CX), Z0, K1
 	VCMPPD     $0x11, (CX)(DI*8), Z1, K2
@@ -79716,50 +80442,50 @@ repeat4127:
 	INCQ       AX
 	ADDQ       BX, CX
 	DECQ       DX
-	JNZ        repeat4127
+	JNZ        repeat4165
 	VZEROUPPER
 	RET
 
-skip4126:
-repeat4128:
+skip4164:
+repeat4166:
 	PREFETCHT0 2048(CX)(DI*8)
 	VMOVUPS    (CX)(DI*8), Z0
 	VCMPPD     $0x1e, (DX)(DI*8), Z0, K1
 	MOVQ       $+0, R8
 	TESTQ      DI, DI
-	JLE        skip4129
+	JLE        skip4167
 
-step4130:
+step4168:
 	PREFETCHT0 2048(CX)(R8*8)
 	VMOVUPS    (CX)(R8*8), Z0
 	VCMPPD     $0x1e, (DX)(R8*8), Z0, K2
 	KORW       K2, K1, K1
 	ADDQ       $+8, R8
 	CMPQ       R8, DI
-	JL         step4130
+	JL         step4168
 
-skip4129:
+skip4167:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     SI
-	JNZ      repeat4128
+	JNZ      repeat4166
 	VZEROUPPER
 	RET
 
-skip4119:
+skip4157:
 	CMPQ      DI, $0x08
-	JGE       skip4131
+	JGE       skip4169
 	CMPQ      cols+32(FP), $0x02
-	JGT       skip4132
+	JGT       skip4170
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, X0
 	MOVQ      SI, DX
 
-repeat4133:
+repeat4171:
 	VMOVUPD.Z (CX), K1, X1
 	VCMPPD    $0x1e, X0, X1, K2
 	KORTESTW  K2, K2
@@ -79767,20 +80493,20 @@ repeat4133:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4133
+	JNZ       repeat4171
 	VZEROUPPER
 	RET
 
-skip4132:
+skip4170:
 	CMPQ      cols+32(FP), $0x04
-	JGT       skip4134
+	JGT       skip4172
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, Y0
 	MOVQ      SI, DX
 
-repeat4135:
+repeat4173:
 	VMOVUPD.Z (CX), K1, Y1
 	VCMPPD    $0x1e, Y0, Y1, K2
 	KORTESTW  K2, K2
@@ -79788,18 +80514,18 @@ repeat4135:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4135
+	JNZ       repeat4173
 	VZEROUPPER
 	RET
 
-skip4134:
+skip4172:
 	MOVQ      $-1, R8
 	BZHIQ     DI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPD.Z (DX), K1, Z0
 	MOVQ      SI, DX
 
-repeat4136:
+repeat4174:
 	VMOVUPD.Z (CX), K1, Z1
 	VCMPPD    $0x1e, Z0, Z1, K2
 	KORTESTW  K2, K2
@@ -79807,19 +80533,19 @@ repeat4136:
 	INCQ      AX
 	ADDQ      BX, CX
 	DECQ      DX
-	JNZ       repeat4136
+	JNZ       repeat4174
 	VZEROUPPER
 	RET
 
-skip4131:
+skip4169:
 	SUBQ    $0x08, DI
 	CMPQ    DI, $0x08
-	JGT     skip4137
+	JGT     skip4175
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(DI*8), Z1
 	MOVQ    SI, DX
 
-repeat4138:
+repeat4176:
 	VCMPPD   $0x11, (CX), Z0, K1
 	VCMPPD   $0x11, (CX)(DI*8), Z1, K2
 	KORW     K2, K1, K1
@@ -79828,33 +80554,33 @@ repeat4138:
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     DX
-	JNZ      repeat4138
+	JNZ      repeat4176
 	VZEROUPPER
 	RET
 
-skip4137:
-repeat4139:
+skip4175:
+repeat4177:
 	VMOVUPS (CX)(DI*8), Z0
 	VCMPPD  $0x1e, (DX)(DI*8), Z0, K1
 	MOVQ    $+0, R8
 	TESTQ   DI, DI
-	JLE     skip4140
+	JLE     skip4178
 
-step4141:
+step4179:
 	VMOVUPS (CX)(R8*8), Z0
 	VCMPPD  $0x1e, (DX)(R8*8), Z0, K2
 	KORW    K2, K1, K1
 	ADDQ    $+8, R8
 	CMPQ    R8, DI
-	JL      step4141
+	JL      step4179
 
-skip4140:
+skip4178:
 	KORTESTW K1, K1
 	SETNE    (AX)
 	INCQ     AX
 	ADDQ     BX, CX
 	DECQ     SI
-	JNZ      repeat4139
+	JNZ      repeat4177
 	VZEROUPPER
 	RET
 
@@ -79877,12 +80603,12 @@ TEXT ·runSigmoidFloat16AVX512(SB), NOSPLIT, $0-24
 	SUBQ         $0x10, DX
 	VCVTPH2PS    (CX)(DX*2), Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4142
+	JEQ          skip4180
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4143
+	JLE          skip4181
 
-step4144:
+step4182:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VCVTPH2PS    (CX)(BX*2), Z11
@@ -79910,9 +80636,9 @@ step4144:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4144
+	JL           step4182
 
-skip4143:
+skip4181:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -79938,12 +80664,12 @@ skip4143:
 	VZEROUPPER
 	RET
 
-skip4142:
+skip4180:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4145
+	JLE   skip4183
 
-step4146:
+step4184:
 	VCVTPH2PS    (CX)(BX*2), Z11
 	VMOVUPS      Z1, Z12
 	VMOVUPS      Z2, Z13
@@ -79969,9 +80695,9 @@ step4146:
 	VMOVUPS      Y11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4146
+	JL           step4184
 
-skip4145:
+skip4183:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -80017,12 +80743,12 @@ TEXT ·runSigmoidBFloat16AVX512(SB), NOSPLIT, $0-24
 	VPMOVZXWD    (CX)(DX*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4147
+	JEQ          skip4185
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4148
+	JLE          skip4186
 
-step4149:
+step4187:
 	PREFETCHT0   2048(CX)(BX*2)
 	PREFETCHT0   2048(AX)(BX*2)
 	VPMOVZXWD    (CX)(BX*2), Z13
@@ -80061,9 +80787,9 @@ step4149:
 	VPMOVDW      Z13, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4149
+	JL           step4187
 
-skip4148:
+skip4186:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -80099,12 +80825,12 @@ skip4148:
 	VZEROUPPER
 	RET
 
-skip4147:
+skip4185:
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4150
+	JLE   skip4188
 
-step4151:
+step4189:
 	VPMOVZXWD    (CX)(BX*2), Z11
 	VPSLLD       $0x10, Z11, Z11
 	VMOVUPS      Z1, Z14
@@ -80141,9 +80867,9 @@ step4151:
 	VPMOVDW      Z11, (AX)(BX*2)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step4151
+	JL           step4189
 
-skip4150:
+skip4188:
 	VMOVUPS      Z1, Z1
 	VMOVUPS      Z2, Z2
 	VMAXPS       Z10, Z1, Z1
@@ -80202,11 +80928,13 @@ TEXT ·streamSigmoidAVX512(SB), NOSPLIT, $0-64
 	MOVQ         p_N+24(FP), R9
 	MOVQ         $+0, R10
 	TESTQ        R9, R9
-	JLE          skip4152
+	JLE          skip4190
 
-step4153:
+step4191:
 	PREFETCHT1   (BX)
 	PREFETCHT1   64(BX)
+	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
 	MOVQ         BX, R11
 	ADDQ         DI, R11
 	ADDQ         SI, BX
@@ -80258,9 +80986,9 @@ step4153:
 	VMOVUPS      Z11, 64(CX)(R10*4)
 	ADDQ         $+32, R10
 	CMPQ         R10, R9
-	JL           step4153
+	JL           step4191
 
-skip4152:
+skip4190:
 	VZEROUPPER
 	RET
 
@@ -80297,7 +81025,7 @@ TEXT ·runSoftmaxFloat32AVX512(SB), NOSPLIT, $0-32
 	LEAQ         (CX)(SI*4), SI
 	MOVQ         rows+16(FP), DI
 
-repeat4154:
+repeat4192:
 	PREFETCHT1 16384(CX)
 	PREFETCHT1 16448(CX)
 	PREFETCHT1 16512(CX)
@@ -80309,22 +81037,22 @@ repeat4154:
 	MOVQ       $+0, R8
 	MOVQ       DX, R9
 	SUBQ       $+64, R9
-	JLT        skip4156
+	JLT        skip4194
 
-overlap4155:
+overlap4193:
 	VMAXPS (CX)(R8*4), Z14, Z14
 	VMAXPS 64(CX)(R8*4), Z15, Z15
 	VMAXPS 128(CX)(R8*4), Z16, Z16
 	VMAXPS 192(CX)(R8*4), Z17, Z17
 	ADDQ   $+64, R8
 	CMPQ   R8, R9
-	JLE    overlap4155
+	JLE    overlap4193
 	SUBQ   $+64, R8
 	CMPQ   R8, R9
 	MOVQ   R9, R8
-	JL     overlap4155
+	JL     overlap4193
 
-skip4156:
+skip4194:
 	VMAXPS     Z15, Z14, Z14
 	VMAXPS     Z17, Z16, Z15
 	VMAXPS     Z15, Z14, Z14
@@ -80343,9 +81071,9 @@ skip4156:
 	MOVQ       $+0, R9
 	MOVQ       DX, R10
 	ANDQ       $-64, R10
-	JEQ        skip4157
+	JEQ        skip4195
 
-step4158:
+step4196:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    64(R8)(R9*4)
 	PREFETCHT1    128(R8)(R9*4)
@@ -80453,13 +81181,13 @@ step4158:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+64, R9
 	CMPQ          R9, R10
-	JL            step4158
+	JL            step4196
 
-skip4157:
+skip4195:
 	CMPQ R9, BX
-	JEQ  skip4159
+	JEQ  skip4197
 
-step4160:
+step4198:
 	PREFETCHT1    (R8)(R9*4)
 	PREFETCHT1    16384(CX)(R9*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -80492,11 +81220,11 @@ step4160:
 	VADDPD        Z16, Z15, Z15
 	ADDQ          $+16, R9
 	CMPQ          R9, BX
-	JL            step4160
+	JL            step4198
 
-skip4159:
+skip4197:
 	CMPQ          BX, DX
-	JEQ           skip4161
+	JEQ           skip4199
 	PREFETCHT1    (R8)(BX*4)
 	PREFETCHT1    16384(CX)(BX*4)
 	VPBROADCASTQ  repeatff800000ff800000<>+0(SB), Z16
@@ -80530,7 +81258,7 @@ skip4159:
 	VCVTPS2PD     Y14, Z14
 	VADDPD        Z14, Z15, Z15
 
-skip4161:
+skip4199:
 	VSHUFF64X2   $0x4e, Z15, Z15, Z14
 	VADDPD       Z14, Z15, Z14
 	VSHUFF64X2   $0xb1, Z14, Z14, Z15
@@ -80545,9 +81273,9 @@ skip4161:
 	MOVQ         $+0, R8
 	MOVQ         DX, R9
 	ANDQ         $-64, R9
-	JEQ          skip4162
+	JEQ          skip4200
 
-step4163:
+step4201:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
@@ -80562,32 +81290,32 @@ step4163:
 	VMOVUPS Z15, 192(AX)(R8*4)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JL      step4163
+	JL      step4201
 
-skip4162:
+skip4200:
 	CMPQ R8, BX
-	JEQ  skip4164
+	JEQ  skip4202
 
-step4165:
+step4203:
 	VMOVUPS (AX)(R8*4), Z15
 	VMULPS  Z14, Z15, Z15
 	VMOVUPS Z15, (AX)(R8*4)
 	ADDQ    $+16, R8
 	CMPQ    R8, BX
-	JL      step4165
+	JL      step4203
 
-skip4164:
+skip4202:
 	CMPQ      BX, DX
-	JEQ       skip4166
+	JEQ       skip4204
 	VMOVUPS.Z (AX)(BX*4), K1, Z15
 	VMULPS    Z14, Z15, Z14
 	VMOVUPS   Z14, K1, (AX)(BX*4)
 
-skip4166:
+skip4204:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat4154
+	JNZ  repeat4192
 	VZEROUPPER
 	RET
 
@@ -80622,24 +81350,24 @@ TEXT ·runSoftmaxDownFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip4167
+	JLE          skip4205
 
-step4168:
+step4206:
 	VMOVUPS (CX)(SI*4), Z15
 	VXORPS  Z16, Z16, Z16
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat4169:
+repeat4207:
 	VMOVUPS (CX)(DI*4), Z17
 	VMAXPS  Z17, Z15, Z15
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat4169
+	JNZ     repeat4207
 	MOVQ    SI, DI
 	MOVQ    rows+16(FP), R8
 
-repeat4170:
+repeat4208:
 	VMOVUPS      (CX)(DI*4), Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -80665,40 +81393,40 @@ repeat4170:
 	VMOVUPS      Z19, (AX)(DI*4)
 	ADDQ         DX, DI
 	DECQ         R8
-	JNZ          repeat4170
+	JNZ          repeat4208
 	VDIVPS       Z16, Z14, Z15
 	MOVQ         SI, DI
 	MOVQ         rows+16(FP), R8
 
-repeat4171:
+repeat4209:
 	VMOVUPS (AX)(DI*4), Z16
 	VMULPS  Z15, Z16, Z16
 	VMOVUPS Z16, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     repeat4171
+	JNZ     repeat4209
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step4168
+	JL      step4206
 
-skip4167:
+skip4205:
 	CMPQ      BX, DX
-	JEQ       skip4172
+	JEQ       skip4210
 	VMOVUPS.Z (CX)(BX*4), K1, Z15
 	VXORPS    Z16, Z16, Z16
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat4173:
+repeat4211:
 	VMOVUPS.Z (CX)(SI*4), K1, Z17
 	VMAXPS    Z17, Z15, Z15
 	ADDQ      DX, SI
 	DECQ      DI
-	JNZ       repeat4173
+	JNZ       repeat4211
 	MOVQ      BX, SI
 	MOVQ      rows+16(FP), DI
 
-repeat4174:
+repeat4212:
 	VMOVUPS.Z    (CX)(SI*4), K1, Z17
 	VSUBPS       Z15, Z17, Z17
 	VMOVUPS      Z1, Z18
@@ -80724,20 +81452,20 @@ repeat4174:
 	VMOVUPS      Z19, K1, (AX)(SI*4)
 	ADDQ         DX, SI
 	DECQ         DI
-	JNZ          repeat4174
+	JNZ          repeat4212
 	VDIVPS       Z16, Z14, Z0
 	MOVQ         BX, CX
 	MOVQ         rows+16(FP), BX
 
-repeat4175:
+repeat4213:
 	VMOVUPS.Z (AX)(CX*4), K1, Z1
 	VMULPS    Z0, Z1, Z1
 	VMOVUPS   Z1, K1, (AX)(CX*4)
 	ADDQ      DX, CX
 	DECQ      BX
-	JNZ       repeat4175
+	JNZ       repeat4213
 
-skip4172:
+skip4210:
 	VZEROUPPER
 	RET
 
@@ -80756,33 +81484,33 @@ TEXT ·runSubtractMaxFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW        DI, K1
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4176
+	JEQ          skip4214
 	MOVQ         rows+16(FP), SI
 
-repeat4177:
+repeat4215:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip4178
+	JLE     skip4216
 
-step4179:
+step4217:
 	PREFETCHT0 2048(CX)(DI*4)
 	VMOVUPS    (CX)(DI*4), Z2
 	VMAXPS     Z2, Z1, Z1
 	ADDQ       $+16, DI
 	CMPQ       DI, BX
-	JL         step4179
+	JL         step4217
 
-skip4178:
+skip4216:
 	CMPQ       BX, DX
-	JEQ        skip4180
+	JEQ        skip4218
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z4
 	VBLENDMPS  Z2, Z4, K1, Z3
 	VMAXPS     Z3, Z1, Z1
 
-skip4180:
+skip4218:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -80793,56 +81521,56 @@ skip4180:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip4181
+	JLE        skip4219
 
-step4182:
+step4220:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4182
+	JL      step4220
 
-skip4181:
+skip4219:
 	CMPQ      BX, DX
-	JEQ       skip4183
+	JEQ       skip4221
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip4183:
+skip4221:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4177
+	JNZ  repeat4215
 	VZEROUPPER
 	RET
 
-skip4176:
+skip4214:
 	MOVQ rows+16(FP), SI
 
-repeat4184:
+repeat4222:
 	VMOVUPS Z0, Z1
 	MOVQ    $+0, DI
 	TESTQ   BX, BX
-	JLE     skip4185
+	JLE     skip4223
 
-step4186:
+step4224:
 	VMOVUPS (CX)(DI*4), Z2
 	VMAXPS  Z2, Z1, Z1
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4186
+	JL      step4224
 
-skip4185:
+skip4223:
 	CMPQ      BX, DX
-	JEQ       skip4187
+	JEQ       skip4225
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VMOVUPS   Z0, Z4
 	VBLENDMPS Z2, Z4, K1, Z3
 	VMAXPS    Z3, Z1, Z1
 
-skip4187:
+skip4225:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMAXPS     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -80853,28 +81581,28 @@ skip4187:
 	VMAXPS     Z2, Z1, Z1
 	MOVQ       $+0, DI
 	TESTQ      BX, BX
-	JLE        skip4188
+	JLE        skip4226
 
-step4189:
+step4227:
 	VMOVUPS (CX)(DI*4), Z2
 	VSUBPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4189
+	JL      step4227
 
-skip4188:
+skip4226:
 	CMPQ      BX, DX
-	JEQ       skip4190
+	JEQ       skip4228
 	VMOVUPS.Z (CX)(BX*4), K1, Z2
 	VSUBPS    Z1, Z2, Z1
 	VMOVUPS   Z1, K1, (AX)(BX*4)
 
-skip4190:
+skip4228:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4184
+	JNZ  repeat4222
 	VZEROUPPER
 	RET
 
@@ -80893,13 +81621,13 @@ TEXT ·runDivideBySumFloat32AVX512(SB), NOSPLIT, $0-32
 	KMOVW DI, K1
 	MOVQ  rows+16(FP), SI
 
-repeat4191:
+repeat4229:
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
 	TESTQ  BX, BX
-	JLE    skip4192
+	JLE    skip4230
 
-step4193:
+step4231:
 	VMOVUPS       (CX)(DI*4), Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
@@ -80907,18 +81635,18 @@ step4193:
 	VADDPD        Z1, Z0, Z0
 	ADDQ          $+16, DI
 	CMPQ          DI, BX
-	JL            step4193
+	JL            step4231
 
-skip4192:
+skip4230:
 	CMPQ          BX, DX
-	JEQ           skip4194
+	JEQ           skip4232
 	VMOVUPS.Z     (CX)(BX*4), K1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPS        Y1, Y2, Y2
 	VCVTPS2PD     Y2, Z1
 	VADDPD        Z1, Z0, Z0
 
-skip4194:
+skip4232:
 	VSHUFF64X2   $0x4e, Z0, Z0, Z1
 	VADDPD       Z1, Z0, Z0
 	VSHUFF64X2   $0xb1, Z0, Z0, Z1
@@ -80932,28 +81660,28 @@ skip4194:
 	VPBROADCASTD X0, Z0
 	MOVQ         $+0, DI
 	TESTQ        BX, BX
-	JLE          skip4195
+	JLE          skip4233
 
-step4196:
+step4234:
 	VMOVUPS (CX)(DI*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(DI*4)
 	ADDQ    $+16, DI
 	CMPQ    DI, BX
-	JL      step4196
+	JL      step4234
 
-skip4195:
+skip4233:
 	CMPQ      BX, DX
-	JEQ       skip4197
+	JEQ       skip4235
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip4197:
+skip4235:
 	LEAQ (AX)(DX*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ SI
-	JNZ  repeat4191
+	JNZ  repeat4229
 	VZEROUPPER
 	RET
 
@@ -80975,34 +81703,34 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      Z0, Z0
 	MOVQ         rows+24(FP), DI
 
-repeat4198:
+repeat4236:
 	VDIVSD       (DX), X0, X1
 	ADDQ         $0x08, DX
 	VPBROADCASTQ X1, Z1
 	MOVQ         $+0, R8
 	TESTQ        SI, SI
-	JLE          skip4199
+	JLE          skip4237
 
-step4200:
+step4238:
 	VMOVUPS (CX)(R8*8), Z2
 	VMULPD  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, SI
-	JL      step4200
+	JL      step4238
 
-skip4199:
+skip4237:
 	CMPQ      SI, BX
-	JEQ       skip4201
+	JEQ       skip4239
 	VMOVUPD.Z (CX)(SI*8), K1, Z2
 	VMULPD    Z1, Z2, Z1
 	VMOVUPD   Z1, K1, (AX)(SI*8)
 
-skip4201:
+skip4239:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	DECQ DI
-	JNZ  repeat4198
+	JNZ  repeat4236
 	VZEROUPPER
 	RET
 
@@ -81022,17 +81750,17 @@ TEXT ·maxFoldFloat32AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4202
+	JEQ   skip4240
 	MOVQ  rows+16(FP), R8
 
-count4203:
+count4241:
 	CMPQ  R8, $+4
-	JLT   skip4204
+	JLT   skip4242
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4205
+	JLE   skip4243
 
-step4206:
+step4244:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT0 2048(R10)
@@ -81054,11 +81782,11 @@ step4206:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4206
+	JL         step4244
 
-skip4205:
+skip4243:
 	CMPQ       DI, SI
-	JEQ        skip4207
+	JEQ        skip4245
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -81079,20 +81807,20 @@ skip4205:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4207:
+skip4245:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4203
+	JMP  count4241
 
-skip4204:
-count4208:
+skip4242:
+count4246:
 	CMPQ  R8, $+1
-	JLT   skip4209
+	JLT   skip4247
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4210
+	JLE   skip4248
 
-step4211:
+step4249:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT0 2048(R9)
@@ -81102,11 +81830,11 @@ step4211:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4211
+	JL         step4249
 
-skip4210:
+skip4248:
 	CMPQ       DI, SI
-	JEQ        skip4212
+	JEQ        skip4250
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -81115,26 +81843,26 @@ skip4210:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4212:
+skip4250:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4208
+	JMP  count4246
 
-skip4209:
+skip4247:
 	VZEROUPPER
 	RET
 
-skip4202:
+skip4240:
 	MOVQ rows+16(FP), R8
 
-count4213:
+count4251:
 	CMPQ  R8, $+4
-	JLT   skip4214
+	JLT   skip4252
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4215
+	JLE   skip4253
 
-step4216:
+step4254:
 	LEAQ       (CX)(R9*4), R10
 	VMOVUPS    (AX)(R9*4), Z0
 	PREFETCHT1 16384(R10)
@@ -81156,11 +81884,11 @@ step4216:
 	VMOVUPS    Z0, (AX)(R9*4)
 	ADDQ       $+16, R9
 	CMPQ       R9, DI
-	JL         step4216
+	JL         step4254
 
-skip4215:
+skip4253:
 	CMPQ       DI, SI
-	JEQ        skip4217
+	JEQ        skip4255
 	LEAQ       (CX)(DI*4), R9
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -81181,20 +81909,20 @@ skip4215:
 	VMAXPS     Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (AX)(DI*4)
 
-skip4217:
+skip4255:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4213
+	JMP  count4251
 
-skip4214:
-count4218:
+skip4252:
+count4256:
 	CMPQ  R8, $+1
-	JLT   skip4219
+	JLT   skip4257
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4220
+	JLE   skip4258
 
-step4221:
+step4259:
 	LEAQ       (CX)(BX*4), R9
 	VMOVUPS    (AX)(BX*4), Z0
 	PREFETCHT1 16384(R9)
@@ -81204,11 +81932,11 @@ step4221:
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DI
-	JL         step4221
+	JL         step4259
 
-skip4220:
+skip4258:
 	CMPQ       DI, SI
-	JEQ        skip4222
+	JEQ        skip4260
 	LEAQ       (CX)(DI*4), BX
 	VMOVUPS.Z  (AX)(DI*4), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -81217,12 +81945,12 @@ skip4220:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (AX)(DI*4)
 
-skip4222:
+skip4260:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4218
+	JMP  count4256
 
-skip4219:
+skip4257:
 	VZEROUPPER
 	RET
 
@@ -81230,7 +81958,7 @@ skip4219:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $8-112
 	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4223
+	JLT     skip4261
 	MOVQ    p_Src+8(FP), AX
 	MOVQ    p_Ahead_Addr+80(FP), CX
 	MOVQ    p_Cols+48(FP), DX
@@ -81251,16 +81979,16 @@ TEXT ·maxScanFloat32AVX512(SB), NOSPLIT, $8-112
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4224:
+row4262:
 	MOVL  (SI)(R8*4), R11
 	IMULQ R10, R11
 	KMOVW (DI)(R8*4), K2
 	ADDQ  p_Dst+0(FP), R11
 	MOVQ  $+0, R12
 	TESTQ BX, BX
-	JLE   skip4225
+	JLE   skip4263
 
-step4226:
+step4264:
 	PREFETCHT1 (CX)(R12*4)
 	VMOVUPS    (R11)(R12*4), Z0
 	VMOVUPS    (AX)(R12*4), Z1
@@ -81269,11 +81997,11 @@ step4226:
 	VMOVUPS    Z1, (R11)(R12*4)
 	ADDQ       $+16, R12
 	CMPQ       R12, BX
-	JL         step4226
+	JL         step4264
 
-skip4225:
+skip4263:
 	CMPQ       BX, DX
-	JEQ        skip4227
+	JEQ        skip4265
 	PREFETCHT1 (CX)(BX*4)
 	VMOVUPS.Z  (R11)(BX*4), K1, Z0
 	VMOVUPS.Z  (AX)(BX*4), K1, Z1
@@ -81281,7 +82009,7 @@ skip4225:
 	VMAXPS     Z0, Z1, K2, Z1
 	VMOVUPS    Z1, K1, (R11)(BX*4)
 
-skip4227:
+skip4265:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -81289,13 +82017,13 @@ skip4227:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row4224
+	JNZ     row4262
 	VZEROUPPER
 	RET
 
-skip4223:
+skip4261:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4228
+	JGT   skip4266
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81306,9 +82034,9 @@ skip4223:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4229
+	JLE   skip4267
 
-step4230:
+step4268:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -81321,8 +82049,8 @@ step4230:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4232
+	CMPQ    R8, $0x00
+	JNE     skip4270
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -81333,7 +82061,7 @@ step4230:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4233:
+row4271:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -81347,10 +82075,10 @@ row4233:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4233
-	JMP        done4231
+	JNZ        row4271
+	JMP        done4269
 
-skip4232:
+skip4270:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -81361,7 +82089,7 @@ skip4232:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4234:
+row4272:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -81379,16 +82107,16 @@ row4234:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4234
+	JNZ        row4272
 
-done4231:
+done4269:
 	ADDQ $+4, DX
 	CMPQ DX, CX
-	JL   step4230
+	JL   step4268
 
-skip4229:
+skip4267:
 	CMPQ    CX, AX
-	JEQ     skip4235
+	JEQ     skip4273
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -81401,8 +82129,8 @@ skip4229:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4237
+	CMPQ    CX, $0x00
+	JNE     skip4275
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -81413,7 +82141,7 @@ skip4229:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4238:
+row4276:
 	MOVL       (CX)(R8*4), R11
 	IMULQ      R10, R11
 	KMOVW      (DI)(R8*4), K2
@@ -81427,10 +82155,10 @@ row4238:
 	ADDQ       SI, BX
 	ADDQ       R9, DX
 	INCQ       R8
-	JNZ        row4238
-	JMP        done4236
+	JNZ        row4276
+	JMP        done4274
 
-skip4237:
+skip4275:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -81441,7 +82169,7 @@ skip4237:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4239:
+row4277:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -81459,16 +82187,16 @@ row4239:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4239
+	JNZ        row4277
 
-done4236:
-skip4235:
+done4274:
+skip4273:
 	VZEROUPPER
 	RET
 
-skip4228:
+skip4266:
 	CMPQ  p_Cols+48(FP), $0x08
-	JGT   skip4240
+	JGT   skip4278
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -81479,9 +82207,9 @@ skip4228:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4241
+	JLE   skip4279
 
-step4242:
+step4280:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -81494,8 +82222,8 @@ step4242:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4244
+	CMPQ    R8, $0x00
+	JNE     skip4282
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -81506,7 +82234,7 @@ step4242:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4245:
+row4283:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -81520,10 +82248,10 @@ row4245:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4245
-	JMP        done4243
+	JNZ        row4283
+	JMP        done4281
 
-skip4244:
+skip4282:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -81534,7 +82262,7 @@ skip4244:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4246:
+row4284:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -81552,16 +82280,16 @@ row4246:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4246
+	JNZ        row4284
 
-done4243:
+done4281:
 	ADDQ $+8, DX
 	CMPQ DX, CX
-	JL   step4242
+	JL   step4280
 
-skip4241:
+skip4279:
 	CMPQ    CX, AX
-	JEQ     skip4247
+	JEQ     skip4285
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -81574,8 +82302,8 @@ skip4241:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4249
+	CMPQ    CX, $0x00
+	JNE     skip4287
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -81586,7 +82314,7 @@ skip4241:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4250:
+row4288:
 	MOVL       (CX)(R8*4), R11
 	IMULQ      R10, R11
 	KMOVW      (DI)(R8*4), K2
@@ -81600,10 +82328,10 @@ row4250:
 	ADDQ       SI, BX
 	ADDQ       R9, DX
 	INCQ       R8
-	JNZ        row4250
-	JMP        done4248
+	JNZ        row4288
+	JMP        done4286
 
-skip4249:
+skip4287:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -81614,7 +82342,7 @@ skip4249:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4251:
+row4289:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -81632,478 +82360,18 @@ row4251:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4251
+	JNZ        row4289
 
-done4248:
-skip4247:
+done4286:
+skip4285:
 	VZEROUPPER
 	RET
 
-skip4240:
+skip4278:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
 	ANDQ  $-16, CX
-	SUBQ  CX, DX
-	MOVQ  $-1, BX
-	BZHIQ DX, BX, BX
-	KMOVW BX, K1
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip4252
-
-step4253:
-	MOVQ    p_Dst+0(FP), BX
-	MOVQ    p_Src+8(FP), SI
-	MOVQ    p_Ahead_Addr+80(FP), DI
-	MOVQ    DX, R8
-	LEAQ    (BX)(DX*4), BX
-	LEAQ    (SI)(DX*4), SI
-	LEAQ    (DI)(DX*4), DI
-	SUBQ    DX, R8
-	VXORPS  Z0, Z0, Z0
-	MOVQ    p_Ahead_Gap+96(FP), R8
-	MOVQ    p_Ahead_Back+104(FP), R9
-	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4255
-	MOVQ    p_Numbers+16(FP), R8
-	MOVQ    p_Continues+24(FP), R10
-	MOVQ    p_Rows+40(FP), R11
-	MOVQ    p_SrcStride+64(FP), R12
-	MOVQ    p_DstStride+56(FP), R13
-	LEAQ    (R8)(R11*4), R8
-	LEAQ    (R10)(R11*4), R10
-	NEGQ    R11
-	PCALIGN $0x20
-
-row4256:
-	MOVL       (R8)(R11*4), R14
-	IMULQ      R13, R14
-	KMOVW      (R10)(R11*4), K2
-	ADDQ       BX, R14
-	VMOVUPS    (SI), Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, (R14)
-	PREFETCHT1 (DI)
-	ADDQ       R9, DI
-	ADDQ       R12, SI
-	INCQ       R11
-	JNZ        row4256
-	JMP        done4254
-
-skip4255:
-	MOVQ    p_Numbers+16(FP), R11
-	MOVQ    p_Continues+24(FP), R12
-	MOVQ    p_Rows+40(FP), R13
-	MOVQ    p_SrcStride+64(FP), R14
-	MOVQ    p_DstStride+56(FP), R15
-	LEAQ    (R11)(R13*4), R11
-	LEAQ    (R12)(R13*4), R12
-	NEGQ    R13
-	PCALIGN $0x20
-
-row4257:
-	MOVL       (R11)(R13*4), BP
-	IMULQ      R15, BP
-	KMOVW      (R12)(R13*4), K2
-	ADDQ       BX, BP
-	VMOVUPS    (SI), Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, (BP)
-	PREFETCHT1 (DI)
-	MOVQ       DI, BP
-	ADDQ       R9, BP
-	ADDQ       R8, DI
-	CMPQ       DI, R10
-	CMOVQCC    BP, DI
-	ADDQ       R14, SI
-	INCQ       R13
-	JNZ        row4257
-
-done4254:
-	ADDQ $+16, DX
-	CMPQ DX, CX
-	JL   step4253
-
-skip4252:
-	CMPQ    CX, AX
-	JEQ     skip4258
-	MOVQ    p_Dst+0(FP), AX
-	MOVQ    p_Src+8(FP), DX
-	MOVQ    p_Ahead_Addr+80(FP), BX
-	MOVQ    CX, SI
-	LEAQ    (AX)(CX*4), AX
-	LEAQ    (DX)(CX*4), DX
-	LEAQ    (BX)(CX*4), BX
-	SUBQ    CX, SI
-	VXORPS  Z0, Z0, Z0
-	MOVQ    p_Ahead_Gap+96(FP), CX
-	MOVQ    p_Ahead_Back+104(FP), SI
-	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4260
-	MOVQ    p_Numbers+16(FP), CX
-	MOVQ    p_Continues+24(FP), DI
-	MOVQ    p_Rows+40(FP), R8
-	MOVQ    p_SrcStride+64(FP), R9
-	MOVQ    p_DstStride+56(FP), R10
-	LEAQ    (CX)(R8*4), CX
-	LEAQ    (DI)(R8*4), DI
-	NEGQ    R8
-	PCALIGN $0x20
-
-row4261:
-	MOVL       (CX)(R8*4), R11
-	IMULQ      R10, R11
-	KMOVW      (DI)(R8*4), K2
-	ADDQ       AX, R11
-	VMOVUPS.Z  (DX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, K1, (R11)
-	PREFETCHT1 (BX)
-	ADDQ       SI, BX
-	ADDQ       R9, DX
-	INCQ       R8
-	JNZ        row4261
-	JMP        done4259
-
-skip4260:
-	MOVQ    p_Numbers+16(FP), R8
-	MOVQ    p_Continues+24(FP), R9
-	MOVQ    p_Rows+40(FP), R10
-	MOVQ    p_SrcStride+64(FP), R11
-	MOVQ    p_DstStride+56(FP), R12
-	LEAQ    (R8)(R10*4), R8
-	LEAQ    (R9)(R10*4), R9
-	NEGQ    R10
-	PCALIGN $0x20
-
-row4262:
-	MOVL       (R8)(R10*4), R13
-	IMULQ      R12, R13
-	KMOVW      (R9)(R10*4), K2
-	ADDQ       AX, R13
-	VMOVUPS.Z  (DX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMAXPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, K1, (R13)
-	PREFETCHT1 (BX)
-	MOVQ       BX, R13
-	ADDQ       SI, R13
-	ADDQ       CX, BX
-	CMPQ       BX, DI
-	CMOVQCC    R13, BX
-	ADDQ       R11, DX
-	INCQ       R10
-	JNZ        row4262
-
-done4259:
-skip4258:
-	VZEROUPPER
-	RET
-
-// func minFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	LEAQ  (DX)(DX*2), BX
-	MOVQ  cols+24(FP), SI
-	MOVQ  SI, DI
-	MOVQ  SI, R8
-	ANDQ  $-16, DI
-	SUBQ  DI, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4263
-	MOVQ  rows+16(FP), R8
-
-count4264:
-	CMPQ  R8, $+4
-	JLT   skip4265
-	MOVQ  $+0, R9
-	TESTQ DI, DI
-	JLE   skip4266
-
-step4267:
-	LEAQ       (CX)(R9*4), R10
-	VMOVUPS    (AX)(R9*4), Z0
-	PREFETCHT0 2048(R10)
-	VMOVUPS    (R10), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT0 2048(R10)(DX*1)
-	VMOVUPS    (R10)(DX*1), Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	PREFETCHT0 2048(R10)(DX*2)
-	VMOVUPS    (R10)(DX*2), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT0 2048(R10)(BX*1)
-	VMOVUPS    (R10)(BX*1), Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	VMOVUPS    Z0, (AX)(R9*4)
-	ADDQ       $+16, R9
-	CMPQ       R9, DI
-	JL         step4267
-
-skip4266:
-	CMPQ       DI, SI
-	JEQ        skip4268
-	LEAQ       (CX)(DI*4), R9
-	VMOVUPS.Z  (AX)(DI*4), K1, Z0
-	PREFETCHT0 2048(R9)
-	VMOVUPS.Z  (R9), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT0 2048(R9)(DX*1)
-	VMOVUPS.Z  (R9)(DX*1), K1, Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	PREFETCHT0 2048(R9)(DX*2)
-	VMOVUPS.Z  (R9)(DX*2), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT0 2048(R9)(BX*1)
-	VMOVUPS.Z  (R9)(BX*1), K1, Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	VMOVUPS    Z0, K1, (AX)(DI*4)
-
-skip4268:
-	LEAQ (CX)(DX*4), CX
-	SUBQ $+4, R8
-	JMP  count4264
-
-skip4265:
-count4269:
-	CMPQ  R8, $+1
-	JLT   skip4270
-	MOVQ  $+0, BX
-	TESTQ DI, DI
-	JLE   skip4271
-
-step4272:
-	LEAQ       (CX)(BX*4), R9
-	VMOVUPS    (AX)(BX*4), Z0
-	PREFETCHT0 2048(R9)
-	VMOVUPS    (R9), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DI
-	JL         step4272
-
-skip4271:
-	CMPQ       DI, SI
-	JEQ        skip4273
-	LEAQ       (CX)(DI*4), BX
-	VMOVUPS.Z  (AX)(DI*4), K1, Z0
-	PREFETCHT0 2048(BX)
-	VMOVUPS.Z  (BX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (AX)(DI*4)
-
-skip4273:
-	LEAQ (CX)(DX*1), CX
-	SUBQ $+1, R8
-	JMP  count4269
-
-skip4270:
-	VZEROUPPER
-	RET
-
-skip4263:
-	MOVQ rows+16(FP), R8
-
-count4274:
-	CMPQ  R8, $+4
-	JLT   skip4275
-	MOVQ  $+0, R9
-	TESTQ DI, DI
-	JLE   skip4276
-
-step4277:
-	LEAQ       (CX)(R9*4), R10
-	VMOVUPS    (AX)(R9*4), Z0
-	PREFETCHT1 16384(R10)
-	VMOVUPS    (R10), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT1 16384(R10)(DX*1)
-	VMOVUPS    (R10)(DX*1), Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	PREFETCHT1 16384(R10)(DX*2)
-	VMOVUPS    (R10)(DX*2), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT1 16384(R10)(BX*1)
-	VMOVUPS    (R10)(BX*1), Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	VMOVUPS    Z0, (AX)(R9*4)
-	ADDQ       $+16, R9
-	CMPQ       R9, DI
-	JL         step4277
-
-skip4276:
-	CMPQ       DI, SI
-	JEQ        skip4278
-	LEAQ       (CX)(DI*4), R9
-	VMOVUPS.Z  (AX)(DI*4), K1, Z0
-	PREFETCHT1 16384(R9)
-	VMOVUPS.Z  (R9), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT1 16384(R9)(DX*1)
-	VMOVUPS.Z  (R9)(DX*1), K1, Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	PREFETCHT1 16384(R9)(DX*2)
-	VMOVUPS.Z  (R9)(DX*2), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	PREFETCHT1 16384(R9)(BX*1)
-	VMOVUPS.Z  (R9)(BX*1), K1, Z0
-	VCMPPS     $0x07, Z0, Z0, K2
-	VMINPS     Z1, Z0, K2, Z0
-	VMOVUPS    Z0, K1, (AX)(DI*4)
-
-skip4278:
-	LEAQ (CX)(DX*4), CX
-	SUBQ $+4, R8
-	JMP  count4274
-
-skip4275:
-count4279:
-	CMPQ  R8, $+1
-	JLT   skip4280
-	MOVQ  $+0, BX
-	TESTQ DI, DI
-	JLE   skip4281
-
-step4282:
-	LEAQ       (CX)(BX*4), R9
-	VMOVUPS    (AX)(BX*4), Z0
-	PREFETCHT1 16384(R9)
-	VMOVUPS    (R9), Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, (AX)(BX*4)
-	ADDQ       $+16, BX
-	CMPQ       BX, DI
-	JL         step4282
-
-skip4281:
-	CMPQ       DI, SI
-	JEQ        skip4283
-	LEAQ       (CX)(DI*4), BX
-	VMOVUPS.Z  (AX)(DI*4), K1, Z0
-	PREFETCHT1 16384(BX)
-	VMOVUPS.Z  (BX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (AX)(DI*4)
-
-skip4283:
-	LEAQ (CX)(DX*1), CX
-	SUBQ $+1, R8
-	JMP  count4279
-
-skip4280:
-	VZEROUPPER
-	RET
-
-// func minScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; Numbers uintptr; Continues uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; FirstRow int; Ahead struct{Addr uintptr; End uintptr; Gap int; Back int}})
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $8-112
-	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4284
-	MOVQ    p_Src+8(FP), AX
-	MOVQ    p_Ahead_Addr+80(FP), CX
-	MOVQ    p_Cols+48(FP), DX
-	MOVQ    DX, BX
-	MOVQ    DX, SI
-	ANDQ    $-16, BX
-	SUBQ    BX, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
-	MOVQ    p_Numbers+16(FP), SI
-	MOVQ    p_Continues+24(FP), DI
-	MOVQ    p_Rows+40(FP), R8
-	MOVQ    p_SrcStride+64(FP), R9
-	MOVQ    p_DstStride+56(FP), R10
-	LEAQ    (SI)(R8*4), SI
-	LEAQ    (DI)(R8*4), DI
-	NEGQ    R8
-	PCALIGN $0x20
-
-row4285:
-	MOVL  (SI)(R8*4), R11
-	IMULQ R10, R11
-	KMOVW (DI)(R8*4), K2
-	ADDQ  p_Dst+0(FP), R11
-	MOVQ  $+0, R12
-	TESTQ BX, BX
-	JLE   skip4286
-
-step4287:
-	PREFETCHT1 (CX)(R12*4)
-	VMOVUPS    (R11)(R12*4), Z0
-	VMOVUPS    (AX)(R12*4), Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K3
-	VMINPS     Z0, Z1, K3, Z1
-	VMOVUPS    Z1, (R11)(R12*4)
-	ADDQ       $+16, R12
-	CMPQ       R12, BX
-	JL         step4287
-
-skip4286:
-	CMPQ       BX, DX
-	JEQ        skip4288
-	PREFETCHT1 (CX)(BX*4)
-	VMOVUPS.Z  (R11)(BX*4), K1, Z0
-	VMOVUPS.Z  (AX)(BX*4), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVUPS    Z1, K1, (R11)(BX*4)
-
-skip4288:
-	MOVQ    CX, R11
-	ADDQ    p_Ahead_Back+104(FP), R11
-	ADDQ    p_Ahead_Gap+96(FP), CX
-	CMPQ    CX, p_Ahead_End+88(FP)
-	CMOVQCC R11, CX
-	ADDQ    R9, AX
-	INCQ    R8
-	JNZ     row4285
-	VZEROUPPER
-	RET
-
-skip4284:
-	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4289
-	MOVQ  p_Cols+48(FP), AX
-	MOVQ  AX, CX
-	MOVQ  AX, DX
-	ANDQ  $-4, CX
 	SUBQ  CX, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
@@ -82121,11 +82389,11 @@ step4291:
 	LEAQ    (SI)(DX*4), SI
 	LEAQ    (DI)(DX*4), DI
 	SUBQ    DX, R8
-	VXORPS  X0, X0, X0
+	VXORPS  Z0, Z0, Z0
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
+	CMPQ    R8, $0x00
 	JNE     skip4293
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
@@ -82142,11 +82410,11 @@ row4294:
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
 	ADDQ       BX, R14
-	VMOVUPS    (SI), X1
-	VCMPPS     $0x07, X1, X1, K2, K2
-	VMINPS     X0, X1, K2, X1
-	VMOVAPS    X1, X0
-	VMOVUPS    X0, (R14)
+	VMOVUPS    (SI), Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, (R14)
 	PREFETCHT1 (DI)
 	ADDQ       R9, DI
 	ADDQ       R12, SI
@@ -82170,12 +82438,13 @@ row4295:
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
 	ADDQ       BX, BP
-	VMOVUPS    (SI), X1
-	VCMPPS     $0x07, X1, X1, K2, K2
-	VMINPS     X0, X1, K2, X1
-	VMOVAPS    X1, X0
-	VMOVUPS    X0, (BP)
+	VMOVUPS    (SI), Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, (BP)
 	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
 	MOVQ       DI, BP
 	ADDQ       R9, BP
 	ADDQ       R8, DI
@@ -82186,7 +82455,7 @@ row4295:
 	JNZ        row4295
 
 done4292:
-	ADDQ $+4, DX
+	ADDQ $+16, DX
 	CMPQ DX, CX
 	JL   step4291
 
@@ -82201,11 +82470,11 @@ skip4290:
 	LEAQ    (DX)(CX*4), DX
 	LEAQ    (BX)(CX*4), BX
 	SUBQ    CX, SI
-	VXORPS  X0, X0, X0
+	VXORPS  Z0, Z0, Z0
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
+	CMPQ    CX, $0x00
 	JNE     skip4298
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
@@ -82222,11 +82491,11 @@ row4299:
 	IMULQ      R10, R11
 	KMOVW      (DI)(R8*4), K2
 	ADDQ       AX, R11
-	VMOVUPS.Z  (DX), K1, X1
-	VCMPPS     $0x07, X1, X1, K2, K2
-	VMINPS     X0, X1, K2, X1
-	VMOVAPS    X1, X0
-	VMOVUPS    X0, K1, (R11)
+	VMOVUPS.Z  (DX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, K1, (R11)
 	PREFETCHT1 (BX)
 	ADDQ       SI, BX
 	ADDQ       R9, DX
@@ -82250,12 +82519,13 @@ row4300:
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
 	ADDQ       AX, R13
-	VMOVUPS.Z  (DX), K1, X1
-	VCMPPS     $0x07, X1, X1, K2, K2
-	VMINPS     X0, X1, K2, X1
-	VMOVAPS    X1, X0
-	VMOVUPS    X0, K1, (R13)
+	VMOVUPS.Z  (DX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMAXPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, K1, (R13)
 	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
 	MOVQ       BX, R13
 	ADDQ       SI, R13
 	ADDQ       CX, BX
@@ -82270,9 +82540,469 @@ skip4296:
 	VZEROUPPER
 	RET
 
-skip4289:
+// func minFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·minFoldFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  SI, DI
+	MOVQ  SI, R8
+	ANDQ  $-16, DI
+	SUBQ  DI, R8
+	MOVQ  $-1, R9
+	BZHIQ R8, R9, R9
+	KMOVW R9, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip4301
+	MOVQ  rows+16(FP), R8
+
+count4302:
+	CMPQ  R8, $+4
+	JLT   skip4303
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip4304
+
+step4305:
+	LEAQ       (CX)(R9*4), R10
+	VMOVUPS    (AX)(R9*4), Z0
+	PREFETCHT0 2048(R10)
+	VMOVUPS    (R10), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT0 2048(R10)(DX*1)
+	VMOVUPS    (R10)(DX*1), Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	PREFETCHT0 2048(R10)(DX*2)
+	VMOVUPS    (R10)(DX*2), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT0 2048(R10)(BX*1)
+	VMOVUPS    (R10)(BX*1), Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	VMOVUPS    Z0, (AX)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DI
+	JL         step4305
+
+skip4304:
+	CMPQ       DI, SI
+	JEQ        skip4306
+	LEAQ       (CX)(DI*4), R9
+	VMOVUPS.Z  (AX)(DI*4), K1, Z0
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT0 2048(R9)(DX*1)
+	VMOVUPS.Z  (R9)(DX*1), K1, Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	PREFETCHT0 2048(R9)(DX*2)
+	VMOVUPS.Z  (R9)(DX*2), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT0 2048(R9)(BX*1)
+	VMOVUPS.Z  (R9)(BX*1), K1, Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	VMOVUPS    Z0, K1, (AX)(DI*4)
+
+skip4306:
+	LEAQ (CX)(DX*4), CX
+	SUBQ $+4, R8
+	JMP  count4302
+
+skip4303:
+count4307:
+	CMPQ  R8, $+1
+	JLT   skip4308
+	MOVQ  $+0, BX
+	TESTQ DI, DI
+	JLE   skip4309
+
+step4310:
+	LEAQ       (CX)(BX*4), R9
+	VMOVUPS    (AX)(BX*4), Z0
+	PREFETCHT0 2048(R9)
+	VMOVUPS    (R9), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DI
+	JL         step4310
+
+skip4309:
+	CMPQ       DI, SI
+	JEQ        skip4311
+	LEAQ       (CX)(DI*4), BX
+	VMOVUPS.Z  (AX)(DI*4), K1, Z0
+	PREFETCHT0 2048(BX)
+	VMOVUPS.Z  (BX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (AX)(DI*4)
+
+skip4311:
+	LEAQ (CX)(DX*1), CX
+	SUBQ $+1, R8
+	JMP  count4307
+
+skip4308:
+	VZEROUPPER
+	RET
+
+skip4301:
+	MOVQ rows+16(FP), R8
+
+count4312:
+	CMPQ  R8, $+4
+	JLT   skip4313
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip4314
+
+step4315:
+	LEAQ       (CX)(R9*4), R10
+	VMOVUPS    (AX)(R9*4), Z0
+	PREFETCHT1 16384(R10)
+	VMOVUPS    (R10), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT1 16384(R10)(DX*1)
+	VMOVUPS    (R10)(DX*1), Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	PREFETCHT1 16384(R10)(DX*2)
+	VMOVUPS    (R10)(DX*2), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT1 16384(R10)(BX*1)
+	VMOVUPS    (R10)(BX*1), Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	VMOVUPS    Z0, (AX)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DI
+	JL         step4315
+
+skip4314:
+	CMPQ       DI, SI
+	JEQ        skip4316
+	LEAQ       (CX)(DI*4), R9
+	VMOVUPS.Z  (AX)(DI*4), K1, Z0
+	PREFETCHT1 16384(R9)
+	VMOVUPS.Z  (R9), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT1 16384(R9)(DX*1)
+	VMOVUPS.Z  (R9)(DX*1), K1, Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	PREFETCHT1 16384(R9)(DX*2)
+	VMOVUPS.Z  (R9)(DX*2), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	PREFETCHT1 16384(R9)(BX*1)
+	VMOVUPS.Z  (R9)(BX*1), K1, Z0
+	VCMPPS     $0x07, Z0, Z0, K2
+	VMINPS     Z1, Z0, K2, Z0
+	VMOVUPS    Z0, K1, (AX)(DI*4)
+
+skip4316:
+	LEAQ (CX)(DX*4), CX
+	SUBQ $+4, R8
+	JMP  count4312
+
+skip4313:
+count4317:
+	CMPQ  R8, $+1
+	JLT   skip4318
+	MOVQ  $+0, BX
+	TESTQ DI, DI
+	JLE   skip4319
+
+step4320:
+	LEAQ       (CX)(BX*4), R9
+	VMOVUPS    (AX)(BX*4), Z0
+	PREFETCHT1 16384(R9)
+	VMOVUPS    (R9), Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, (AX)(BX*4)
+	ADDQ       $+16, BX
+	CMPQ       BX, DI
+	JL         step4320
+
+skip4319:
+	CMPQ       DI, SI
+	JEQ        skip4321
+	LEAQ       (CX)(DI*4), BX
+	VMOVUPS.Z  (AX)(DI*4), K1, Z0
+	PREFETCHT1 16384(BX)
+	VMOVUPS.Z  (BX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (AX)(DI*4)
+
+skip4321:
+	LEAQ (CX)(DX*1), CX
+	SUBQ $+1, R8
+	JMP  count4317
+
+skip4318:
+	VZEROUPPER
+	RET
+
+// func minScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; Numbers uintptr; Continues uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; FirstRow int; Ahead struct{Addr uintptr; End uintptr; Gap int; Back int}})
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·minScanFloat32AVX512(SB), NOSPLIT, $8-112
+	CMPQ    p_Cols+48(FP), $0x40
+	JLT     skip4322
+	MOVQ    p_Src+8(FP), AX
+	MOVQ    p_Ahead_Addr+80(FP), CX
+	MOVQ    p_Cols+48(FP), DX
+	MOVQ    DX, BX
+	MOVQ    DX, SI
+	ANDQ    $-16, BX
+	SUBQ    BX, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVW   DI, K1
+	MOVQ    p_Numbers+16(FP), SI
+	MOVQ    p_Continues+24(FP), DI
+	MOVQ    p_Rows+40(FP), R8
+	MOVQ    p_SrcStride+64(FP), R9
+	MOVQ    p_DstStride+56(FP), R10
+	LEAQ    (SI)(R8*4), SI
+	LEAQ    (DI)(R8*4), DI
+	NEGQ    R8
+	PCALIGN $0x20
+
+row4323:
+	MOVL  (SI)(R8*4), R11
+	IMULQ R10, R11
+	KMOVW (DI)(R8*4), K2
+	ADDQ  p_Dst+0(FP), R11
+	MOVQ  $+0, R12
+	TESTQ BX, BX
+	JLE   skip4324
+
+step4325:
+	PREFETCHT1 (CX)(R12*4)
+	VMOVUPS    (R11)(R12*4), Z0
+	VMOVUPS    (AX)(R12*4), Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K3
+	VMINPS     Z0, Z1, K3, Z1
+	VMOVUPS    Z1, (R11)(R12*4)
+	ADDQ       $+16, R12
+	CMPQ       R12, BX
+	JL         step4325
+
+skip4324:
+	CMPQ       BX, DX
+	JEQ        skip4326
+	PREFETCHT1 (CX)(BX*4)
+	VMOVUPS.Z  (R11)(BX*4), K1, Z0
+	VMOVUPS.Z  (AX)(BX*4), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVUPS    Z1, K1, (R11)(BX*4)
+
+skip4326:
+	MOVQ    CX, R11
+	ADDQ    p_Ahead_Back+104(FP), R11
+	ADDQ    p_Ahead_Gap+96(FP), CX
+	CMPQ    CX, p_Ahead_End+88(FP)
+	CMOVQCC R11, CX
+	ADDQ    R9, AX
+	INCQ    R8
+	JNZ     row4323
+	VZEROUPPER
+	RET
+
+skip4322:
+	CMPQ  p_Cols+48(FP), $0x04
+	JGT   skip4327
+	MOVQ  p_Cols+48(FP), AX
+	MOVQ  AX, CX
+	MOVQ  AX, DX
+	ANDQ  $-4, CX
+	SUBQ  CX, DX
+	MOVQ  $-1, BX
+	BZHIQ DX, BX, BX
+	KMOVW BX, K1
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip4328
+
+step4329:
+	MOVQ    p_Dst+0(FP), BX
+	MOVQ    p_Src+8(FP), SI
+	MOVQ    p_Ahead_Addr+80(FP), DI
+	MOVQ    DX, R8
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (SI)(DX*4), SI
+	LEAQ    (DI)(DX*4), DI
+	SUBQ    DX, R8
+	VXORPS  X0, X0, X0
+	MOVQ    p_Ahead_Gap+96(FP), R8
+	MOVQ    p_Ahead_Back+104(FP), R9
+	MOVQ    p_Ahead_End+88(FP), R10
+	CMPQ    R8, $0x00
+	JNE     skip4331
+	MOVQ    p_Numbers+16(FP), R8
+	MOVQ    p_Continues+24(FP), R10
+	MOVQ    p_Rows+40(FP), R11
+	MOVQ    p_SrcStride+64(FP), R12
+	MOVQ    p_DstStride+56(FP), R13
+	LEAQ    (R8)(R11*4), R8
+	LEAQ    (R10)(R11*4), R10
+	NEGQ    R11
+	PCALIGN $0x20
+
+row4332:
+	MOVL       (R8)(R11*4), R14
+	IMULQ      R13, R14
+	KMOVW      (R10)(R11*4), K2
+	ADDQ       BX, R14
+	VMOVUPS    (SI), X1
+	VCMPPS     $0x07, X1, X1, K2, K2
+	VMINPS     X0, X1, K2, X1
+	VMOVAPS    X1, X0
+	VMOVUPS    X0, (R14)
+	PREFETCHT1 (DI)
+	ADDQ       R9, DI
+	ADDQ       R12, SI
+	INCQ       R11
+	JNZ        row4332
+	JMP        done4330
+
+skip4331:
+	MOVQ    p_Numbers+16(FP), R11
+	MOVQ    p_Continues+24(FP), R12
+	MOVQ    p_Rows+40(FP), R13
+	MOVQ    p_SrcStride+64(FP), R14
+	MOVQ    p_DstStride+56(FP), R15
+	LEAQ    (R11)(R13*4), R11
+	LEAQ    (R12)(R13*4), R12
+	NEGQ    R13
+	PCALIGN $0x20
+
+row4333:
+	MOVL       (R11)(R13*4), BP
+	IMULQ      R15, BP
+	KMOVW      (R12)(R13*4), K2
+	ADDQ       BX, BP
+	VMOVUPS    (SI), X1
+	VCMPPS     $0x07, X1, X1, K2, K2
+	VMINPS     X0, X1, K2, X1
+	VMOVAPS    X1, X0
+	VMOVUPS    X0, (BP)
+	PREFETCHT1 (DI)
+	MOVQ       DI, BP
+	ADDQ       R9, BP
+	ADDQ       R8, DI
+	CMPQ       DI, R10
+	CMOVQCC    BP, DI
+	ADDQ       R14, SI
+	INCQ       R13
+	JNZ        row4333
+
+done4330:
+	ADDQ $+4, DX
+	CMPQ DX, CX
+	JL   step4329
+
+skip4328:
+	CMPQ    CX, AX
+	JEQ     skip4334
+	MOVQ    p_Dst+0(FP), AX
+	MOVQ    p_Src+8(FP), DX
+	MOVQ    p_Ahead_Addr+80(FP), BX
+	MOVQ    CX, SI
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(CX*4), DX
+	LEAQ    (BX)(CX*4), BX
+	SUBQ    CX, SI
+	VXORPS  X0, X0, X0
+	MOVQ    p_Ahead_Gap+96(FP), CX
+	MOVQ    p_Ahead_Back+104(FP), SI
+	MOVQ    p_Ahead_End+88(FP), DI
+	CMPQ    CX, $0x00
+	JNE     skip4336
+	MOVQ    p_Numbers+16(FP), CX
+	MOVQ    p_Continues+24(FP), DI
+	MOVQ    p_Rows+40(FP), R8
+	MOVQ    p_SrcStride+64(FP), R9
+	MOVQ    p_DstStride+56(FP), R10
+	LEAQ    (CX)(R8*4), CX
+	LEAQ    (DI)(R8*4), DI
+	NEGQ    R8
+	PCALIGN $0x20
+
+row4337:
+	MOVL       (CX)(R8*4), R11
+	IMULQ      R10, R11
+	KMOVW      (DI)(R8*4), K2
+	ADDQ       AX, R11
+	VMOVUPS.Z  (DX), K1, X1
+	VCMPPS     $0x07, X1, X1, K2, K2
+	VMINPS     X0, X1, K2, X1
+	VMOVAPS    X1, X0
+	VMOVUPS    X0, K1, (R11)
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	ADDQ       R9, DX
+	INCQ       R8
+	JNZ        row4337
+	JMP        done4335
+
+skip4336:
+	MOVQ    p_Numbers+16(FP), R8
+	MOVQ    p_Continues+24(FP), R9
+	MOVQ    p_Rows+40(FP), R10
+	MOVQ    p_SrcStride+64(FP), R11
+	MOVQ    p_DstStride+56(FP), R12
+	LEAQ    (R8)(R10*4), R8
+	LEAQ    (R9)(R10*4), R9
+	NEGQ    R10
+	PCALIGN $0x20
+
+row4338:
+	MOVL       (R8)(R10*4), R13
+	IMULQ      R12, R13
+	KMOVW      (R9)(R10*4), K2
+	ADDQ       AX, R13
+	VMOVUPS.Z  (DX), K1, X1
+	VCMPPS     $0x07, X1, X1, K2, K2
+	VMINPS     X0, X1, K2, X1
+	VMOVAPS    X1, X0
+	VMOVUPS    X0, K1, (R13)
+	PREFETCHT1 (BX)
+	MOVQ       BX, R13
+	ADDQ       SI, R13
+	ADDQ       CX, BX
+	CMPQ       BX, DI
+	CMOVQCC    R13, BX
+	ADDQ       R11, DX
+	INCQ       R10
+	JNZ        row4338
+
+done4335:
+skip4334:
+	VZEROUPPER
+	RET
+
+skip4327:
 	CMPQ  p_Cols+48(FP), $0x08
-	JGT   skip4301
+	JGT   skip4339
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -82283,9 +83013,9 @@ skip4289:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4302
+	JLE   skip4340
 
-step4303:
+step4341:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -82298,8 +83028,8 @@ step4303:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4305
+	CMPQ    R8, $0x00
+	JNE     skip4343
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -82310,7 +83040,7 @@ step4303:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4306:
+row4344:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -82324,10 +83054,10 @@ row4306:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4306
-	JMP        done4304
+	JNZ        row4344
+	JMP        done4342
 
-skip4305:
+skip4343:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -82338,7 +83068,7 @@ skip4305:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4307:
+row4345:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -82356,16 +83086,16 @@ row4307:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4307
+	JNZ        row4345
 
-done4304:
+done4342:
 	ADDQ $+8, DX
 	CMPQ DX, CX
-	JL   step4303
+	JL   step4341
 
-skip4302:
+skip4340:
 	CMPQ    CX, AX
-	JEQ     skip4308
+	JEQ     skip4346
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -82378,8 +83108,8 @@ skip4302:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4310
+	CMPQ    CX, $0x00
+	JNE     skip4348
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -82390,7 +83120,7 @@ skip4302:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4311:
+row4349:
 	MOVL       (CX)(R8*4), R11
 	IMULQ      R10, R11
 	KMOVW      (DI)(R8*4), K2
@@ -82404,10 +83134,10 @@ row4311:
 	ADDQ       SI, BX
 	ADDQ       R9, DX
 	INCQ       R8
-	JNZ        row4311
-	JMP        done4309
+	JNZ        row4349
+	JMP        done4347
 
-skip4310:
+skip4348:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -82418,7 +83148,7 @@ skip4310:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4312:
+row4350:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -82436,460 +83166,18 @@ row4312:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4312
+	JNZ        row4350
 
-done4309:
-skip4308:
+done4347:
+skip4346:
 	VZEROUPPER
 	RET
 
-skip4301:
+skip4339:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
 	ANDQ  $-16, CX
-	SUBQ  CX, DX
-	MOVQ  $-1, BX
-	BZHIQ DX, BX, BX
-	KMOVW BX, K1
-	MOVQ  $+0, DX
-	TESTQ CX, CX
-	JLE   skip4313
-
-step4314:
-	MOVQ    p_Dst+0(FP), BX
-	MOVQ    p_Src+8(FP), SI
-	MOVQ    p_Ahead_Addr+80(FP), DI
-	MOVQ    DX, R8
-	LEAQ    (BX)(DX*4), BX
-	LEAQ    (SI)(DX*4), SI
-	LEAQ    (DI)(DX*4), DI
-	SUBQ    DX, R8
-	VXORPS  Z0, Z0, Z0
-	MOVQ    p_Ahead_Gap+96(FP), R8
-	MOVQ    p_Ahead_Back+104(FP), R9
-	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4316
-	MOVQ    p_Numbers+16(FP), R8
-	MOVQ    p_Continues+24(FP), R10
-	MOVQ    p_Rows+40(FP), R11
-	MOVQ    p_SrcStride+64(FP), R12
-	MOVQ    p_DstStride+56(FP), R13
-	LEAQ    (R8)(R11*4), R8
-	LEAQ    (R10)(R11*4), R10
-	NEGQ    R11
-	PCALIGN $0x20
-
-row4317:
-	MOVL       (R8)(R11*4), R14
-	IMULQ      R13, R14
-	KMOVW      (R10)(R11*4), K2
-	ADDQ       BX, R14
-	VMOVUPS    (SI), Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, (R14)
-	PREFETCHT1 (DI)
-	ADDQ       R9, DI
-	ADDQ       R12, SI
-	INCQ       R11
-	JNZ        row4317
-	JMP        done4315
-
-skip4316:
-	MOVQ    p_Numbers+16(FP), R11
-	MOVQ    p_Continues+24(FP), R12
-	MOVQ    p_Rows+40(FP), R13
-	MOVQ    p_SrcStride+64(FP), R14
-	MOVQ    p_DstStride+56(FP), R15
-	LEAQ    (R11)(R13*4), R11
-	LEAQ    (R12)(R13*4), R12
-	NEGQ    R13
-	PCALIGN $0x20
-
-row4318:
-	MOVL       (R11)(R13*4), BP
-	IMULQ      R15, BP
-	KMOVW      (R12)(R13*4), K2
-	ADDQ       BX, BP
-	VMOVUPS    (SI), Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, (BP)
-	PREFETCHT1 (DI)
-	MOVQ       DI, BP
-	ADDQ       R9, BP
-	ADDQ       R8, DI
-	CMPQ       DI, R10
-	CMOVQCC    BP, DI
-	ADDQ       R14, SI
-	INCQ       R13
-	JNZ        row4318
-
-done4315:
-	ADDQ $+16, DX
-	CMPQ DX, CX
-	JL   step4314
-
-skip4313:
-	CMPQ    CX, AX
-	JEQ     skip4319
-	MOVQ    p_Dst+0(FP), AX
-	MOVQ    p_Src+8(FP), DX
-	MOVQ    p_Ahead_Addr+80(FP), BX
-	MOVQ    CX, SI
-	LEAQ    (AX)(CX*4), AX
-	LEAQ    (DX)(CX*4), DX
-	LEAQ    (BX)(CX*4), BX
-	SUBQ    CX, SI
-	VXORPS  Z0, Z0, Z0
-	MOVQ    p_Ahead_Gap+96(FP), CX
-	MOVQ    p_Ahead_Back+104(FP), SI
-	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4321
-	MOVQ    p_Numbers+16(FP), CX
-	MOVQ    p_Continues+24(FP), DI
-	MOVQ    p_Rows+40(FP), R8
-	MOVQ    p_SrcStride+64(FP), R9
-	MOVQ    p_DstStride+56(FP), R10
-	LEAQ    (CX)(R8*4), CX
-	LEAQ    (DI)(R8*4), DI
-	NEGQ    R8
-	PCALIGN $0x20
-
-row4322:
-	MOVL       (CX)(R8*4), R11
-	IMULQ      R10, R11
-	KMOVW      (DI)(R8*4), K2
-	ADDQ       AX, R11
-	VMOVUPS.Z  (DX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, K1, (R11)
-	PREFETCHT1 (BX)
-	ADDQ       SI, BX
-	ADDQ       R9, DX
-	INCQ       R8
-	JNZ        row4322
-	JMP        done4320
-
-skip4321:
-	MOVQ    p_Numbers+16(FP), R8
-	MOVQ    p_Continues+24(FP), R9
-	MOVQ    p_Rows+40(FP), R10
-	MOVQ    p_SrcStride+64(FP), R11
-	MOVQ    p_DstStride+56(FP), R12
-	LEAQ    (R8)(R10*4), R8
-	LEAQ    (R9)(R10*4), R9
-	NEGQ    R10
-	PCALIGN $0x20
-
-row4323:
-	MOVL       (R8)(R10*4), R13
-	IMULQ      R12, R13
-	KMOVW      (R9)(R10*4), K2
-	ADDQ       AX, R13
-	VMOVUPS.Z  (DX), K1, Z1
-	VCMPPS     $0x07, Z1, Z1, K2, K2
-	VMINPS     Z0, Z1, K2, Z1
-	VMOVAPS    Z1, Z0
-	VMOVUPS    Z0, K1, (R13)
-	PREFETCHT1 (BX)
-	MOVQ       BX, R13
-	ADDQ       SI, R13
-	ADDQ       CX, BX
-	CMPQ       BX, DI
-	CMOVQCC    R13, BX
-	ADDQ       R11, DX
-	INCQ       R10
-	JNZ        row4323
-
-done4320:
-skip4319:
-	VZEROUPPER
-	RET
-
-// func sumFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
-// Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
-	MOVQ  acc+0(FP), AX
-	MOVQ  src+8(FP), CX
-	MOVQ  stride+32(FP), DX
-	LEAQ  (DX)(DX*2), BX
-	MOVQ  cols+24(FP), SI
-	MOVQ  SI, DI
-	MOVQ  SI, R8
-	ANDQ  $-8, DI
-	SUBQ  DI, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4324
-	MOVQ  rows+16(FP), R8
-
-count4325:
-	CMPQ  R8, $+4
-	JLT   skip4326
-	MOVQ  $+0, R9
-	TESTQ DI, DI
-	JLE   skip4327
-
-step4328:
-	LEAQ       (CX)(R9*4), R10
-	VMOVUPS    (AX)(R9*8), Z0
-	PREFETCHT0 2048(R10)
-	VCVTPS2PD  (R10), Z1
-	VADDPD     Z0, Z1, Z1
-	PREFETCHT0 2048(R10)(DX*1)
-	VCVTPS2PD  (R10)(DX*1), Z0
-	VADDPD     Z1, Z0, Z0
-	PREFETCHT0 2048(R10)(DX*2)
-	VCVTPS2PD  (R10)(DX*2), Z1
-	VADDPD     Z0, Z1, Z1
-	PREFETCHT0 2048(R10)(BX*1)
-	VCVTPS2PD  (R10)(BX*1), Z0
-	VADDPD     Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(R9*8)
-	ADDQ       $+8, R9
-	CMPQ       R9, DI
-	JL         step4328
-
-skip4327:
-	CMPQ        DI, SI
-	JEQ         skip4329
-	LEAQ        (CX)(DI*4), R9
-	VMOVUPD.Z   (AX)(DI*8), K1, Z0
-	PREFETCHT0  2048(R9)
-	VCVTPS2PD.Z (R9), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	PREFETCHT0  2048(R9)(DX*1)
-	VCVTPS2PD.Z (R9)(DX*1), K1, Z0
-	VADDPD      Z1, Z0, Z0
-	PREFETCHT0  2048(R9)(DX*2)
-	VCVTPS2PD.Z (R9)(DX*2), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	PREFETCHT0  2048(R9)(BX*1)
-	VCVTPS2PD.Z (R9)(BX*1), K1, Z0
-	VADDPD      Z1, Z0, Z0
-	VMOVUPD     Z0, K1, (AX)(DI*8)
-
-skip4329:
-	LEAQ (CX)(DX*4), CX
-	SUBQ $+4, R8
-	JMP  count4325
-
-skip4326:
-count4330:
-	CMPQ  R8, $+1
-	JLT   skip4331
-	MOVQ  $+0, BX
-	TESTQ DI, DI
-	JLE   skip4332
-
-step4333:
-	LEAQ       (CX)(BX*4), R9
-	VMOVUPS    (AX)(BX*8), Z0
-	PREFETCHT0 2048(R9)
-	VCVTPS2PD  (R9), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DI
-	JL         step4333
-
-skip4332:
-	CMPQ        DI, SI
-	JEQ         skip4334
-	LEAQ        (CX)(DI*4), BX
-	VMOVUPD.Z   (AX)(DI*8), K1, Z0
-	PREFETCHT0  2048(BX)
-	VCVTPS2PD.Z (BX), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	VMOVUPD     Z1, K1, (AX)(DI*8)
-
-skip4334:
-	LEAQ (CX)(DX*1), CX
-	SUBQ $+1, R8
-	JMP  count4330
-
-skip4331:
-	VZEROUPPER
-	RET
-
-skip4324:
-	MOVQ rows+16(FP), R8
-
-count4335:
-	CMPQ  R8, $+4
-	JLT   skip4336
-	MOVQ  $+0, R9
-	TESTQ DI, DI
-	JLE   skip4337
-
-step4338:
-	LEAQ       (CX)(R9*4), R10
-	VMOVUPS    (AX)(R9*8), Z0
-	PREFETCHT1 16384(R10)
-	VCVTPS2PD  (R10), Z1
-	VADDPD     Z0, Z1, Z1
-	PREFETCHT1 16384(R10)(DX*1)
-	VCVTPS2PD  (R10)(DX*1), Z0
-	VADDPD     Z1, Z0, Z0
-	PREFETCHT1 16384(R10)(DX*2)
-	VCVTPS2PD  (R10)(DX*2), Z1
-	VADDPD     Z0, Z1, Z1
-	PREFETCHT1 16384(R10)(BX*1)
-	VCVTPS2PD  (R10)(BX*1), Z0
-	VADDPD     Z1, Z0, Z0
-	VMOVUPS    Z0, (AX)(R9*8)
-	ADDQ       $+8, R9
-	CMPQ       R9, DI
-	JL         step4338
-
-skip4337:
-	CMPQ        DI, SI
-	JEQ         skip4339
-	LEAQ        (CX)(DI*4), R9
-	VMOVUPD.Z   (AX)(DI*8), K1, Z0
-	PREFETCHT1  16384(R9)
-	VCVTPS2PD.Z (R9), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	PREFETCHT1  16384(R9)(DX*1)
-	VCVTPS2PD.Z (R9)(DX*1), K1, Z0
-	VADDPD      Z1, Z0, Z0
-	PREFETCHT1  16384(R9)(DX*2)
-	VCVTPS2PD.Z (R9)(DX*2), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	PREFETCHT1  16384(R9)(BX*1)
-	VCVTPS2PD.Z (R9)(BX*1), K1, Z0
-	VADDPD      Z1, Z0, Z0
-	VMOVUPD     Z0, K1, (AX)(DI*8)
-
-skip4339:
-	LEAQ (CX)(DX*4), CX
-	SUBQ $+4, R8
-	JMP  count4335
-
-skip4336:
-count4340:
-	CMPQ  R8, $+1
-	JLT   skip4341
-	MOVQ  $+0, BX
-	TESTQ DI, DI
-	JLE   skip4342
-
-step4343:
-	LEAQ       (CX)(BX*4), R9
-	VMOVUPS    (AX)(BX*8), Z0
-	PREFETCHT1 16384(R9)
-	VCVTPS2PD  (R9), Z1
-	VADDPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (AX)(BX*8)
-	ADDQ       $+8, BX
-	CMPQ       BX, DI
-	JL         step4343
-
-skip4342:
-	CMPQ        DI, SI
-	JEQ         skip4344
-	LEAQ        (CX)(DI*4), BX
-	VMOVUPD.Z   (AX)(DI*8), K1, Z0
-	PREFETCHT1  16384(BX)
-	VCVTPS2PD.Z (BX), K1, Z1
-	VADDPD      Z0, Z1, Z1
-	VMOVUPD     Z1, K1, (AX)(DI*8)
-
-skip4344:
-	LEAQ (CX)(DX*1), CX
-	SUBQ $+1, R8
-	JMP  count4340
-
-skip4341:
-	VZEROUPPER
-	RET
-
-// func sumScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; Numbers uintptr; Continues uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; FirstRow int; Ahead struct{Addr uintptr; End uintptr; Gap int; Back int}})
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
-TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $8-112
-	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4345
-	MOVQ    p_Src+8(FP), AX
-	MOVQ    p_Ahead_Addr+80(FP), CX
-	MOVQ    p_Cols+48(FP), DX
-	MOVQ    DX, BX
-	MOVQ    DX, SI
-	ANDQ    $-8, BX
-	SUBQ    BX, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
-	MOVQ    p_Numbers+16(FP), SI
-	MOVQ    p_Continues+24(FP), DI
-	MOVQ    p_Rows+40(FP), R8
-	MOVQ    p_SrcStride+64(FP), R9
-	MOVQ    p_DstStride+56(FP), R10
-	LEAQ    (SI)(R8*4), SI
-	LEAQ    (DI)(R8*4), DI
-	NEGQ    R8
-	PCALIGN $0x20
-
-row4346:
-	MOVL  (SI)(R8*4), R11
-	IMULQ R10, R11
-	KMOVW (DI)(R8*4), K2
-	ADDQ  p_Dst+0(FP), R11
-	MOVQ  $+0, R12
-	TESTQ BX, BX
-	JLE   skip4347
-
-step4348:
-	PREFETCHT1 (CX)(R12*4)
-	VMOVUPS    (R11)(R12*8), Z0
-	VCVTPS2PD  (AX)(R12*4), Z1
-	VXORPS     Z2, Z2, Z2
-	VBLENDMPD  Z0, Z2, K2, Z3
-	VADDPD     Z3, Z1, Z1
-	VMOVUPS    Z1, (R11)(R12*8)
-	ADDQ       $+8, R12
-	CMPQ       R12, BX
-	JL         step4348
-
-skip4347:
-	CMPQ        BX, DX
-	JEQ         skip4349
-	PREFETCHT1  (CX)(BX*4)
-	VMOVUPD.Z   (R11)(BX*8), K1, Z0
-	VCVTPS2PD.Z (AX)(BX*4), K1, Z1
-	VXORPS      Z2, Z2, Z2
-	VBLENDMPD   Z0, Z2, K2, Z4
-	VADDPD      Z4, Z1, Z1
-	VMOVUPD     Z1, K1, (R11)(BX*8)
-
-skip4349:
-	MOVQ    CX, R11
-	ADDQ    p_Ahead_Back+104(FP), R11
-	ADDQ    p_Ahead_Gap+96(FP), CX
-	CMPQ    CX, p_Ahead_End+88(FP)
-	CMOVQCC R11, CX
-	ADDQ    R9, AX
-	INCQ    R8
-	JNZ     row4346
-	VZEROUPPER
-	RET
-
-skip4345:
-	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4350
-	MOVQ  p_Cols+48(FP), AX
-	MOVQ  AX, CX
-	MOVQ  AX, DX
-	ANDQ  $-2, CX
 	SUBQ  CX, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
@@ -82903,15 +83191,15 @@ step4352:
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
 	MOVQ    DX, R8
-	LEAQ    (BX)(DX*8), BX
+	LEAQ    (BX)(DX*4), BX
 	LEAQ    (SI)(DX*4), SI
 	LEAQ    (DI)(DX*4), DI
 	SUBQ    DX, R8
-	VXORPS  X0, X0, X0
+	VXORPS  Z0, Z0, Z0
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
+	CMPQ    R8, $0x00
 	JNE     skip4354
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
@@ -82928,12 +83216,11 @@ row4355:
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
 	ADDQ       BX, R14
-	VCVTPS2PD  (SI), X1
-	VXORPS     X2, X2, X2
-	VBLENDMPD  X0, X2, K2, X3
-	VADDPD     X3, X1, X1
-	VMOVAPS    X1, X0
-	VMOVUPS    X0, (R14)
+	VMOVUPS    (SI), Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, (R14)
 	PREFETCHT1 (DI)
 	ADDQ       R9, DI
 	ADDQ       R12, SI
@@ -82957,6 +83244,451 @@ row4356:
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
 	ADDQ       BX, BP
+	VMOVUPS    (SI), Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, (BP)
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	MOVQ       DI, BP
+	ADDQ       R9, BP
+	ADDQ       R8, DI
+	CMPQ       DI, R10
+	CMOVQCC    BP, DI
+	ADDQ       R14, SI
+	INCQ       R13
+	JNZ        row4356
+
+done4353:
+	ADDQ $+16, DX
+	CMPQ DX, CX
+	JL   step4352
+
+skip4351:
+	CMPQ    CX, AX
+	JEQ     skip4357
+	MOVQ    p_Dst+0(FP), AX
+	MOVQ    p_Src+8(FP), DX
+	MOVQ    p_Ahead_Addr+80(FP), BX
+	MOVQ    CX, SI
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(CX*4), DX
+	LEAQ    (BX)(CX*4), BX
+	SUBQ    CX, SI
+	VXORPS  Z0, Z0, Z0
+	MOVQ    p_Ahead_Gap+96(FP), CX
+	MOVQ    p_Ahead_Back+104(FP), SI
+	MOVQ    p_Ahead_End+88(FP), DI
+	CMPQ    CX, $0x00
+	JNE     skip4359
+	MOVQ    p_Numbers+16(FP), CX
+	MOVQ    p_Continues+24(FP), DI
+	MOVQ    p_Rows+40(FP), R8
+	MOVQ    p_SrcStride+64(FP), R9
+	MOVQ    p_DstStride+56(FP), R10
+	LEAQ    (CX)(R8*4), CX
+	LEAQ    (DI)(R8*4), DI
+	NEGQ    R8
+	PCALIGN $0x20
+
+row4360:
+	MOVL       (CX)(R8*4), R11
+	IMULQ      R10, R11
+	KMOVW      (DI)(R8*4), K2
+	ADDQ       AX, R11
+	VMOVUPS.Z  (DX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, K1, (R11)
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	ADDQ       R9, DX
+	INCQ       R8
+	JNZ        row4360
+	JMP        done4358
+
+skip4359:
+	MOVQ    p_Numbers+16(FP), R8
+	MOVQ    p_Continues+24(FP), R9
+	MOVQ    p_Rows+40(FP), R10
+	MOVQ    p_SrcStride+64(FP), R11
+	MOVQ    p_DstStride+56(FP), R12
+	LEAQ    (R8)(R10*4), R8
+	LEAQ    (R9)(R10*4), R9
+	NEGQ    R10
+	PCALIGN $0x20
+
+row4361:
+	MOVL       (R8)(R10*4), R13
+	IMULQ      R12, R13
+	KMOVW      (R9)(R10*4), K2
+	ADDQ       AX, R13
+	VMOVUPS.Z  (DX), K1, Z1
+	VCMPPS     $0x07, Z1, Z1, K2, K2
+	VMINPS     Z0, Z1, K2, Z1
+	VMOVAPS    Z1, Z0
+	VMOVUPS    Z0, K1, (R13)
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       BX, R13
+	ADDQ       SI, R13
+	ADDQ       CX, BX
+	CMPQ       BX, DI
+	CMOVQCC    R13, BX
+	ADDQ       R11, DX
+	INCQ       R10
+	JNZ        row4361
+
+done4358:
+skip4357:
+	VZEROUPPER
+	RET
+
+// func sumFoldFloat32AVX512(acc uintptr, src uintptr, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·sumFoldFloat32AVX512(SB), NOSPLIT, $0-40
+	MOVQ  acc+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  stride+32(FP), DX
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  cols+24(FP), SI
+	MOVQ  SI, DI
+	MOVQ  SI, R8
+	ANDQ  $-8, DI
+	SUBQ  DI, R8
+	MOVQ  $-1, R9
+	BZHIQ R8, R9, R9
+	KMOVW R9, K1
+	CMPB  ·PrefetchesStreams+0(SB), $0x00
+	JEQ   skip4362
+	MOVQ  rows+16(FP), R8
+
+count4363:
+	CMPQ  R8, $+4
+	JLT   skip4364
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip4365
+
+step4366:
+	LEAQ       (CX)(R9*4), R10
+	VMOVUPS    (AX)(R9*8), Z0
+	PREFETCHT0 2048(R10)
+	VCVTPS2PD  (R10), Z1
+	VADDPD     Z0, Z1, Z1
+	PREFETCHT0 2048(R10)(DX*1)
+	VCVTPS2PD  (R10)(DX*1), Z0
+	VADDPD     Z1, Z0, Z0
+	PREFETCHT0 2048(R10)(DX*2)
+	VCVTPS2PD  (R10)(DX*2), Z1
+	VADDPD     Z0, Z1, Z1
+	PREFETCHT0 2048(R10)(BX*1)
+	VCVTPS2PD  (R10)(BX*1), Z0
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DI
+	JL         step4366
+
+skip4365:
+	CMPQ        DI, SI
+	JEQ         skip4367
+	LEAQ        (CX)(DI*4), R9
+	VMOVUPD.Z   (AX)(DI*8), K1, Z0
+	PREFETCHT0  2048(R9)
+	VCVTPS2PD.Z (R9), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	PREFETCHT0  2048(R9)(DX*1)
+	VCVTPS2PD.Z (R9)(DX*1), K1, Z0
+	VADDPD      Z1, Z0, Z0
+	PREFETCHT0  2048(R9)(DX*2)
+	VCVTPS2PD.Z (R9)(DX*2), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	PREFETCHT0  2048(R9)(BX*1)
+	VCVTPS2PD.Z (R9)(BX*1), K1, Z0
+	VADDPD      Z1, Z0, Z0
+	VMOVUPD     Z0, K1, (AX)(DI*8)
+
+skip4367:
+	LEAQ (CX)(DX*4), CX
+	SUBQ $+4, R8
+	JMP  count4363
+
+skip4364:
+count4368:
+	CMPQ  R8, $+1
+	JLT   skip4369
+	MOVQ  $+0, BX
+	TESTQ DI, DI
+	JLE   skip4370
+
+step4371:
+	LEAQ       (CX)(BX*4), R9
+	VMOVUPS    (AX)(BX*8), Z0
+	PREFETCHT0 2048(R9)
+	VCVTPS2PD  (R9), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DI
+	JL         step4371
+
+skip4370:
+	CMPQ        DI, SI
+	JEQ         skip4372
+	LEAQ        (CX)(DI*4), BX
+	VMOVUPD.Z   (AX)(DI*8), K1, Z0
+	PREFETCHT0  2048(BX)
+	VCVTPS2PD.Z (BX), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(DI*8)
+
+skip4372:
+	LEAQ (CX)(DX*1), CX
+	SUBQ $+1, R8
+	JMP  count4368
+
+skip4369:
+	VZEROUPPER
+	RET
+
+skip4362:
+	MOVQ rows+16(FP), R8
+
+count4373:
+	CMPQ  R8, $+4
+	JLT   skip4374
+	MOVQ  $+0, R9
+	TESTQ DI, DI
+	JLE   skip4375
+
+step4376:
+	LEAQ       (CX)(R9*4), R10
+	VMOVUPS    (AX)(R9*8), Z0
+	PREFETCHT1 16384(R10)
+	VCVTPS2PD  (R10), Z1
+	VADDPD     Z0, Z1, Z1
+	PREFETCHT1 16384(R10)(DX*1)
+	VCVTPS2PD  (R10)(DX*1), Z0
+	VADDPD     Z1, Z0, Z0
+	PREFETCHT1 16384(R10)(DX*2)
+	VCVTPS2PD  (R10)(DX*2), Z1
+	VADDPD     Z0, Z1, Z1
+	PREFETCHT1 16384(R10)(BX*1)
+	VCVTPS2PD  (R10)(BX*1), Z0
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(R9*8)
+	ADDQ       $+8, R9
+	CMPQ       R9, DI
+	JL         step4376
+
+skip4375:
+	CMPQ        DI, SI
+	JEQ         skip4377
+	LEAQ        (CX)(DI*4), R9
+	VMOVUPD.Z   (AX)(DI*8), K1, Z0
+	PREFETCHT1  16384(R9)
+	VCVTPS2PD.Z (R9), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	PREFETCHT1  16384(R9)(DX*1)
+	VCVTPS2PD.Z (R9)(DX*1), K1, Z0
+	VADDPD      Z1, Z0, Z0
+	PREFETCHT1  16384(R9)(DX*2)
+	VCVTPS2PD.Z (R9)(DX*2), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	PREFETCHT1  16384(R9)(BX*1)
+	VCVTPS2PD.Z (R9)(BX*1), K1, Z0
+	VADDPD      Z1, Z0, Z0
+	VMOVUPD     Z0, K1, (AX)(DI*8)
+
+skip4377:
+	LEAQ (CX)(DX*4), CX
+	SUBQ $+4, R8
+	JMP  count4373
+
+skip4374:
+count4378:
+	CMPQ  R8, $+1
+	JLT   skip4379
+	MOVQ  $+0, BX
+	TESTQ DI, DI
+	JLE   skip4380
+
+step4381:
+	LEAQ       (CX)(BX*4), R9
+	VMOVUPS    (AX)(BX*8), Z0
+	PREFETCHT1 16384(R9)
+	VCVTPS2PD  (R9), Z1
+	VADDPD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(BX*8)
+	ADDQ       $+8, BX
+	CMPQ       BX, DI
+	JL         step4381
+
+skip4380:
+	CMPQ        DI, SI
+	JEQ         skip4382
+	LEAQ        (CX)(DI*4), BX
+	VMOVUPD.Z   (AX)(DI*8), K1, Z0
+	PREFETCHT1  16384(BX)
+	VCVTPS2PD.Z (BX), K1, Z1
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(DI*8)
+
+skip4382:
+	LEAQ (CX)(DX*1), CX
+	SUBQ $+1, R8
+	JMP  count4378
+
+skip4379:
+	VZEROUPPER
+	RET
+
+// func sumScanFloat32AVX512(p struct{Dst uintptr; Src uintptr; Numbers uintptr; Continues uintptr; Carry uintptr; Rows int; Cols int; DstStride int; SrcStride int; FirstRow int; Ahead struct{Addr uintptr; End uintptr; Gap int; Back int}})
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·sumScanFloat32AVX512(SB), NOSPLIT, $8-112
+	CMPQ    p_Cols+48(FP), $0x40
+	JLT     skip4383
+	MOVQ    p_Src+8(FP), AX
+	MOVQ    p_Ahead_Addr+80(FP), CX
+	MOVQ    p_Cols+48(FP), DX
+	MOVQ    DX, BX
+	MOVQ    DX, SI
+	ANDQ    $-8, BX
+	SUBQ    BX, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVW   DI, K1
+	MOVQ    p_Numbers+16(FP), SI
+	MOVQ    p_Continues+24(FP), DI
+	MOVQ    p_Rows+40(FP), R8
+	MOVQ    p_SrcStride+64(FP), R9
+	MOVQ    p_DstStride+56(FP), R10
+	LEAQ    (SI)(R8*4), SI
+	LEAQ    (DI)(R8*4), DI
+	NEGQ    R8
+	PCALIGN $0x20
+
+row4384:
+	MOVL  (SI)(R8*4), R11
+	IMULQ R10, R11
+	KMOVW (DI)(R8*4), K2
+	ADDQ  p_Dst+0(FP), R11
+	MOVQ  $+0, R12
+	TESTQ BX, BX
+	JLE   skip4385
+
+step4386:
+	PREFETCHT1 (CX)(R12*4)
+	VMOVUPS    (R11)(R12*8), Z0
+	VCVTPS2PD  (AX)(R12*4), Z1
+	VXORPS     Z2, Z2, Z2
+	VBLENDMPD  Z0, Z2, K2, Z3
+	VADDPD     Z3, Z1, Z1
+	VMOVUPS    Z1, (R11)(R12*8)
+	ADDQ       $+8, R12
+	CMPQ       R12, BX
+	JL         step4386
+
+skip4385:
+	CMPQ        BX, DX
+	JEQ         skip4387
+	PREFETCHT1  (CX)(BX*4)
+	VMOVUPD.Z   (R11)(BX*8), K1, Z0
+	VCVTPS2PD.Z (AX)(BX*4), K1, Z1
+	VXORPS      Z2, Z2, Z2
+	VBLENDMPD   Z0, Z2, K2, Z4
+	VADDPD      Z4, Z1, Z1
+	VMOVUPD     Z1, K1, (R11)(BX*8)
+
+skip4387:
+	MOVQ    CX, R11
+	ADDQ    p_Ahead_Back+104(FP), R11
+	ADDQ    p_Ahead_Gap+96(FP), CX
+	CMPQ    CX, p_Ahead_End+88(FP)
+	CMOVQCC R11, CX
+	ADDQ    R9, AX
+	INCQ    R8
+	JNZ     row4384
+	VZEROUPPER
+	RET
+
+skip4383:
+	CMPQ  p_Cols+48(FP), $0x02
+	JGT   skip4388
+	MOVQ  p_Cols+48(FP), AX
+	MOVQ  AX, CX
+	MOVQ  AX, DX
+	ANDQ  $-2, CX
+	SUBQ  CX, DX
+	MOVQ  $-1, BX
+	BZHIQ DX, BX, BX
+	KMOVW BX, K1
+	MOVQ  $+0, DX
+	TESTQ CX, CX
+	JLE   skip4389
+
+step4390:
+	MOVQ    p_Dst+0(FP), BX
+	MOVQ    p_Src+8(FP), SI
+	MOVQ    p_Ahead_Addr+80(FP), DI
+	MOVQ    DX, R8
+	LEAQ    (BX)(DX*8), BX
+	LEAQ    (SI)(DX*4), SI
+	LEAQ    (DI)(DX*4), DI
+	SUBQ    DX, R8
+	VXORPS  X0, X0, X0
+	MOVQ    p_Ahead_Gap+96(FP), R8
+	MOVQ    p_Ahead_Back+104(FP), R9
+	MOVQ    p_Ahead_End+88(FP), R10
+	CMPQ    R8, $0x00
+	JNE     skip4392
+	MOVQ    p_Numbers+16(FP), R8
+	MOVQ    p_Continues+24(FP), R10
+	MOVQ    p_Rows+40(FP), R11
+	MOVQ    p_SrcStride+64(FP), R12
+	MOVQ    p_DstStride+56(FP), R13
+	LEAQ    (R8)(R11*4), R8
+	LEAQ    (R10)(R11*4), R10
+	NEGQ    R11
+	PCALIGN $0x20
+
+row4393:
+	MOVL       (R8)(R11*4), R14
+	IMULQ      R13, R14
+	KMOVW      (R10)(R11*4), K2
+	ADDQ       BX, R14
+	VCVTPS2PD  (SI), X1
+	VXORPS     X2, X2, X2
+	VBLENDMPD  X0, X2, K2, X3
+	VADDPD     X3, X1, X1
+	VMOVAPS    X1, X0
+	VMOVUPS    X0, (R14)
+	PREFETCHT1 (DI)
+	ADDQ       R9, DI
+	ADDQ       R12, SI
+	INCQ       R11
+	JNZ        row4393
+	JMP        done4391
+
+skip4392:
+	MOVQ    p_Numbers+16(FP), R11
+	MOVQ    p_Continues+24(FP), R12
+	MOVQ    p_Rows+40(FP), R13
+	MOVQ    p_SrcStride+64(FP), R14
+	MOVQ    p_DstStride+56(FP), R15
+	LEAQ    (R11)(R13*4), R11
+	LEAQ    (R12)(R13*4), R12
+	NEGQ    R13
+	PCALIGN $0x20
+
+row4394:
+	MOVL       (R11)(R13*4), BP
+	IMULQ      R15, BP
+	KMOVW      (R12)(R13*4), K2
+	ADDQ       BX, BP
 	VCVTPS2PD  (SI), X1
 	VXORPS     X2, X2, X2
 	VBLENDMPD  X0, X2, K2, X4
@@ -82971,16 +83703,16 @@ row4356:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4356
+	JNZ        row4394
 
-done4353:
+done4391:
 	ADDQ $+2, DX
 	CMPQ DX, CX
-	JL   step4352
+	JL   step4390
 
-skip4351:
+skip4389:
 	CMPQ    CX, AX
-	JEQ     skip4357
+	JEQ     skip4395
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -82993,8 +83725,8 @@ skip4351:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4359
+	CMPQ    CX, $0x00
+	JNE     skip4397
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -83005,7 +83737,7 @@ skip4351:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4360:
+row4398:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -83020,10 +83752,10 @@ row4360:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4360
-	JMP         done4358
+	JNZ         row4398
+	JMP         done4396
 
-skip4359:
+skip4397:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -83034,7 +83766,7 @@ skip4359:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4361:
+row4399:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -83053,16 +83785,16 @@ row4361:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4361
+	JNZ         row4399
 
-done4358:
-skip4357:
+done4396:
+skip4395:
 	VZEROUPPER
 	RET
 
-skip4350:
+skip4388:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4362
+	JGT   skip4400
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83073,9 +83805,9 @@ skip4350:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4363
+	JLE   skip4401
 
-step4364:
+step4402:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -83088,8 +83820,8 @@ step4364:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4366
+	CMPQ    R8, $0x00
+	JNE     skip4404
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -83100,7 +83832,7 @@ step4364:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4367:
+row4405:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -83115,10 +83847,10 @@ row4367:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4367
-	JMP        done4365
+	JNZ        row4405
+	JMP        done4403
 
-skip4366:
+skip4404:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -83129,7 +83861,7 @@ skip4366:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4368:
+row4406:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -83148,16 +83880,16 @@ row4368:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4368
+	JNZ        row4406
 
-done4365:
+done4403:
 	ADDQ $+4, DX
 	CMPQ DX, CX
-	JL   step4364
+	JL   step4402
 
-skip4363:
+skip4401:
 	CMPQ    CX, AX
-	JEQ     skip4369
+	JEQ     skip4407
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -83170,8 +83902,8 @@ skip4363:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4371
+	CMPQ    CX, $0x00
+	JNE     skip4409
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -83182,7 +83914,7 @@ skip4363:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4372:
+row4410:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -83197,10 +83929,10 @@ row4372:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4372
-	JMP         done4370
+	JNZ         row4410
+	JMP         done4408
 
-skip4371:
+skip4409:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -83211,7 +83943,7 @@ skip4371:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4373:
+row4411:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -83230,14 +83962,14 @@ row4373:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4373
+	JNZ         row4411
 
-done4370:
-skip4369:
+done4408:
+skip4407:
 	VZEROUPPER
 	RET
 
-skip4362:
+skip4400:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83248,9 +83980,9 @@ skip4362:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4374
+	JLE   skip4412
 
-step4375:
+step4413:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -83263,8 +83995,8 @@ step4375:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4377
+	CMPQ    R8, $0x00
+	JNE     skip4415
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -83275,7 +84007,7 @@ step4375:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4378:
+row4416:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -83290,10 +84022,10 @@ row4378:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4378
-	JMP        done4376
+	JNZ        row4416
+	JMP        done4414
 
-skip4377:
+skip4415:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -83304,7 +84036,7 @@ skip4377:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4379:
+row4417:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -83323,16 +84055,16 @@ row4379:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4379
+	JNZ        row4417
 
-done4376:
+done4414:
 	ADDQ $+8, DX
 	CMPQ DX, CX
-	JL   step4375
+	JL   step4413
 
-skip4374:
+skip4412:
 	CMPQ    CX, AX
-	JEQ     skip4380
+	JEQ     skip4418
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -83345,8 +84077,8 @@ skip4374:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4382
+	CMPQ    CX, $0x00
+	JNE     skip4420
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -83357,7 +84089,7 @@ skip4374:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4383:
+row4421:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -83372,10 +84104,10 @@ row4383:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4383
-	JMP         done4381
+	JNZ         row4421
+	JMP         done4419
 
-skip4382:
+skip4420:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -83386,7 +84118,7 @@ skip4382:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4384:
+row4422:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -83405,10 +84137,10 @@ row4384:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4384
+	JNZ         row4422
 
-done4381:
-skip4380:
+done4419:
+skip4418:
 	VZEROUPPER
 	RET
 
@@ -83428,17 +84160,17 @@ TEXT ·maxFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4385
+	JEQ   skip4423
 	MOVQ  rows+16(FP), R8
 
-count4386:
+count4424:
 	CMPQ  R8, $+4
-	JLT   skip4387
+	JLT   skip4425
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4388
+	JLE   skip4426
 
-step4389:
+step4427:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -83460,11 +84192,11 @@ step4389:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4389
+	JL         step4427
 
-skip4388:
+skip4426:
 	CMPQ       DI, SI
-	JEQ        skip4390
+	JEQ        skip4428
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -83485,20 +84217,20 @@ skip4388:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4390:
+skip4428:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4386
+	JMP  count4424
 
-skip4387:
-count4391:
+skip4425:
+count4429:
 	CMPQ  R8, $+1
-	JLT   skip4392
+	JLT   skip4430
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4393
+	JLE   skip4431
 
-step4394:
+step4432:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -83508,11 +84240,11 @@ step4394:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4394
+	JL         step4432
 
-skip4393:
+skip4431:
 	CMPQ       DI, SI
-	JEQ        skip4395
+	JEQ        skip4433
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -83521,26 +84253,26 @@ skip4393:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4395:
+skip4433:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4391
+	JMP  count4429
 
-skip4392:
+skip4430:
 	VZEROUPPER
 	RET
 
-skip4385:
+skip4423:
 	MOVQ rows+16(FP), R8
 
-count4396:
+count4434:
 	CMPQ  R8, $+4
-	JLT   skip4397
+	JLT   skip4435
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4398
+	JLE   skip4436
 
-step4399:
+step4437:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -83562,11 +84294,11 @@ step4399:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4399
+	JL         step4437
 
-skip4398:
+skip4436:
 	CMPQ       DI, SI
-	JEQ        skip4400
+	JEQ        skip4438
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -83587,20 +84319,20 @@ skip4398:
 	VMAXPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4400:
+skip4438:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4396
+	JMP  count4434
 
-skip4397:
-count4401:
+skip4435:
+count4439:
 	CMPQ  R8, $+1
-	JLT   skip4402
+	JLT   skip4440
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4403
+	JLE   skip4441
 
-step4404:
+step4442:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -83610,11 +84342,11 @@ step4404:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4404
+	JL         step4442
 
-skip4403:
+skip4441:
 	CMPQ       DI, SI
-	JEQ        skip4405
+	JEQ        skip4443
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -83623,12 +84355,12 @@ skip4403:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4405:
+skip4443:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4401
+	JMP  count4439
 
-skip4402:
+skip4440:
 	VZEROUPPER
 	RET
 
@@ -83636,7 +84368,7 @@ skip4402:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $8-112
 	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4406
+	JLT     skip4444
 	MOVQ    p_Src+8(FP), AX
 	MOVQ    p_Ahead_Addr+80(FP), CX
 	MOVQ    p_Cols+48(FP), DX
@@ -83657,16 +84389,16 @@ TEXT ·maxScanFloat64AVX512(SB), NOSPLIT, $8-112
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4407:
+row4445:
 	MOVL  (SI)(R8*4), R11
 	IMULQ R10, R11
 	KMOVW (DI)(R8*4), K2
 	ADDQ  p_Dst+0(FP), R11
 	MOVQ  $+0, R12
 	TESTQ BX, BX
-	JLE   skip4408
+	JLE   skip4446
 
-step4409:
+step4447:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Z0
 	VMOVUPS    (AX)(R12*8), Z1
@@ -83675,11 +84407,11 @@ step4409:
 	VMOVUPS    Z1, (R11)(R12*8)
 	ADDQ       $+8, R12
 	CMPQ       R12, BX
-	JL         step4409
+	JL         step4447
 
-skip4408:
+skip4446:
 	CMPQ       BX, DX
-	JEQ        skip4410
+	JEQ        skip4448
 	PREFETCHT1 (CX)(BX*8)
 	VMOVUPD.Z  (R11)(BX*8), K1, Z0
 	VMOVUPD.Z  (AX)(BX*8), K1, Z1
@@ -83687,7 +84419,7 @@ skip4408:
 	VMAXPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (R11)(BX*8)
 
-skip4410:
+skip4448:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -83695,13 +84427,13 @@ skip4410:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row4407
+	JNZ     row4445
 	VZEROUPPER
 	RET
 
-skip4406:
+skip4444:
 	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4411
+	JGT   skip4449
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83712,9 +84444,9 @@ skip4406:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4412
+	JLE   skip4450
 
-step4413:
+step4451:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -83737,7 +84469,7 @@ step4413:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4415:
+row4453:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -83755,14 +84487,14 @@ row4415:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4415
+	JNZ        row4453
 	ADDQ       $+2, DX
 	CMPQ       DX, CX
-	JL         step4413
+	JL         step4451
 
-skip4412:
+skip4450:
 	CMPQ    CX, AX
-	JEQ     skip4416
+	JEQ     skip4454
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -83785,7 +84517,7 @@ skip4412:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4418:
+row4456:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -83803,15 +84535,15 @@ row4418:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4418
+	JNZ        row4456
 
-skip4416:
+skip4454:
 	VZEROUPPER
 	RET
 
-skip4411:
+skip4449:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4419
+	JGT   skip4457
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83822,9 +84554,9 @@ skip4411:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4420
+	JLE   skip4458
 
-step4421:
+step4459:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -83847,7 +84579,7 @@ step4421:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4423:
+row4461:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -83865,14 +84597,14 @@ row4423:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4423
+	JNZ        row4461
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JL         step4421
+	JL         step4459
 
-skip4420:
+skip4458:
 	CMPQ    CX, AX
-	JEQ     skip4424
+	JEQ     skip4462
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -83895,7 +84627,7 @@ skip4420:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4426:
+row4464:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -83913,13 +84645,13 @@ row4426:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4426
+	JNZ        row4464
 
-skip4424:
+skip4462:
 	VZEROUPPER
 	RET
 
-skip4419:
+skip4457:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -83930,9 +84662,9 @@ skip4419:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4427
+	JLE   skip4465
 
-step4428:
+step4466:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -83955,7 +84687,7 @@ step4428:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4430:
+row4468:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -83966,6 +84698,7 @@ row4430:
 	VMOVAPS    Z1, Z0
 	VMOVUPS    Z0, (BP)
 	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
 	MOVQ       DI, BP
 	ADDQ       R9, BP
 	ADDQ       R8, DI
@@ -83973,14 +84706,14 @@ row4430:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4430
+	JNZ        row4468
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step4428
+	JL         step4466
 
-skip4427:
+skip4465:
 	CMPQ    CX, AX
-	JEQ     skip4431
+	JEQ     skip4469
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -84003,7 +84736,7 @@ skip4427:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4433:
+row4471:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -84014,6 +84747,7 @@ row4433:
 	VMOVAPS    Z1, Z0
 	VMOVUPD    Z0, K1, (R13)
 	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
 	MOVQ       BX, R13
 	ADDQ       SI, R13
 	ADDQ       CX, BX
@@ -84021,9 +84755,9 @@ row4433:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4433
+	JNZ        row4471
 
-skip4431:
+skip4469:
 	VZEROUPPER
 	RET
 
@@ -84043,17 +84777,17 @@ TEXT ·minFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4434
+	JEQ   skip4472
 	MOVQ  rows+16(FP), R8
 
-count4435:
+count4473:
 	CMPQ  R8, $+4
-	JLT   skip4436
+	JLT   skip4474
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4437
+	JLE   skip4475
 
-step4438:
+step4476:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -84075,11 +84809,11 @@ step4438:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4438
+	JL         step4476
 
-skip4437:
+skip4475:
 	CMPQ       DI, SI
-	JEQ        skip4439
+	JEQ        skip4477
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -84100,20 +84834,20 @@ skip4437:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4439:
+skip4477:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4435
+	JMP  count4473
 
-skip4436:
-count4440:
+skip4474:
+count4478:
 	CMPQ  R8, $+1
-	JLT   skip4441
+	JLT   skip4479
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4442
+	JLE   skip4480
 
-step4443:
+step4481:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -84123,11 +84857,11 @@ step4443:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4443
+	JL         step4481
 
-skip4442:
+skip4480:
 	CMPQ       DI, SI
-	JEQ        skip4444
+	JEQ        skip4482
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -84136,26 +84870,26 @@ skip4442:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4444:
+skip4482:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4440
+	JMP  count4478
 
-skip4441:
+skip4479:
 	VZEROUPPER
 	RET
 
-skip4434:
+skip4472:
 	MOVQ rows+16(FP), R8
 
-count4445:
+count4483:
 	CMPQ  R8, $+4
-	JLT   skip4446
+	JLT   skip4484
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4447
+	JLE   skip4485
 
-step4448:
+step4486:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -84177,11 +84911,11 @@ step4448:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4448
+	JL         step4486
 
-skip4447:
+skip4485:
 	CMPQ       DI, SI
-	JEQ        skip4449
+	JEQ        skip4487
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -84202,20 +84936,20 @@ skip4447:
 	VMINPD     Z1, Z0, K2, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4449:
+skip4487:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4445
+	JMP  count4483
 
-skip4446:
-count4450:
+skip4484:
+count4488:
 	CMPQ  R8, $+1
-	JLT   skip4451
+	JLT   skip4489
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4452
+	JLE   skip4490
 
-step4453:
+step4491:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -84225,11 +84959,11 @@ step4453:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4453
+	JL         step4491
 
-skip4452:
+skip4490:
 	CMPQ       DI, SI
-	JEQ        skip4454
+	JEQ        skip4492
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -84238,12 +84972,12 @@ skip4452:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4454:
+skip4492:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4450
+	JMP  count4488
 
-skip4451:
+skip4489:
 	VZEROUPPER
 	RET
 
@@ -84251,7 +84985,7 @@ skip4451:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $8-112
 	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4455
+	JLT     skip4493
 	MOVQ    p_Src+8(FP), AX
 	MOVQ    p_Ahead_Addr+80(FP), CX
 	MOVQ    p_Cols+48(FP), DX
@@ -84272,16 +85006,16 @@ TEXT ·minScanFloat64AVX512(SB), NOSPLIT, $8-112
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4456:
+row4494:
 	MOVL  (SI)(R8*4), R11
 	IMULQ R10, R11
 	KMOVW (DI)(R8*4), K2
 	ADDQ  p_Dst+0(FP), R11
 	MOVQ  $+0, R12
 	TESTQ BX, BX
-	JLE   skip4457
+	JLE   skip4495
 
-step4458:
+step4496:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Z0
 	VMOVUPS    (AX)(R12*8), Z1
@@ -84290,11 +85024,11 @@ step4458:
 	VMOVUPS    Z1, (R11)(R12*8)
 	ADDQ       $+8, R12
 	CMPQ       R12, BX
-	JL         step4458
+	JL         step4496
 
-skip4457:
+skip4495:
 	CMPQ       BX, DX
-	JEQ        skip4459
+	JEQ        skip4497
 	PREFETCHT1 (CX)(BX*8)
 	VMOVUPD.Z  (R11)(BX*8), K1, Z0
 	VMOVUPD.Z  (AX)(BX*8), K1, Z1
@@ -84302,7 +85036,7 @@ skip4457:
 	VMINPD     Z0, Z1, K2, Z1
 	VMOVUPD    Z1, K1, (R11)(BX*8)
 
-skip4459:
+skip4497:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -84310,13 +85044,13 @@ skip4459:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row4456
+	JNZ     row4494
 	VZEROUPPER
 	RET
 
-skip4455:
+skip4493:
 	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4460
+	JGT   skip4498
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -84327,9 +85061,9 @@ skip4455:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4461
+	JLE   skip4499
 
-step4462:
+step4500:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -84352,7 +85086,7 @@ step4462:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4464:
+row4502:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -84370,14 +85104,14 @@ row4464:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4464
+	JNZ        row4502
 	ADDQ       $+2, DX
 	CMPQ       DX, CX
-	JL         step4462
+	JL         step4500
 
-skip4461:
+skip4499:
 	CMPQ    CX, AX
-	JEQ     skip4465
+	JEQ     skip4503
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -84400,7 +85134,7 @@ skip4461:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4467:
+row4505:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -84418,15 +85152,15 @@ row4467:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4467
+	JNZ        row4505
 
-skip4465:
+skip4503:
 	VZEROUPPER
 	RET
 
-skip4460:
+skip4498:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4468
+	JGT   skip4506
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -84437,9 +85171,9 @@ skip4460:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4469
+	JLE   skip4507
 
-step4470:
+step4508:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -84462,7 +85196,7 @@ step4470:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4472:
+row4510:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -84480,14 +85214,14 @@ row4472:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4472
+	JNZ        row4510
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JL         step4470
+	JL         step4508
 
-skip4469:
+skip4507:
 	CMPQ    CX, AX
-	JEQ     skip4473
+	JEQ     skip4511
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -84510,7 +85244,7 @@ skip4469:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4475:
+row4513:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -84528,13 +85262,13 @@ row4475:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4475
+	JNZ        row4513
 
-skip4473:
+skip4511:
 	VZEROUPPER
 	RET
 
-skip4468:
+skip4506:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -84545,9 +85279,9 @@ skip4468:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4476
+	JLE   skip4514
 
-step4477:
+step4515:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -84570,7 +85304,7 @@ step4477:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4479:
+row4517:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -84581,6 +85315,7 @@ row4479:
 	VMOVAPS    Z1, Z0
 	VMOVUPS    Z0, (BP)
 	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
 	MOVQ       DI, BP
 	ADDQ       R9, BP
 	ADDQ       R8, DI
@@ -84588,14 +85323,14 @@ row4479:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4479
+	JNZ        row4517
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step4477
+	JL         step4515
 
-skip4476:
+skip4514:
 	CMPQ    CX, AX
-	JEQ     skip4480
+	JEQ     skip4518
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -84618,7 +85353,7 @@ skip4476:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4482:
+row4520:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -84629,6 +85364,7 @@ row4482:
 	VMOVAPS    Z1, Z0
 	VMOVUPD    Z0, K1, (R13)
 	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
 	MOVQ       BX, R13
 	ADDQ       SI, R13
 	ADDQ       CX, BX
@@ -84636,9 +85372,9 @@ row4482:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4482
+	JNZ        row4520
 
-skip4480:
+skip4518:
 	VZEROUPPER
 	RET
 
@@ -84658,17 +85394,17 @@ TEXT ·sumFoldFloat64AVX512(SB), NOSPLIT, $0-40
 	BZHIQ R8, R9, R9
 	KMOVW R9, K1
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4483
+	JEQ   skip4521
 	MOVQ  rows+16(FP), R8
 
-count4484:
+count4522:
 	CMPQ  R8, $+4
-	JLT   skip4485
+	JLT   skip4523
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4486
+	JLE   skip4524
 
-step4487:
+step4525:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT0 2048(R10)
@@ -84686,11 +85422,11 @@ step4487:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4487
+	JL         step4525
 
-skip4486:
+skip4524:
 	CMPQ       DI, SI
-	JEQ        skip4488
+	JEQ        skip4526
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(R9)
@@ -84707,20 +85443,20 @@ skip4486:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4488:
+skip4526:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4484
+	JMP  count4522
 
-skip4485:
-count4489:
+skip4523:
+count4527:
 	CMPQ  R8, $+1
-	JLT   skip4490
+	JLT   skip4528
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4491
+	JLE   skip4529
 
-step4492:
+step4530:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT0 2048(R9)
@@ -84729,11 +85465,11 @@ step4492:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4492
+	JL         step4530
 
-skip4491:
+skip4529:
 	CMPQ       DI, SI
-	JEQ        skip4493
+	JEQ        skip4531
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT0 2048(BX)
@@ -84741,26 +85477,26 @@ skip4491:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4493:
+skip4531:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4489
+	JMP  count4527
 
-skip4490:
+skip4528:
 	VZEROUPPER
 	RET
 
-skip4483:
+skip4521:
 	MOVQ rows+16(FP), R8
 
-count4494:
+count4532:
 	CMPQ  R8, $+4
-	JLT   skip4495
+	JLT   skip4533
 	MOVQ  $+0, R9
 	TESTQ DI, DI
-	JLE   skip4496
+	JLE   skip4534
 
-step4497:
+step4535:
 	LEAQ       (CX)(R9*8), R10
 	VMOVUPS    (AX)(R9*8), Z0
 	PREFETCHT1 16384(R10)
@@ -84778,11 +85514,11 @@ step4497:
 	VMOVUPS    Z0, (AX)(R9*8)
 	ADDQ       $+8, R9
 	CMPQ       R9, DI
-	JL         step4497
+	JL         step4535
 
-skip4496:
+skip4534:
 	CMPQ       DI, SI
-	JEQ        skip4498
+	JEQ        skip4536
 	LEAQ       (CX)(DI*8), R9
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(R9)
@@ -84799,20 +85535,20 @@ skip4496:
 	VADDPD     Z1, Z0, Z0
 	VMOVUPD    Z0, K1, (AX)(DI*8)
 
-skip4498:
+skip4536:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $+4, R8
-	JMP  count4494
+	JMP  count4532
 
-skip4495:
-count4499:
+skip4533:
+count4537:
 	CMPQ  R8, $+1
-	JLT   skip4500
+	JLT   skip4538
 	MOVQ  $+0, BX
 	TESTQ DI, DI
-	JLE   skip4501
+	JLE   skip4539
 
-step4502:
+step4540:
 	LEAQ       (CX)(BX*8), R9
 	VMOVUPS    (AX)(BX*8), Z0
 	PREFETCHT1 16384(R9)
@@ -84821,11 +85557,11 @@ step4502:
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DI
-	JL         step4502
+	JL         step4540
 
-skip4501:
+skip4539:
 	CMPQ       DI, SI
-	JEQ        skip4503
+	JEQ        skip4541
 	LEAQ       (CX)(DI*8), BX
 	VMOVUPD.Z  (AX)(DI*8), K1, Z0
 	PREFETCHT1 16384(BX)
@@ -84833,12 +85569,12 @@ skip4501:
 	VADDPD     Z0, Z1, Z1
 	VMOVUPD    Z1, K1, (AX)(DI*8)
 
-skip4503:
+skip4541:
 	LEAQ (CX)(DX*1), CX
 	SUBQ $+1, R8
-	JMP  count4499
+	JMP  count4537
 
-skip4500:
+skip4538:
 	VZEROUPPER
 	RET
 
@@ -84846,7 +85582,7 @@ skip4500:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $8-112
 	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4504
+	JLT     skip4542
 	MOVQ    p_Src+8(FP), AX
 	MOVQ    p_Ahead_Addr+80(FP), CX
 	MOVQ    p_Cols+48(FP), DX
@@ -84867,16 +85603,16 @@ TEXT ·sumScanFloat64AVX512(SB), NOSPLIT, $8-112
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4505:
+row4543:
 	MOVL  (SI)(R8*4), R11
 	IMULQ R10, R11
 	KMOVW (DI)(R8*4), K2
 	ADDQ  p_Dst+0(FP), R11
 	MOVQ  $+0, R12
 	TESTQ BX, BX
-	JLE   skip4506
+	JLE   skip4544
 
-step4507:
+step4545:
 	PREFETCHT1 (CX)(R12*8)
 	VMOVUPS    (R11)(R12*8), Z0
 	VMOVUPS    (AX)(R12*8), Z1
@@ -84886,11 +85622,11 @@ step4507:
 	VMOVUPS    Z1, (R11)(R12*8)
 	ADDQ       $+8, R12
 	CMPQ       R12, BX
-	JL         step4507
+	JL         step4545
 
-skip4506:
+skip4544:
 	CMPQ       BX, DX
-	JEQ        skip4508
+	JEQ        skip4546
 	PREFETCHT1 (CX)(BX*8)
 	VMOVUPD.Z  (R11)(BX*8), K1, Z0
 	VMOVUPD.Z  (AX)(BX*8), K1, Z1
@@ -84899,7 +85635,7 @@ skip4506:
 	VADDPD     Z4, Z1, Z1
 	VMOVUPD    Z1, K1, (R11)(BX*8)
 
-skip4508:
+skip4546:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -84907,13 +85643,13 @@ skip4508:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row4505
+	JNZ     row4543
 	VZEROUPPER
 	RET
 
-skip4504:
+skip4542:
 	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4509
+	JGT   skip4547
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -84924,9 +85660,9 @@ skip4504:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4510
+	JLE   skip4548
 
-step4511:
+step4549:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -84949,7 +85685,7 @@ step4511:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4513:
+row4551:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -84968,14 +85704,14 @@ row4513:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4513
+	JNZ        row4551
 	ADDQ       $+2, DX
 	CMPQ       DX, CX
-	JL         step4511
+	JL         step4549
 
-skip4510:
+skip4548:
 	CMPQ    CX, AX
-	JEQ     skip4514
+	JEQ     skip4552
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -84998,7 +85734,7 @@ skip4510:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4516:
+row4554:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -85017,15 +85753,15 @@ row4516:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4516
+	JNZ        row4554
 
-skip4514:
+skip4552:
 	VZEROUPPER
 	RET
 
-skip4509:
+skip4547:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4517
+	JGT   skip4555
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85036,9 +85772,9 @@ skip4509:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4518
+	JLE   skip4556
 
-step4519:
+step4557:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -85061,7 +85797,7 @@ step4519:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4521:
+row4559:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85080,14 +85816,14 @@ row4521:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4521
+	JNZ        row4559
 	ADDQ       $+4, DX
 	CMPQ       DX, CX
-	JL         step4519
+	JL         step4557
 
-skip4518:
+skip4556:
 	CMPQ    CX, AX
-	JEQ     skip4522
+	JEQ     skip4560
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -85110,7 +85846,7 @@ skip4518:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4524:
+row4562:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -85129,13 +85865,13 @@ row4524:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4524
+	JNZ        row4562
 
-skip4522:
+skip4560:
 	VZEROUPPER
 	RET
 
-skip4517:
+skip4555:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85146,9 +85882,9 @@ skip4517:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4525
+	JLE   skip4563
 
-step4526:
+step4564:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -85171,7 +85907,7 @@ step4526:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4528:
+row4566:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85183,6 +85919,7 @@ row4528:
 	VMOVAPS    Z1, Z0
 	VMOVUPS    Z0, (BP)
 	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
 	MOVQ       DI, BP
 	ADDQ       R9, BP
 	ADDQ       R8, DI
@@ -85190,14 +85927,14 @@ row4528:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4528
+	JNZ        row4566
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JL         step4526
+	JL         step4564
 
-skip4525:
+skip4563:
 	CMPQ    CX, AX
-	JEQ     skip4529
+	JEQ     skip4567
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -85220,7 +85957,7 @@ skip4525:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4531:
+row4569:
 	MOVL       (R8)(R10*4), R13
 	IMULQ      R12, R13
 	KMOVW      (R9)(R10*4), K2
@@ -85232,6 +85969,7 @@ row4531:
 	VMOVAPS    Z1, Z0
 	VMOVUPD    Z0, K1, (R13)
 	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
 	MOVQ       BX, R13
 	ADDQ       SI, R13
 	ADDQ       CX, BX
@@ -85239,9 +85977,9 @@ row4531:
 	CMOVQCC    R13, BX
 	ADDQ       R11, DX
 	INCQ       R10
-	JNZ        row4531
+	JNZ        row4569
 
-skip4529:
+skip4567:
 	VZEROUPPER
 	RET
 
@@ -85249,7 +85987,7 @@ skip4529:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $8-112
 	CMPQ    p_Cols+48(FP), $0x40
-	JLT     skip4532
+	JLT     skip4570
 	MOVQ    p_Src+8(FP), AX
 	MOVQ    p_Ahead_Addr+80(FP), CX
 	MOVQ    p_Cols+48(FP), DX
@@ -85270,7 +86008,7 @@ TEXT ·scanRoundedSumAVX512(SB), NOSPLIT, $8-112
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4533:
+row4571:
 	MOVL  (SI)(R8*4), R11
 	IMULQ R10, R11
 	KMOVW (DI)(R8*4), K2
@@ -85278,9 +86016,9 @@ row4533:
 	MOVQ  p_Carry+32(FP), R12
 	MOVQ  $+0, R13
 	TESTQ BX, BX
-	JLE   skip4534
+	JLE   skip4572
 
-step4535:
+step4573:
 	PREFETCHT1 (CX)(R13*4)
 	VMOVUPS    (R12)(R13*8), Z0
 	VCVTPS2PD  (AX)(R13*4), Z1
@@ -85292,11 +86030,11 @@ step4535:
 	VMOVUPS    Y0, (R11)(R13*4)
 	ADDQ       $+8, R13
 	CMPQ       R13, BX
-	JL         step4535
+	JL         step4573
 
-skip4534:
+skip4572:
 	CMPQ        BX, DX
-	JEQ         skip4536
+	JEQ         skip4574
 	PREFETCHT1  (CX)(BX*4)
 	VMOVUPD.Z   (R12)(BX*8), K1, Z0
 	VCVTPS2PD.Z (AX)(BX*4), K1, Z1
@@ -85307,7 +86045,7 @@ skip4534:
 	VCVTPD2PS   Z1, Y0
 	VMOVUPS     Y0, K1, (R11)(BX*4)
 
-skip4536:
+skip4574:
 	MOVQ    CX, R11
 	ADDQ    p_Ahead_Back+104(FP), R11
 	ADDQ    p_Ahead_Gap+96(FP), CX
@@ -85315,13 +86053,13 @@ skip4536:
 	CMOVQCC R11, CX
 	ADDQ    R9, AX
 	INCQ    R8
-	JNZ     row4533
+	JNZ     row4571
 	VZEROUPPER
 	RET
 
-skip4532:
+skip4570:
 	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4537
+	JGT   skip4575
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85332,9 +86070,9 @@ skip4532:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4538
+	JLE   skip4576
 
-step4539:
+step4577:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -85347,8 +86085,8 @@ step4539:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4541
+	CMPQ    R8, $0x00
+	JNE     skip4579
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -85359,7 +86097,7 @@ step4539:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4542:
+row4580:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -85375,10 +86113,10 @@ row4542:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4542
-	JMP        done4540
+	JNZ        row4580
+	JMP        done4578
 
-skip4541:
+skip4579:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -85389,7 +86127,7 @@ skip4541:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4543:
+row4581:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85409,16 +86147,16 @@ row4543:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4543
+	JNZ        row4581
 
-done4540:
+done4578:
 	ADDQ $+2, DX
 	CMPQ DX, CX
-	JL   step4539
+	JL   step4577
 
-skip4538:
+skip4576:
 	CMPQ    CX, AX
-	JEQ     skip4544
+	JEQ     skip4582
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -85431,8 +86169,8 @@ skip4538:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4546
+	CMPQ    CX, $0x00
+	JNE     skip4584
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -85443,7 +86181,7 @@ skip4538:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4547:
+row4585:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -85459,10 +86197,10 @@ row4547:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4547
-	JMP         done4545
+	JNZ         row4585
+	JMP         done4583
 
-skip4546:
+skip4584:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -85473,7 +86211,7 @@ skip4546:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4548:
+row4586:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -85493,16 +86231,16 @@ row4548:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4548
+	JNZ         row4586
 
-done4545:
-skip4544:
+done4583:
+skip4582:
 	VZEROUPPER
 	RET
 
-skip4537:
+skip4575:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4549
+	JGT   skip4587
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85513,9 +86251,9 @@ skip4537:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4550
+	JLE   skip4588
 
-step4551:
+step4589:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -85528,8 +86266,8 @@ step4551:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4553
+	CMPQ    R8, $0x00
+	JNE     skip4591
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -85540,7 +86278,7 @@ step4551:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4554:
+row4592:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -85556,10 +86294,10 @@ row4554:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4554
-	JMP        done4552
+	JNZ        row4592
+	JMP        done4590
 
-skip4553:
+skip4591:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -85570,7 +86308,7 @@ skip4553:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4555:
+row4593:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85590,16 +86328,16 @@ row4555:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4555
+	JNZ        row4593
 
-done4552:
+done4590:
 	ADDQ $+4, DX
 	CMPQ DX, CX
-	JL   step4551
+	JL   step4589
 
-skip4550:
+skip4588:
 	CMPQ    CX, AX
-	JEQ     skip4556
+	JEQ     skip4594
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -85612,8 +86350,8 @@ skip4550:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4558
+	CMPQ    CX, $0x00
+	JNE     skip4596
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -85624,7 +86362,7 @@ skip4550:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4559:
+row4597:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -85640,10 +86378,10 @@ row4559:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4559
-	JMP         done4557
+	JNZ         row4597
+	JMP         done4595
 
-skip4558:
+skip4596:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -85654,7 +86392,7 @@ skip4558:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4560:
+row4598:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -85674,14 +86412,14 @@ row4560:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4560
+	JNZ         row4598
 
-done4557:
-skip4556:
+done4595:
+skip4594:
 	VZEROUPPER
 	RET
 
-skip4549:
+skip4587:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85692,9 +86430,9 @@ skip4549:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4561
+	JLE   skip4599
 
-step4562:
+step4600:
 	MOVQ    p_Dst+0(FP), BX
 	MOVQ    p_Src+8(FP), SI
 	MOVQ    p_Ahead_Addr+80(FP), DI
@@ -85707,8 +86445,8 @@ step4562:
 	MOVQ    p_Ahead_Gap+96(FP), R8
 	MOVQ    p_Ahead_Back+104(FP), R9
 	MOVQ    p_Ahead_End+88(FP), R10
-	TESTQ   R8, R8
-	JNE     skip4564
+	CMPQ    R8, $0x00
+	JNE     skip4602
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R10
 	MOVQ    p_Rows+40(FP), R11
@@ -85719,7 +86457,7 @@ step4562:
 	NEGQ    R11
 	PCALIGN $0x20
 
-row4565:
+row4603:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -85735,10 +86473,10 @@ row4565:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4565
-	JMP        done4563
+	JNZ        row4603
+	JMP        done4601
 
-skip4564:
+skip4602:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -85749,7 +86487,7 @@ skip4564:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4566:
+row4604:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85769,16 +86507,16 @@ row4566:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4566
+	JNZ        row4604
 
-done4563:
+done4601:
 	ADDQ $+8, DX
 	CMPQ DX, CX
-	JL   step4562
+	JL   step4600
 
-skip4561:
+skip4599:
 	CMPQ    CX, AX
-	JEQ     skip4567
+	JEQ     skip4605
 	MOVQ    p_Dst+0(FP), AX
 	MOVQ    p_Src+8(FP), DX
 	MOVQ    p_Ahead_Addr+80(FP), BX
@@ -85791,8 +86529,8 @@ skip4561:
 	MOVQ    p_Ahead_Gap+96(FP), CX
 	MOVQ    p_Ahead_Back+104(FP), SI
 	MOVQ    p_Ahead_End+88(FP), DI
-	TESTQ   CX, CX
-	JNE     skip4569
+	CMPQ    CX, $0x00
+	JNE     skip4607
 	MOVQ    p_Numbers+16(FP), CX
 	MOVQ    p_Continues+24(FP), DI
 	MOVQ    p_Rows+40(FP), R8
@@ -85803,7 +86541,7 @@ skip4561:
 	NEGQ    R8
 	PCALIGN $0x20
 
-row4570:
+row4608:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -85819,10 +86557,10 @@ row4570:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4570
-	JMP         done4568
+	JNZ         row4608
+	JMP         done4606
 
-skip4569:
+skip4607:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -85833,7 +86571,7 @@ skip4569:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4571:
+row4609:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -85853,10 +86591,10 @@ row4571:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4571
+	JNZ         row4609
 
-done4568:
-skip4567:
+done4606:
+skip4605:
 	VZEROUPPER
 	RET
 
@@ -85864,7 +86602,7 @@ skip4567:
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $8-112
 	CMPQ  p_Cols+48(FP), $0x02
-	JGT   skip4572
+	JGT   skip4610
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -85875,9 +86613,9 @@ TEXT ·scanArgmaxAVX512(SB), NOSPLIT, $8-112
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4573
+	JLE   skip4611
 
-step4574:
+step4612:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead_Addr+80(FP), DI
@@ -85896,8 +86634,8 @@ step4574:
 	MOVQ         p_Ahead_Gap+96(FP), R8
 	MOVQ         p_Ahead_Back+104(FP), R9
 	MOVQ         p_Ahead_End+88(FP), R10
-	TESTQ        R8, R8
-	JNE          skip4576
+	CMPQ         R8, $0x00
+	JNE          skip4614
 	MOVQ         p_Numbers+16(FP), R8
 	MOVQ         p_Continues+24(FP), R10
 	MOVQ         p_Rows+40(FP), R11
@@ -85908,7 +86646,7 @@ step4574:
 	NEGQ         R11
 	PCALIGN      $0x20
 
-row4577:
+row4615:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -85928,10 +86666,10 @@ row4577:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4577
-	JMP        done4575
+	JNZ        row4615
+	JMP        done4613
 
-skip4576:
+skip4614:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -85942,7 +86680,7 @@ skip4576:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4578:
+row4616:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -85966,16 +86704,16 @@ row4578:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4578
+	JNZ        row4616
 
-done4575:
+done4613:
 	ADDQ $+2, DX
 	CMPQ DX, CX
-	JL   step4574
+	JL   step4612
 
-skip4573:
+skip4611:
 	CMPQ         CX, AX
-	JEQ          skip4579
+	JEQ          skip4617
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead_Addr+80(FP), BX
@@ -85994,8 +86732,8 @@ skip4573:
 	MOVQ         p_Ahead_Gap+96(FP), CX
 	MOVQ         p_Ahead_Back+104(FP), SI
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        CX, CX
-	JNE          skip4581
+	CMPQ         CX, $0x00
+	JNE          skip4619
 	MOVQ         p_Numbers+16(FP), CX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -86006,7 +86744,7 @@ skip4573:
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row4582:
+row4620:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -86026,10 +86764,10 @@ row4582:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4582
-	JMP         done4580
+	JNZ         row4620
+	JMP         done4618
 
-skip4581:
+skip4619:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -86040,7 +86778,7 @@ skip4581:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4583:
+row4621:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -86064,16 +86802,16 @@ row4583:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4583
+	JNZ         row4621
 
-done4580:
-skip4579:
+done4618:
+skip4617:
 	VZEROUPPER
 	RET
 
-skip4572:
+skip4610:
 	CMPQ  p_Cols+48(FP), $0x04
-	JGT   skip4584
+	JGT   skip4622
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -86084,9 +86822,9 @@ skip4572:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4585
+	JLE   skip4623
 
-step4586:
+step4624:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead_Addr+80(FP), DI
@@ -86105,8 +86843,8 @@ step4586:
 	MOVQ         p_Ahead_Gap+96(FP), R8
 	MOVQ         p_Ahead_Back+104(FP), R9
 	MOVQ         p_Ahead_End+88(FP), R10
-	TESTQ        R8, R8
-	JNE          skip4588
+	CMPQ         R8, $0x00
+	JNE          skip4626
 	MOVQ         p_Numbers+16(FP), R8
 	MOVQ         p_Continues+24(FP), R10
 	MOVQ         p_Rows+40(FP), R11
@@ -86117,7 +86855,7 @@ step4586:
 	NEGQ         R11
 	PCALIGN      $0x20
 
-row4589:
+row4627:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -86137,10 +86875,10 @@ row4589:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4589
-	JMP        done4587
+	JNZ        row4627
+	JMP        done4625
 
-skip4588:
+skip4626:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -86151,7 +86889,7 @@ skip4588:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4590:
+row4628:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -86175,16 +86913,16 @@ row4590:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4590
+	JNZ        row4628
 
-done4587:
+done4625:
 	ADDQ $+4, DX
 	CMPQ DX, CX
-	JL   step4586
+	JL   step4624
 
-skip4585:
+skip4623:
 	CMPQ         CX, AX
-	JEQ          skip4591
+	JEQ          skip4629
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead_Addr+80(FP), BX
@@ -86203,8 +86941,8 @@ skip4585:
 	MOVQ         p_Ahead_Gap+96(FP), CX
 	MOVQ         p_Ahead_Back+104(FP), SI
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        CX, CX
-	JNE          skip4593
+	CMPQ         CX, $0x00
+	JNE          skip4631
 	MOVQ         p_Numbers+16(FP), CX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -86215,7 +86953,7 @@ skip4585:
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row4594:
+row4632:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -86235,10 +86973,10 @@ row4594:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4594
-	JMP         done4592
+	JNZ         row4632
+	JMP         done4630
 
-skip4593:
+skip4631:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -86249,7 +86987,7 @@ skip4593:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4595:
+row4633:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -86273,14 +87011,14 @@ row4595:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4595
+	JNZ         row4633
 
-done4592:
-skip4591:
+done4630:
+skip4629:
 	VZEROUPPER
 	RET
 
-skip4584:
+skip4622:
 	MOVQ  p_Cols+48(FP), AX
 	MOVQ  AX, CX
 	MOVQ  AX, DX
@@ -86291,9 +87029,9 @@ skip4584:
 	KMOVW BX, K1
 	MOVQ  $+0, DX
 	TESTQ CX, CX
-	JLE   skip4596
+	JLE   skip4634
 
-step4597:
+step4635:
 	MOVQ         p_Dst+0(FP), BX
 	MOVQ         p_Src+8(FP), SI
 	MOVQ         p_Ahead_Addr+80(FP), DI
@@ -86312,8 +87050,8 @@ step4597:
 	MOVQ         p_Ahead_Gap+96(FP), R8
 	MOVQ         p_Ahead_Back+104(FP), R9
 	MOVQ         p_Ahead_End+88(FP), R10
-	TESTQ        R8, R8
-	JNE          skip4599
+	CMPQ         R8, $0x00
+	JNE          skip4637
 	MOVQ         p_Numbers+16(FP), R8
 	MOVQ         p_Continues+24(FP), R10
 	MOVQ         p_Rows+40(FP), R11
@@ -86324,7 +87062,7 @@ step4597:
 	NEGQ         R11
 	PCALIGN      $0x20
 
-row4600:
+row4638:
 	MOVL       (R8)(R11*4), R14
 	IMULQ      R13, R14
 	KMOVW      (R10)(R11*4), K2
@@ -86344,10 +87082,10 @@ row4600:
 	ADDQ       R9, DI
 	ADDQ       R12, SI
 	INCQ       R11
-	JNZ        row4600
-	JMP        done4598
+	JNZ        row4638
+	JMP        done4636
 
-skip4599:
+skip4637:
 	MOVQ    p_Numbers+16(FP), R11
 	MOVQ    p_Continues+24(FP), R12
 	MOVQ    p_Rows+40(FP), R13
@@ -86358,7 +87096,7 @@ skip4599:
 	NEGQ    R13
 	PCALIGN $0x20
 
-row4601:
+row4639:
 	MOVL       (R11)(R13*4), BP
 	IMULQ      R15, BP
 	KMOVW      (R12)(R13*4), K2
@@ -86382,16 +87120,16 @@ row4601:
 	CMOVQCC    BP, DI
 	ADDQ       R14, SI
 	INCQ       R13
-	JNZ        row4601
+	JNZ        row4639
 
-done4598:
+done4636:
 	ADDQ $+8, DX
 	CMPQ DX, CX
-	JL   step4597
+	JL   step4635
 
-skip4596:
+skip4634:
 	CMPQ         CX, AX
-	JEQ          skip4602
+	JEQ          skip4640
 	MOVQ         p_Dst+0(FP), AX
 	MOVQ         p_Src+8(FP), DX
 	MOVQ         p_Ahead_Addr+80(FP), BX
@@ -86410,8 +87148,8 @@ skip4596:
 	MOVQ         p_Ahead_Gap+96(FP), CX
 	MOVQ         p_Ahead_Back+104(FP), SI
 	MOVQ         p_Ahead_End+88(FP), DI
-	TESTQ        CX, CX
-	JNE          skip4604
+	CMPQ         CX, $0x00
+	JNE          skip4642
 	MOVQ         p_Numbers+16(FP), CX
 	MOVQ         p_Continues+24(FP), DI
 	MOVQ         p_Rows+40(FP), R8
@@ -86422,7 +87160,7 @@ skip4596:
 	NEGQ         R8
 	PCALIGN      $0x20
 
-row4605:
+row4643:
 	MOVL        (CX)(R8*4), R11
 	IMULQ       R10, R11
 	KMOVW       (DI)(R8*4), K2
@@ -86442,10 +87180,10 @@ row4605:
 	ADDQ        SI, BX
 	ADDQ        R9, DX
 	INCQ        R8
-	JNZ         row4605
-	JMP         done4603
+	JNZ         row4643
+	JMP         done4641
 
-skip4604:
+skip4642:
 	MOVQ    p_Numbers+16(FP), R8
 	MOVQ    p_Continues+24(FP), R9
 	MOVQ    p_Rows+40(FP), R10
@@ -86456,7 +87194,7 @@ skip4604:
 	NEGQ    R10
 	PCALIGN $0x20
 
-row4606:
+row4644:
 	MOVL        (R8)(R10*4), R13
 	IMULQ       R12, R13
 	KMOVW       (R9)(R10*4), K2
@@ -86480,10 +87218,10 @@ row4606:
 	CMOVQCC     R13, BX
 	ADDQ        R11, DX
 	INCQ        R10
-	JNZ         row4606
+	JNZ         row4644
 
-done4603:
-skip4602:
+done4641:
+skip4640:
 	VZEROUPPER
 	RET
 
@@ -86491,9 +87229,9 @@ skip4602:
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI, BMI2, MMX+
 TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	CMPB  ·PrefetchesStreams+0(SB), $0x00
-	JEQ   skip4607
+	JEQ   skip4645
 	CMPQ  cols+32(FP), $0x02
-	JGT   skip4608
+	JGT   skip4646
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -86505,9 +87243,9 @@ TEXT ·sumPickedAVX512(SB), NOSPLIT, $0-48
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4609:
+count4647:
 	CMPQ   BX, $+4
-	JLT    skip4610
+	JLT    skip4648
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), SI
@@ -86516,12 +87254,12 @@ count4609:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4611:
+repeat4649:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4613
+	JEQ   skip4651
 
-pick4612:
+pick4650:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
 	PREFETCHT0 2048(SI)(R11*1)
@@ -86530,412 +87268,24 @@ pick4612:
 	VCVTPS2PD  8(SI)(R11*1), X2
 	VADDPD     X2, X1, X1
 	BLSRQ      R10, R10
-	JNZ        pick4612
-
-skip4613:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4611
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count4609
-
-skip4610:
-	TESTQ  BX, BX
-	JEQ    skip4614
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4615:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4617
-
-pick4616:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), X2
-	VADDPD      X2, X0, X0
-	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
-	VADDPD      X2, X1, X1
-	BLSRQ       DI, DI
-	JNZ         pick4616
-
-skip4617:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4615
-	MOVQ    dst+0(FP), CX
-	VMOVUPS X0, (CX)(AX*8)
-	VMOVUPD X1, K1, 16(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4614:
-	CMPQ   DX, CX
-	JEQ    skip4618
-	VXORPS X0, X0, X0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4619:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4621
-
-pick4620:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, X1
-	VADDPD      X1, X0, X0
-	BLSRQ       DI, DI
-	JNZ         pick4620
-
-skip4621:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4619
-	MOVQ    dst+0(FP), CX
-	VMOVUPD X0, K1, (CX)(AX*8)
-
-skip4618:
-	VZEROUPPER
-	RET
-
-skip4608:
-	CMPQ  cols+32(FP), $0x04
-	JGT   skip4622
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-4, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4623:
-	CMPQ   BX, $+8
-	JLT    skip4624
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4625:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4627
-
-pick4626:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Y2
-	VADDPD     Y2, Y0, Y0
-	VCVTPS2PD  16(SI)(R11*1), Y2
-	VADDPD     Y2, Y1, Y1
-	BLSRQ      R10, R10
-	JNZ        pick4626
-
-skip4627:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4625
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(AX*8)
-	VMOVUPS Y1, 32(SI)(AX*8)
-	ADDQ    $+8, AX
-	SUBQ    $+8, BX
-	JMP     count4623
-
-skip4624:
-	TESTQ  BX, BX
-	JEQ    skip4628
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4629:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4631
-
-pick4630:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Y2
-	VADDPD      Y2, Y0, Y0
-	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
-	VADDPD      Y2, Y1, Y1
-	BLSRQ       DI, DI
-	JNZ         pick4630
-
-skip4631:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4629
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Y0, (CX)(AX*8)
-	VMOVUPD Y1, K1, 32(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4628:
-	CMPQ   DX, CX
-	JEQ    skip4632
-	VXORPS Y0, Y0, Y0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4633:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4635
-
-pick4634:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
-	VADDPD      Y1, Y0, Y0
-	BLSRQ       DI, DI
-	JNZ         pick4634
-
-skip4635:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4633
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Y0, K1, (CX)(AX*8)
-
-skip4632:
-	VZEROUPPER
-	RET
-
-skip4622:
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-8, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4636:
-	CMPQ   BX, $+16
-	JLT    skip4637
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4638:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4640
-
-pick4639:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT0 2048(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), Z2
-	VADDPD     Z2, Z0, Z0
-	VCVTPS2PD  32(SI)(R11*1), Z2
-	VADDPD     Z2, Z1, Z1
-	BLSRQ      R10, R10
-	JNZ        pick4639
-
-skip4640:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4638
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(AX*8)
-	VMOVUPS Z1, 64(SI)(AX*8)
-	ADDQ    $+16, AX
-	SUBQ    $+16, BX
-	JMP     count4636
-
-skip4637:
-	TESTQ  BX, BX
-	JEQ    skip4641
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4642:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4644
-
-pick4643:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD   (CX)(R8*1), Z2
-	VADDPD      Z2, Z0, Z0
-	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
-	VADDPD      Z2, Z1, Z1
-	BLSRQ       DI, DI
-	JNZ         pick4643
-
-skip4644:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4642
-	MOVQ    dst+0(FP), CX
-	VMOVUPS Z0, (CX)(AX*8)
-	VMOVUPD Z1, K1, 64(CX)(AX*8)
-	VZEROUPPER
-	RET
-
-skip4641:
-	CMPQ   DX, CX
-	JEQ    skip4645
-	VXORPS Z0, Z0, Z0
-	MOVQ   src+8(FP), CX
-	MOVQ   picks+16(FP), DX
-	MOVQ   stride+40(FP), BX
-	LEAQ   (CX)(AX*4), CX
-	MOVQ   words+24(FP), SI
-
-repeat4646:
-	MOVQ  (DX), DI
-	TESTQ DI, DI
-	JEQ   skip4648
-
-pick4647:
-	TZCNTQ      DI, R8
-	IMULQ       BX, R8
-	PREFETCHT0  2048(CX)(R8*1)
-	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
-	VADDPD      Z1, Z0, Z0
-	BLSRQ       DI, DI
-	JNZ         pick4647
-
-skip4648:
-	IMUL3Q  $0x40, BX, R8
-	ADDQ    R8, CX
-	ADDQ    $0x08, DX
-	DECQ    SI
-	JNZ     repeat4646
-	MOVQ    dst+0(FP), CX
-	VMOVUPD Z0, K1, (CX)(AX*8)
-
-skip4645:
-	VZEROUPPER
-	RET
-
-skip4607:
-	CMPQ  cols+32(FP), $0x02
-	JGT   skip4649
-	MOVQ  $+0, AX
-	MOVQ  cols+32(FP), CX
-	MOVQ  CX, DX
-	MOVQ  CX, BX
-	ANDQ  $-2, DX
-	SUBQ  DX, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  DX, BX
-
-count4650:
-	CMPQ   BX, $+4
-	JLT    skip4651
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   src+8(FP), SI
-	MOVQ   picks+16(FP), DI
-	MOVQ   stride+40(FP), R8
-	LEAQ   (SI)(AX*4), SI
-	MOVQ   words+24(FP), R9
-
-repeat4652:
-	MOVQ  (DI), R10
-	TESTQ R10, R10
-	JEQ   skip4654
-
-pick4653:
-	TZCNTQ     R10, R11
-	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
-	VCVTPS2PD  (SI)(R11*1), X2
-	VADDPD     X2, X0, X0
-	VCVTPS2PD  8(SI)(R11*1), X2
-	VADDPD     X2, X1, X1
-	BLSRQ      R10, R10
-	JNZ        pick4653
-
-skip4654:
-	IMUL3Q  $0x40, R8, R11
-	ADDQ    R11, SI
-	ADDQ    $0x08, DI
-	DECQ    R9
-	JNZ     repeat4652
-	MOVQ    dst+0(FP), SI
-	VMOVUPS X0, (SI)(AX*8)
-	VMOVUPS X1, 16(SI)(AX*8)
-	ADDQ    $+4, AX
-	SUBQ    $+4, BX
-	JMP     count4650
+	JNZ        pick4650
 
 skip4651:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4649
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count4647
+
+skip4648:
 	TESTQ  BX, BX
-	JEQ    skip4655
+	JEQ    skip4652
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   src+8(FP), CX
@@ -86944,37 +87294,37 @@ skip4651:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4656:
+repeat4653:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4658
+	JEQ   skip4655
 
-pick4657:
+pick4654:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), X2
 	VADDPD      X2, X0, X0
 	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
 	VADDPD      X2, X1, X1
 	BLSRQ       DI, DI
-	JNZ         pick4657
+	JNZ         pick4654
 
-skip4658:
+skip4655:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4656
+	JNZ     repeat4653
 	MOVQ    dst+0(FP), CX
 	VMOVUPS X0, (CX)(AX*8)
 	VMOVUPD X1, K1, 16(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4655:
+skip4652:
 	CMPQ   DX, CX
-	JEQ    skip4659
+	JEQ    skip4656
 	VXORPS X0, X0, X0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -86982,36 +87332,36 @@ skip4655:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4660:
+repeat4657:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4662
+	JEQ   skip4659
 
-pick4661:
+pick4658:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, X1
 	VADDPD      X1, X0, X0
 	BLSRQ       DI, DI
-	JNZ         pick4661
+	JNZ         pick4658
 
-skip4662:
+skip4659:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4660
+	JNZ     repeat4657
 	MOVQ    dst+0(FP), CX
 	VMOVUPD X0, K1, (CX)(AX*8)
 
-skip4659:
+skip4656:
 	VZEROUPPER
 	RET
 
-skip4649:
+skip4646:
 	CMPQ  cols+32(FP), $0x04
-	JGT   skip4663
+	JGT   skip4660
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -87023,9 +87373,9 @@ skip4649:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4664:
+count4661:
 	CMPQ   BX, $+8
-	JLT    skip4665
+	JLT    skip4662
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), SI
@@ -87034,38 +87384,38 @@ count4664:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4666:
+repeat4663:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4668
+	JEQ   skip4665
 
-pick4667:
+pick4664:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Y2
 	VADDPD     Y2, Y0, Y0
 	VCVTPS2PD  16(SI)(R11*1), Y2
 	VADDPD     Y2, Y1, Y1
 	BLSRQ      R10, R10
-	JNZ        pick4667
+	JNZ        pick4664
 
-skip4668:
+skip4665:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4666
+	JNZ     repeat4663
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(AX*8)
 	VMOVUPS Y1, 32(SI)(AX*8)
 	ADDQ    $+8, AX
 	SUBQ    $+8, BX
-	JMP     count4664
+	JMP     count4661
 
-skip4665:
+skip4662:
 	TESTQ  BX, BX
-	JEQ    skip4669
+	JEQ    skip4666
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   src+8(FP), CX
@@ -87074,37 +87424,37 @@ skip4665:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4670:
+repeat4667:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4672
+	JEQ   skip4669
 
-pick4671:
+pick4668:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD   (CX)(R8*1), Y2
 	VADDPD      Y2, Y0, Y0
 	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
 	VADDPD      Y2, Y1, Y1
 	BLSRQ       DI, DI
-	JNZ         pick4671
+	JNZ         pick4668
 
-skip4672:
+skip4669:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4670
+	JNZ     repeat4667
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Y0, (CX)(AX*8)
 	VMOVUPD Y1, K1, 32(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4669:
+skip4666:
 	CMPQ   DX, CX
-	JEQ    skip4673
+	JEQ    skip4670
 	VXORPS Y0, Y0, Y0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -87112,34 +87462,34 @@ skip4669:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4674:
+repeat4671:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4676
+	JEQ   skip4673
 
-pick4675:
+pick4672:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
-	PREFETCHT1  16384(CX)(R8*1)
+	PREFETCHT0  2048(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
 	VADDPD      Y1, Y0, Y0
 	BLSRQ       DI, DI
-	JNZ         pick4675
+	JNZ         pick4672
 
-skip4676:
+skip4673:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4674
+	JNZ     repeat4671
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Y0, K1, (CX)(AX*8)
 
-skip4673:
+skip4670:
 	VZEROUPPER
 	RET
 
-skip4663:
+skip4660:
 	MOVQ  $+0, AX
 	MOVQ  cols+32(FP), CX
 	MOVQ  CX, DX
@@ -87151,9 +87501,9 @@ skip4663:
 	KMOVW SI, K1
 	MOVQ  DX, BX
 
-count4677:
+count4674:
 	CMPQ   BX, $+16
-	JLT    skip4678
+	JLT    skip4675
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), SI
@@ -87162,38 +87512,38 @@ count4677:
 	LEAQ   (SI)(AX*4), SI
 	MOVQ   words+24(FP), R9
 
-repeat4679:
+repeat4676:
 	MOVQ  (DI), R10
 	TESTQ R10, R10
-	JEQ   skip4681
+	JEQ   skip4678
 
-pick4680:
+pick4677:
 	TZCNTQ     R10, R11
 	IMULQ      R8, R11
-	PREFETCHT1 16384(SI)(R11*1)
+	PREFETCHT0 2048(SI)(R11*1)
 	VCVTPS2PD  (SI)(R11*1), Z2
 	VADDPD     Z2, Z0, Z0
 	VCVTPS2PD  32(SI)(R11*1), Z2
 	VADDPD     Z2, Z1, Z1
 	BLSRQ      R10, R10
-	JNZ        pick4680
+	JNZ        pick4677
 
-skip4681:
+skip4678:
 	IMUL3Q  $0x40, R8, R11
 	ADDQ    R11, SI
 	ADDQ    $0x08, DI
 	DECQ    R9
-	JNZ     repeat4679
+	JNZ     repeat4676
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Z0, (SI)(AX*8)
 	VMOVUPS Z1, 64(SI)(AX*8)
 	ADDQ    $+16, AX
 	SUBQ    $+16, BX
-	JMP     count4677
+	JMP     count4674
 
-skip4678:
+skip4675:
 	TESTQ  BX, BX
-	JEQ    skip4682
+	JEQ    skip4679
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   src+8(FP), CX
@@ -87202,12 +87552,400 @@ skip4678:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4683:
+repeat4680:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4685
+	JEQ   skip4682
 
-pick4684:
+pick4681:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Z2
+	VADDPD      Z2, Z0, Z0
+	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
+	VADDPD      Z2, Z1, Z1
+	BLSRQ       DI, DI
+	JNZ         pick4681
+
+skip4682:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4680
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPD Z1, K1, 64(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4679:
+	CMPQ   DX, CX
+	JEQ    skip4683
+	VXORPS Z0, Z0, Z0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4684:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4686
+
+pick4685:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT0  2048(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	BLSRQ       DI, DI
+	JNZ         pick4685
+
+skip4686:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4684
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Z0, K1, (CX)(AX*8)
+
+skip4683:
+	VZEROUPPER
+	RET
+
+skip4645:
+	CMPQ  cols+32(FP), $0x02
+	JGT   skip4687
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-2, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4688:
+	CMPQ   BX, $+4
+	JLT    skip4689
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4690:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4692
+
+pick4691:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), X2
+	VADDPD     X2, X0, X0
+	VCVTPS2PD  8(SI)(R11*1), X2
+	VADDPD     X2, X1, X1
+	BLSRQ      R10, R10
+	JNZ        pick4691
+
+skip4692:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4690
+	MOVQ    dst+0(FP), SI
+	VMOVUPS X0, (SI)(AX*8)
+	VMOVUPS X1, 16(SI)(AX*8)
+	ADDQ    $+4, AX
+	SUBQ    $+4, BX
+	JMP     count4688
+
+skip4689:
+	TESTQ  BX, BX
+	JEQ    skip4693
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4694:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4696
+
+pick4695:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), X2
+	VADDPD      X2, X0, X0
+	VCVTPS2PD.Z 8(CX)(R8*1), K1, X2
+	VADDPD      X2, X1, X1
+	BLSRQ       DI, DI
+	JNZ         pick4695
+
+skip4696:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4694
+	MOVQ    dst+0(FP), CX
+	VMOVUPS X0, (CX)(AX*8)
+	VMOVUPD X1, K1, 16(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4693:
+	CMPQ   DX, CX
+	JEQ    skip4697
+	VXORPS X0, X0, X0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4698:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4700
+
+pick4699:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, X1
+	VADDPD      X1, X0, X0
+	BLSRQ       DI, DI
+	JNZ         pick4699
+
+skip4700:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4698
+	MOVQ    dst+0(FP), CX
+	VMOVUPD X0, K1, (CX)(AX*8)
+
+skip4697:
+	VZEROUPPER
+	RET
+
+skip4687:
+	CMPQ  cols+32(FP), $0x04
+	JGT   skip4701
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-4, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4702:
+	CMPQ   BX, $+8
+	JLT    skip4703
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4704:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4706
+
+pick4705:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(SI)(R11*1), Y2
+	VADDPD     Y2, Y1, Y1
+	BLSRQ      R10, R10
+	JNZ        pick4705
+
+skip4706:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4704
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Y0, (SI)(AX*8)
+	VMOVUPS Y1, 32(SI)(AX*8)
+	ADDQ    $+8, AX
+	SUBQ    $+8, BX
+	JMP     count4702
+
+skip4703:
+	TESTQ  BX, BX
+	JEQ    skip4707
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4708:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4710
+
+pick4709:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD   (CX)(R8*1), Y2
+	VADDPD      Y2, Y0, Y0
+	VCVTPS2PD.Z 16(CX)(R8*1), K1, Y2
+	VADDPD      Y2, Y1, Y1
+	BLSRQ       DI, DI
+	JNZ         pick4709
+
+skip4710:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4708
+	MOVQ    dst+0(FP), CX
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPD Y1, K1, 32(CX)(AX*8)
+	VZEROUPPER
+	RET
+
+skip4707:
+	CMPQ   DX, CX
+	JEQ    skip4711
+	VXORPS Y0, Y0, Y0
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4712:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4714
+
+pick4713:
+	TZCNTQ      DI, R8
+	IMULQ       BX, R8
+	PREFETCHT1  16384(CX)(R8*1)
+	VCVTPS2PD.Z (CX)(R8*1), K1, Y1
+	VADDPD      Y1, Y0, Y0
+	BLSRQ       DI, DI
+	JNZ         pick4713
+
+skip4714:
+	IMUL3Q  $0x40, BX, R8
+	ADDQ    R8, CX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     repeat4712
+	MOVQ    dst+0(FP), CX
+	VMOVUPD Y0, K1, (CX)(AX*8)
+
+skip4711:
+	VZEROUPPER
+	RET
+
+skip4701:
+	MOVQ  $+0, AX
+	MOVQ  cols+32(FP), CX
+	MOVQ  CX, DX
+	MOVQ  CX, BX
+	ANDQ  $-8, DX
+	SUBQ  DX, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  DX, BX
+
+count4715:
+	CMPQ   BX, $+16
+	JLT    skip4716
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), SI
+	MOVQ   picks+16(FP), DI
+	MOVQ   stride+40(FP), R8
+	LEAQ   (SI)(AX*4), SI
+	MOVQ   words+24(FP), R9
+
+repeat4717:
+	MOVQ  (DI), R10
+	TESTQ R10, R10
+	JEQ   skip4719
+
+pick4718:
+	TZCNTQ     R10, R11
+	IMULQ      R8, R11
+	PREFETCHT1 16384(SI)(R11*1)
+	VCVTPS2PD  (SI)(R11*1), Z2
+	VADDPD     Z2, Z0, Z0
+	VCVTPS2PD  32(SI)(R11*1), Z2
+	VADDPD     Z2, Z1, Z1
+	BLSRQ      R10, R10
+	JNZ        pick4718
+
+skip4719:
+	IMUL3Q  $0x40, R8, R11
+	ADDQ    R11, SI
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     repeat4717
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(AX*8)
+	VMOVUPS Z1, 64(SI)(AX*8)
+	ADDQ    $+16, AX
+	SUBQ    $+16, BX
+	JMP     count4715
+
+skip4716:
+	TESTQ  BX, BX
+	JEQ    skip4720
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   src+8(FP), CX
+	MOVQ   picks+16(FP), DX
+	MOVQ   stride+40(FP), BX
+	LEAQ   (CX)(AX*4), CX
+	MOVQ   words+24(FP), SI
+
+repeat4721:
+	MOVQ  (DX), DI
+	TESTQ DI, DI
+	JEQ   skip4723
+
+pick4722:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
@@ -87216,23 +87954,23 @@ pick4684:
 	VCVTPS2PD.Z 32(CX)(R8*1), K1, Z2
 	VADDPD      Z2, Z1, Z1
 	BLSRQ       DI, DI
-	JNZ         pick4684
+	JNZ         pick4722
 
-skip4685:
+skip4723:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4683
+	JNZ     repeat4721
 	MOVQ    dst+0(FP), CX
 	VMOVUPS Z0, (CX)(AX*8)
 	VMOVUPD Z1, K1, 64(CX)(AX*8)
 	VZEROUPPER
 	RET
 
-skip4682:
+skip4720:
 	CMPQ   DX, CX
-	JEQ    skip4686
+	JEQ    skip4724
 	VXORPS Z0, Z0, Z0
 	MOVQ   src+8(FP), CX
 	MOVQ   picks+16(FP), DX
@@ -87240,30 +87978,30 @@ skip4682:
 	LEAQ   (CX)(AX*4), CX
 	MOVQ   words+24(FP), SI
 
-repeat4687:
+repeat4725:
 	MOVQ  (DX), DI
 	TESTQ DI, DI
-	JEQ   skip4689
+	JEQ   skip4727
 
-pick4688:
+pick4726:
 	TZCNTQ      DI, R8
 	IMULQ       BX, R8
 	PREFETCHT1  16384(CX)(R8*1)
 	VCVTPS2PD.Z (CX)(R8*1), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	BLSRQ       DI, DI
-	JNZ         pick4688
+	JNZ         pick4726
 
-skip4689:
+skip4727:
 	IMUL3Q  $0x40, BX, R8
 	ADDQ    R8, CX
 	ADDQ    $0x08, DX
 	DECQ    SI
-	JNZ     repeat4687
+	JNZ     repeat4725
 	MOVQ    dst+0(FP), CX
 	VMOVUPD Z0, K1, (CX)(AX*8)
 
-skip4686:
+skip4724:
 	VZEROUPPER
 	RET
 
@@ -87278,9 +88016,9 @@ TEXT ·transpose16RowsOf8AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4691
+	JLT  skip4729
 
-overlap4690:
+overlap4728:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -87300,12 +88038,12 @@ overlap4690:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+16, R13
-	JLT     skip4693
+	JLT     skip4731
 
-overlap4692:
+overlap4730:
 	LEAQ       (R10)(R12*1), R14
 	TESTQ      $0x0000003f, R12
-	JNE        skip4694
+	JNE        skip4732
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -87327,7 +88065,7 @@ overlap4692:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4694:
+skip4732:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -87436,22 +88174,22 @@ skip4694:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+16, R12
 	CMPQ       R12, R13
-	JLE        overlap4692
+	JLE        overlap4730
 	SUBQ       $+16, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4692
+	JL         overlap4730
 
-skip4693:
+skip4731:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4690
+	JLE  overlap4728
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4690
+	JL   overlap4728
 
-skip4691:
+skip4729:
 	VZEROUPPER
 	RET
 
@@ -87462,13 +88200,13 @@ TEXT ·deinterleave8AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4695
+	JEQ  skip4733
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4697
+	JLT  skip4735
 
-overlap4696:
+overlap4734:
 	LEAQ           (DX)(SI*1), DI
 	PREFETCHT0     2048(DI)(SI*1)
 	VBROADCASTF128 (DI)(SI*1), Y0
@@ -87487,23 +88225,23 @@ overlap4696:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4696
+	JLE            overlap4734
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4696
+	JL             overlap4734
 
-skip4697:
+skip4735:
 	VZEROUPPER
 	RET
 
-skip4695:
+skip4733:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+32, BX
-	JLT  skip4699
+	JLT  skip4737
 
-overlap4698:
+overlap4736:
 	LEAQ           (DX)(SI*1), DI
 	VBROADCASTF128 (DI)(SI*1), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*1), Y0, Y0
@@ -87521,13 +88259,13 @@ overlap4698:
 	VMOVUPS        Y0, (CX)(SI*1)
 	ADDQ           $+32, SI
 	CMPQ           SI, BX
-	JLE            overlap4698
+	JLE            overlap4736
 	SUBQ           $+32, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4698
+	JL             overlap4736
 
-skip4699:
+skip4737:
 	VZEROUPPER
 	RET
 
@@ -87539,86 +88277,86 @@ TEXT ·spread8AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4700
+	JGT  skip4738
 	MOVQ rows+16(FP), SI
 
-repeat4701:
+repeat4739:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4701
+	JNZ          repeat4739
 	VZEROUPPER
 	RET
 
-skip4700:
+skip4738:
 	CMPQ DX, $0x20
-	JGT  skip4702
+	JGT  skip4740
 	MOVQ rows+16(FP), SI
 
-repeat4703:
+repeat4741:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4703
+	JNZ          repeat4741
 	VZEROUPPER
 	RET
 
-skip4702:
+skip4740:
 	CMPQ DX, $0x30
-	JGT  skip4704
+	JGT  skip4742
 	MOVQ rows+16(FP), SI
 
-repeat4705:
+repeat4743:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4705
+	JNZ          repeat4743
 	VZEROUPPER
 	RET
 
-skip4704:
+skip4742:
 	CMPQ DX, $0x40
-	JGT  skip4706
+	JGT  skip4744
 	MOVQ rows+16(FP), SI
 
-repeat4707:
+repeat4745:
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4707
+	JNZ          repeat4745
 	VZEROUPPER
 	RET
 
-skip4706:
+skip4744:
 	MOVQ rows+16(FP), SI
 
-repeat4708:
+repeat4746:
 	VPBROADCASTB (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4709
+	JLE          skip4747
 
-step4710:
+step4748:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4710
+	JL      step4748
 
-skip4709:
+skip4747:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4708
+	JNZ  repeat4746
 	VZEROUPPER
 	RET
 
@@ -87633,9 +88371,9 @@ TEXT ·transpose8RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4712
+	JLT  skip4750
 
-overlap4711:
+overlap4749:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -87655,12 +88393,12 @@ overlap4711:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4714
+	JLT     skip4752
 
-overlap4713:
+overlap4751:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4715
+	JNE        skip4753
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -87672,7 +88410,7 @@ overlap4713:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4715:
+skip4753:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -87721,22 +88459,22 @@ skip4715:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+8, R12
 	CMPQ       R12, R13
-	JLE        overlap4713
+	JLE        overlap4751
 	SUBQ       $+8, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4713
+	JL         overlap4751
 
-skip4714:
+skip4752:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4711
+	JLE  overlap4749
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4711
+	JL   overlap4749
 
-skip4712:
+skip4750:
 	VZEROUPPER
 	RET
 
@@ -87751,9 +88489,9 @@ TEXT ·transpose16RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4717
+	JLT  skip4755
 
-overlap4716:
+overlap4754:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -87773,12 +88511,12 @@ overlap4716:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4719
+	JLT     skip4757
 
-overlap4718:
+overlap4756:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4720
+	JNE        skip4758
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -87800,7 +88538,7 @@ overlap4718:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4720:
+skip4758:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -87859,22 +88597,22 @@ skip4720:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+8, R12
 	CMPQ           R12, R13
-	JLE            overlap4718
+	JLE            overlap4756
 	SUBQ           $+8, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4718
+	JL             overlap4756
 
-skip4719:
+skip4757:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4716
+	JLE  overlap4754
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4716
+	JL   overlap4754
 
-skip4717:
+skip4755:
 	VZEROUPPER
 	RET
 
@@ -87889,9 +88627,9 @@ TEXT ·transpose32RowsOf16AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+32, DI
-	JLT  skip4722
+	JLT  skip4760
 
-overlap4721:
+overlap4759:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+64
 	MOVQ    $+0, R9
@@ -87911,12 +88649,12 @@ overlap4721:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+8, R13
-	JLT     skip4724
+	JLT     skip4762
 
-overlap4723:
+overlap4761:
 	LEAQ       (R10)(R12*2), R14
 	TESTQ      $0x0000001f, R12
-	JNE        skip4725
+	JNE        skip4763
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -87958,7 +88696,7 @@ overlap4723:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4725:
+skip4763:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -88044,22 +88782,22 @@ skip4725:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+8, R12
 	CMPQ            R12, R13
-	JLE             overlap4723
+	JLE             overlap4761
 	SUBQ            $+8, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4723
+	JL              overlap4761
 
-skip4724:
+skip4762:
 	ADDQ $+32, R8
 	CMPQ R8, DI
-	JLE  overlap4721
+	JLE  overlap4759
 	SUBQ $+32, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4721
+	JL   overlap4759
 
-skip4722:
+skip4760:
 	VZEROUPPER
 	RET
 
@@ -88070,13 +88808,13 @@ TEXT ·deinterleave16AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4726
+	JEQ  skip4764
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4728
+	JLT  skip4766
 
-overlap4727:
+overlap4765:
 	LEAQ           (DX)(SI*2), DI
 	PREFETCHT0     2048(DI)(SI*2)
 	VBROADCASTF128 (DI)(SI*2), Y0
@@ -88093,23 +88831,23 @@ overlap4727:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4727
+	JLE            overlap4765
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4727
+	JL             overlap4765
 
-skip4728:
+skip4766:
 	VZEROUPPER
 	RET
 
-skip4726:
+skip4764:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+16, BX
-	JLT  skip4730
+	JLT  skip4768
 
-overlap4729:
+overlap4767:
 	LEAQ           (DX)(SI*2), DI
 	VBROADCASTF128 (DI)(SI*2), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*2), Y0, Y0
@@ -88125,13 +88863,13 @@ overlap4729:
 	VMOVUPS        Y0, (CX)(SI*2)
 	ADDQ           $+16, SI
 	CMPQ           SI, BX
-	JLE            overlap4729
+	JLE            overlap4767
 	SUBQ           $+16, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4729
+	JL             overlap4767
 
-skip4730:
+skip4768:
 	VZEROUPPER
 	RET
 
@@ -88143,86 +88881,86 @@ TEXT ·spread16AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4731
+	JGT  skip4769
 	MOVQ rows+16(FP), SI
 
-repeat4732:
+repeat4770:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4732
+	JNZ          repeat4770
 	VZEROUPPER
 	RET
 
-skip4731:
+skip4769:
 	CMPQ DX, $0x20
-	JGT  skip4733
+	JGT  skip4771
 	MOVQ rows+16(FP), SI
 
-repeat4734:
+repeat4772:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4734
+	JNZ          repeat4772
 	VZEROUPPER
 	RET
 
-skip4733:
+skip4771:
 	CMPQ DX, $0x30
-	JGT  skip4735
+	JGT  skip4773
 	MOVQ rows+16(FP), SI
 
-repeat4736:
+repeat4774:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4736
+	JNZ          repeat4774
 	VZEROUPPER
 	RET
 
-skip4735:
+skip4773:
 	CMPQ DX, $0x40
-	JGT  skip4737
+	JGT  skip4775
 	MOVQ rows+16(FP), SI
 
-repeat4738:
+repeat4776:
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4738
+	JNZ          repeat4776
 	VZEROUPPER
 	RET
 
-skip4737:
+skip4775:
 	MOVQ rows+16(FP), SI
 
-repeat4739:
+repeat4777:
 	VPBROADCASTW (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4740
+	JLE          skip4778
 
-step4741:
+step4779:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4741
+	JL      step4779
 
-skip4740:
+skip4778:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4739
+	JNZ  repeat4777
 	VZEROUPPER
 	RET
 
@@ -88237,9 +88975,9 @@ TEXT ·transpose4RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+4, DI
-	JLT  skip4743
+	JLT  skip4781
 
-overlap4742:
+overlap4780:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R9
@@ -88259,19 +88997,19 @@ overlap4742:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4745
+	JLT     skip4783
 
-overlap4744:
+overlap4782:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4746
+	JNE        skip4784
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4746:
+skip4784:
 	VMOVUPS    (R14), X0
 	VMOVUPS    (R14)(DX*1), X1
 	VMOVUPS    (R14)(DX*2), X2
@@ -88294,22 +89032,22 @@ skip4746:
 	VMOVUPS    X0, (R14)(CX*1)
 	ADDQ       $+4, R12
 	CMPQ       R12, R13
-	JLE        overlap4744
+	JLE        overlap4782
 	SUBQ       $+4, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap4744
+	JL         overlap4782
 
-skip4745:
+skip4783:
 	ADDQ $+4, R8
 	CMPQ R8, DI
-	JLE  overlap4742
+	JLE  overlap4780
 	SUBQ $+4, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4742
+	JL   overlap4780
 
-skip4743:
+skip4781:
 	VZEROUPPER
 	RET
 
@@ -88324,9 +89062,9 @@ TEXT ·transpose8RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4748
+	JLT  skip4786
 
-overlap4747:
+overlap4785:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R9
@@ -88346,12 +89084,12 @@ overlap4747:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4750
+	JLT     skip4788
 
-overlap4749:
+overlap4787:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4751
+	JNE        skip4789
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -88363,7 +89101,7 @@ overlap4749:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4751:
+skip4789:
 	VBROADCASTF128 (R14), Y0
 	VBROADCASTF128 (R14)(DX*1), Y1
 	VBROADCASTF128 (R14)(DX*2), Y2
@@ -88391,22 +89129,22 @@ skip4751:
 	VMOVUPS        Y0, (R14)(CX*1)
 	ADDQ           $+4, R12
 	CMPQ           R12, R13
-	JLE            overlap4749
+	JLE            overlap4787
 	SUBQ           $+4, R12
 	CMPQ           R12, R13
 	MOVQ           R13, R12
-	JL             overlap4749
+	JL             overlap4787
 
-skip4750:
+skip4788:
 	ADDQ $+8, R8
 	CMPQ R8, DI
-	JLE  overlap4747
+	JLE  overlap4785
 	SUBQ $+8, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4747
+	JL   overlap4785
 
-skip4748:
+skip4786:
 	VZEROUPPER
 	RET
 
@@ -88421,9 +89159,9 @@ TEXT ·transpose16RowsOf32AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4753
+	JLT  skip4791
 
-overlap4752:
+overlap4790:
 	MOVQ    R8, R10
 	CMPQ    rows+16(FP), $+32
 	MOVQ    $+0, R9
@@ -88443,12 +89181,12 @@ overlap4752:
 	MOVQ    $+0, R12
 	MOVQ    SI, R13
 	SUBQ    $+4, R13
-	JLT     skip4755
+	JLT     skip4793
 
-overlap4754:
+overlap4792:
 	LEAQ       (R10)(R12*4), R14
 	TESTQ      $0x0000000f, R12
-	JNE        skip4756
+	JNE        skip4794
 	LEAQ       (R14)(R9*1), R15
 	PREFETCHT1 (R15)
 	PREFETCHT1 (R15)(DX*1)
@@ -88470,7 +89208,7 @@ overlap4754:
 	PREFETCHT1 (R15)(DX*2)
 	PREFETCHT1 (R15)(BX*1)
 
-skip4756:
+skip4794:
 	VBROADCASTF32X4 (R14), Z0
 	VBROADCASTF32X4 (R14)(DX*1), Z1
 	VBROADCASTF32X4 (R14)(DX*2), Z2
@@ -88511,22 +89249,22 @@ skip4756:
 	VMOVUPS         Z0, (R14)(CX*1)
 	ADDQ            $+4, R12
 	CMPQ            R12, R13
-	JLE             overlap4754
+	JLE             overlap4792
 	SUBQ            $+4, R12
 	CMPQ            R12, R13
 	MOVQ            R13, R12
-	JL              overlap4754
+	JL              overlap4792
 
-skip4755:
+skip4793:
 	ADDQ $+16, R8
 	CMPQ R8, DI
-	JLE  overlap4752
+	JLE  overlap4790
 	SUBQ $+16, R8
 	CMPQ R8, DI
 	MOVQ DI, R8
-	JL   overlap4752
+	JL   overlap4790
 
-skip4753:
+skip4791:
 	VZEROUPPER
 	RET
 
@@ -88541,7 +89279,7 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x10
-	JGE     skip4757
+	JGE     skip4795
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -88549,9 +89287,9 @@ TEXT ·transposeSquare16AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+16, DI
-	JLT     skip4759
+	JLT     skip4797
 
-overlap4758:
+overlap4796:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -88722,28 +89460,28 @@ overlap4758:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4758
+	JLE        overlap4796
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4758
+	JL         overlap4796
 
-skip4759:
+skip4797:
 	VZEROUPPER
 	RET
 
-skip4757:
+skip4795:
 	MOVQ $+0, SI
 	SUBQ $+16, DX
-	JLT  skip4761
+	JLT  skip4799
 
-overlap4760:
+overlap4798:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+16, DI
-	JLT  skip4763
+	JLT  skip4801
 
-overlap4762:
+overlap4800:
 	MOVQ       SI, R9
 	IMULQ      CX, R9
 	ADDQ       src+8(FP), R9
@@ -88898,22 +89636,22 @@ overlap4762:
 	ADDQ       AX, R9
 	ADDQ       $+16, R8
 	CMPQ       R8, DI
-	JLE        overlap4762
+	JLE        overlap4800
 	SUBQ       $+16, R8
 	CMPQ       R8, DI
 	MOVQ       DI, R8
-	JL         overlap4762
+	JL         overlap4800
 
-skip4763:
+skip4801:
 	ADDQ $+16, SI
 	CMPQ SI, DX
-	JLE  overlap4760
+	JLE  overlap4798
 	SUBQ $+16, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4760
+	JL   overlap4798
 
-skip4761:
+skip4799:
 	VZEROUPPER
 	RET
 
@@ -88924,13 +89662,13 @@ TEXT ·deinterleave32AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4764
+	JEQ  skip4802
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4766
+	JLT  skip4804
 
-overlap4765:
+overlap4803:
 	LEAQ           (DX)(SI*4), DI
 	PREFETCHT0     2048(DI)(SI*4)
 	VBROADCASTF128 (DI)(SI*4), Y0
@@ -88945,23 +89683,23 @@ overlap4765:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4765
+	JLE            overlap4803
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4765
+	JL             overlap4803
 
-skip4766:
+skip4804:
 	VZEROUPPER
 	RET
 
-skip4764:
+skip4802:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+8, BX
-	JLT  skip4768
+	JLT  skip4806
 
-overlap4767:
+overlap4805:
 	LEAQ           (DX)(SI*4), DI
 	VBROADCASTF128 (DI)(SI*4), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*4), Y0, Y0
@@ -88975,13 +89713,13 @@ overlap4767:
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	CMPQ           SI, BX
-	JLE            overlap4767
+	JLE            overlap4805
 	SUBQ           $+8, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4767
+	JL             overlap4805
 
-skip4768:
+skip4806:
 	VZEROUPPER
 	RET
 
@@ -88993,86 +89731,86 @@ TEXT ·spread32AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4769
+	JGT  skip4807
 	MOVQ rows+16(FP), SI
 
-repeat4770:
+repeat4808:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4770
+	JNZ          repeat4808
 	VZEROUPPER
 	RET
 
-skip4769:
+skip4807:
 	CMPQ DX, $0x20
-	JGT  skip4771
+	JGT  skip4809
 	MOVQ rows+16(FP), SI
 
-repeat4772:
+repeat4810:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4772
+	JNZ          repeat4810
 	VZEROUPPER
 	RET
 
-skip4771:
+skip4809:
 	CMPQ DX, $0x30
-	JGT  skip4773
+	JGT  skip4811
 	MOVQ rows+16(FP), SI
 
-repeat4774:
+repeat4812:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4774
+	JNZ          repeat4812
 	VZEROUPPER
 	RET
 
-skip4773:
+skip4811:
 	CMPQ DX, $0x40
-	JGT  skip4775
+	JGT  skip4813
 	MOVQ rows+16(FP), SI
 
-repeat4776:
+repeat4814:
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4776
+	JNZ          repeat4814
 	VZEROUPPER
 	RET
 
-skip4775:
+skip4813:
 	MOVQ rows+16(FP), SI
 
-repeat4777:
+repeat4815:
 	VPBROADCASTD (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4778
+	JLE          skip4816
 
-step4779:
+step4817:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4779
+	JL      step4817
 
-skip4778:
+skip4816:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4777
+	JNZ  repeat4815
 	VZEROUPPER
 	RET
 
@@ -89087,9 +89825,9 @@ TEXT ·transpose2RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+2, BX
-	JLT  skip4781
+	JLT  skip4819
 
-overlap4780:
+overlap4818:
 	MOVQ    SI, R8
 	CMPQ    rows+16(FP), $+4
 	MOVQ    $+0, DI
@@ -89109,17 +89847,17 @@ overlap4780:
 	MOVQ    $+0, R10
 	MOVQ    DX, R11
 	SUBQ    $+2, R11
-	JLT     skip4783
+	JLT     skip4821
 
-overlap4782:
+overlap4820:
 	LEAQ       (R8)(R10*8), R12
 	TESTQ      $0x00000007, R10
-	JNE        skip4784
+	JNE        skip4822
 	LEAQ       (R12)(DI*1), R13
 	PREFETCHT1 (R13)
 	PREFETCHT1 (R13)(CX*1)
 
-skip4784:
+skip4822:
 	VMOVUPS     (R12), X0
 	VMOVUPS     (R12)(CX*1), X1
 	MOVQ        R10, R12
@@ -89132,22 +89870,22 @@ skip4784:
 	VMOVUPS     X0, (R12)(AX*1)
 	ADDQ        $+2, R10
 	CMPQ        R10, R11
-	JLE         overlap4782
+	JLE         overlap4820
 	SUBQ        $+2, R10
 	CMPQ        R10, R11
 	MOVQ        R11, R10
-	JL          overlap4782
+	JL          overlap4820
 
-skip4783:
+skip4821:
 	ADDQ $+2, SI
 	CMPQ SI, BX
-	JLE  overlap4780
+	JLE  overlap4818
 	SUBQ $+2, SI
 	CMPQ SI, BX
 	MOVQ BX, SI
-	JL   overlap4780
+	JL   overlap4818
 
-skip4781:
+skip4819:
 	VZEROUPPER
 	RET
 
@@ -89162,9 +89900,9 @@ TEXT ·transpose4RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+4, SI
-	JLT  skip4786
+	JLT  skip4824
 
-overlap4785:
+overlap4823:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+8
 	MOVQ    $+0, R8
@@ -89184,19 +89922,19 @@ overlap4785:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4788
+	JLT     skip4826
 
-overlap4787:
+overlap4825:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4789
+	JNE        skip4827
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4789:
+skip4827:
 	VBROADCASTF128 (R13), Y0
 	VBROADCASTF128 (R13)(CX*1), Y1
 	VINSERTF32X4   $0x01, (R13)(CX*2), Y0, Y0
@@ -89211,22 +89949,22 @@ skip4789:
 	VMOVUPS        Y0, (R13)(AX*1)
 	ADDQ           $+2, R11
 	CMPQ           R11, R12
-	JLE            overlap4787
+	JLE            overlap4825
 	SUBQ           $+2, R11
 	CMPQ           R11, R12
 	MOVQ           R12, R11
-	JL             overlap4787
+	JL             overlap4825
 
-skip4788:
+skip4826:
 	ADDQ $+4, DI
 	CMPQ DI, SI
-	JLE  overlap4785
+	JLE  overlap4823
 	SUBQ $+4, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4785
+	JL   overlap4823
 
-skip4786:
+skip4824:
 	VZEROUPPER
 	RET
 
@@ -89241,9 +89979,9 @@ TEXT ·transpose8RowsOf64AVX512(SB), NOSPLIT, $0-48
 	MOVQ rows+16(FP), SI
 	MOVQ $+0, DI
 	SUBQ $+8, SI
-	JLT  skip4791
+	JLT  skip4829
 
-overlap4790:
+overlap4828:
 	MOVQ    DI, R9
 	CMPQ    rows+16(FP), $+16
 	MOVQ    $+0, R8
@@ -89263,12 +90001,12 @@ overlap4790:
 	MOVQ    $+0, R11
 	MOVQ    BX, R12
 	SUBQ    $+2, R12
-	JLT     skip4793
+	JLT     skip4831
 
-overlap4792:
+overlap4830:
 	LEAQ       (R9)(R11*8), R13
 	TESTQ      $0x00000007, R11
-	JNE        skip4794
+	JNE        skip4832
 	LEAQ       (R13)(R8*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 (R14)(CX*1)
@@ -89280,7 +90018,7 @@ overlap4792:
 	PREFETCHT1 (R14)(CX*2)
 	PREFETCHT1 (R14)(DX*1)
 
-skip4794:
+skip4832:
 	VBROADCASTF32X4 (R13), Z0
 	VBROADCASTF32X4 (R13)(CX*1), Z1
 	VINSERTF32X4    $0x01, (R13)(CX*2), Z0, Z0
@@ -89301,22 +90039,22 @@ skip4794:
 	VMOVUPS         Z0, (R13)(AX*1)
 	ADDQ            $+2, R11
 	CMPQ            R11, R12
-	JLE             overlap4792
+	JLE             overlap4830
 	SUBQ            $+2, R11
 	CMPQ            R11, R12
 	MOVQ            R12, R11
-	JL              overlap4792
+	JL              overlap4830
 
-skip4793:
+skip4831:
 	ADDQ $+8, DI
 	CMPQ DI, SI
-	JLE  overlap4790
+	JLE  overlap4828
 	SUBQ $+8, DI
 	CMPQ DI, SI
 	MOVQ SI, DI
-	JL   overlap4790
+	JL   overlap4828
 
-skip4791:
+skip4829:
 	VZEROUPPER
 	RET
 
@@ -89331,7 +90069,7 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+512, SI
 	CMOVQCC SI, BX
 	CMPQ    DX, $0x08
-	JGE     skip4795
+	JGE     skip4833
 	MOVQ    $+0, SI
 	MOVQ    $-1, DI
 	BZHIQ   DX, DI, DI
@@ -89339,9 +90077,9 @@ TEXT ·transposeSquare8AVX512(SB), NOSPLIT, $0-48
 	MOVQ    cols+24(FP), DI
 	MOVQ    $+0, R8
 	SUBQ    $+8, DI
-	JLT     skip4797
+	JLT     skip4835
 
-overlap4796:
+overlap4834:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -89424,28 +90162,28 @@ overlap4796:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4796
+	JLE         overlap4834
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4796
+	JL          overlap4834
 
-skip4797:
+skip4835:
 	VZEROUPPER
 	RET
 
-skip4795:
+skip4833:
 	MOVQ $+0, SI
 	SUBQ $+8, DX
-	JLT  skip4799
+	JLT  skip4837
 
-overlap4798:
+overlap4836:
 	MOVQ cols+24(FP), DI
 	MOVQ $+0, R8
 	SUBQ $+8, DI
-	JLT  skip4801
+	JLT  skip4839
 
-overlap4800:
+overlap4838:
 	MOVQ        SI, R9
 	IMULQ       CX, R9
 	ADDQ        src+8(FP), R9
@@ -89520,22 +90258,22 @@ overlap4800:
 	ADDQ        AX, R9
 	ADDQ        $+8, R8
 	CMPQ        R8, DI
-	JLE         overlap4800
+	JLE         overlap4838
 	SUBQ        $+8, R8
 	CMPQ        R8, DI
 	MOVQ        DI, R8
-	JL          overlap4800
+	JL          overlap4838
 
-skip4801:
+skip4839:
 	ADDQ $+8, SI
 	CMPQ SI, DX
-	JLE  overlap4798
+	JLE  overlap4836
 	SUBQ $+8, SI
 	CMPQ SI, DX
 	MOVQ DX, SI
-	JL   overlap4798
+	JL   overlap4836
 
-skip4799:
+skip4837:
 	VZEROUPPER
 	RET
 
@@ -89546,13 +90284,13 @@ TEXT ·deinterleave64AVX512(SB), NOSPLIT, $0-32
 	MOVQ second+8(FP), CX
 	MOVQ src+16(FP), DX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4802
+	JEQ  skip4840
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4804
+	JLT  skip4842
 
-overlap4803:
+overlap4841:
 	LEAQ           (DX)(SI*8), DI
 	PREFETCHT0     2048(DI)(SI*8)
 	VBROADCASTF128 (DI)(SI*8), Y0
@@ -89565,23 +90303,23 @@ overlap4803:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4803
+	JLE            overlap4841
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4803
+	JL             overlap4841
 
-skip4804:
+skip4842:
 	VZEROUPPER
 	RET
 
-skip4802:
+skip4840:
 	MOVQ n+24(FP), BX
 	MOVQ $+0, SI
 	SUBQ $+4, BX
-	JLT  skip4806
+	JLT  skip4844
 
-overlap4805:
+overlap4843:
 	LEAQ           (DX)(SI*8), DI
 	VBROADCASTF128 (DI)(SI*8), Y0
 	VINSERTF128    $0x01, 32(DI)(SI*8), Y0, Y0
@@ -89593,13 +90331,13 @@ overlap4805:
 	VMOVUPS        Y0, (CX)(SI*8)
 	ADDQ           $+4, SI
 	CMPQ           SI, BX
-	JLE            overlap4805
+	JLE            overlap4843
 	SUBQ           $+4, SI
 	CMPQ           SI, BX
 	MOVQ           BX, SI
-	JL             overlap4805
+	JL             overlap4843
 
-skip4806:
+skip4844:
 	VZEROUPPER
 	RET
 
@@ -89611,86 +90349,86 @@ TEXT ·spread64AVX512(SB), NOSPLIT, $0-40
 	MOVQ width+24(FP), DX
 	MOVQ srcStride+32(FP), BX
 	CMPQ DX, $0x10
-	JGT  skip4807
+	JGT  skip4845
 	MOVQ rows+16(FP), SI
 
-repeat4808:
+repeat4846:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4808
+	JNZ          repeat4846
 	VZEROUPPER
 	RET
 
-skip4807:
+skip4845:
 	CMPQ DX, $0x20
-	JGT  skip4809
+	JGT  skip4847
 	MOVQ rows+16(FP), SI
 
-repeat4810:
+repeat4848:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4810
+	JNZ          repeat4848
 	VZEROUPPER
 	RET
 
-skip4809:
+skip4847:
 	CMPQ DX, $0x30
-	JGT  skip4811
+	JGT  skip4849
 	MOVQ rows+16(FP), SI
 
-repeat4812:
+repeat4850:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      X0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4812
+	JNZ          repeat4850
 	VZEROUPPER
 	RET
 
-skip4811:
+skip4849:
 	CMPQ DX, $0x40
-	JGT  skip4813
+	JGT  skip4851
 	MOVQ rows+16(FP), SI
 
-repeat4814:
+repeat4852:
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         BX, CX
 	ADDQ         DX, AX
 	DECQ         SI
-	JNZ          repeat4814
+	JNZ          repeat4852
 	VZEROUPPER
 	RET
 
-skip4813:
+skip4851:
 	MOVQ rows+16(FP), SI
 
-repeat4815:
+repeat4853:
 	VPBROADCASTQ (CX), Y0
 	MOVQ         $+0, DI
 	TESTQ        DX, DX
-	JLE          skip4816
+	JLE          skip4854
 
-step4817:
+step4855:
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    $+32, DI
 	CMPQ    DI, DX
-	JL      step4817
+	JL      step4855
 
-skip4816:
+skip4854:
 	ADDQ BX, CX
 	ADDQ DX, AX
 	DECQ SI
-	JNZ  repeat4815
+	JNZ  repeat4853
 	VZEROUPPER
 	RET
 
@@ -89705,9 +90443,9 @@ TEXT ·pickEvery2AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4818
+	JLE            skip4856
 
-step4819:
+step4857:
 	VBROADCASTF128 (CX), Y2
 	VINSERTF128    $0x01, 32(CX), Y2, Y2
 	VPSHUFB        Y0, Y2, Y2
@@ -89719,9 +90457,9 @@ step4819:
 	ADDQ           $+64, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4819
+	JL             step4857
 
-skip4818:
+skip4856:
 	VZEROUPPER
 	RET
 
@@ -89737,9 +90475,9 @@ TEXT ·pickEvery3AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4820
+	JLE            skip4858
 
-step4821:
+step4859:
 	VBROADCASTF128 (CX), Y3
 	VINSERTF128    $0x01, 48(CX), Y3, Y3
 	VPSHUFB        Y0, Y3, Y3
@@ -89755,9 +90493,9 @@ step4821:
 	ADDQ           $+96, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4821
+	JL             step4859
 
-skip4820:
+skip4858:
 	VZEROUPPER
 	RET
 
@@ -89774,9 +90512,9 @@ TEXT ·pickEvery4AVX512(SB), NOSPLIT, $0-32
 	MOVQ           size+24(FP), DX
 	MOVQ           $+0, BX
 	TESTQ          DX, DX
-	JLE            skip4822
+	JLE            skip4860
 
-step4823:
+step4861:
 	VBROADCASTF128 (CX), Y4
 	VINSERTF128    $0x01, 64(CX), Y4, Y4
 	VPSHUFB        Y0, Y4, Y4
@@ -89796,9 +90534,9 @@ step4823:
 	ADDQ           $+128, CX
 	ADDQ           $+32, BX
 	CMPQ           BX, DX
-	JL             step4823
+	JL             step4861
 
-skip4822:
+skip4860:
 	VZEROUPPER
 	RET
 
@@ -89808,44 +90546,44 @@ TEXT ·fillAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	VPBROADCASTQ pattern+8(FP), Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4824
+	JEQ          skip4862
 	MOVQ         size+16(FP), CX
 	MOVQ         $+0, DX
 	SUBQ         $+64, CX
-	JLT          skip4826
+	JLT          skip4864
 
-overlap4825:
+overlap4863:
 	PREFETCHT0 2048(AX)(DX*1)
 	VMOVUPS    Z0, (AX)(DX*1)
 	ADDQ       $+64, DX
 	CMPQ       DX, CX
-	JLE        overlap4825
+	JLE        overlap4863
 	SUBQ       $+64, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4825
+	JL         overlap4863
 
-skip4826:
+skip4864:
 	VZEROUPPER
 	RET
 
-skip4824:
+skip4862:
 	MOVQ size+16(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+64, CX
-	JLT  skip4828
+	JLT  skip4866
 
-overlap4827:
+overlap4865:
 	VMOVUPS Z0, (AX)(DX*1)
 	ADDQ    $+64, DX
 	CMPQ    DX, CX
-	JLE     overlap4827
+	JLE     overlap4865
 	SUBQ    $+64, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4827
+	JL      overlap4865
 
-skip4828:
+skip4866:
 	VZEROUPPER
 	RET
 
@@ -89855,13 +90593,13 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4829
+	JEQ  skip4867
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4831
+	JLT  skip4869
 
-overlap4830:
+overlap4868:
 	PREFETCHT0 2048(CX)(BX*1)
 	PREFETCHT0 2112(CX)(BX*1)
 	PREFETCHT0 2176(CX)(BX*1)
@@ -89880,23 +90618,23 @@ overlap4830:
 	VMOVUPS    Z0, 192(AX)(BX*1)
 	ADDQ       $+256, BX
 	CMPQ       BX, DX
-	JLE        overlap4830
+	JLE        overlap4868
 	SUBQ       $+256, BX
 	CMPQ       BX, DX
 	MOVQ       DX, BX
-	JL         overlap4830
+	JL         overlap4868
 
-skip4831:
+skip4869:
 	VZEROUPPER
 	RET
 
-skip4829:
+skip4867:
 	MOVQ n+16(FP), DX
 	MOVQ $+0, BX
 	SUBQ $+256, DX
-	JLT  skip4833
+	JLT  skip4871
 
-overlap4832:
+overlap4870:
 	VMOVUPS (CX)(BX*1), Z0
 	VMOVUPS Z0, (AX)(BX*1)
 	VMOVUPS 64(CX)(BX*1), Z0
@@ -89907,13 +90645,13 @@ overlap4832:
 	VMOVUPS Z0, 192(AX)(BX*1)
 	ADDQ    $+256, BX
 	CMPQ    BX, DX
-	JLE     overlap4832
+	JLE     overlap4870
 	SUBQ    $+256, BX
 	CMPQ    BX, DX
 	MOVQ    DX, BX
-	JL      overlap4832
+	JL      overlap4870
 
-skip4833:
+skip4871:
 	VZEROUPPER
 	RET
 
@@ -89925,9 +90663,9 @@ TEXT ·packBitsAVX512(SB), NOSPLIT, $0-24
 	MOVQ  n+16(FP), DX
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4834
+	JLE   skip4872
 
-step4835:
+step4873:
 	VMOVUPS  (CX)(BX*1), Z0
 	VPTESTMB Z0, Z0, K1
 	KMOVQ    K1, SI
@@ -89935,9 +90673,9 @@ step4835:
 	ADDQ     $0x08, AX
 	ADDQ     $+64, BX
 	CMPQ     BX, DX
-	JL       step4835
+	JL       step4873
 
-skip4834:
+skip4872:
 	VZEROUPPER
 	RET
 
@@ -89959,12 +90697,12 @@ lane:
 	MOVQ $+0, DI
 	SUBQ $0x11, SI
 	SARQ $0x02, SI
-	JGT  skip4836
+	JGT  skip4874
 	MOVQ DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4836:
+skip4874:
 	IMUL3Q $0x04, SI, R8
 	IMULQ  AX, R8
 	MOVQ   src+0(FP), R9
@@ -89975,9 +90713,9 @@ skip4836:
 	MOVQ   R11, R12
 	ADDQ   R8, R12
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip4837
+	JEQ    skip4875
 
-compare4838:
+compare4876:
 	PREFETCHT0 2048(R9)
 	VMOVUPS    (R9), Z0
 	VPCMPGTD   (R9)(AX*4), Z0, K1
@@ -89999,22 +90737,22 @@ compare4838:
 	LEAQ       (R12)(DX*4), R12
 	KMOVW      K2, R8
 	TESTQ      CX, R8
-	JEQ        skip4839
+	JEQ        skip4877
 	MOVQ       DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4839:
+skip4877:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare4838
+	JLT  compare4876
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4837:
-compare4840:
+skip4875:
+compare4878:
 	VMOVUPS  (R9), Z0
 	VPCMPGTD (R9)(AX*4), Z0, K1
 	LEAQ     (R9)(DX*4), R9
@@ -90032,15 +90770,15 @@ compare4840:
 	LEAQ     (R12)(DX*4), R12
 	KMOVW    K2, R8
 	TESTQ    CX, R8
-	JEQ      skip4841
+	JEQ      skip4879
 	MOVQ     DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4841:
+skip4879:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare4840
+	JLT  compare4878
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
@@ -90053,26 +90791,26 @@ TEXT ·extremesInt32AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4842
+	JEQ     skip4880
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+16, CX
-	JLT     skip4844
+	JLT     skip4882
 
-overlap4843:
+overlap4881:
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS    (AX)(DX*4), Z2
 	VPMINSD    Z2, Z0, Z0
 	VPMAXSD    Z2, Z1, Z1
 	ADDQ       $+16, DX
 	CMPQ       DX, CX
-	JLE        overlap4843
+	JLE        overlap4881
 	SUBQ       $+16, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4843
+	JL         overlap4881
 
-skip4844:
+skip4882:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -90098,25 +90836,25 @@ skip4844:
 	VZEROUPPER
 	RET
 
-skip4842:
+skip4880:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+16, CX
-	JLT  skip4846
+	JLT  skip4884
 
-overlap4845:
+overlap4883:
 	VMOVUPS (AX)(DX*4), Z2
 	VPMINSD Z2, Z0, Z0
 	VPMAXSD Z2, Z1, Z1
 	ADDQ    $+16, DX
 	CMPQ    DX, CX
-	JLE     overlap4845
+	JLE     overlap4883
 	SUBQ    $+16, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4845
+	JL      overlap4883
 
-skip4846:
+skip4884:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSD    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -90149,7 +90887,7 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4847
+	JEQ          skip4885
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -90160,30 +90898,30 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4848
+	JLE          skip4886
 
-step4849:
+step4887:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
 	VPADDD     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*4)
 	ADDQ       $+16, BX
 	CMPQ       BX, DX
-	JL         step4849
+	JL         step4887
 
-skip4848:
+skip4886:
 	CMPQ       DX, CX
-	JEQ        skip4850
+	JEQ        skip4888
 	PREFETCHT0 2048(AX)(DX*4)
 	VMOVUPS.Z  (AX)(DX*4), K1, Z1
 	VPADDD     Z0, Z1, Z0
 	VMOVUPS    Z0, K1, (AX)(DX*4)
 
-skip4850:
+skip4888:
 	VZEROUPPER
 	RET
 
-skip4847:
+skip4885:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -90194,24 +90932,24 @@ skip4847:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4851
+	JLE   skip4889
 
-step4852:
+step4890:
 	VMOVUPS (AX)(BX*4), Z1
 	VPADDD  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step4852
+	JL      step4890
 
-skip4851:
+skip4889:
 	CMPQ      DX, CX
-	JEQ       skip4853
+	JEQ       skip4891
 	VMOVUPS.Z (AX)(DX*4), K1, Z1
 	VPADDD    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(DX*4)
 
-skip4853:
+skip4891:
 	VZEROUPPER
 	RET
 
@@ -90233,12 +90971,12 @@ lane:
 	MOVQ $+0, DI
 	SUBQ $0x09, SI
 	SARQ $0x02, SI
-	JGT  skip4854
+	JGT  skip4892
 	MOVQ DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4854:
+skip4892:
 	IMUL3Q $0x08, SI, R8
 	IMULQ  AX, R8
 	MOVQ   src+0(FP), R9
@@ -90249,9 +90987,9 @@ skip4854:
 	MOVQ   R11, R12
 	ADDQ   R8, R12
 	CMPB   ·PrefetchesStreams+0(SB), $0x00
-	JEQ    skip4855
+	JEQ    skip4893
 
-compare4856:
+compare4894:
 	PREFETCHT0 2048(R9)
 	VMOVUPS    (R9), Z0
 	VPCMPGTQ   (R9)(AX*8), Z0, K1
@@ -90273,22 +91011,22 @@ compare4856:
 	LEAQ       (R12)(DX*8), R12
 	KMOVW      K2, R8
 	TESTQ      CX, R8
-	JEQ        skip4857
+	JEQ        skip4895
 	MOVQ       DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4857:
+skip4895:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare4856
+	JLT  compare4894
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4855:
-compare4858:
+skip4893:
+compare4896:
 	VMOVUPS  (R9), Z0
 	VPCMPGTQ (R9)(AX*8), Z0, K1
 	LEAQ     (R9)(DX*8), R9
@@ -90306,15 +91044,15 @@ compare4858:
 	LEAQ     (R12)(DX*8), R12
 	KMOVW    K2, R8
 	TESTQ    CX, R8
-	JEQ      skip4859
+	JEQ      skip4897
 	MOVQ     DI, ret+24(FP)
 	VZEROUPPER
 	RET
 
-skip4859:
+skip4897:
 	ADDQ BX, DI
 	CMPQ DI, SI
-	JLT  compare4858
+	JLT  compare4896
 	SHLQ $0x02, SI
 	MOVQ SI, ret+24(FP)
 	VZEROUPPER
@@ -90327,26 +91065,26 @@ TEXT ·extremesInt64AVX512(SB), NOSPLIT, $0-32
 	VMOVUPS (AX), Z0
 	VMOVUPS (AX), Z1
 	CMPB    ·PrefetchesStreams+0(SB), $0x00
-	JEQ     skip4860
+	JEQ     skip4898
 	MOVQ    n+8(FP), CX
 	MOVQ    $+0, DX
 	SUBQ    $+8, CX
-	JLT     skip4862
+	JLT     skip4900
 
-overlap4861:
+overlap4899:
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPS    (AX)(DX*8), Z2
 	VPMINSQ    Z2, Z0, Z0
 	VPMAXSQ    Z2, Z1, Z1
 	ADDQ       $+8, DX
 	CMPQ       DX, CX
-	JLE        overlap4861
+	JLE        overlap4899
 	SUBQ       $+8, DX
 	CMPQ       DX, CX
 	MOVQ       CX, DX
-	JL         overlap4861
+	JL         overlap4899
 
-skip4862:
+skip4900:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -90366,25 +91104,25 @@ skip4862:
 	VZEROUPPER
 	RET
 
-skip4860:
+skip4898:
 	MOVQ n+8(FP), CX
 	MOVQ $+0, DX
 	SUBQ $+8, CX
-	JLT  skip4864
+	JLT  skip4902
 
-overlap4863:
+overlap4901:
 	VMOVUPS (AX)(DX*8), Z2
 	VPMINSQ Z2, Z0, Z0
 	VPMAXSQ Z2, Z1, Z1
 	ADDQ    $+8, DX
 	CMPQ    DX, CX
-	JLE     overlap4863
+	JLE     overlap4901
 	SUBQ    $+8, DX
 	CMPQ    DX, CX
 	MOVQ    CX, DX
-	JL      overlap4863
+	JL      overlap4901
 
-skip4864:
+skip4902:
 	VSHUFF64X2 $0x4e, Z0, Z0, Z2
 	VPMINSQ    Z2, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z2
@@ -90411,7 +91149,7 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	VMOVQ        addend+8(FP), X0
 	VPBROADCASTQ X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip4865
+	JEQ          skip4903
 	MOVQ         n+16(FP), CX
 	MOVQ         CX, DX
 	MOVQ         CX, BX
@@ -90422,30 +91160,30 @@ TEXT ·add64AVX512(SB), NOSPLIT, $0-24
 	KMOVW        SI, K1
 	MOVQ         $+0, BX
 	TESTQ        DX, DX
-	JLE          skip4866
+	JLE          skip4904
 
-step4867:
+step4905:
 	PREFETCHT0 2048(AX)(BX*8)
 	VMOVUPS    (AX)(BX*8), Z1
 	VPADDQ     Z0, Z1, Z1
 	VMOVUPS    Z1, (AX)(BX*8)
 	ADDQ       $+8, BX
 	CMPQ       BX, DX
-	JL         step4867
+	JL         step4905
 
-skip4866:
+skip4904:
 	CMPQ       DX, CX
-	JEQ        skip4868
+	JEQ        skip4906
 	PREFETCHT0 2048(AX)(DX*8)
 	VMOVUPD.Z  (AX)(DX*8), K1, Z1
 	VPADDQ     Z0, Z1, Z0
 	VMOVUPD    Z0, K1, (AX)(DX*8)
 
-skip4868:
+skip4906:
 	VZEROUPPER
 	RET
 
-skip4865:
+skip4903:
 	MOVQ  n+16(FP), CX
 	MOVQ  CX, DX
 	MOVQ  CX, BX
@@ -90456,24 +91194,24 @@ skip4865:
 	KMOVW SI, K1
 	MOVQ  $+0, BX
 	TESTQ DX, DX
-	JLE   skip4869
+	JLE   skip4907
 
-step4870:
+step4908:
 	VMOVUPS (AX)(BX*8), Z1
 	VPADDQ  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step4870
+	JL      step4908
 
-skip4869:
+skip4907:
 	CMPQ      DX, CX
-	JEQ       skip4871
+	JEQ       skip4909
 	VMOVUPD.Z (AX)(DX*8), K1, Z1
 	VPADDQ    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (AX)(DX*8)
 
-skip4871:
+skip4909:
 	VZEROUPPER
 	RET
 
@@ -90490,11 +91228,11 @@ TEXT ·setBitsAVX512(SB), NOSPLIT, $0-40
 	MOVQ         n+16(FP), SI
 	MOVQ         $+0, DI
 	TESTQ        SI, SI
-	JLE          skip4872
+	JLE          skip4910
 
-step4873:
+step4911:
 	CMPQ      (DX)(DI*8), $0x00
-	JEQ       skip4874
+	JEQ       skip4912
 	VMOVUPS   Z0, Z3
 	MOVBQZX   (DX)(DI*8), R8
 	VPMOVZXBQ (AX)(R8*8), Z4
@@ -90553,13 +91291,13 @@ step4873:
 	ADDQ      R8, BX
 	VPADDQ    Z1, Z3, Z3
 
-skip4874:
+skip4912:
 	VPADDQ Z2, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, SI
-	JL     step4873
+	JL     step4911
 
-skip4872:
+skip4910:
 	MOVQ BX, ret+32(FP)
 	VZEROUPPER
 	RET
@@ -90576,16 +91314,16 @@ TEXT ·runGatherAVX512(SB), NOSPLIT, $0-72
 	MOVQ dstStride+48(FP), R8
 	MOVQ rows+32(FP), R9
 	CMPQ SI, $+1
-	JNE  skip4875
+	JNE  skip4913
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip4877
+	JLE  skip4915
 
-step4878:
+step4916:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4876
+	JCC     stop4914
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -90593,7 +91331,7 @@ step4878:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4876
+	JCC     stop4914
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -90601,7 +91339,7 @@ step4878:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4876
+	JCC     stop4914
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
@@ -90609,52 +91347,52 @@ step4878:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4876
+	JCC     stop4914
 	IMULQ   DI, R11
 	MOVBQZX (CX)(R11*1), R11
 	MOVB    R11, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step4878
+	JL      step4916
 
-skip4877:
-stop4876:
+skip4915:
+stop4914:
 	CMPQ SI, BX
-	JGE  outside4879
+	JGE  outside4917
 
-step4880:
+step4918:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4879
+	JCC     outside4917
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
 	MOVB    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4880
+	JL      step4918
 
-outside4879:
+outside4917:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4875:
+skip4913:
 	CMPQ SI, $+2
-	JNE  skip4881
+	JNE  skip4919
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip4883
+	JLE  skip4921
 
-step4884:
+step4922:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4882
+	JCC     stop4920
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -90662,7 +91400,7 @@ step4884:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4882
+	JCC     stop4920
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -90670,7 +91408,7 @@ step4884:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4882
+	JCC     stop4920
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
@@ -90678,52 +91416,52 @@ step4884:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4882
+	JCC     stop4920
 	IMULQ   DI, R11
 	MOVWQZX (CX)(R11*1), R11
 	MOVW    R11, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step4884
+	JL      step4922
 
-skip4883:
-stop4882:
+skip4921:
+stop4920:
 	CMPQ SI, BX
-	JGE  outside4885
+	JGE  outside4923
 
-step4886:
+step4924:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4885
+	JCC     outside4923
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
 	MOVW    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4886
+	JL      step4924
 
-outside4885:
+outside4923:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4881:
+skip4919:
 	CMPQ SI, $+4
-	JNE  skip4887
+	JNE  skip4925
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip4889
+	JLE  skip4927
 
-step4890:
+step4928:
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4888
+	JCC   stop4926
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -90731,7 +91469,7 @@ step4890:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4888
+	JCC   stop4926
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -90739,7 +91477,7 @@ step4890:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4888
+	JCC   stop4926
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
@@ -90747,52 +91485,52 @@ step4890:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4888
+	JCC   stop4926
 	IMULQ DI, R11
 	MOVL  (CX)(R11*1), R11
 	MOVL  R11, (AX)
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R10
-	JL    step4890
+	JL    step4928
 
-skip4889:
-stop4888:
+skip4927:
+stop4926:
 	CMPQ SI, BX
-	JGE  outside4891
+	JGE  outside4929
 
-step4892:
+step4930:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4891
+	JCC     outside4929
 	IMULQ   DI, R10
 	MOVL    (CX)(R10*1), R10
 	MOVL    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4892
+	JL      step4930
 
-outside4891:
+outside4929:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4887:
+skip4925:
 	CMPQ SI, $+8
-	JNE  skip4893
+	JNE  skip4931
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip4895
+	JLE  skip4933
 
-step4896:
+step4934:
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4894
+	JCC   stop4932
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -90800,7 +91538,7 @@ step4896:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4894
+	JCC   stop4932
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -90808,7 +91546,7 @@ step4896:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4894
+	JCC   stop4932
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
@@ -90816,52 +91554,52 @@ step4896:
 	INCQ  SI
 	MOVQ  (DX)(SI*8), R11
 	CMPQ  R11, R9
-	JCC   stop4894
+	JCC   stop4932
 	IMULQ DI, R11
 	MOVQ  (CX)(R11*1), R11
 	MOVQ  R11, (AX)
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R10
-	JL    step4896
+	JL    step4934
 
-skip4895:
-stop4894:
+skip4933:
+stop4932:
 	CMPQ SI, BX
-	JGE  outside4897
+	JGE  outside4935
 
-step4898:
+step4936:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4897
+	JCC     outside4935
 	IMULQ   DI, R10
 	MOVQ    (CX)(R10*1), R10
 	MOVQ    R10, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4898
+	JL      step4936
 
-outside4897:
+outside4935:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4893:
+skip4931:
 	CMPQ SI, $+16
-	JNE  skip4899
+	JNE  skip4937
 	MOVQ $+0, SI
 	MOVQ BX, R10
 	SUBQ $0x03, R10
-	JLE  skip4901
+	JLE  skip4939
 
-step4902:
+step4940:
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4900
+	JCC     stop4938
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -90869,7 +91607,7 @@ step4902:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4900
+	JCC     stop4938
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -90877,7 +91615,7 @@ step4902:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4900
+	JCC     stop4938
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
@@ -90885,56 +91623,56 @@ step4902:
 	INCQ    SI
 	MOVQ    (DX)(SI*8), R11
 	CMPQ    R11, R9
-	JCC     stop4900
+	JCC     stop4938
 	IMULQ   DI, R11
 	VMOVUPS (CX)(R11*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R10
-	JL      step4902
+	JL      step4940
 
-skip4901:
-stop4900:
+skip4939:
+stop4938:
 	CMPQ SI, BX
-	JGE  outside4903
+	JGE  outside4941
 
-step4904:
+step4942:
 	MOVQ    (DX)(SI*8), R10
 	MOVQ    R9, R11
 	ADDQ    R10, R11
 	CMOVQCS R11, R10
 	CMPQ    R10, R9
-	JCC     outside4903
+	JCC     outside4941
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
 	VMOVUPS X0, (AX)
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4904
+	JL      step4942
 
-outside4903:
+outside4941:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4899:
+skip4937:
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4905
+	JEQ  skip4943
 	CMPQ SI, $+4
-	JGE  skip4906
+	JGE  skip4944
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4907
+	JGE  outside4945
 
-step4908:
+step4946:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4907
+	JCC        outside4945
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -90954,27 +91692,27 @@ step4908:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4908
+	JL         step4946
 
-outside4907:
+outside4945:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4906:
+skip4944:
 	CMPQ SI, $+8
-	JGE  skip4909
+	JGE  skip4947
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4910
+	JGE  outside4948
 
-step4911:
+step4949:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4910
+	JCC        outside4948
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -90994,27 +91732,27 @@ step4911:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4911
+	JL         step4949
 
-outside4910:
+outside4948:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4909:
+skip4947:
 	CMPQ SI, $+16
-	JGE  skip4912
+	JGE  skip4950
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4913
+	JGE  outside4951
 
-step4914:
+step4952:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4913
+	JCC        outside4951
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91034,27 +91772,27 @@ step4914:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4914
+	JL         step4952
 
-outside4913:
+outside4951:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4912:
+skip4950:
 	CMPQ SI, $+32
-	JGE  skip4915
+	JGE  skip4953
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4916
+	JGE  outside4954
 
-step4917:
+step4955:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4916
+	JCC        outside4954
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91076,27 +91814,27 @@ step4917:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4917
+	JL         step4955
 
-outside4916:
+outside4954:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4915:
+skip4953:
 	CMPQ SI, $+64
-	JGE  skip4918
+	JGE  skip4956
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4919
+	JGE  outside4957
 
-step4920:
+step4958:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4919
+	JCC        outside4957
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91118,27 +91856,27 @@ step4920:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4920
+	JL         step4958
 
-outside4919:
+outside4957:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4918:
+skip4956:
 	CMPQ SI, $+128
-	JGE  skip4921
+	JGE  skip4959
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4922
+	JGE  outside4960
 
-step4923:
+step4961:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4922
+	JCC        outside4960
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91160,25 +91898,25 @@ step4923:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4923
+	JL         step4961
 
-outside4922:
+outside4960:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4921:
+skip4959:
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4924
+	JGE  outside4962
 
-step4925:
+step4963:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4924
+	JCC        outside4962
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -91194,46 +91932,46 @@ step4925:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4927
+	JLT        skip4965
 
-overlap4926:
+overlap4964:
 	PREFETCHT1 (R12)(R13*1)
 	PREFETCHT0 2048(AX)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4926
+	JLE        overlap4964
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4926
+	JL         overlap4964
 
-skip4927:
+skip4965:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4925
+	JL   step4963
 
-outside4924:
+outside4962:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4905:
+skip4943:
 	CMPQ SI, $+4
-	JGE  skip4928
+	JGE  skip4966
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4929
+	JGE  outside4967
 
-step4930:
+step4968:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4929
+	JCC        outside4967
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91253,27 +91991,27 @@ step4930:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4930
+	JL         step4968
 
-outside4929:
+outside4967:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4928:
+skip4966:
 	CMPQ SI, $+8
-	JGE  skip4931
+	JGE  skip4969
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4932
+	JGE  outside4970
 
-step4933:
+step4971:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4932
+	JCC        outside4970
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91293,27 +92031,27 @@ step4933:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4933
+	JL         step4971
 
-outside4932:
+outside4970:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4931:
+skip4969:
 	CMPQ SI, $+16
-	JGE  skip4934
+	JGE  skip4972
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4935
+	JGE  outside4973
 
-step4936:
+step4974:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4935
+	JCC        outside4973
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91333,27 +92071,27 @@ step4936:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4936
+	JL         step4974
 
-outside4935:
+outside4973:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4934:
+skip4972:
 	CMPQ SI, $+32
-	JGE  skip4937
+	JGE  skip4975
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4938
+	JGE  outside4976
 
-step4939:
+step4977:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4938
+	JCC        outside4976
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91375,27 +92113,27 @@ step4939:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4939
+	JL         step4977
 
-outside4938:
+outside4976:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4937:
+skip4975:
 	CMPQ SI, $+64
-	JGE  skip4940
+	JGE  skip4978
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4941
+	JGE  outside4979
 
-step4942:
+step4980:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4941
+	JCC        outside4979
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91417,27 +92155,27 @@ step4942:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4942
+	JL         step4980
 
-outside4941:
+outside4979:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4940:
+skip4978:
 	CMPQ SI, $+128
-	JGE  skip4943
+	JGE  skip4981
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4944
+	JGE  outside4982
 
-step4945:
+step4983:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4944
+	JCC        outside4982
 	IMULQ      DI, R11
 	LEAQ       24(R10), R12
 	CMPQ       R12, BX
@@ -91459,25 +92197,25 @@ step4945:
 	ADDQ       R8, AX
 	ADDQ       $+1, R10
 	CMPQ       R10, BX
-	JL         step4945
+	JL         step4983
 
-outside4944:
+outside4982:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4943:
+skip4981:
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside4946
+	JGE  outside4984
 
-step4947:
+step4985:
 	MOVQ       (DX)(R10*8), R11
 	MOVQ       R9, R12
 	ADDQ       R11, R12
 	CMOVQCS    R12, R11
 	CMPQ       R11, R9
-	JCC        outside4946
+	JCC        outside4984
 	IMULQ      DI, R11
 	LEAQ       8(R10), R12
 	CMPQ       R12, BX
@@ -91493,27 +92231,27 @@ step4947:
 	MOVQ       $+0, R13
 	MOVQ       SI, R14
 	SUBQ       $+64, R14
-	JLT        skip4949
+	JLT        skip4987
 
-overlap4948:
+overlap4986:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVUPS    Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, R14
-	JLE        overlap4948
+	JLE        overlap4986
 	SUBQ       $+64, R13
 	CMPQ       R13, R14
 	MOVQ       R14, R13
-	JL         overlap4948
+	JL         overlap4986
 
-skip4949:
+skip4987:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step4947
+	JL   step4985
 
-outside4946:
+outside4984:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -91530,13 +92268,13 @@ TEXT ·runGatherNearAVX512(SB), NOSPLIT, $0-72
 	MOVQ dstStride+48(FP), R8
 	MOVQ rows+32(FP), R9
 	CMPQ SI, $+1
-	JNE  skip4950
+	JNE  skip4988
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip4952
+	JLE  skip4990
 
-step4953:
+step4991:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	MOVBQZX (CX)(R10*1), R10
@@ -91562,13 +92300,13 @@ step4953:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step4953
+	JL      step4991
 
-skip4952:
+skip4990:
 	CMPQ SI, BX
-	JGE  outside4954
+	JGE  outside4992
 
-step4955:
+step4993:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVBQZX (CX)(R9*1), R9
@@ -91576,22 +92314,22 @@ step4955:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4955
+	JL      step4993
 
-outside4954:
+outside4992:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4950:
+skip4988:
 	CMPQ SI, $+2
-	JNE  skip4956
+	JNE  skip4994
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip4958
+	JLE  skip4996
 
-step4959:
+step4997:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	MOVWQZX (CX)(R10*1), R10
@@ -91617,13 +92355,13 @@ step4959:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step4959
+	JL      step4997
 
-skip4958:
+skip4996:
 	CMPQ SI, BX
-	JGE  outside4960
+	JGE  outside4998
 
-step4961:
+step4999:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	MOVWQZX (CX)(R9*1), R9
@@ -91631,22 +92369,22 @@ step4961:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4961
+	JL      step4999
 
-outside4960:
+outside4998:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4956:
+skip4994:
 	CMPQ SI, $+4
-	JNE  skip4962
+	JNE  skip5000
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip4964
+	JLE  skip5002
 
-step4965:
+step5003:
 	MOVQ  (DX)(SI*8), R10
 	IMULQ DI, R10
 	MOVL  (CX)(R10*1), R10
@@ -91672,13 +92410,13 @@ step4965:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R9
-	JL    step4965
+	JL    step5003
 
-skip4964:
+skip5002:
 	CMPQ SI, BX
-	JGE  outside4966
+	JGE  outside5004
 
-step4967:
+step5005:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVL  (CX)(R9*1), R9
@@ -91686,22 +92424,22 @@ step4967:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4967
+	JL    step5005
 
-outside4966:
+outside5004:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4962:
+skip5000:
 	CMPQ SI, $+8
-	JNE  skip4968
+	JNE  skip5006
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip4970
+	JLE  skip5008
 
-step4971:
+step5009:
 	MOVQ  (DX)(SI*8), R10
 	IMULQ DI, R10
 	MOVQ  (CX)(R10*1), R10
@@ -91727,13 +92465,13 @@ step4971:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, R9
-	JL    step4971
+	JL    step5009
 
-skip4970:
+skip5008:
 	CMPQ SI, BX
-	JGE  outside4972
+	JGE  outside5010
 
-step4973:
+step5011:
 	MOVQ  (DX)(SI*8), R9
 	IMULQ DI, R9
 	MOVQ  (CX)(R9*1), R9
@@ -91741,22 +92479,22 @@ step4973:
 	ADDQ  R8, AX
 	ADDQ  $+1, SI
 	CMPQ  SI, BX
-	JL    step4973
+	JL    step5011
 
-outside4972:
+outside5010:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4968:
+skip5006:
 	CMPQ SI, $+16
-	JNE  skip4974
+	JNE  skip5012
 	MOVQ $+0, SI
 	MOVQ BX, R9
 	SUBQ $0x03, R9
-	JLE  skip4976
+	JLE  skip5014
 
-step4977:
+step5015:
 	MOVQ    (DX)(SI*8), R10
 	IMULQ   DI, R10
 	VMOVUPS (CX)(R10*1), X0
@@ -91782,13 +92520,13 @@ step4977:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, R9
-	JL      step4977
+	JL      step5015
 
-skip4976:
+skip5014:
 	CMPQ SI, BX
-	JGE  outside4978
+	JGE  outside5016
 
-step4979:
+step5017:
 	MOVQ    (DX)(SI*8), R9
 	IMULQ   DI, R9
 	VMOVUPS (CX)(R9*1), X0
@@ -91796,23 +92534,23 @@ step4979:
 	ADDQ    R8, AX
 	ADDQ    $+1, SI
 	CMPQ    SI, BX
-	JL      step4979
+	JL      step5017
 
-outside4978:
+outside5016:
 	MOVQ SI, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4974:
+skip5012:
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip4980
+	JEQ  skip5018
 	CMPQ SI, $+4
-	JGE  skip4981
+	JGE  skip5019
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4982
+	JGE  outside5020
 
-step4983:
+step5021:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -91823,21 +92561,21 @@ step4983:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step4983
+	JL      step5021
 
-outside4982:
+outside5020:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4981:
+skip5019:
 	CMPQ SI, $+8
-	JGE  skip4984
+	JGE  skip5022
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4985
+	JGE  outside5023
 
-step4986:
+step5024:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -91848,21 +92586,21 @@ step4986:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4986
+	JL    step5024
 
-outside4985:
+outside5023:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4984:
+skip5022:
 	CMPQ SI, $+16
-	JGE  skip4987
+	JGE  skip5025
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4988
+	JGE  outside5026
 
-step4989:
+step5027:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -91873,21 +92611,21 @@ step4989:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step4989
+	JL    step5027
 
-outside4988:
+outside5026:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4987:
+skip5025:
 	CMPQ SI, $+32
-	JGE  skip4990
+	JGE  skip5028
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4991
+	JGE  outside5029
 
-step4992:
+step5030:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -91900,21 +92638,21 @@ step4992:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4992
+	JL         step5030
 
-outside4991:
+outside5029:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4990:
+skip5028:
 	CMPQ SI, $+64
-	JGE  skip4993
+	JGE  skip5031
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4994
+	JGE  outside5032
 
-step4995:
+step5033:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -91927,21 +92665,21 @@ step4995:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4995
+	JL         step5033
 
-outside4994:
+outside5032:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4993:
+skip5031:
 	CMPQ SI, $+128
-	JGE  skip4996
+	JGE  skip5034
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4997
+	JGE  outside5035
 
-step4998:
+step5036:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -91954,19 +92692,19 @@ step4998:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step4998
+	JL         step5036
 
-outside4997:
+outside5035:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4996:
+skip5034:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside4999
+	JGE  outside5037
 
-step5000:
+step5038:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -91980,40 +92718,40 @@ step5000:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip5002
+	JLT        skip5040
 
-overlap5001:
+overlap5039:
 	PREFETCHT1 (R11)(R12*1)
 	PREFETCHT0 2048(AX)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap5001
+	JLE        overlap5039
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap5001
+	JL         overlap5039
 
-skip5002:
+skip5040:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step5000
+	JL   step5038
 
-outside4999:
+outside5037:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip4980:
+skip5018:
 	CMPQ SI, $+4
-	JGE  skip5003
+	JGE  skip5041
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5004
+	JGE  outside5042
 
-step5005:
+step5043:
 	MOVQ    (DX)(R9*8), R10
 	IMULQ   DI, R10
 	ADDQ    CX, R10
@@ -92024,21 +92762,21 @@ step5005:
 	ADDQ    R8, AX
 	ADDQ    $+1, R9
 	CMPQ    R9, BX
-	JL      step5005
+	JL      step5043
 
-outside5004:
+outside5042:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5003:
+skip5041:
 	CMPQ SI, $+8
-	JGE  skip5006
+	JGE  skip5044
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5007
+	JGE  outside5045
 
-step5008:
+step5046:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -92049,21 +92787,21 @@ step5008:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step5008
+	JL    step5046
 
-outside5007:
+outside5045:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5006:
+skip5044:
 	CMPQ SI, $+16
-	JGE  skip5009
+	JGE  skip5047
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5010
+	JGE  outside5048
 
-step5011:
+step5049:
 	MOVQ  (DX)(R9*8), R10
 	IMULQ DI, R10
 	ADDQ  CX, R10
@@ -92074,21 +92812,21 @@ step5011:
 	ADDQ  R8, AX
 	ADDQ  $+1, R9
 	CMPQ  R9, BX
-	JL    step5011
+	JL    step5049
 
-outside5010:
+outside5048:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5009:
+skip5047:
 	CMPQ SI, $+32
-	JGE  skip5012
+	JGE  skip5050
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5013
+	JGE  outside5051
 
-step5014:
+step5052:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -92101,21 +92839,21 @@ step5014:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step5014
+	JL         step5052
 
-outside5013:
+outside5051:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5012:
+skip5050:
 	CMPQ SI, $+64
-	JGE  skip5015
+	JGE  skip5053
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5016
+	JGE  outside5054
 
-step5017:
+step5055:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -92128,21 +92866,21 @@ step5017:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step5017
+	JL         step5055
 
-outside5016:
+outside5054:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5015:
+skip5053:
 	CMPQ SI, $+128
-	JGE  skip5018
+	JGE  skip5056
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5019
+	JGE  outside5057
 
-step5020:
+step5058:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	ADDQ       CX, R10
@@ -92155,19 +92893,19 @@ step5020:
 	ADDQ       R8, AX
 	ADDQ       $+1, R9
 	CMPQ       R9, BX
-	JL         step5020
+	JL         step5058
 
-outside5019:
+outside5057:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5018:
+skip5056:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  outside5021
+	JGE  outside5059
 
-step5022:
+step5060:
 	MOVQ       (DX)(R9*8), R10
 	IMULQ      DI, R10
 	LEAQ       8(R9), R11
@@ -92181,27 +92919,27 @@ step5022:
 	MOVQ       $+0, R12
 	MOVQ       SI, R13
 	SUBQ       $+64, R13
-	JLT        skip5024
+	JLT        skip5062
 
-overlap5023:
+overlap5061:
 	PREFETCHT1 (R11)(R12*1)
 	VMOVUPS    (R10)(R12*1), Z0
 	VMOVUPS    Z0, (AX)(R12*1)
 	ADDQ       $+64, R12
 	CMPQ       R12, R13
-	JLE        overlap5023
+	JLE        overlap5061
 	SUBQ       $+64, R12
 	CMPQ       R12, R13
 	MOVQ       R13, R12
-	JL         overlap5023
+	JL         overlap5061
 
-skip5024:
+skip5062:
 	ADDQ R8, AX
 	ADDQ $+1, R9
 	CMPQ R9, BX
-	JL   step5022
+	JL   step5060
 
-outside5021:
+outside5059:
 	MOVQ R9, done+64(FP)
 	VZEROUPPER
 	RET
@@ -92219,15 +92957,15 @@ TEXT ·runStreamRowsAVX512(SB), NOSPLIT, $0-72
 	MOVQ rows+32(FP), R9
 	MOVQ $+0, R10
 	CMPQ R10, BX
-	JGE  outside5025
+	JGE  outside5063
 
-step5026:
+step5064:
 	MOVQ    (DX)(R10*8), R11
 	MOVQ    R9, R12
 	ADDQ    R11, R12
 	CMOVQCS R12, R11
 	CMPQ    R11, R9
-	JCC     outside5025
+	JCC     outside5063
 	IMULQ   DI, R11
 	LEAQ    4(R10), R12
 	CMPQ    R12, BX
@@ -92241,23 +92979,23 @@ step5026:
 	ADDQ    CX, R12
 	MOVQ    $+0, R13
 	TESTQ   SI, SI
-	JLE     skip5027
+	JLE     skip5065
 
-step5028:
+step5066:
 	PREFETCHT1 (R12)(R13*1)
 	VMOVUPS    (R11)(R13*1), Z0
 	VMOVNTPS   Z0, (AX)(R13*1)
 	ADDQ       $+64, R13
 	CMPQ       R13, SI
-	JL         step5028
+	JL         step5066
 
-skip5027:
+skip5065:
 	ADDQ R8, AX
 	ADDQ $+1, R10
 	CMPQ R10, BX
-	JL   step5026
+	JL   step5064
 
-outside5025:
+outside5063:
 	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET
@@ -92266,86 +93004,86 @@ outside5025:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·joinRangesAVX512(SB), NOSPLIT, $0-80
 	CMPB ·PrefetchesStreams+0(SB), $0x00
-	JEQ  skip5029
+	JEQ  skip5067
 	CMPQ width+56(FP), $0x08
-	JGT  skip5030
+	JGT  skip5068
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat5032:
+repeat5070:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop5031
+	JHI   stop5069
 	SUBQ  DI, R8
-	JCS   stop5031
+	JCS   stop5069
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop5031
+	JHI   stop5069
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop5031
+	JHI   stop5069
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip5033
+	JLE   skip5071
 
-step5034:
+step5072:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
 	VMOVUPS    (DI)(R9*1), Y0
 	VMOVUPS    Y0, (AX)(R9*1)
 	ADDQ       $+32, R9
 	CMPQ       R9, R8
-	JL         step5034
+	JL         step5072
 
-skip5033:
+skip5071:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat5032
+	JNZ  repeat5070
 
-stop5031:
+stop5069:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5030:
+skip5068:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat5036:
+repeat5074:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop5035
+	JHI   stop5073
 	SUBQ  DI, R8
-	JCS   stop5035
+	JCS   stop5073
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop5035
+	JHI   stop5073
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop5035
+	JHI   stop5073
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip5037
+	JLE   skip5075
 
-step5038:
+step5076:
 	PREFETCHT0 2048(DI)(R9*1)
 	PREFETCHT0 2112(DI)(R9*1)
 	PREFETCHT0 2048(AX)(R9*1)
@@ -92356,116 +93094,116 @@ step5038:
 	VMOVUPS    Z0, 64(AX)(R9*1)
 	ADDQ       $+128, R9
 	CMPQ       R9, R8
-	JL         step5038
+	JL         step5076
 
-skip5037:
+skip5075:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat5036
+	JNZ  repeat5074
 
-stop5035:
+stop5073:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5029:
+skip5067:
 	CMPQ width+56(FP), $0x08
-	JGT  skip5039
+	JGT  skip5077
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat5041:
+repeat5079:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop5040
+	JHI   stop5078
 	SUBQ  DI, R8
-	JCS   stop5040
+	JCS   stop5078
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  32(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop5040
+	JHI   stop5078
 	LEAQ  32(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop5040
+	JHI   stop5078
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip5042
+	JLE   skip5080
 
-step5043:
+step5081:
 	VMOVUPS (DI)(R9*1), Y0
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
-	JL      step5043
+	JL      step5081
 
-skip5042:
+skip5080:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat5041
+	JNZ  repeat5079
 
-stop5040:
+stop5078:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
 	VZEROUPPER
 	RET
 
-skip5039:
+skip5077:
 	MOVQ dst+0(FP), AX
 	MOVQ ranges+32(FP), CX
 	MOVQ width+56(FP), DX
 	MOVQ $+0, BX
 	MOVQ n+40(FP), SI
 
-repeat5045:
+repeat5083:
 	MOVQ  (CX), DI
 	MOVQ  8(CX), R8
 	CMPQ  R8, rows+48(FP)
-	JHI   stop5044
+	JHI   stop5082
 	SUBQ  DI, R8
-	JCS   stop5044
+	JCS   stop5082
 	IMULQ DX, R8
 	IMULQ DX, DI
 	ADDQ  src+16(FP), DI
 	LEAQ  128(AX)(R8*1), R9
 	CMPQ  R9, dstEnd+8(FP)
-	JHI   stop5044
+	JHI   stop5082
 	LEAQ  128(DI)(R8*1), R9
 	CMPQ  R9, srcEnd+24(FP)
-	JHI   stop5044
+	JHI   stop5082
 	MOVQ  $+0, R9
 	TESTQ R8, R8
-	JLE   skip5046
+	JLE   skip5084
 
-step5047:
+step5085:
 	VMOVUPS (DI)(R9*1), Z0
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS 64(DI)(R9*1), Z0
 	VMOVUPS Z0, 64(AX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R8
-	JL      step5047
+	JL      step5085
 
-skip5046:
+skip5084:
 	ADDQ R8, AX
 	ADDQ $0x10, CX
 	INCQ BX
 	DECQ SI
-	JNZ  repeat5045
+	JNZ  repeat5083
 
-stop5044:
+stop5082:
 	SUBQ dst+0(FP), AX
 	MOVQ AX, bytes+72(FP)
 	MOVQ BX, done+64(FP)
@@ -92481,7 +93219,7 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip5048
+	JEQ          skip5086
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -92493,9 +93231,9 @@ TEXT ·orderKeysAVX512(SB), NOSPLIT, $0-24
 	MOVQ         $+0, SI
 	MOVQ         DX, DI
 	ANDQ         $-64, DI
-	JEQ          skip5049
+	JEQ          skip5087
 
-step5050:
+step5088:
 	PREFETCHT0 2048(CX)(SI*4)
 	PREFETCHT0 2112(CX)(SI*4)
 	PREFETCHT0 2176(CX)(SI*4)
@@ -92538,13 +93276,13 @@ step5050:
 	VMOVUPS    Z8, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step5050
+	JL         step5088
 
-skip5049:
+skip5087:
 	CMPQ SI, BX
-	JEQ  skip5051
+	JEQ  skip5089
 
-step5052:
+step5090:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -92557,11 +93295,11 @@ step5052:
 	VMOVUPS    Z10, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step5052
+	JL         step5090
 
-skip5051:
+skip5089:
 	CMPQ       BX, DX
-	JEQ        skip5053
+	JEQ        skip5091
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -92573,11 +93311,11 @@ skip5051:
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    Z12, K1, (AX)(BX*4)
 
-skip5053:
+skip5091:
 	VZEROUPPER
 	RET
 
-skip5048:
+skip5086:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -92589,9 +93327,9 @@ skip5048:
 	MOVQ  $+0, SI
 	MOVQ  DX, DI
 	ANDQ  $-64, DI
-	JEQ   skip5054
+	JEQ   skip5092
 
-step5055:
+step5093:
 	PREFETCHT1 16384(CX)(SI*4)
 	PREFETCHT1 16448(CX)(SI*4)
 	PREFETCHT1 16512(CX)(SI*4)
@@ -92634,13 +93372,13 @@ step5055:
 	VMOVUPS    Z15, 192(AX)(SI*4)
 	ADDQ       $+64, SI
 	CMPQ       SI, DI
-	JL         step5055
+	JL         step5093
 
-skip5054:
+skip5092:
 	CMPQ SI, BX
-	JEQ  skip5056
+	JEQ  skip5094
 
-step5057:
+step5095:
 	PREFETCHT1 16384(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z1
 	VANDPS     Z0, Z1, Z2
@@ -92653,11 +93391,11 @@ step5057:
 	VMOVUPS    Z17, (AX)(SI*4)
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step5057
+	JL         step5095
 
-skip5056:
+skip5094:
 	CMPQ       BX, DX
-	JEQ        skip5058
+	JEQ        skip5096
 	PREFETCHT1 16384(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z1
 	VANDPS     Z0, Z1, Z2
@@ -92669,7 +93407,7 @@ skip5056:
 	PREFETCHT1 16384(AX)(BX*4)
 	VMOVUPS    Z19, K1, (AX)(BX*4)
 
-skip5058:
+skip5096:
 	VZEROUPPER
 	RET
 
@@ -92677,7 +93415,7 @@ skip5058:
 // Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2
 TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	CMPQ         cols+24(FP), $0x04
-	JGT          skip5059
+	JGT          skip5097
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -92695,15 +93433,15 @@ TEXT ·popHighestAVX512(SB), NOSPLIT, $0-40
 	VMOVUPS      laneNumbers<>+0(SB), X6
 	MOVQ         rows+16(FP), DI
 
-repeat5060:
+repeat5098:
 	VMOVUPS X0, X7
 	VMOVUPS X6, X8
 	VMOVUPS X6, X9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip5061
+	JLE     skip5099
 
-step5062:
+step5100:
 	VMOVUPS   (CX)(R8*4), X10
 	VPCMPGTD  X7, X10, K2
 	VBLENDMPS X9, X8, K2, X1
@@ -92712,11 +93450,11 @@ step5062:
 	VPADDD    X5, X9, X9
 	ADDQ      $+4, R8
 	CMPQ      R8, SI
-	JL        step5062
+	JL        step5100
 
-skip5061:
+skip5099:
 	CMPQ      SI, BX
-	JEQ       skip5063
+	JEQ       skip5101
 	VMOVUPS.Z (CX)(SI*4), K1, X10
 	VMOVUPS   X0, X11
 	VBLENDMPS X10, X11, K1, X2
@@ -92726,7 +93464,7 @@ skip5061:
 	VPMAXSD   X2, X7, X7
 	VPADDD    X5, X9, X9
 
-skip5063:
+skip5101:
 	VPSHUFD   $0x4e, X7, X9
 	VPMAXSD   X9, X7, X9
 	VPSHUFD   $0xb1, X9, X10
@@ -92742,24 +93480,24 @@ skip5063:
 	ADDQ      DX, AX
 	LEAQ      (CX)(BX*4), CX
 	DECQ      DI
-	JNZ       repeat5060
+	JNZ       repeat5098
 	MOVQ      dst+0(FP), AX
 	MOVQ      keys+8(FP), CX
 	MOVQ      rows+16(FP), SI
 
-repeat5064:
+repeat5102:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat5064
+	JNZ  repeat5102
 	VZEROUPPER
 	RET
 
-skip5059:
+skip5097:
 	CMPQ         cols+24(FP), $0x08
-	JGT          skip5065
+	JGT          skip5103
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -92777,15 +93515,15 @@ skip5059:
 	VMOVUPS      laneNumbers<>+0(SB), Y6
 	MOVQ         rows+16(FP), DI
 
-repeat5066:
+repeat5104:
 	VMOVUPS Y0, Y7
 	VMOVUPS Y6, Y8
 	VMOVUPS Y6, Y9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip5067
+	JLE     skip5105
 
-step5068:
+step5106:
 	VMOVUPS   (CX)(R8*4), Y10
 	VPCMPGTD  Y7, Y10, K2
 	VBLENDMPS Y9, Y8, K2, Y1
@@ -92794,11 +93532,11 @@ step5068:
 	VPADDD    Y5, Y9, Y9
 	ADDQ      $+8, R8
 	CMPQ      R8, SI
-	JL        step5068
+	JL        step5106
 
-skip5067:
+skip5105:
 	CMPQ      SI, BX
-	JEQ       skip5069
+	JEQ       skip5107
 	VMOVUPS.Z (CX)(SI*4), K1, Y10
 	VMOVUPS   Y0, Y11
 	VBLENDMPS Y10, Y11, K1, Y2
@@ -92808,7 +93546,7 @@ skip5067:
 	VPMAXSD   Y2, Y7, Y7
 	VPADDD    Y5, Y9, Y9
 
-skip5069:
+skip5107:
 	VPERM2F128 $0x01, Y7, Y7, Y9
 	VPMAXSD    Y9, Y7, Y9
 	VPSHUFD    $0x4e, Y9, Y10
@@ -92828,22 +93566,22 @@ skip5069:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat5066
+	JNZ        repeat5104
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat5070:
+repeat5108:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat5070
+	JNZ  repeat5108
 	VZEROUPPER
 	RET
 
-skip5065:
+skip5103:
 	MOVQ         dst+0(FP), AX
 	MOVQ         keys+8(FP), CX
 	MOVQ         dstStride+32(FP), DX
@@ -92861,15 +93599,15 @@ skip5065:
 	VMOVUPS      laneNumbers<>+0(SB), Z6
 	MOVQ         rows+16(FP), DI
 
-repeat5071:
+repeat5109:
 	VMOVUPS Z0, Z7
 	VMOVUPS Z6, Z8
 	VMOVUPS Z6, Z9
 	MOVQ    $+0, R8
 	TESTQ   SI, SI
-	JLE     skip5072
+	JLE     skip5110
 
-step5073:
+step5111:
 	VMOVUPS   (CX)(R8*4), Z10
 	VPCMPGTD  Z7, Z10, K2
 	VBLENDMPS Z9, Z8, K2, Z1
@@ -92878,11 +93616,11 @@ step5073:
 	VPADDD    Z5, Z9, Z9
 	ADDQ      $+16, R8
 	CMPQ      R8, SI
-	JL        step5073
+	JL        step5111
 
-skip5072:
+skip5110:
 	CMPQ      SI, BX
-	JEQ       skip5074
+	JEQ       skip5112
 	VMOVUPS.Z (CX)(SI*4), K1, Z10
 	VMOVUPS   Z0, Z11
 	VBLENDMPS Z10, Z11, K1, Z2
@@ -92892,7 +93630,7 @@ skip5072:
 	VPMAXSD   Z2, Z7, Z7
 	VPADDD    Z5, Z9, Z9
 
-skip5074:
+skip5112:
 	VSHUFF64X2 $0x4e, Z7, Z7, Z9
 	VPMAXSD    Z9, Z7, Z9
 	VSHUFF64X2 $0xb1, Z9, Z9, Z10
@@ -92916,18 +93654,18 @@ skip5074:
 	ADDQ       DX, AX
 	LEAQ       (CX)(BX*4), CX
 	DECQ       DI
-	JNZ        repeat5071
+	JNZ        repeat5109
 	MOVQ       dst+0(FP), AX
 	MOVQ       keys+8(FP), CX
 	MOVQ       rows+16(FP), SI
 
-repeat5075:
+repeat5113:
 	MOVQ (AX), DI
 	MOVL $0x80000000, (CX)(DI*4)
 	ADDQ DX, AX
 	LEAQ (CX)(BX*4), CX
 	DECQ SI
-	JNZ  repeat5075
+	JNZ  repeat5113
 	VZEROUPPER
 	RET
 
@@ -92951,7 +93689,7 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	MOVSS        bound+24(FP), X0
 	VPBROADCASTD X0, Z0
 	CMPB         ·PrefetchesStreams+0(SB), $0x00
-	JEQ          skip5076
+	JEQ          skip5114
 	MOVQ         n+16(FP), DX
 	MOVQ         DX, BX
 	MOVQ         DX, SI
@@ -92962,9 +93700,9 @@ TEXT ·exceedingAVX512(SB), NOSPLIT, $0-28
 	KMOVW        DI, K1
 	MOVQ         $+0, SI
 	TESTQ        BX, BX
-	JLE          skip5077
+	JLE          skip5115
 
-step5078:
+step5116:
 	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Z2
 	VCMPPS     $0x16, Z0, Z2, K2
@@ -92973,11 +93711,11 @@ step5078:
 	ADDQ       $0x02, AX
 	ADDQ       $+16, SI
 	CMPQ       SI, BX
-	JL         step5078
+	JL         step5116
 
-skip5077:
+skip5115:
 	CMPQ       BX, DX
-	JEQ        skip5079
+	JEQ        skip5117
 	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS.Z  (CX)(BX*4), K1, Z2
 	VMOVUPS    Z0, Z3
@@ -92987,11 +93725,11 @@ skip5077:
 	MOVW       CX, (AX)
 	ADDQ       $0x02, AX
 
-skip5079:
+skip5117:
 	VZEROUPPER
 	RET
 
-skip5076:
+skip5114:
 	MOVQ  n+16(FP), DX
 	MOVQ  DX, BX
 	MOVQ  DX, SI
@@ -93002,9 +93740,9 @@ skip5076:
 	KMOVW DI, K1
 	MOVQ  $+0, SI
 	TESTQ BX, BX
-	JLE   skip5080
+	JLE   skip5118
 
-step5081:
+step5119:
 	VMOVUPS (CX)(SI*4), Z1
 	VCMPPS  $0x16, Z0, Z1, K2
 	KMOVW   K2, DI
@@ -93012,11 +93750,11 @@ step5081:
 	ADDQ    $0x02, AX
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step5081
+	JL      step5119
 
-skip5080:
+skip5118:
 	CMPQ      BX, DX
-	JEQ       skip5082
+	JEQ       skip5120
 	VMOVUPS.Z (CX)(BX*4), K1, Z1
 	VMOVUPS   Z0, Z3
 	VBLENDMPS Z1, Z3, K1, Z2
@@ -93025,7 +93763,7 @@ skip5080:
 	MOVW      CX, (AX)
 	ADDQ      $0x02, AX
 
-skip5082:
+skip5120:
 	VZEROUPPER
 	RET
 
@@ -93041,7 +93779,7 @@ TEXT ·whereStep8AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step5083:
+step5121:
 	VMOVUPS   (CX)(DI*1), Z1
 	VPCMPEQB  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*1), Z1
@@ -93049,7 +93787,7 @@ step5083:
 	VMOVUPS   Z2, (AX)(DI*1)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step5083
+	JL        step5121
 	VZEROUPPER
 	RET
 
@@ -93065,7 +93803,7 @@ TEXT ·whereStep16AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step5084:
+step5122:
 	VPMOVZXBW (CX)(DI*1), Z1
 	VPCMPEQW  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*2), Z1
@@ -93078,7 +93816,7 @@ step5084:
 	VMOVUPS   Z3, 64(AX)(DI*2)
 	ADDQ      $+64, DI
 	CMPQ      DI, SI
-	JL        step5084
+	JL        step5122
 	VZEROUPPER
 	RET
 
@@ -93094,7 +93832,7 @@ TEXT ·whereStep32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step5085:
+step5123:
 	VPMOVZXBD (CX)(DI*1), Z1
 	VPCMPEQD  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*4), Z1
@@ -93107,7 +93845,7 @@ step5085:
 	VMOVUPS   Z3, 64(AX)(DI*4)
 	ADDQ      $+32, DI
 	CMPQ      DI, SI
-	JL        step5085
+	JL        step5123
 	VZEROUPPER
 	RET
 
@@ -93123,7 +93861,7 @@ TEXT ·whereStep64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, DI
 	PCALIGN $0x20
 
-step5086:
+step5124:
 	VPMOVZXBQ (CX)(DI*1), Z1
 	VPCMPEQQ  Z0, Z1, K1
 	VMOVUPS   (DX)(DI*8), Z1
@@ -93136,7 +93874,7 @@ step5086:
 	VMOVUPS   Z3, 64(AX)(DI*8)
 	ADDQ      $+16, DI
 	CMPQ      DI, SI
-	JL        step5086
+	JL        step5124
 	VZEROUPPER
 	RET
 
@@ -93152,9 +93890,9 @@ TEXT ·runGreaterFloat32AVX512(SB), NOSPLIT, $0-28
 	MOVQ         n+16(FP), DX
 	MOVQ         $+0, BX
 	SUBQ         $+64, DX
-	JLT          skip5088
+	JLT          skip5126
 
-overlap5087:
+overlap5125:
 	VCMPPS    $0x11, (CX)(BX*4), Z0, K1
 	VCMPPS    $0x11, 64(CX)(BX*4), Z0, K2
 	KUNPCKWD  K1, K2, K1
@@ -93166,13 +93904,13 @@ overlap5087:
 	VMOVUPS   Z2, (AX)(BX*1)
 	ADDQ      $+64, BX
 	CMPQ      BX, DX
-	JLE       overlap5087
+	JLE       overlap5125
 	SUBQ      $+64, BX
 	CMPQ      BX, DX
 	MOVQ      DX, BX
-	JL        overlap5087
+	JL        overlap5125
 
-skip5088:
+skip5126:
 	VZEROUPPER
 	RET
 
@@ -93186,7 +93924,7 @@ TEXT ·stepAddFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5089:
+step5127:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -93195,7 +93933,7 @@ step5089:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step5089
+	JL      step5127
 	VZEROUPPER
 	RET
 
@@ -93209,7 +93947,7 @@ TEXT ·stepSubtractFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5090:
+step5128:
 	VMOVUPS (CX)(SI*4), Z0
 	VSUBPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -93218,7 +93956,7 @@ step5090:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step5090
+	JL      step5128
 	VZEROUPPER
 	RET
 
@@ -93232,7 +93970,7 @@ TEXT ·stepMultiplyFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5091:
+step5129:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -93241,7 +93979,7 @@ step5091:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step5091
+	JL      step5129
 	VZEROUPPER
 	RET
 
@@ -93255,7 +93993,7 @@ TEXT ·stepDivideFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5092:
+step5130:
 	VMOVUPS (CX)(SI*4), Z0
 	VDIVPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
@@ -93264,7 +94002,7 @@ step5092:
 	VMOVUPS Z0, 64(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, BX
-	JL      step5092
+	JL      step5130
 	VZEROUPPER
 	RET
 
@@ -93278,7 +94016,7 @@ TEXT ·stepMaximumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5093:
+step5131:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMAXPS    (DX)(SI*4), Z0, Z1
@@ -93286,7 +94024,7 @@ step5093:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step5093
+	JL        step5131
 	VZEROUPPER
 	RET
 
@@ -93300,7 +94038,7 @@ TEXT ·stepMinimumFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5094:
+step5132:
 	VMOVUPS   (CX)(SI*4), Z0
 	VCMPPS    $0x03, Z0, Z0, K1
 	VMINPS    (DX)(SI*4), Z0, Z1
@@ -93308,7 +94046,7 @@ step5094:
 	VMOVUPS   Z2, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, BX
-	JL        step5094
+	JL        step5132
 	VZEROUPPER
 	RET
 
@@ -93322,14 +94060,14 @@ TEXT ·stepNegativeFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5095:
+step5133:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat8000000080000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5095
+	JL           step5133
 	VZEROUPPER
 	RET
 
@@ -93343,14 +94081,14 @@ TEXT ·stepAbsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5096:
+step5134:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5096
+	JL           step5134
 	VZEROUPPER
 	RET
 
@@ -93364,13 +94102,13 @@ TEXT ·stepSqrtFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5097:
+step5135:
 	VMOVUPS (CX)(BX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, DX
-	JL      step5097
+	JL      step5135
 	VZEROUPPER
 	RET
 
@@ -93384,13 +94122,13 @@ TEXT ·stepRoundFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5098:
+step5136:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step5098
+	JL          step5136
 	VZEROUPPER
 	RET
 
@@ -93404,13 +94142,13 @@ TEXT ·stepFloorFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5099:
+step5137:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step5099
+	JL          step5137
 	VZEROUPPER
 	RET
 
@@ -93424,13 +94162,13 @@ TEXT ·stepCeilFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5100:
+step5138:
 	VMOVUPS     (CX)(BX*4), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, DX
-	JL          step5100
+	JL          step5138
 	VZEROUPPER
 	RET
 
@@ -93444,7 +94182,7 @@ TEXT ·stepExpFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5101:
+step5139:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat42d2000042d20000<>+0(SB), Z1
 	VPBROADCASTQ repeatc2d20000c2d20000<>+0(SB), Z2
@@ -93478,7 +94216,7 @@ step5101:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5101
+	JL           step5139
 	VZEROUPPER
 	RET
 
@@ -93492,7 +94230,7 @@ TEXT ·stepLogFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5102:
+step5140:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat0080000000800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -93551,7 +94289,7 @@ step5102:
 	VMOVUPS      Z6, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5102
+	JL           step5140
 	VZEROUPPER
 	RET
 
@@ -93565,7 +94303,7 @@ TEXT ·stepLog1pFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5103:
+step5141:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -93634,7 +94372,7 @@ step5103:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5103
+	JL           step5141
 	VZEROUPPER
 	RET
 
@@ -93648,7 +94386,7 @@ TEXT ·stepTanhFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5104:
+step5142:
 	VMOVUPS      (CX)(BX*4), Z0
 	VPBROADCASTQ repeat41a0000041a00000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z2
@@ -93696,7 +94434,7 @@ step5104:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, DX
-	JL           step5104
+	JL           step5142
 	VZEROUPPER
 	RET
 
@@ -93713,7 +94451,7 @@ TEXT ·stepEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5105:
+step5143:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x00, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -93729,7 +94467,7 @@ step5105:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5105
+	JL        step5143
 	VZEROUPPER
 	RET
 
@@ -93746,7 +94484,7 @@ TEXT ·stepNotEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5106:
+step5144:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x04, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -93762,7 +94500,7 @@ step5106:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5106
+	JL        step5144
 	VZEROUPPER
 	RET
 
@@ -93779,7 +94517,7 @@ TEXT ·stepLessFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5107:
+step5145:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x11, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -93795,7 +94533,7 @@ step5107:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5107
+	JL        step5145
 	VZEROUPPER
 	RET
 
@@ -93812,7 +94550,7 @@ TEXT ·stepLessEqualFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5108:
+step5146:
 	VMOVUPS   (CX)(SI*4), Z3
 	VCMPPS    $0x12, (DX)(SI*4), Z3, K1
 	VMOVUPS   64(CX)(SI*4), Z3
@@ -93828,7 +94566,7 @@ step5108:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5108
+	JL        step5146
 	VZEROUPPER
 	RET
 
@@ -93842,7 +94580,7 @@ TEXT ·stepFloorDivideFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5109:
+step5147:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -93858,12 +94596,12 @@ step5109:
 	VCMPPS       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip5110
+	JEQ          skip5148
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip5110:
+skip5148:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z7, Z8, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -93884,7 +94622,7 @@ skip5110:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step5109
+	JL           step5147
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -93900,7 +94638,7 @@ TEXT ·stepRemainderFloat32AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5111:
+step5149:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -93916,12 +94654,12 @@ step5111:
 	VCMPPS       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JEQ          skip5112
+	JEQ          skip5150
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip5112:
+skip5150:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PS Z6, Z7, Z3
 	VCMPPS       $0x11, Z2, Z3, K1
@@ -93940,7 +94678,7 @@ skip5112:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, BX
-	JL           step5111
+	JL           step5149
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -93956,47 +94694,47 @@ TEXT ·stepPowerFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5113:
+step5151:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip5115
+	JNE          skip5153
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done5114
+	JMP          done5152
 
-skip5115:
+skip5153:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip5116
+	JNE          skip5154
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done5114
+	JMP          done5152
 
-skip5116:
+skip5154:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip5117
+	JNE          skip5155
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
-	JMP          done5114
+	JMP          done5152
 
-skip5117:
+skip5155:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+65535
-	JNE          skip5118
+	JNE          skip5156
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K1
@@ -94006,9 +94744,9 @@ skip5117:
 	VSQRTPS      Z0, Z0
 	VBLENDMPS    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*4)
-	JMP          done5114
+	JMP          done5152
 
-skip5118:
+skip5156:
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat7fffffff7fffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -94196,39 +94934,39 @@ skip5118:
 	VPBROADCASTQ repeat4000000040000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5119
+	JEQ          skip5157
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z0
 	VBLENDMPS    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip5119:
+skip5157:
 	VPBROADCASTQ repeat4040000040400000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5120
+	JEQ          skip5158
 	VMOVUPS      (CX)(SI*4), Z0
 	VMULPS       Z0, Z0, Z17
 	VMULPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip5120:
+skip5158:
 	VPBROADCASTQ repeatbf800000bf800000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5121
+	JEQ          skip5159
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeat3f8000003f800000<>+0(SB), Z17
 	VDIVPS       Z0, Z17, Z0
 	VBLENDMPS    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip5121:
+skip5159:
 	VPBROADCASTQ repeat3f0000003f000000<>+0(SB), Z0
 	VCMPPS       $0x00, (DX)(SI*4), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5122
+	JEQ          skip5160
 	VMOVUPS      (CX)(SI*4), Z0
 	VPBROADCASTQ repeatff800000ff800000<>+0(SB), Z17
 	VCMPPS       $0x00, Z17, Z0, K2
@@ -94240,13 +94978,13 @@ skip5121:
 	VBLENDMPS    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip5122:
+skip5160:
 	VMOVUPS Z11, (AX)(SI*4)
 
-done5114:
+done5152:
 	ADDQ $+16, SI
 	CMPQ SI, BX
-	JL   step5113
+	JL   step5151
 	VZEROUPPER
 	RET
 
@@ -94260,7 +94998,7 @@ TEXT ·stepAddFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5123:
+step5161:
 	VMOVUPS (CX)(SI*8), Z0
 	VADDPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -94269,7 +95007,7 @@ step5123:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step5123
+	JL      step5161
 	VZEROUPPER
 	RET
 
@@ -94283,7 +95021,7 @@ TEXT ·stepSubtractFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5124:
+step5162:
 	VMOVUPS (CX)(SI*8), Z0
 	VSUBPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -94292,7 +95030,7 @@ step5124:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step5124
+	JL      step5162
 	VZEROUPPER
 	RET
 
@@ -94306,7 +95044,7 @@ TEXT ·stepMultiplyFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5125:
+step5163:
 	VMOVUPS (CX)(SI*8), Z0
 	VMULPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -94315,7 +95053,7 @@ step5125:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step5125
+	JL      step5163
 	VZEROUPPER
 	RET
 
@@ -94329,7 +95067,7 @@ TEXT ·stepDivideFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5126:
+step5164:
 	VMOVUPS (CX)(SI*8), Z0
 	VDIVPD  (DX)(SI*8), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*8)
@@ -94338,7 +95076,7 @@ step5126:
 	VMOVUPS Z0, 64(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, BX
-	JL      step5126
+	JL      step5164
 	VZEROUPPER
 	RET
 
@@ -94352,7 +95090,7 @@ TEXT ·stepMaximumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5127:
+step5165:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMAXPD    (DX)(SI*8), Z0, Z1
@@ -94360,7 +95098,7 @@ step5127:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step5127
+	JL        step5165
 	VZEROUPPER
 	RET
 
@@ -94374,7 +95112,7 @@ TEXT ·stepMinimumFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5128:
+step5166:
 	VMOVUPS   (CX)(SI*8), Z0
 	VCMPPD    $0x03, Z0, Z0, K1
 	VMINPD    (DX)(SI*8), Z0, Z1
@@ -94382,7 +95120,7 @@ step5128:
 	VMOVUPS   Z2, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, BX
-	JL        step5128
+	JL        step5166
 	VZEROUPPER
 	RET
 
@@ -94396,14 +95134,14 @@ TEXT ·stepNegativeFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5129:
+step5167:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat8000000000000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5129
+	JL           step5167
 	VZEROUPPER
 	RET
 
@@ -94417,14 +95155,14 @@ TEXT ·stepAbsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5130:
+step5168:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5130
+	JL           step5168
 	VZEROUPPER
 	RET
 
@@ -94438,13 +95176,13 @@ TEXT ·stepSqrtFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5131:
+step5169:
 	VMOVUPS (CX)(BX*8), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, DX
-	JL      step5131
+	JL      step5169
 	VZEROUPPER
 	RET
 
@@ -94458,13 +95196,13 @@ TEXT ·stepRoundFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5132:
+step5170:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step5132
+	JL          step5170
 	VZEROUPPER
 	RET
 
@@ -94478,13 +95216,13 @@ TEXT ·stepFloorFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5133:
+step5171:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step5133
+	JL          step5171
 	VZEROUPPER
 	RET
 
@@ -94498,13 +95236,13 @@ TEXT ·stepCeilFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5134:
+step5172:
 	VMOVUPS     (CX)(BX*8), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, DX
-	JL          step5134
+	JL          step5172
 	VZEROUPPER
 	RET
 
@@ -94518,7 +95256,7 @@ TEXT ·stepExpFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5135:
+step5173:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4087500000000000<>+0(SB), Z1
 	VPBROADCASTQ repeatc087500000000000<>+0(SB), Z2
@@ -94564,7 +95302,7 @@ step5135:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5135
+	JL           step5173
 	VZEROUPPER
 	RET
 
@@ -94578,7 +95316,7 @@ TEXT ·stepLogFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5136:
+step5174:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K1
@@ -94649,7 +95387,7 @@ step5136:
 	VMOVUPS      Z6, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5136
+	JL           step5174
 	VZEROUPPER
 	RET
 
@@ -94663,7 +95401,7 @@ TEXT ·stepLog1pFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5137:
+step5175:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -94744,7 +95482,7 @@ step5137:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5137
+	JL           step5175
 	VZEROUPPER
 	RET
 
@@ -94758,7 +95496,7 @@ TEXT ·stepTanhFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, BX
 	PCALIGN $0x20
 
-step5138:
+step5176:
 	VMOVUPS      (CX)(BX*8), Z0
 	VPBROADCASTQ repeat4034000000000000<>+0(SB), Z1
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z2
@@ -94816,7 +95554,7 @@ step5138:
 	VMOVUPS      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, DX
-	JL           step5138
+	JL           step5176
 	VZEROUPPER
 	RET
 
@@ -94833,7 +95571,7 @@ TEXT ·stepEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5139:
+step5177:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x00, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -94861,7 +95599,7 @@ step5139:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5139
+	JL        step5177
 	VZEROUPPER
 	RET
 
@@ -94878,7 +95616,7 @@ TEXT ·stepNotEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5140:
+step5178:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x04, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -94906,7 +95644,7 @@ step5140:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5140
+	JL        step5178
 	VZEROUPPER
 	RET
 
@@ -94923,7 +95661,7 @@ TEXT ·stepLessFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5141:
+step5179:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x11, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -94951,7 +95689,7 @@ step5141:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5141
+	JL        step5179
 	VZEROUPPER
 	RET
 
@@ -94968,7 +95706,7 @@ TEXT ·stepLessEqualFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $+0, SI
 	PCALIGN      $0x20
 
-step5142:
+step5180:
 	VMOVUPS   (CX)(SI*8), Z3
 	VCMPPD    $0x12, (DX)(SI*8), Z3, K1
 	VMOVUPS   64(CX)(SI*8), Z3
@@ -94996,7 +95734,7 @@ step5142:
 	VMOVUPS   Z1, (AX)(SI*1)
 	ADDQ      $+64, SI
 	CMPQ      SI, BX
-	JL        step5142
+	JL        step5180
 	VZEROUPPER
 	RET
 
@@ -95010,7 +95748,7 @@ TEXT ·stepFloorDivideFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5143:
+step5181:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -95026,12 +95764,12 @@ step5143:
 	VCMPPD       $0x11, Z9, Z7, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip5144
+	JEQ          skip5182
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip5144:
+skip5182:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z7, Z8, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -95052,7 +95790,7 @@ skip5144:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step5143
+	JL           step5181
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -95068,7 +95806,7 @@ TEXT ·stepRemainderFloat64AVX512(SB), NOSPLIT, $0-48
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5145:
+step5183:
 	VMOVUPS      (CX)(SI*8), Z0
 	VMOVUPS      (DX)(SI*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -95084,12 +95822,12 @@ step5145:
 	VCMPPD       $0x11, Z8, Z6, K1, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JEQ          skip5146
+	JEQ          skip5184
 	MOVQ         SI, ret+40(FP)
 	VZEROUPPER
 	RET
 
-skip5146:
+skip5184:
 	VMOVUPS      Z3, Z3
 	VFNMADD231PD Z6, Z7, Z3
 	VCMPPD       $0x11, Z2, Z3, K1
@@ -95108,7 +95846,7 @@ skip5146:
 	VMOVUPS      Z0, (AX)(SI*8)
 	ADDQ         $+8, SI
 	CMPQ         SI, BX
-	JL           step5145
+	JL           step5183
 	MOVQ         n+16(FP), AX
 	MOVQ         AX, ret+40(FP)
 	VZEROUPPER
@@ -95124,47 +95862,47 @@ TEXT ·stepPowerFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    $+0, SI
 	PCALIGN $0x20
 
-step5147:
+step5185:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip5149
+	JNE          skip5187
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done5148
+	JMP          done5186
 
-skip5149:
+skip5187:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip5150
+	JNE          skip5188
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done5148
+	JMP          done5186
 
-skip5150:
+skip5188:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip5151
+	JNE          skip5189
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VMOVUPS      Z0, (AX)(SI*8)
-	JMP          done5148
+	JMP          done5186
 
-skip5151:
+skip5189:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KMOVW        K1, DI
 	CMPQ         DI, $+255
-	JNE          skip5152
+	JNE          skip5190
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K1
@@ -95174,9 +95912,9 @@ skip5151:
 	VSQRTPD      Z0, Z0
 	VBLENDMPD    Z17, Z0, K1, Z1
 	VMOVUPS      Z1, (AX)(SI*8)
-	JMP          done5148
+	JMP          done5186
 
-skip5152:
+skip5190:
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat7fffffffffffffff<>+0(SB), Z17
 	VANDPS       Z17, Z0, Z0
@@ -95388,39 +96126,39 @@ skip5152:
 	VPBROADCASTQ repeat4000000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5153
+	JEQ          skip5191
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z0
 	VBLENDMPD    Z0, Z11, K1, Z12
 	VMOVUPS      Z12, Z11
 
-skip5153:
+skip5191:
 	VPBROADCASTQ repeat4008000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5154
+	JEQ          skip5192
 	VMOVUPS      (CX)(SI*8), Z0
 	VMULPD       Z0, Z0, Z17
 	VMULPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z13
 	VMOVUPS      Z13, Z11
 
-skip5154:
+skip5192:
 	VPBROADCASTQ repeatbff0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5155
+	JEQ          skip5193
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeat3ff0000000000000<>+0(SB), Z17
 	VDIVPD       Z0, Z17, Z0
 	VBLENDMPD    Z0, Z11, K1, Z14
 	VMOVUPS      Z14, Z11
 
-skip5155:
+skip5193:
 	VPBROADCASTQ repeat3fe0000000000000<>+0(SB), Z0
 	VCMPPD       $0x00, (DX)(SI*8), Z0, K1
 	KORTESTW     K1, K1
-	JEQ          skip5156
+	JEQ          skip5194
 	VMOVUPS      (CX)(SI*8), Z0
 	VPBROADCASTQ repeatfff0000000000000<>+0(SB), Z17
 	VCMPPD       $0x00, Z17, Z0, K2
@@ -95432,13 +96170,13 @@ skip5155:
 	VBLENDMPD    Z15, Z11, K1, Z16
 	VMOVUPS      Z16, Z11
 
-skip5156:
+skip5194:
 	VMOVUPS Z11, (AX)(SI*8)
 
-done5148:
+done5186:
 	ADDQ $+8, SI
 	CMPQ SI, BX
-	JL   step5147
+	JL   step5185
 	VZEROUPPER
 	RET
 

@@ -154,9 +154,9 @@ func (a lookahead) inRegisters() lookahead {
 	return lookahead{a.place, copyOf(a.gap), copyOf(a.back), copyOf(a.end)}
 }
 
-// visit prefetches so many bytes, and moves on.
+// visit prefetches twice the bytes that it moves on by at most, so that a line whose prefetch is dropped gets another.
 func (a lookahead) visit(bytes int) {
-	prefetchLines(at(a.place), bytes)
+	prefetchLines(at(a.place), 2*bytes)
 	a.advance()
 }
 
@@ -170,10 +170,9 @@ func (a lookahead) advance() {
 
 // withVisit generates a tight loop. If it is hot, there is a second copy for one stream, which is cheaper to follow.
 func (a lookahead) withVisit(bytes int, isHot bool, loop func(visit func())) {
-	a = a.inRegisters()
 	done := newLabel("done")
 	if isHot {
-		TESTQ(a.gap, a.gap)
+		CMPQ(a.gap, U8(0))
 		unless(JNE, func() {
 			loop(func() {
 				prefetchLines(at(a.place), bytes)

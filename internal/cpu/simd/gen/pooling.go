@@ -25,7 +25,7 @@ func (l lanes) sumInLanes(col scalar, stride pitch, ahead lookahead, p part) {
 	}
 	LEAQ(element(src, col, 4), src)
 	countDown(left, sumLanes, func() {
-		ahead.visit(3 * 64) // more than it reads, since masked rows are in the way
+		ahead.visit(sumLanes * 4 * l.count())
 		row := stride.walk(src)
 		for _, sum := range sums {
 			VADDPD(l.loadWidened(row(), 4, p), sum, sum)

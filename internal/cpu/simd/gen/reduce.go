@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // instructions read best bare
@@ -134,7 +135,7 @@ func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
 	if r.hasMasks {
 		r.fitted(parameter("Cols"), func(l lanes) {
 			l.span(argument("Cols")).each(func(col scalar, p part) {
-				reducer{l, r.op, r.input}.scanStrip(outputSize, start, strip{col, col, 1, p})
+				reducer{l, r.op, r.input}.scanStrip(outputSize, start, strip{col, col, 1, p, p})
 			})
 			finish()
 		})
@@ -144,7 +145,7 @@ func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
 	col, cols := number(0), argument("Cols")
 	endWith := func(vectors, width int, p part) {
 		SUBQ(U8(width), cols)
-		r.scanStrip(outputSize, start, strip{col, cols, vectors, p})
+		r.scanStrip(outputSize, start, strip{col, cols, vectors, p, p})
 		finish()
 	}
 	for width := 1; width <= r.count(); width *= 2 {
@@ -161,11 +162,22 @@ func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
 		reach := GP64()
 		LEAQ(at(col).Offset(vectors*r.count()), reach)
 		CMPQ(reach, cols)
-		unless(JLT, func() { endWith(vectors, r.count(), part{}) })
+		unless(JLT, func() {
+			if tail := r.count() / 4; vectors == 2 && r.input == float32Type && tail > 1 { // a narrow store is seldom split
+				SUBQ(U8(r.count()-tail), reach)
+				CMPQ(reach, cols)
+				unless(JLT, func() {
+					SUBQ(U8(tail), cols)
+					r.scanStrip(outputSize, start, strip{col, cols, vectors, part{}, part{exactly: tail}})
+					finish()
+				})
+			}
+			endWith(vectors, r.count(), part{})
+		})
 	}
 	last := GP64()
 	LEAQ(at(col).Offset((widest-2)*r.count()), last)
-	r.scanStrip(outputSize, start, strip{col, last, widest - 1, part{}})
+	r.scanStrip(outputSize, start, strip{col, last, widest - 1, part{}, part{}})
 	ADDQ(U8((widest-1)*r.count()), col)
 	MOVQ(parameter("Cols"), cols) // which frees its register meanwhile
 	JMP(LabelRef("strips"))
@@ -173,9 +185,9 @@ func (r reducer) scanning(outputSize, widest int, start func(reducer) rowStep) {
 
 // A strip is vectors that follow one another from a first column, except that the last has a column of its own.
 type strip struct {
-	first, last scalar
-	vectors     int
-	part
+	first, last    scalar
+	vectors        int
+	part, lastPart part
 }
 
 // A rowStep takes a vector of a row, and gives the running result.
@@ -197,12 +209,15 @@ func (r reducer) scanStrip(outputSize int, start func(reducer) rowStep, s strip)
 		}
 		return at(row).Offset(i * r.count() * size)
 	}
-	ahead.withVisit(s.vectors*r.count()*r.input.size, r.input == float32Type, func(visit func()) {
+	ahead.inRegisters().withVisit(s.vectors*r.count()*r.input.size, r.input == float32Type, func(visit func()) {
 		r.scanRows(src, func(target scalar, sameID reg.Register) {
 			ADDQ(dst, target)
+			parts, results := append(slices.Repeat([]part{s.part}, s.vectors-1), s.lastPart), make([]vector, s.vectors)
 			for i, step := range steps {
-				result := step(r.loadWidened(place(src, i, r.input.size), r.input.size, s.part), sameID)
-				r.storeAs(outputSize, result, place(target, i, outputSize), s.part)
+				results[i] = step(r.loadWidened(place(src, i, r.input.size), r.input.size, parts[i]), sameID)
+			}
+			for i, result := range results {
+				r.storeAs(outputSize, result, place(target, i, outputSize), parts[i])
 			}
 			visit()
 		})

@@ -61,10 +61,12 @@ func (f segmentFolder) generate() {
 			LEAQ(element(s.src, col, 4), strip.src)
 			LEAQ(element(s.dst, col, f.outputSize), strip.dst)
 			row := layout{unit: f.count(), units: most}
-			f.foldStrip(strip, row, func(body func(src scalar)) {
-				f.eachRow(strip, func(src scalar) {
-					s.ahead.visit(stripBytes)
-					body(src)
+			s.ahead.withVisit(stripBytes, true, func(visit func()) {
+				f.foldStrip(strip, row, func(body func(src scalar)) {
+					f.eachRow(strip, func(src scalar) {
+						visit()
+						body(src)
+					})
 				})
 			})
 		})
