@@ -52,9 +52,15 @@ type markJob struct {
 func (j markJob) Run(s scratch, from, to int) {
 	for start, skip := j.seek(from); from < to; start += tileLen {
 		s := s
-		found := positionsOf(&s, j.words(start, min(start+tileLen, j.positions())), start)
-		skipped := min(skip, len(found))
-		found, skip = found[skipped:min(len(found), skipped+to-from)], skip-skipped
+		words, base := j.words(start, min(start+tileLen, j.positions())), start
+		for ; skip > 0 && len(words) > 0 && skip >= bits.OnesCount64(words[0]); words, base = words[1:], base+64 {
+			skip -= bits.OnesCount64(words[0])
+		}
+		if len(words) == 0 {
+			continue
+		}
+		found := positionsOf(&s, wordsWith(words, skip+to-from), base)
+		found, skip = found[skip:min(len(found), skip+to-from)], 0
 		if j.x.DType == 0 {
 			copy(core.SliceAt[int](j.dst.at(from, 0), len(found)), found)
 		} else {
@@ -62,6 +68,19 @@ func (j markJob) Run(s scratch, from, to int) {
 		}
 		from += len(found)
 	}
+}
+
+// wordsWith gives the fewest leading words that have so many marks, or else all.
+func wordsWith(words []uint64, marks int) []uint64 {
+	if marks >= 64*len(words) {
+		return words
+	}
+	for i, word := range words {
+		if marks -= bits.OnesCount64(word); marks <= 0 {
+			return words[:i+1]
+		}
+	}
+	return words
 }
 
 // tileBits holds room for the marks of a short mask, which takes less time than the pool's lock.
