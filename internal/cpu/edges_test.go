@@ -51,6 +51,9 @@ func TestReduceSegmentsAtEachEdge(t *testing.T) {
 	for _, cols := range []int{1, 2, 3, narrowTile + 1, wideFold + 1, groupedCols, panelCols + 1} {
 		panel := min(cols, panelCols)
 		lengths := around(2, longRowsOf(panel), simd.RunChains*leafSteps, leafRows(panel))
+		if panel >= groupedCols {
+			lengths = append(lengths, around(2*leafRows(panel))...)
+		}
 		if cols == narrowTile+1 {
 			lengths = append(lengths, around(locatedRows)...)
 		}

@@ -228,9 +228,9 @@ func (f *argmaxFold) merge(result, later partial) {
 }
 
 func (f *argmaxFold) finish(s scratch, out output, folded partial, x orderedRows, _, stop int) {
-	rows, longest := core.SliceAt[int](out.Addr, x.Cols), leafRows(x.Cols)
+	rows, longest := core.SliceAt[int](out.Addr, x.Cols), f.rowsInLeaf(x.Cols)
 	if f.goesByColumn(&x) {
-		longest = leafRows(1)
+		longest = max(longest, leafRows(1))
 	}
 	firstMatch, needsCopy := kernelsOf(f.input).FirstMatch, !x.isInPlace() || x.DType != f.input
 	for col, start := range core.SliceAt[int](folded.leaves, x.Cols) {

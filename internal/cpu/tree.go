@@ -42,6 +42,20 @@ func groupOf(cols int) int { return max(groupedCols>>(bits.Len(uint(cols))-1), 1
 
 func leafRows(cols int) int { return leafSteps * groupOf(cols) }
 
+// rowsInLeaf makes leaves longer where they are folded in registers, as each has a fixed cost.
+func (a *arithmetic) rowsInLeaf(cols int) int {
+	switch rows := leafRows(cols); {
+	case a.leafKernel() == nil || a.locates && cols < groupedCols:
+		return rows
+	case a.locates: // one is searched again for each column
+		return 2 * rows
+	case a.combine == simd.Sum:
+		return max(rows, registerLen/cols&^(leafSteps-1))
+	default:
+		return max(rows, placedTileLen/cols&^(leafSteps-1))
+	}
+}
+
 // goesByColumn reports whether x is best folded one column at a time. That would change the order of a sum.
 func (a *arithmetic) goesByColumn(x *orderedRows) bool {
 	return x.Cols > 1 && x.RowStride == 1 && x.order == 0 && a.combine != simd.Sum
@@ -77,10 +91,7 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 		}
 		return
 	}
-	leaf := leafRows(x.Cols)
-	if t.leafKernel() != nil && !t.locates { // no leaf is searched again, so they may as well be few
-		leaf = max(leaf, registerLen/x.Cols&^(leafSteps-1))
-	}
+	leaf := t.rowsInLeaf(x.Cols)
 	if stop-start <= leaf {
 		rows := x.load(&s, start, stop)
 		t.foldLeaf(s, result.values, rows, x.preview(start, stop, simd.PaddedRows))
