@@ -71,6 +71,13 @@ func TestKernelTakeRowsWithFill(t *testing.T) {
 	})
 }
 
+func keepingFirst(x, mask, fill array, count int) func(*side) error {
+	return func(s *side) error {
+		dst := s.result(x.DType, count*x.width())
+		return s.FirstRows(core.FirstRowsPlan{Dst: dst, Count: count, X: s.rowSource(x), Mask: s.mask(mask), Fill: s.onHost(fill)})
+	}
+}
+
 func TestKernelFirstRows(t *testing.T) {
 	property(t, 50, func(t trial) {
 		x := t.table(20000)
@@ -80,10 +87,17 @@ func TestKernelFirstRows(t *testing.T) {
 		rows := x.Shape[0]
 		mask, value := t.mask(rows), compact(x.DType, t.anyBits, 1)
 		count := pick(t, "count", 1, rows/2+1, 1+t.IntN(rows+1), rows+20000/x.width())
-		t.matchesCPU(exactly, func(s *side) error {
-			dst := s.result(x.DType, count*x.width())
-			return s.FirstRows(core.FirstRowsPlan{Dst: dst, Count: count, X: s.rowSource(x), Mask: s.mask(mask), Fill: s.onHost(value)})
-		})
+		t.matchesCPU(exactly, keepingFirst(x, mask, value, count))
+	})
+}
+
+// An empty mask has no chunks, so the only block is one that fills.
+func TestKernelFirstRowsOfNone(t *testing.T) {
+	property(t, 4, func(t trial) {
+		for _, rowBytes := range []int{1, 2, 4, 8, 16} {
+			x, value := compact(core.Uint8, t.anyBits, 0, rowBytes), compact(core.Uint8, t.anyBits, 1)
+			t.matchesCPU(exactly, keepingFirst(x, t.mask(0), value, 1+t.IntN(300)))
+		}
 	})
 }
 
