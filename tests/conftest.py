@@ -149,7 +149,9 @@ def leaves_nothing_behind(request, all_devices):
     leaked = leaks()
     if leaked and not request.node.ended_early:
         request.node.funcargs.clear()
-        gc.collect()  # slow once torch and JAX are loaded
+        gc.collect(1)
+        if leaks():
+            gc.collect()  # takes a second once torch and JAX are loaded
         deadline = time.monotonic() + 2
         while (leaked := leaks()) and time.monotonic() < deadline:
             time.sleep(0.01)  # JAX lets go from a thread of its own
