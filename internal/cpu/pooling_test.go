@@ -76,7 +76,7 @@ func TestMeanPool(t *testing.T) {
 		}
 		var want, tolerance []float64
 		for item := range items {
-			totals, length := make([]total, cols), 0.0
+			totals, length, magnitude := make([]total, cols), 0.0, 0.0
 			for col := range totals {
 				for row := item * tokens; row < (item+1)*tokens; row++ {
 					if mask[row] != 0 {
@@ -84,15 +84,16 @@ func TestMeanPool(t *testing.T) {
 					}
 				}
 				sum := totals[col].sum + totals[col].lost
-				length += sum * sum
+				length, magnitude = length+sum*sum, math.Hypot(magnitude, totals[col].magnitude)
 			}
-			divisor := float64(max(totals[0].count, 1))
+			divisor, fromLength := float64(max(totals[0].count, 1)), 0.0
 			if plan.Normalize && length != 0 {
 				divisor = math.Sqrt(length)
+				fromLength = 1e-14 * magnitude / divisor // what one column's sum loses changes them all
 			}
 			for _, s := range totals {
 				mean, allowed := s.over(divisor, all.DType)
-				if math.IsNaN(allowed) {
+				if allowed += fromLength; math.IsNaN(allowed) {
 					allowed = 0
 				}
 				want, tolerance = append(want, mean), append(tolerance, allowed)

@@ -278,7 +278,9 @@ func (t trial) verifyProgram(p *core.Program, shape []int) {
 		streamSize = t.random.IntN(2) << 30
 		if t.must(q.Map(plan)); string(dst.bytes()) != string(want.bytes()) {
 			for i := range n {
-				if dst.bits(0, i) != want.bits(0, i) {
+				// Go orders the operands of + and * as it likes, and the order picks between two NaNs.
+				eitherNaN := simd.Active.Name == "none" && dst.DType.IsFloat() && math.IsNaN(dst.float(0, i)) && math.IsNaN(want.float(0, i))
+				if dst.bits(0, i) != want.bits(0, i) && !eitherNaN {
 					t.Fatalf("element %d is %#x in one pass, and %#x step by step", i, dst.bits(0, i), want.bits(0, i))
 				}
 			}
