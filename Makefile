@@ -111,6 +111,7 @@ lint: build cuda-env .venv/has-lint $(LINTER)
 	for platform in darwin/arm64 darwin/amd64 windows/amd64; do \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./pkg/... || exit; \
 	done
+	go vet ./internal/cpu/simd
 	CGO_ENABLED=0 GOARCH=arm64 go vet ./internal/cpu/... ./pkg/tensor
 	go run -C internal/cpu/simd/gen . -check
 	$(BIN)/ruff check

@@ -99,6 +99,7 @@ func newAxisJob(p *core.AxesPlan, x core.View, first bool) axisJob {
 	numbered := core.View{DType: core.Int64, Layout: core.RowMajor(append(slices.Clone(x.Shape[:last]), 1), nil)}
 	j := axisJob{tables: tablesOf(core.PlanLines(numbered, x, last)), length: p.Length()}
 	j.lineFold = newLineFold(p.Op, x.DType, j.Len, j.liesAlongLines(), first)
+	j.prefetches = isPrefetched(x.Size() * x.DType.Size())
 	j.cutIntoPieces(numbered.Size())
 	j.cutIntoItems()
 	j.batches = ceilDiv(j.Len/j.pieceLen, j.batchLen) + j.pieces - j.Len/j.pieceLen

@@ -39,6 +39,7 @@ func (t trial) byLine(x core.View, dtype core.DType, axes uint64) matrix {
 }
 
 func (t trial) verifyReduceAxes(op core.ReduceOp, x core.View, axes uint64) {
+	t.anyCacheSize()
 	t.Logf("op %v along %b", op, axes)
 	judged, dtype := op, x.DType
 	switch op {

@@ -19,7 +19,8 @@ type lineFold struct {
 	along    bool
 	tests    bool // any value but 0 is true
 	// A sum of floats is a tree whose leaves have up to leafLen elements. It is 0 where order makes no difference.
-	leafLen int
+	leafLen    int
+	prefetches bool
 }
 
 // A batch is several tables of one shape, which lie gap elements apart. If it is folded along, they have one column.
@@ -133,6 +134,7 @@ func (f *lineFold) reduce(s scratch, out folded, x batch) {
 		lines = withDenseRows(&s, lines, f.input)
 		f.kernels().Along(simd.Sweep{
 			Dst: out.values.Addr, Found: out.rows.Addr, Src: lines.Addr, Rows: lines.Rows, Cols: lines.Cols, Stride: lines.pitch(),
+			Prefetches: f.prefetches,
 		})
 	default:
 		f.reduceDown(s, out, x)
@@ -145,7 +147,9 @@ func (f *lineFold) sumColumns(s scratch, sums core.Addr, x *matrix) {
 	case !f.along:
 		f.reduce(s, folded{values: compact(sums, f.acc, 1, x.Cols)}, batch{*x, 1, 0})
 	case x.RowStride == 1 && x.Rows <= f.leafLen: // as reduce would, whose views take as long as a few short columns
-		f.kernels().Along(simd.Sweep{Dst: sums, Src: x.Addr, Rows: x.Cols, Cols: x.Rows, Stride: x.ColStride * x.DType.Size()})
+		f.kernels().Along(simd.Sweep{
+			Dst: sums, Src: x.Addr, Rows: x.Cols, Cols: x.Rows, Stride: x.ColStride * x.DType.Size(), Prefetches: f.prefetches,
+		})
 	default:
 		f.reduce(s, folded{values: compact(sums, f.acc, x.Cols, 1)}, batch{x.tile(0, 0, x.Rows, 1), x.Cols, x.ColStride})
 	}
@@ -211,7 +215,7 @@ func (f *lineFold) deal(lanes *folded, x *batch, group, turn int) {
 		kernel(simd.Sweep{
 			Dst: lanes.values.at(lane, 0), Found: lanes.rows.at(lane, 0), Src: x.at(row, 0),
 			Rows: turns, Cols: adjacent * x.Cols, Stride: group * x.pitch(), FirstRow: turn + row/group,
-			DstGap: group * lanes.values.rowBytes(), SrcGap: x.gap * x.DType.Size(),
+			DstGap: group * lanes.values.rowBytes(), SrcGap: x.gap * x.DType.Size(), Prefetches: f.prefetches,
 		})
 	}
 	whole, adjacent := x.Rows&^(group-1), 1

@@ -44,6 +44,7 @@ func (j meanPoolJob) Run(s scratch, from, to int) {
 	all, step := compact(j.Dst, hidden.DType, j.Items, hidden.Cols), max(meanPoolCols/hidden.Cols, 1)
 	along := hidden.Cols == 1 || hidden.RowStride == 1 && hidden.ColStride != 1
 	lines := newLineFold(core.ReduceSum, hidden.DType, simd.ShortRow+1, along, true)
+	lines.prefetches = isPrefetched(j.Items * hidden.Rows * hidden.rowBytes())
 	for first := from; first < to; first += step {
 		s, dst := s, all.rows(first, min(first+step, to))
 		sums, counts := temporary(&s, core.Float64, dst.Rows, dst.Cols), s.Take(8*dst.Rows)

@@ -65,6 +65,9 @@ func isStreamed(size int) bool {
 	return size >= 2*streamSize && simd.StreamsCopies && simd.Active.CanStream()
 }
 
+// isPrefetched reports whether an input of so many bytes is, where that costs more than it gains in the cache.
+func isPrefetched(size int) bool { return size >= 2*streamSize && simd.PrefetchesStreams }
+
 func streamAndFence(dst, src core.Addr, size int) {
 	streamBytes(dst, src, size)
 	simd.Fence()

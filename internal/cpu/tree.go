@@ -77,7 +77,7 @@ func (t tree) reduce(s scratch, result partial, x *orderedRows, start, stop int)
 	if along := t.alongColumns(x); along != nil && stop-start > simd.ShortRow {
 		along(simd.Sweep{
 			Dst: result.values.Addr, Found: result.leaves, Src: x.at(start, 0),
-			Rows: x.Cols, Cols: stop - start, Stride: x.ColStride * x.DType.Size(),
+			Rows: x.Cols, Cols: stop - start, Stride: x.ColStride * x.DType.Size(), Prefetches: isPrefetched(x.Rows * x.rowBytes()),
 		})
 		for col := 0; t.locates && col < x.Cols; col++ {
 			*simd.At[int](result.leaves.Add(8 * col)) += start

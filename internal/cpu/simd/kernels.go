@@ -244,7 +244,7 @@ type Kernels struct {
 }
 
 // PrefetchesStreams makes kernels prefetch memory that they walk in order. That is a gain on Intel's
-// processors, and a loss on AMD's, which do it better by themselves. Only tests change it.
+// processors and on AMD's Zen 5, and a loss on Zen 3, which does it better by itself. Only tests change it.
 var PrefetchesStreams bool
 
 // StreamsCopies says that a large copy is best written past the cache. On AMD's processors the string instruction that

@@ -1467,6 +1467,6 @@ func stepLessEqualFloat64AVX512(dst, a addr, n int, b, c addr)
 func stepFloorDivideFloat64AVX512(dst, a addr, n int, b, c addr) int
 func stepRemainderFloat64AVX512(dst, a addr, n int, b, c addr) int
 func stepPowerFloat64AVX512(dst, a addr, n int, b, c addr)
-func vendor() uint32
+func cpuid(leaf uint32) (eax, ebx uint32)
 
 var entryPoints [287]uintptr

@@ -14,8 +14,9 @@ const ShortRow, SumLanes = 32, 8
 type Sweep struct {
 	Dst, Found, Src    addr
 	Rows, Cols, Stride int
-	FirstRow           int // what Down calls the first row
-	DstGap, SrcGap     int // between the tables of DownStreams. DstGap is that of Found too.
+	FirstRow           int  // what Down calls the first row
+	DstGap, SrcGap     int  // between the tables of DownStreams. DstGap is that of Found too.
+	Prefetches         bool // which slows a table that is in the cache
 }
 
 // A Sweeper reduces a table along either axis. Sums have 64 bits, and extremes of 16-bit floats are float32.

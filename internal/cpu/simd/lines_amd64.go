@@ -8,6 +8,7 @@ func (s *Sweeper) installAlong(long, short func(Sweep)) {
 		case p.Cols > ShortRow:
 			long(p)
 		case short != nil && p.Rows >= 4 && p.Cols >= 2:
+			p.Prefetches = p.Prefetches && p.Stride <= 64 // it fetches one cache line of each row
 			short(p)
 		default:
 			plain(p)

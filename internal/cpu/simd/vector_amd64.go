@@ -18,8 +18,11 @@ func drive(instructions *Instruction, count int, values *Value, n, strip, tracks
 func Fence()
 
 func withVectorSets(plain *Kernels) []*Kernels {
-	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
-	PrefetchesStreams, StreamsCopies = vendor() != amd, vendor() == amd
+	const amd, zen5 = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24, 0x1a
+	_, vendor := cpuid(0)
+	version, _ := cpuid(1)
+	family := version>>8&0xf + version>>20&0xff
+	PrefetchesStreams, StreamsCopies = vendor != amd || family >= zen5, vendor == amd
 	sets := []*Kernels{plain}
 	add := func(name string, install func(*Kernels)) {
 		set := *plain

@@ -111,8 +111,11 @@ var prefetching bool
 
 // streaming generates the rest of a kernel twice, and runs the copy that prefetches only on processors that
 // gain by it. body returns from the kernel.
-func streaming(body func()) {
-	CMPB(NewDataAddr(Symbol{Name: "·PrefetchesStreams"}, 0), U8(0))
+func streaming(body func()) { streamingIf(NewDataAddr(Symbol{Name: "·PrefetchesStreams"}, 0), body) }
+
+// streamingIf is streaming by another bool.
+func streamingIf(prefetches Op, body func()) {
+	CMPB(prefetches, U8(0))
 	prefetching = true
 	unless(JEQ, body)
 	prefetching = false
@@ -201,12 +204,14 @@ func lines(start Mem, bytes int) (all []Mem) {
 	return all
 }
 
-// vendor gives the first four letters of the processor's maker.
-func vendor() {
-	TEXT("vendor", NOSPLIT, "func() uint32")
-	declarations.WriteString("func vendor() uint32\n")
-	XORL(reg.EAX, reg.EAX)
+// cpuid is for the processor's maker and family, which x/sys/cpu does not report.
+func cpuid() {
+	const signature = "(leaf uint32) (eax, ebx uint32)"
+	TEXT("cpuid", NOSPLIT, "func"+signature)
+	declarations.WriteString("func cpuid" + signature + "\n")
+	Load(Param("leaf"), reg.EAX)
 	CPUID()
-	Store(reg.EBX, ReturnIndex(0))
+	Store(reg.EAX, ReturnIndex(0))
+	Store(reg.EBX, ReturnIndex(1))
 	RET()
 }

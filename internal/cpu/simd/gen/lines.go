@@ -57,11 +57,11 @@ func (w sweeper) kernels() {
 	entry := fmt.Sprintf("k.Of[core.%s].%s[%s]", w.input.name, table, w.op)
 	if w.input.size >= 4 {
 		w.kernel(prefix+w.name("AlongShort"), sweepSignature, "")
-		w.alongShortRows()
+		streamingIf(parameter("Prefetches"), w.alongShortRows)
 		short = lastKernel
 	}
 	w.kernel(prefix+w.name("Along"), sweepSignature, entry+".installAlong(%s, "+short+")")
-	w.alongLongRows()
+	streamingIf(parameter("Prefetches"), w.alongLongRows)
 	install := func(field string) string {
 		if w.op == "Sum" {
 			return fmt.Sprintf("wholeSweeps(&%s.%s, %%s, %d)", entry, field, w.input.size)
@@ -69,9 +69,9 @@ func (w sweeper) kernels() {
 		return fmt.Sprintf("wideSweeps(&%s.%s, %%s, %d)", entry, field, w.count())
 	}
 	w.kernel(prefix+w.name("Down"), sweepSignature, install("Down"))
-	w.down(1, 4, 3, 2, 1)
+	streamingIf(parameter("Prefetches"), func() { w.down(1, 4, 3, 2, 1) })
 	w.kernel(prefix+w.name("DownStreams"), sweepSignature, install("DownStreams"))
-	w.down(streams, 1)
+	streamingIf(parameter("Prefetches"), func() { w.down(streams, 1) })
 }
 
 // widened reads as many elements as there are lanes, from memory or from the start of a vector.
@@ -191,6 +191,7 @@ func (w sweeper) extremesOfRows(rows []scalar) (results []running) {
 	w.overColumns(w.count(), func(col scalar) {
 		here := w.position(col)
 		for i, r := range results {
+			prefetch(element(rows[i], col, w.input.size))
 			w.take(r, w.widened(element(rows[i], col, w.input.size)), here)
 		}
 	})
@@ -229,7 +230,12 @@ func (w sweeper) sumsOfRows(rows []scalar) (results []running) {
 	}
 	whole := argument("Cols")
 	ANDQ(I32(-block), whole)
-	stepTo(whole, block, func(col scalar) { add(col, nil) })
+	stepTo(whole, block, func(col scalar) {
+		for _, row := range rows {
+			prefetch(element(row, col, w.input.size))
+		}
+		add(col, nil)
+	})
 	left := argument("Cols")
 	ANDQ(U8(block-1), left)
 	unless(JEQ, func() {
@@ -295,6 +301,14 @@ func (w sweeper) down(tables int, rowCounts ...int) {
 							w.take(r, w.widened(b.row(top, i)), here)
 						}
 					})
+					if tables > 1 {
+						prefetch(at(top))
+					} else if prefetching && together == streams { // the next rows, since these may be short
+						LEAQ(element(top, b.stride, streams), top)
+						for i := range together {
+							PREFETCHT0(b.row(top, i))
+						}
+					}
 				}
 			})
 			LEAQ(b.row(src, together-1), src)

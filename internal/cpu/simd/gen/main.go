@@ -31,7 +31,7 @@ var plainTypes = strings.NewReplacer("addr", "uintptr", "Scan", `struct{ Dst, Sr
 	"Dots", `struct{ Dst, Src, Queries uintptr; Steps, Cols, Stride, Gap, DstGap, QueryStride, DstStride int; `+
 		`Ahead, AheadStep int }`,
 	"Segments", `struct{ Dst, Src, Stops uintptr; Count, Start, End, Longest, Cols, DstStride, SrcStride, AsRuns int; Ahead `+lookaheadType+` }`,
-	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int }`)
+	"Sweep", `struct{ Dst, Found, Src uintptr; Rows, Cols, Stride, FirstRow, DstGap, SrcGap int; Prefetches bool }`)
 
 const lookaheadType = `struct{ Addr, End uintptr; Gap, Back int }`
 
@@ -89,7 +89,7 @@ func generate(dir string) {
 		set.steps()
 		installers.WriteString("}\n")
 	}
-	vendor()
+	cpuid()
 	fmt.Fprintf(&declarations, "\nvar entryPoints [%d]uintptr\n", len(entryPoints))
 	os.Args = []string{"gen", "-out", filepath.Join(dir, assemblyFile)}
 	Generate()

@@ -33,6 +33,11 @@ func (w sweeper) alongShortRows() {
 		ADDQ(parameter("Src"), first)
 		IMULQ(b.stride, gap)
 		b.halves = spacedBy(first, gap, 2)
+		for _, half := range b.halves {
+			for row := range perHalf {
+				prefetch(b.row(half, row))
+			}
+		}
 		results := w.foldColumns(b)
 		for i, row := range spacedBy(copyOf(row), second, 2) {
 			dst := element(argument("Dst"), row, w.size)

@@ -109,7 +109,8 @@ func (l lanes) comparison(function string, types []elementType, negated bool, te
 // greater spares a small threshold the setting up of a program.
 func (l lanes) greater() {
 	l.floatKernel("Greater", "(dst, src addr, n int, limit float32)")
-	dst, src, limit := argument("dst"), argument("src"), l.broadcast(parameter("limit"))
+	dst, src, limit := argument("dst"), argument("src"), l.vector()
+	VBROADCASTSS(parameter("limit"), limit)
 	bools := l.boolsOf(false, func(x, _ Mem) reg.Register { return l.compare(less, limit, x) })
 	stepOverlapping(argument("n"), l.bytes, func(i scalar) {
 		VMOVUPS(bools(element(src, i, l.size), Mem{}), element(dst, i, 1))
