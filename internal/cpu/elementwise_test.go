@@ -90,6 +90,7 @@ func TestThreshold(t *testing.T) {
 	overShapes(t, func(t trial) {
 		rows, cols := t.shape(20000)
 		byRow := pick(t, "by row", false, true)
+		t.anyCacheSize()
 		if byRow && t.random.IntN(20) == 0 {
 			cols = 0
 		}

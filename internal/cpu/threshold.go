@@ -72,9 +72,12 @@ type columnThresholdJob rowThresholdJob
 func (j columnThresholdJob) Run(s scratch, from, to int) {
 	limit := temporary(&s, arithmeticType(j.x.DType), 1, 1)
 	var e evaluator
-	e.init(&s, codeOf(aboveOrFound[j.x.DType]()), []uint64{floatBits(limit.DType, j.limit.Value)}, 0, 0, j.x.Rows)
+	size, cached := j.x.Rows*j.x.rowBytes(), inputSet(1<<1) // what has been found so far
+	cached.addIf(size < 2*streamSize, 0)
+	e.init(&s, codeOf(aboveOrFound[j.x.DType]()), []uint64{floatBits(limit.DType, j.limit.Value)}, 0, cached, j.x.Rows)
 	// Short columns in the cache are not worth a call each, so they are the tracks of one.
-	inOneCall := j.limit.PerColumn == 0 && j.x.Rows <= tileLen && j.x.Rows*j.x.rowBytes() < streamSize
+	inOneCall := j.limit.PerColumn == 0 && j.x.Rows <= tileLen && size < streamSize
+	e.prefetches = isPrefetched(size) && e.forMemory != nil
 	for row, stop := from*rowBlock, min(to*rowBlock, j.x.Rows); row < stop; row += tileLen {
 		found := j.dst.rows(row, min(row+tileLen, stop))
 		fill(found, 0)
@@ -90,7 +93,7 @@ func (j columnThresholdJob) Run(s scratch, from, to int) {
 				copyTile(s, limit, compact(j.limit.PerColumn.Add(col*j.x.DType.Size()), j.x.DType, 1, 1))
 				e.repeat(e.inputs, bitsAt(limit.Addr, limit.DType.Size()))
 			}
-			e.bind(0, j.x.at(row, col), 0)
+			e.bind(0, j.x.at(row, col), prefetchDistance)
 			e.run(found.Addr, found.Rows, false)
 		}
 	}

@@ -149,7 +149,7 @@ func (a *arithmetic) leafKernel() func(simd.Segments) int {
 // foldRows sets compact accumulators to the fold of dense rows.
 func (a *arithmetic) foldRows(s scratch, accs, x matrix, next preview) {
 	kernel := a.leafKernel()
-	if kernel == nil {
+	if kernel == nil || simd.PrefetchesStreams && x.Cols >= groupedCols { // where wide rows are best read in order
 		fill(accs, a.zero)
 		a.lifter().Fold(accs.Addr, x.Addr, x.Rows, x.Cols, x.pitch())
 		return

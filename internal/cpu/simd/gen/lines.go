@@ -298,17 +298,10 @@ func (w sweeper) down(tables int, rowCounts ...int) {
 					}
 					w.update(at(dst), element(dst, toFound, 1), func(r running) {
 						for i, here := range positions {
+							prefetch(b.row(top, i))
 							w.take(r, w.widened(b.row(top, i)), here)
 						}
 					})
-					if tables > 1 {
-						prefetch(at(top))
-					} else if prefetching && together == streams { // the next rows, since these may be short
-						LEAQ(element(top, b.stride, streams), top)
-						for i := range together {
-							PREFETCHT0(b.row(top, i))
-						}
-					}
 				}
 			})
 			LEAQ(b.row(src, together-1), src)

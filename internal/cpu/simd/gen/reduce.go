@@ -54,7 +54,7 @@ func (r reducer) floatOp() func(...Op) {
 	return map[string]func(...Op){"Max": r.pick(VMAXPS, VMAXPD), "Min": r.pick(VMINPS, VMINPD), "Sum": VADDPD}[r.op]
 }
 
-// combine gives acc op x, or just x where a condition is given and is false.
+// combine gives acc op x, or just x where an AVX2 condition is given and is false.
 func (r reducer) combine(acc, x vector, when reg.Register) vector {
 	switch {
 	case r.input.isFloat():
@@ -66,6 +66,10 @@ func (r reducer) combine(acc, x vector, when reg.Register) vector {
 	op := r.floatOp()
 	// The instructions keep a NaN in acc. One in x survives by not being combined.
 	switch {
+	case r.op == "Sum" && when != nil && r.hasMasks: // as below, but one row waits for the last in one instruction
+		op(r.bits(0), x, x)
+		op(acc, x, when, x)
+		return x
 	case r.op == "Sum": // which starts from 0 on every path, so that -0 gives the same on each
 		op(r.onlyWhere(when, acc), x, x)
 		return x
@@ -95,11 +99,8 @@ func (r reducer) update(acc, x vector, when reg.Register) {
 
 // onlyWhere gives zeros where a condition is given and is false.
 func (r reducer) onlyWhere(when reg.Register, v vector) vector {
-	switch {
-	case when == nil:
+	if when == nil {
 		return v
-	case r.hasMasks:
-		return r.choose(when, v, r.zero())
 	}
 	return r.apply(VANDPS, v, when)
 }
