@@ -108,26 +108,24 @@ func (r reducer) onlyWhere(when reg.Register, v vector) vector {
 func (r reducer) fold() {
 	r.begin("Fold", foldSignature)
 	acc, src, stride, row := argument("acc"), argument("src"), pitchOf("stride"), r.span(argument("cols"))
-	streaming(func() {
-		left := argument("rows")
-		for _, rows := range []int{4, 1} { // several at once spare the accumulators' trips through memory
-			countDown(left, rows, func() {
-				row.each(func(i scalar, p part) {
-					source, target := GP64(), element(acc, i, r.size)
-					LEAQ(element(src, i, r.input.size), source)
-					result, next := r.load(target, p), stride.walk(source)
-					for range rows {
-						place := next()
-						prefetchFar(place)
-						result = r.combine(result, r.loadWidened(place, r.input.size, p), nil)
-					}
-					r.store(result, target, p)
-				})
-				LEAQ(element(src, stride.once, rows), src)
+	left := argument("rows")
+	for _, rows := range []int{4, 1} { // several at once spare the accumulators' trips through memory
+		countDown(left, rows, func() {
+			row.each(func(i scalar, p part) {
+				source, target := GP64(), element(acc, i, r.size)
+				LEAQ(element(src, i, r.input.size), source)
+				result, next := r.load(target, p), stride.walk(source)
+				for range rows {
+					place := next()
+					prefetchFar(place) // since a nearer place would lie in the same few rows
+					result = r.combine(result, r.loadWidened(place, r.input.size, p), nil)
+				}
+				r.store(result, target, p)
 			})
-		}
-		finish()
-	})
+			LEAQ(element(src, stride.once, rows), src)
+		})
+	}
+	finish()
 }
 
 // scanning walks a strip of columns at a time, with no branch on the ids: it stores the running result after
