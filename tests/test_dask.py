@@ -254,8 +254,10 @@ def test_an_input_four_times_the_memory_of_the_workers(client):
         worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()
     )
     processes = client.run(os.getpid)
-    means = gd.reduce_mean(x, da.arange(len(x), chunks=chunk_rows) // segment).compute()
+    lazy = gd.reduce_mean(x, da.arange(len(x), chunks=chunk_rows) // segment)
+    means = client.compute(lazy).result(timeout=180)  # a worker that is nearly full pauses for ever
     starts = np.arange(0, len(x), segment)
     expected = (starts + np.minimum(starts + segment, len(x)) - 1) / 2
     np.testing.assert_allclose(means, np.repeat(expected[:, None], columns, 1), rtol=1e-6)
     assert client.run(os.getpid) == processes, "a worker was restarted"
+    assert all(stats["cached_bytes"] < 20 << 20 for stats in client.run(gt.memory_stats, "cpu").values())

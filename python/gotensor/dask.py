@@ -30,7 +30,8 @@ from ._reductions import Reduction
 __all__ = ["detect", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum"]
 
 _FAN_IN = 16
-_WIDENED_ELEMENTS = 1 << 20
+# The cache keeps a last slab of each size, some seven whole ones in all, and Dask counts them against its worker.
+_WIDENED_ELEMENTS = 1 << 18
 
 
 class DaskReduction(Protocol):
