@@ -38,7 +38,8 @@ GT_DEVICE void write_unit_row(const Team &team, T *dst, i64 cols, Value value) {
     if (length == 0) length = 1;
     // The greater factor goes first, so that a small element does not vanish on the way.
     const Real scale = 1 / length, first = unit < 1 ? scale : unit, second = unit < 1 ? unit : scale;
-    each([&](i64 col, Real x) { dst[col] = convert<T>(kSame<T, double> ? x * unit / length : x * first * second); });
+    const Real up = unit < 1 ? 1 : unit, down = unit < 1 ? unit : 1;
+    each([&](i64 col, Real x) { dst[col] = convert<T>(kSame<T, double> ? x * up / length * down : x * first * second); });
 }
 
 struct NormalizeParams {

@@ -80,6 +80,10 @@ def test_normalize_neither_overflows_nor_underflows(device, dtype):
     assert_same(unit, Near(true, dtype, np.abs(true) * 2 * float(limits.eps)))
 
 
+def test_normalize_keeps_a_tiny_element_beside_a_huge_one(device):
+    assert gt.normalize(place(np.array([2.0**410, 2.0**-500]), device)).tolist() == [1, 2.0**-910]
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -58,8 +58,9 @@ func normalize(values []float64) {
 		unit = 0x1p600
 	}
 	length := math.Sqrt(sumOfSquares(values, unit))
+	up, down := max(unit, 1), min(unit, 1) // in this order, so that a small element does not vanish on the way
 	for i, x := range values {
-		values[i] = x * unit / length
+		values[i] = x * up / length * down
 	}
 }
 
