@@ -31,6 +31,15 @@ func TestReserve(t *testing.T) {
 	}
 }
 
+// fewestAllocations takes the best of many calls, because under the race detector a sync.Pool drops values at random.
+func fewestAllocations(call func()) float64 {
+	fewest := math.Inf(1)
+	for range 200 {
+		fewest = min(fewest, testing.AllocsPerRun(1, call))
+	}
+	return fewest
+}
+
 func TestSmallOperationsDoNotAllocate(t *testing.T) {
 	once(t, func(t trial) {
 		x, dst := t.table(core.Float16, 6, 4), t.output(core.Float64, 6, 8)
@@ -39,7 +48,7 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 		reduce.Dst = t.guarded(8 * reduce.Segments.Count)
 		reduce.Detection = core.Detection{DType: x.DType, Keep: t.guarded(reduce.Segments.Count)}
 		result := into(dst)
-		allocations := testing.AllocsPerRun(10, func() {
+		allocations := fewestAllocations(func() {
 			_, err := q.Survey(reduce.Segments.IDs)
 			for _, err := range []error{
 				err, q.Reduce(reduce), q.Sigmoid(dst.Addr, reduce.X), q.Softmax(dst.Addr, reduce.X),

@@ -427,7 +427,7 @@ func TestSmallProgramsDoNotAllocate(t *testing.T) {
 		tiled.Shape = []int{6, 4}
 		tiled.Inputs = []core.MapInput{{Addr: x.Addr, Strides: [core.MaxMapAxes]int{1, 6}}, dense.Inputs[1]}
 		for _, plan := range []core.MapPlan{dense, tiled} {
-			if allocations := testing.AllocsPerRun(10, func() { t.must(q.Map(plan)) }); allocations != 0 {
+			if allocations := fewestAllocations(func() { t.must(q.Map(plan)) }); allocations != 0 {
 				t.Errorf("made %v Go allocations for shape %v", allocations, plan.Shape)
 			}
 		}
