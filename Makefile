@@ -15,8 +15,8 @@ FUZZ_CASES ?= 10000
 PYTHONS ?= $(PYTHON)
 WHEEL_ARCHS ?= x86_64 aarch64
 
-.PHONY: build demo notebook lib cuda-env sim sim-peers model-env test test-go test-python test-slow test-models test-released \
-	test-wheel fuzz lint bench bench-job wheel gpu-kit clean
+.PHONY: build demo notebook lib cuda-env sim sim-peers model-env test test-go test-python test-simd test-slow test-models \
+	test-released test-wheel fuzz lint bench bench-job wheel gpu-kit clean
 .DELETE_ON_ERROR:
 
 build: build/installed
@@ -45,15 +45,23 @@ sim: cuda-env .venv/has-build-sim
 sim-peers: build sim .venv/has-gpu-peers
 	$(MAKE) -s -j2 -C tests/simdriver peers
 
-test: sim-peers
-	$(MAKE) -j2 test-go test-python
+# The packages are installed while the kernels compile. Two pips must not run at once, so the rest follows.
+test:
+	$(MAKE) -j2 cuda-env .venv/has-test
+	$(MAKE) sim-peers
+	$(MAKE) -j2 test-python test-go test-simd
 
+# The race detector would spend minutes on these, in code that has one thread or that other tests run under it.
+LONG_GO_TESTS := '^Test(Kernel|ArithmeticIsExact|ImageSuits|SharedIsUpToDate|ReduceAndCheckFindsADecrease)'
 test-go: sim
 	CGO_ENABLED=0 go test ./pkg/...
-	$(SIM_GO) test -race -tags cuda ./...
+	$(SIM_GO) test -tags cuda -run $(LONG_GO_TESTS) ./...
+	$(SIM_GO) test -tags cuda -skip $(LONG_GO_TESTS) -race ./...
 
 test-python: sim-peers
 	$(PYTEST)
+
+test-simd: sim-peers
 	GOTENSOR_SIMD=avx2 GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 	GOTENSOR_SIMD=none GOTENSOR_TEST_CUDA=none $(PYTEST) -q -m 'simd and not slow'
 
