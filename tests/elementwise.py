@@ -110,6 +110,8 @@ def _clip(x, low, high):
 @np.errstate(all="ignore")
 def expected(name, *operands):
     """Gives the result, or a Near, for NumPy arrays and Python numbers. It raises where gotensor must."""
+    if name == "positive" and np.asarray(operands[0]).dtype == np.bool_:
+        raise TypeError("as NumPy does before 2.6")
     is_root = name == "pow" and type(operands[1]) is float and operands[1] == 0.5  # as NumPy takes it
     if name.startswith("logical"):  # these take no integer beyond int64, nor do comparisons with bools
         operands = [x if isinstance(x, np.ndarray) else bool(x) for x in operands]
