@@ -49,7 +49,9 @@ func newTiledJob(t *tiling) tiledJob {
 	t.cut(leader, max(g.rows, 1), g.cols)
 	// Rows of whole blocks spare packing what is already dense, and can be padded.
 	wholeBlocks := g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0
-	return tiledJob{*t, t.grid.rows == 1 || t.grid.across > 1 || g.cols >= longRun || wholeBlocks && !isFlat}
+	// Beyond the cache, a row is too short to cut into tracks, and a whole tile is not.
+	longRows := g.cols >= longRun && (!t.large || !isFlat || leader.isByColumn())
+	return tiledJob{*t, t.grid.rows == 1 || t.grid.across > 1 || longRows || wholeBlocks && !isFlat}
 }
 
 // A source gives the tiles of one input.
@@ -112,12 +114,19 @@ func (j tiledJob) Run(s scratch, from, to int) {
 	sources := takeSlice[source](&s, len(j.plan.Inputs))
 	var repeating, buffered inputSet
 	var e evaluator
+	fromMemory := 0 // inputs that are neither packed nor broadcast
 	for i := range sources {
 		var repeats bool
 		sources[i], repeats = j.newSource(&s, i)
 		repeating.addIf(repeats, i)
 		buffered.addIf(sources[i].buffer != 0, i)
+		if sources[i].ahead != 0 && sources[i].RowStride != 0 {
+			fromMemory++
+		}
 		e.prefetches = e.prefetches || j.large && sources[i].ahead != 0 && (simd.PrefetchesStreams || j.skipsAlongRows())
+	}
+	if j.large && !j.byRow {
+		e.tracks = j.code.tracksFor(fromMemory)
 	}
 	longest := j.grid.cols + j.shift
 	if !j.byRow {
