@@ -192,6 +192,14 @@ func copyTile(s scratch, dst, src matrix) {
 	}
 }
 
+// inOrder has the indices that make a gather copy short rows, which are not worth a call each.
+var inOrder = func() (indices [256]int) {
+	for i := range indices {
+		indices[i] = i
+	}
+	return indices
+}()
+
 // move copies elements bit for bit.
 func move(dst, src matrix) {
 	size := dst.DType.Size()
@@ -199,6 +207,12 @@ func move(dst, src matrix) {
 	case dst.DType == core.String || dst.ColStride != 1:
 	case src.ColStride == 1 && dst.rowBytes() <= 16 && dst.rowBytes()&(dst.rowBytes()-1) == 0:
 		striders[dst.rowBytes()](dst.Addr, src.Addr, dst.Rows, dst.pitch(), src.pitch())
+		return
+	case src.ColStride == 1 && dst.rowBytes() < wideRow:
+		for row := 0; row < dst.Rows; row += len(inOrder) {
+			n := min(dst.Rows-row, len(inOrder))
+			simd.Active.GatherNear(dst.at(row, 0), src.at(row, 0), addrOf(inOrder[:]), n, n, dst.rowBytes(), dst.pitch(), src.pitch())
+		}
 		return
 	case src.ColStride == 1:
 		for row := range dst.Rows {
@@ -235,7 +249,7 @@ func move(dst, src matrix) {
 		}
 		return
 	}
-	if dst.Cols < min(dst.Rows, longAxis) {
+	if dst.Cols < min(dst.Rows, longAxis) || dst.Rows >= longAxis && src.isByColumn() {
 		dst, src = dst.transposed(), src.transposed()
 	}
 	stride := striders[size]

@@ -109,7 +109,7 @@ func (j markJob) run(place func(marks int) (dst core.Addr, wanted int, err error
 	if j.dst.Addr, j.dst.Rows, err = place(j.total()); err != nil || j.dst.len() == 0 {
 		return err
 	}
-	return workers.Split(j, j.dst.Rows, 2*j.dst.rowBytes()+8+j.Len/j.total())
+	return splitGathers(&j, &j.x, j.dst.Rows, 2*j.dst.rowBytes()+8+j.Len/j.total())
 }
 
 func (queue) RowRanges(result core.Result, mask core.Mask) error {

@@ -1,19 +1,45 @@
 package cpu
 
 import (
+	"cmp"
 	"slices"
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
+	"gotensor/internal/cpu/workers"
 )
 
 // rowSource is core.RowSource, with the methods of a matrix.
 type rowSource struct {
 	matrix
 	runs core.Layout
+	// If columnsFailure is not nil, each gather shares its columns between the threads, and leaves any error there.
+	columnsFailure *error
 }
 
-func sourceOf(x core.RowSource) rowSource { return rowSource{matrix(x.Matrix), x.Runs} }
+func sourceOf(x core.RowSource) rowSource { return rowSource{matrix: matrix(x.Matrix), runs: x.Runs} }
+
+// splitGathers is [workers.Split] for a job that gathers rows of x, which is a field of it. If those are few and lie
+// across memory, as for t[:, indices], each task would walk the whole table. So the job stays on this thread instead.
+func splitGathers[J workers.Job](job *J, x *rowSource, rows, cost int) error {
+	if len(x.runs.Shape) > 0 || !x.isByColumn() || x.Cols < max(rows/4, 2*longRow) || isSmall(rows, cost) {
+		return workers.Split(*job, rows, cost)
+	}
+	x.columnsFailure = new(error)
+	err := workers.Split(*job, rows, 0)
+	return cmp.Or(err, *x.columnsFailure)
+}
+
+// columnsJob gathers the given rows. Its items are longRow columns.
+type columnsJob struct {
+	dst, x  matrix
+	indices []int
+}
+
+func (j columnsJob) Run(s scratch, from, to int) {
+	first, cols := from*longRow, (to-from)*longRow
+	gatherInto(s, j.dst.tile(0, first, j.dst.Rows, cols), j.x.tile(0, first, j.x.Rows, cols), j.indices)
+}
 
 // hasPlainRows reports whether each row is one run of bytes.
 func (x *rowSource) hasPlainRows() bool {
@@ -46,6 +72,12 @@ func (x *rowSource) gather(s scratch, dst *matrix, at int, indices []int) {
 	last := len(x.runs.Shape) - 1
 	if x.streamsTo(dst) {
 		x.gatherPlain(dst, at, addrOf(indices), len(indices))
+		return
+	}
+	if x.columnsFailure != nil {
+		j := columnsJob{dst.rows(at, at+len(indices)), x.matrix, indices}
+		err := workers.Split(j, ceilDiv(x.Cols, longRow), longRow*len(indices)*indexCost)
+		*x.columnsFailure = cmp.Or(*x.columnsFailure, err)
 		return
 	}
 	if last < 0 {
@@ -106,6 +138,10 @@ func gatherInto(s scratch, dst, x matrix, indices []int) {
 		}
 	case x.hasDenseRows():
 		simd.Active.Gather(dst.Addr, x.Addr, addrOf(indices), len(indices), x.Rows, x.rowBytes(), dst.pitch(), x.pitch())
+	case x.Cols >= longRow && !x.isByColumn():
+		for i, row := range indices {
+			move(dst.rows(i, i+1), x.rows(row, row+1))
+		}
 	default:
 		// A batch of rows at a time, so that the destination stays in cache from column to column.
 		for batch := range slices.Chunk(indices, max(tileLen/x.Cols, leastBatch)) {

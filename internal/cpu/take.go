@@ -5,7 +5,6 @@ import (
 
 	"gotensor/internal/core"
 	"gotensor/internal/cpu/simd"
-	"gotensor/internal/cpu/workers"
 )
 
 // indexCost is the cost of checking an index and of the cache miss that it leads to.
@@ -33,7 +32,7 @@ func (queue) TakeRows(p core.TakePlan) error {
 	if p.Fill == 0 && p.Indices.DType.IsSigned() {
 		j.lowest = -p.X.Rows
 	}
-	err := workers.Split(j, p.Indices.Len, 2*j.dst.rowBytes()+indexCost)
+	err := splitGathers(&j, &j.x, p.Indices.Len, 2*j.dst.rowBytes()+indexCost)
 	if bad := j.bad.Load(); bad != nil {
 		return *bad
 	}
