@@ -117,27 +117,56 @@ func TestSoftmax(t *testing.T) {
 	})
 }
 
-func (t trial) verifySoftmax(x matrix) {
-	rows, cols := x.Rows, x.Cols
-	var want, tolerance []float64
-	for row := range rows {
+// softmaxJudge takes groups of row-major positions, each of which is one softmax.
+func softmaxJudge(x matrix, groups [][]int) judge {
+	want, tolerance := make([]float64, x.len()), make([]float64, x.len())
+	relative := map[int]float64{2: 1e-5, 4: 1e-5, 8: 1e-13}[x.DType.Size()]
+	flushed := math.Ldexp(1, formats[arithmeticType(x.DType)].minExponent)
+	at := func(i int) float64 { return x.float(i/x.Cols, i%x.Cols) }
+	for _, group := range groups {
 		highest, sum := math.Inf(-1), 0.0
-		for col := range cols {
-			highest = max(highest, x.float(row, col))
+		for _, i := range group {
+			highest = max(highest, at(i))
 		}
-		for col := range cols {
-			sum += math.Exp(x.float(row, col) - highest)
+		for _, i := range group {
+			sum += math.Exp(at(i) - highest)
 		}
-		for col := range cols {
-			value := math.Exp(x.float(row, col)-highest) / sum
-			relative := map[int]float64{2: 1e-5, 4: 1e-5, 8: 1e-13}[x.DType.Size()]
-			flushed := math.Ldexp(1, formats[arithmeticType(x.DType)].minExponent)
-			want, tolerance = append(want, value), append(tolerance, value*relative+ulp(x.DType, value)/2+flushed)
+		for _, i := range group {
+			want[i] = math.Exp(at(i)-highest) / sum
+			tolerance[i] = want[i]*relative + ulp(x.DType, want[i])/2 + flushed
 		}
 	}
-	dst := t.output(x.DType, rows, cols)
-	t.verify(func() error { return q.Softmax(dst.Addr, core.Matrix(x)) },
-		map[*matrix]judge{&dst: within(x.DType, want, tolerance)})
+	return within(x.DType, want, tolerance)
+}
+
+func (t trial) verifySoftmax(x matrix) {
+	dst, groups := t.output(x.DType, x.Rows, x.Cols), make([][]int, x.Rows)
+	for i := range x.len() {
+		groups[i/x.Cols] = append(groups[i/x.Cols], i)
+	}
+	t.verify(func() error { return q.Softmax(dst.Addr, core.Matrix(x)) }, map[*matrix]judge{&dst: softmaxJudge(x, groups)})
+}
+
+func TestSegmentSoftmax(t *testing.T) {
+	overShapes(t, func(t trial) {
+		rows, cols := t.shape(20000)
+		x := t.table(pick(t, "dtype", floatTypes...), rows, cols)
+		tile := tileRowsOf(min(cols, panelCols))
+		lengths := pick(t, "lengths", []int{0, 1, 2, 3}, []int{1, 9, 40}, append(around(tile), 0, 1), []int{2*tile + 1, rows})
+		var sorted []int
+		count := 0
+		for ; len(sorted) < rows; count++ {
+			sorted = append(sorted, slices.Repeat([]int{count}, lengths[t.random.IntN(len(lengths))])...)
+		}
+		segments, ofRow := t.byOffsets(sorted[:rows], count)
+		dst, groups := t.output(x.DType, rows, cols), make([][]int, count*cols)
+		for i := range x.len() {
+			group := &groups[ofRow[i/cols]*cols+i%cols]
+			*group = append(*group, i)
+		}
+		t.verify(func() error { return q.SegmentSoftmax(dst.Addr, core.Matrix(x), segments) },
+			map[*matrix]judge{&dst: softmaxJudge(x, groups)})
+	})
 }
 
 func TestTopK(t *testing.T) {

@@ -23,6 +23,9 @@ const (
 // Exists tells a step from the zero value.
 func (s Step) Exists() bool { return s.run != nil }
 
+// Apply runs a step of two operands by itself.
+func (s Step) Apply(dst, a, b addr, n int) { s.run(dst, a, padded(n), b, a) }
+
 // Sized are the steps that care only for the size of an element.
 type Sized struct {
 	where, move Step
