@@ -15,6 +15,8 @@ const (
 	placeCost = 32
 	// Distinct keys are sorted by digits of at most so many bits, whose buckets fit the second-level cache.
 	maxDigitBits = 14
+	// A bucket of up to bucketRows is sorted in scratch memory.
+	bucketRows = 4 * tileLen
 )
 
 func (queue) Group(p core.GroupPlan) error {
@@ -144,7 +146,13 @@ func rowAt(order []int, position int) int {
 
 // sortByDigits is a radix sort of ranks that have so many bits.
 func sortByDigits[T uint32 | uint64](order []int, ranks []T, width int) error {
-	passes := ceilDiv(width, min(bits.Len(uint(len(ranks))), maxDigitBits))
+	digitBits := min(bits.Len(uint(len(ranks))), maxDigitBits)
+	passes := ceilDiv(width, digitBits)
+	if passes > 2 {
+		if sorted, err := sortByBuckets(order, ranks, width, digitBits); sorted || err != nil {
+			return err
+		}
+	}
 	width = ceilDiv(width, passes)
 	spareLen := len(order) * min(passes-1, 1)
 	memory, err := pool.Alloc(8 * (spareLen + 1<<width))
@@ -161,6 +169,46 @@ func sortByDigits[T uint32 | uint64](order []int, ranks []T, width int) error {
 		pass.shift += width
 	}
 	return err
+}
+
+// sortByBuckets is for wide ranks that are spread evenly, as hashes are. It deals the rows out by their top digit and
+// sorts each bucket in the cache, so it looks up each rank once, and not twice for each digit.
+func sortByBuckets[T uint32 | uint64](order []int, ranks []T, width, digitBits int) (sorted bool, err error) {
+	memory, err := pool.Alloc(8 * (1<<digitBits + 1))
+	if err != nil {
+		return false, err
+	}
+	defer memory.Release()
+	starts := core.SliceAt[int](memory.Addr, 1<<digitBits+1) // the last is where they end
+	if err := (sortPass[T]{ranks: ranks, to: order, shift: width - digitBits, mask: ^T(0), starts: starts}).sort(); err != nil {
+		return false, err
+	}
+	for bucket, end := range starts[1:] {
+		if end-starts[bucket] > bucketRows {
+			return false, nil
+		}
+	}
+	return true, workers.Split(bucketsJob[T]{order, starts, ranks}, len(starts)-1, (len(ranks)>>digitBits+1)*keepCost)
+}
+
+type bucketsJob[T uint32 | uint64] struct {
+	order, starts []int
+	ranks         []T
+}
+
+func (j bucketsJob[T]) Run(s scratch, from, to int) {
+	room, spare := takeSlice[candidate](&s, bucketRows), takeSlice[candidate](&s, bucketRows)
+	for bucket := from; bucket < to; bucket++ {
+		rows := j.order[j.starts[bucket]:j.starts[bucket+1]]
+		list := room[:len(rows)]
+		for i, row := range rows {
+			list[i] = candidate{uint64(j.ranks[row]), row}
+		}
+		sortCandidates(s, list, spare[:len(list)])
+		for i, c := range list {
+			rows[i] = c.col
+		}
+	}
 }
 
 func writeDistinct[T uint32 | uint64](result core.Result, order []int, ranks []T) error {

@@ -91,10 +91,17 @@ func TestBadOffsetsLeaveNothingUnwritten(t *testing.T) {
 func TestGroup(t *testing.T) {
 	property(t, func(t trial) {
 		rows, width := 1+t.random.IntN(pick(t, "most rows", 10, 3000)), pick(t, "bits in a key", 1, 5, 11, 20, 33, 64)
+		kinds := pick(t, "different keys", rows, 1+rows/10)
+		if t.random.IntN(8) == 0 { // so that a bucket is nearly full, or overflows
+			rows, kinds = 2*bucketRows, 2+t.random.IntN(2)
+		}
 		keys, ranks := make([]int64, rows), make([]uint64, rows)
 		p := core.GroupPlan{Lowest: pick(t, "lowest", 0, t.random.Uint64()), Last: math.MaxUint64 >> (64 - width)}
 		for row := range keys {
 			keys[row] = int64(p.Lowest + t.random.Uint64()>>(64-width) - t.random.Uint64N(2))
+			if row >= kinds {
+				keys[row] = keys[t.random.IntN(kinds)]
+			}
 			ranks[row] = min(uint64(keys[row])-p.Lowest, p.Last)
 		}
 		order, sorted := stableOrder(ranks), slices.Sorted(slices.Values(ranks))
