@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"gotensor/internal/core"
+	"gotensor/internal/cpu/simd"
 	"gotensor/internal/cpu/workers"
 )
 
@@ -96,9 +97,18 @@ var blockMovers = [...]func(dst, src blocks, count int){
 
 func moveBlocks[T any](dst, src blocks, count int) {
 	to, from, toOffsets := dst.addr, src.addr, dst.offsets[:len(src.offsets)]
+	for ; count >= 4; count -= 4 { // these share the loads of the offsets
+		for i, offset := range src.offsets {
+			out, in := to.Add(toOffsets[i]), from.Add(offset)
+			*simd.At[T](out), *simd.At[T](out.Add(dst.stride)) = *simd.At[T](in), *simd.At[T](in.Add(src.stride))
+			out, in = out.Add(2*dst.stride), in.Add(2*src.stride)
+			*simd.At[T](out), *simd.At[T](out.Add(dst.stride)) = *simd.At[T](in), *simd.At[T](in.Add(src.stride))
+		}
+		to, from = to.Add(4*dst.stride), from.Add(4*src.stride)
+	}
 	for range count {
 		for i, offset := range src.offsets {
-			*(*T)(to.Add(toOffsets[i]).Pointer()) = *(*T)(from.Add(offset).Pointer())
+			*simd.At[T](to.Add(toOffsets[i])) = *simd.At[T](from.Add(offset))
 		}
 		to, from = to.Add(dst.stride), from.Add(src.stride)
 	}
