@@ -132,9 +132,28 @@ func (f *extremeFold) scan(s scratch, out output, x matrix, p scan) {
 		out.write(s, x)
 		return
 	}
+	if f.input != f.short.input && x.Cols >= widenedCols {
+		f.foldEach(s, out, withDenseRows(&s, x, f.input), &p)
+		return
+	}
 	x = withDenseRows(&s, x, f.short.input)
 	values := out.workspace(&s, f.short.acc)
 	p.run(f.short.lifter().Scan, f.short.zero, &values, &x)
+	out.write(s, values)
+}
+
+// From widenedCols columns of narrow integers, a call for each segment costs less than widening them for a scan.
+const widenedCols = 128
+
+func (f *extremeFold) foldEach(s scratch, out output, x matrix, p *scan) {
+	values, start := out.workspace(&s, f.acc), p.FirstRow
+	fill(values, f.zero)
+	for segment, stop := range p.stops(&s) {
+		if stop > start {
+			f.lifter().Fold(values.at(segment, 0), x.at(start-p.FirstRow, 0), stop-start, x.Cols, x.pitch())
+			start = stop
+		}
+	}
 	out.write(s, values)
 }
 
