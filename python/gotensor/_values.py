@@ -42,6 +42,11 @@ def _read_member(member: Any, dtype: int | None) -> Array:
 
 def read(values: Any, dtype: int | None, read_member: MemberReader = _read_member) -> Array:
     """Give numbers in an array from which gotensor's own cast reaches the dtype, or strings as objects."""
+    if type(values) is list and dtype != STRING:
+        if packed := pack([values], dtype):
+            return packed[0]
+        if (packed := pack(values, dtype)) and len(set(map(len, values))) == 1:
+            return packed[0].reshape(len(values), -1)
     shape, items, kinds = _flatten(values)
     if dtype != STRING and kinds and kinds <= PYTHON_NUMBERS:
         array = _read_python_numbers(items, kinds, _integer_type(dtype), dtype is None)
