@@ -192,7 +192,7 @@ func copyTile(s scratch, dst, src matrix) {
 	}
 }
 
-// inOrder has the indices that make a gather copy short rows, which are not worth a call each.
+// inOrder is 0, 1, 2 and so on. Gathering by it copies many short rows in one call.
 var inOrder = func() (indices [256]int) {
 	for i := range indices {
 		indices[i] = i

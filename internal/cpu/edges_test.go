@@ -15,7 +15,7 @@ var (
 	// A vector holds 4 to 64 elements.
 	vectorEdges = []int{4, 8, 16, 32, 64}
 	columnEdges = around(append(vectorEdges,
-		narrowTile, wideFold, widenedCols, locatedCols, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
+		narrowTile, wideFold, wideIntegerCols, locatedCols, longRow, narrowCols, groupedCols, tileLen/minTileRows, panelCols, wideTile, meanPoolCols, tileLen,
 		longAxis, minInterleaved, vectorLanes, narrowSoftmax, shortSoftmax, prefetchedColumns,
 		searchedBytes, searchedBytes/8, skipLen, insertionSorted, minSlotBytes/4, maxSlotBytes/4, longRun)...)
 	rowEdges = around(append(vectorEdges,

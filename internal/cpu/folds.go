@@ -132,7 +132,7 @@ func (f *extremeFold) scan(s scratch, out output, x matrix, p scan) {
 		out.write(s, x)
 		return
 	}
-	if f.input != f.short.input && x.Cols >= widenedCols {
+	if f.input != f.short.input && x.Cols >= wideIntegerCols {
 		f.foldEach(s, out, withDenseRows(&s, x, f.input), &p)
 		return
 	}
@@ -142,8 +142,8 @@ func (f *extremeFold) scan(s scratch, out output, x matrix, p scan) {
 	out.write(s, values)
 }
 
-// From widenedCols columns of narrow integers, a call for each segment costs less than widening them for a scan.
-const widenedCols = 128
+// From wideIntegerCols columns of 1- or 2-byte integers, a call for each segment costs less than widening them for a scan.
+const wideIntegerCols = 128
 
 func (f *extremeFold) foldEach(s scratch, out output, x matrix, p *scan) {
 	values, start := out.workspace(&s, f.acc), p.FirstRow

@@ -49,7 +49,7 @@ func newTiledJob(t *tiling) tiledJob {
 	t.cut(leader, max(g.rows, 1), g.cols)
 	// Rows of whole blocks spare packing what is already dense, and can be padded.
 	wholeBlocks := g.cols > simd.StepBlock && g.cols%simd.StepBlock == 0
-	// Beyond the cache, a row is too short to cut into tracks, and a whole tile is not.
+	// A large flat table runs a tile at a time even if its rows are long, since a row is too short to cut into tracks.
 	longRows := g.cols >= longRun && (!t.large || !isFlat || leader.isByColumn())
 	return tiledJob{*t, t.grid.rows == 1 || t.grid.across > 1 || longRows || wholeBlocks && !isFlat}
 }

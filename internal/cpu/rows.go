@@ -20,7 +20,8 @@ type rowSource struct {
 func sourceOf(x core.RowSource) rowSource { return rowSource{matrix: matrix(x.Matrix), runs: x.Runs} }
 
 // splitGathers is [workers.Split] for a job that gathers rows of x, which is a field of it. If those are few and lie
-// across memory, as for t[:, indices], each task would walk the whole table. So the job stays on this thread instead.
+// across memory, as for t[:, indices], each task would walk the whole table. So the job stays on this thread, and
+// each of its gathers shares out the columns.
 func splitGathers[J workers.Job](job *J, x *rowSource, rows, cost int) error {
 	if len(x.runs.Shape) > 0 || !x.isByColumn() || x.Cols < max(rows/4, 2*longRow) || isSmall(rows, cost) {
 		return workers.Split(*job, rows, cost)

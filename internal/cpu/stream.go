@@ -65,7 +65,7 @@ func isStreamed(size int) bool {
 	return size >= 2*streamSize && simd.StreamsCopies && simd.Active.CanStream()
 }
 
-// isPrefetched reports whether an input of so many bytes is, where that costs more than it gains in the cache.
+// isPrefetched reports whether to prefetch an input of so many bytes. One that fits the cache would only be slowed.
 func isPrefetched(size int) bool { return size >= 2*streamSize && simd.PrefetchesStreams }
 
 func streamAndFence(dst, src core.Addr, size int) {

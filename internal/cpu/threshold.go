@@ -72,7 +72,8 @@ type columnThresholdJob rowThresholdJob
 func (j columnThresholdJob) Run(s scratch, from, to int) {
 	limit := temporary(&s, arithmeticType(j.x.DType), 1, 1)
 	var e evaluator
-	size, cached := j.x.Rows*j.x.rowBytes(), inputSet(1<<1) // what has been found so far
+	size := j.x.Rows * j.x.rowBytes()
+	cached := inputSet(1 << 1) // the second input, the flags found so far, is always in the cache
 	cached.addIf(size < 2*streamSize, 0)
 	e.init(&s, codeOf(aboveOrFound[j.x.DType]()), []uint64{floatBits(limit.DType, j.limit.Value)}, 0, cached, j.x.Rows)
 	// Short columns in the cache are not worth a call each, so they are the tracks of one.

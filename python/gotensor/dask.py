@@ -30,7 +30,7 @@ from ._reductions import Reduction
 __all__ = ["detect", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum"]
 
 _FAN_IN = 16
-# The cache keeps a last slab of each size, some seven whole ones in all, and Dask counts them against its worker.
+# Small, because gotensor's cache keeps about seven times this much, and Dask counts that against its worker's memory.
 _WIDENED_ELEMENTS = 1 << 18
 
 
